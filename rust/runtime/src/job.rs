@@ -1,0 +1,168 @@
+//! Parallel loops that the calling thread takes part in and can interrupt.
+//!
+//! Python only delivers Ctrl-C to its main thread, so the caller works through tasks like any
+//! helper and asks its monitor in between. rayon's global pool is never used: it hangs in a
+//! forked child.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
+use crate::Isa;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The monitor asked the job to stop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+/// Is told the finished share of the work, and may stop it.
+pub type Monitor<'a> = &'a dyn Fn(f64) -> Result<(), Interrupted>;
+
+/// The calling thread and its helpers. The default has no helpers.
+#[derive(Clone, Default)]
+pub struct Workers(Option<Arc<ThreadPool>>);
+
+impl Workers {
+    /// Starts enough helpers to make `threads` in all.
+    pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
+        if threads <= 1 {
+            return Ok(Self(None));
+        }
+        let pool = ThreadPoolBuilder::new().num_threads(threads - 1).build()?;
+        Ok(Self(Some(Arc::new(pool))))
+    }
+
+    /// The number of threads, the caller included.
+    pub fn threads(&self) -> usize {
+        1 + self.0.as_ref().map_or(0, |pool| pool.current_num_threads())
+    }
+}
+
+/// One call's threads, instruction set and monitor. It is not `Sync`, so only the calling thread
+/// can reach the monitor.
+pub struct Job<'a> {
+    workers: Workers,
+    isa: Isa,
+    monitor: Option<Monitor<'a>>,
+    last_poll: Cell<Instant>,
+    progress: Cell<f64>,
+}
+
+impl Default for Job<'_> {
+    fn default() -> Self {
+        Self::new(Workers::default(), Isa::best(), None)
+    }
+}
+
+impl<'a> Job<'a> {
+    /// A job that has not started.
+    pub fn new(workers: Workers, isa: Isa, monitor: Option<Monitor<'a>>) -> Self {
+        Self { workers, isa, monitor, last_poll: Cell::new(Instant::now()), progress: Cell::new(0.0) }
+    }
+
+    /// One job for every instruction set, on one to three threads in turn.
+    #[cfg(feature = "testing")]
+    pub fn every_path() -> Vec<Self> {
+        let workers = |nth: usize| Workers::new(1 + nth % 3).expect("threads start");
+        let paths = Isa::all().into_iter().enumerate();
+        paths.map(|(nth, isa)| Self::new(workers(nth), isa, None)).collect()
+    }
+
+    /// The instruction set that kernels should use.
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// The number of threads, the caller included.
+    pub fn threads(&self) -> usize {
+        self.workers.threads()
+    }
+
+    /// Records the finished share of the work, and lets the monitor stop it.
+    pub fn report(&self, progress: f64) -> Result<(), Interrupted> {
+        self.progress.set(progress);
+        self.poll()
+    }
+
+    fn poll(&self) -> Result<(), Interrupted> {
+        match self.monitor {
+            Some(monitor) if self.last_poll.get().elapsed() >= POLL_INTERVAL => {
+                self.last_poll.set(Instant::now());
+                monitor(self.progress.get())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `work` on every task, in any order. Keep tasks short: they cannot be interrupted.
+    pub fn for_each<T>(
+        &self,
+        tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(T) + Sync,
+    ) -> Result<(), Interrupted> {
+        self.for_each_with(tasks, || (), |(), task| work(task))
+    }
+
+    /// Like [`Job::for_each`], with one `scratch` value for each thread.
+    pub fn for_each_with<T, S>(
+        &self,
+        tasks: impl Iterator<Item = T> + Send,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, T) + Sync,
+    ) -> Result<(), Interrupted> {
+        let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
+        let helpers = self.threads().min(most_tasks).saturating_sub(1);
+        let queue = Mutex::new(Some(tasks));
+        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let drain = |poll: &dyn Fn() -> Result<(), Interrupted>| {
+            let mut own = None;
+            loop {
+                let Some(task) = lock().as_mut().and_then(Iterator::next) else { return Ok(()) };
+                work(own.get_or_insert_with(&scratch), task);
+                poll().inspect_err(|_| *lock() = None)?;
+            }
+        };
+        match &self.workers.0 {
+            Some(pool) if helpers > 0 => pool.in_place_scope(|scope| {
+                for _ in 0..helpers {
+                    scope.spawn(|_| _ = drain(&|| Ok(())));
+                }
+                drain(&|| self.poll())
+            }),
+            _ => drain(&|| self.poll()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn every_task_runs_once() {
+        for threads in 1..4 {
+            let job = Job::new(Workers::new(threads).unwrap(), Isa::best(), None);
+            let mut runs = [0; 1000];
+            job.for_each(runs.iter_mut(), |count| *count += 1).unwrap();
+            assert_eq!(runs, [1; 1000]);
+        }
+    }
+
+    #[test]
+    fn the_monitor_stops_the_helpers_too() {
+        let job = Job::new(Workers::new(2).unwrap(), Isa::best(), Some(&|_| Err(Interrupted)));
+        let done = AtomicUsize::new(0);
+        let outcome = job.for_each(0..10_000, |_| {
+            std::thread::sleep(Duration::from_millis(1));
+            done.fetch_add(1, Ordering::Relaxed);
+        });
+        assert_eq!(outcome, Err(Interrupted));
+        assert!(done.into_inner() < 10_000);
+    }
+}

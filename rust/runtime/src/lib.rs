@@ -1,0 +1,11 @@
+//! What every kernel needs around it: threads, interruption, vector dispatch and random streams.
+
+mod isa;
+mod job;
+mod matrix;
+mod random;
+
+pub use isa::Isa;
+pub use job::{Interrupted, Job, Monitor, Workers};
+pub use matrix::{Matrix, MatrixError, OutOfMemory, filled};
+pub use random::{Stream, stream};
