@@ -80,7 +80,8 @@ impl Sites {
         })
     }
 
-    pub(crate) fn remove(&mut self, row: u32) {
+    /// Unlinks a row that is still a member.
+    pub fn remove(&mut self, row: u32) {
         let Link { site, previous, next } = self.links[row as usize];
         match self.links.get_mut(previous as usize) {
             Some(link) => link.next = next,

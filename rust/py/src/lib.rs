@@ -1,1 +1,22 @@
-//! x
+//! The only crate that knows PyO3: it converts, checks, and releases the GIL.
+//!
+//! `python/coresift/_core.pyi` describes this module, and `coresift.kernels` is its only caller.
+
+mod arrays;
+mod linear;
+mod neighbours;
+mod nsga2;
+mod run;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _core {
+    #[pymodule_export]
+    use crate::linear::{LabelledRows, Ridge};
+    #[pymodule_export]
+    use crate::neighbours::{instance_weights, knn, smits_rank};
+    #[pymodule_export]
+    use crate::nsga2::{Search, standings};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -7,5 +7,5 @@ mod random;
 
 pub use isa::Isa;
 pub use job::{Interrupted, Job, Monitor, Workers};
-pub use matrix::{Matrix, MatrixError, OutOfMemory, filled};
+pub use matrix::{Matrix, MatrixError, OutOfMemory, OwnedMatrix, filled};
 pub use random::{Stream, stream};

@@ -59,6 +59,25 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// A [`Matrix`] that owns its values, so that they are checked only once.
+#[derive(Clone, Debug)]
+pub struct OwnedMatrix {
+    values: Vec<f64>,
+    columns: usize,
+}
+
+impl OwnedMatrix {
+    /// A copy of `matrix`.
+    pub fn new(matrix: Matrix) -> Self {
+        Self { values: matrix.values.to_vec(), columns: matrix.columns }
+    }
+
+    /// Borrows the values.
+    pub fn view(&self) -> Matrix<'_> {
+        Matrix { values: &self.values, columns: self.columns }
+    }
+}
+
 /// An allocation was refused.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 #[error("this needs {:.1} GB of memory, which is not available", .bytes / 1e9)]

@@ -1,0 +1,46 @@
+"""Finds the rows of a table that are worth training on.
+
+The names in ``__all__`` are the public interface. Submodules are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from coresift._core import VERSION as _VERSION
+
+if TYPE_CHECKING:
+    from coresift.fitness.ridge import RidgeFitness as RidgeFitness
+    from coresift.kernels.neighbours import knn as knn
+    from coresift.kernels.nsga2 import nsga2 as nsga2
+    from coresift.kernels.smits import instance_weights as instance_weights
+    from coresift.kernels.smits import smits_rank as smits_rank
+    from coresift.selectors.evocore import EvoCore as EvoCore
+    from coresift.selectors.random_sample import RandomSample as RandomSample
+    from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
+    from coresift.selectors.smits import SMITS as SMITS
+
+# Imported on first use, so that `coresift --help` does not wait for scikit-learn.
+_MODULES = {
+    "EvoCore": "selectors.evocore",
+    "RandomSample": "selectors.random_sample",
+    "RidgeFitness": "fitness.ridge",
+    "SMITS": "selectors.smits",
+    "SelectThenFit": "selectors.select_then_fit",
+    "instance_weights": "kernels.smits",
+    "knn": "kernels.neighbours",
+    "nsga2": "kernels.nsga2",
+    "smits_rank": "kernels.smits",
+}
+
+__all__ = list(_MODULES)
+__version__ = _VERSION
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'coresift' has no attribute {name!r}")
+    return getattr(import_module(f"coresift.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

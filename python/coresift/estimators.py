@@ -1,0 +1,45 @@
+"""Handling the scikit-learn estimators that users pass in."""
+
+import inspect
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+
+from coresift.tables.target import Task
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, with `seed` wherever the original or any part of it has none."""
+    copy = clone(estimator, safe=False)
+    parameters = copy.get_params() if hasattr(copy, "get_params") else {}
+    unseeded = {
+        name: seed
+        for name, value in parameters.items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return copy.set_params(**unseeded) if unseeded else copy
+
+
+def task_of(estimator: Any, task: Task) -> Task:
+    """The estimator's task if it has one, and otherwise `task`."""
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return task
+    if not is_classifier(estimator) and not is_regressor(estimator):
+        return task
+    own: Task = "classification" if is_classifier(estimator) else "regression"
+    if task not in ("auto", own):
+        raise ValueError(f"task={task!r} does not fit {estimator!r}, which does {own}")
+    return own
+
+
+def weight_parameter(estimator: Any) -> str:
+    """The name under which `estimator.fit` takes row weights."""
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last_step = estimator.steps[-1]
+        return f"{name}__{weight_parameter(last_step)}"
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        return "sample_weight"
+    raise ValueError(f"the kept rows have weights, but {estimator!r} takes no sample_weight")

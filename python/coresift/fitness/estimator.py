@@ -1,0 +1,74 @@
+"""The fitness of any scikit-learn estimator under any scoring."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+from sklearn.utils.parallel import Parallel, delayed
+
+from coresift.kernels.arguments import Floats, Indices, count_threads
+from coresift.kernels.subsets import Subsets
+from coresift.tables.containers import take_rows
+from coresift.threads import single_threaded_libraries
+
+
+class Rows(NamedTuple):
+    X: Any
+    y: np.ndarray
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(take_rows(self.X, rows), self.y[rows])
+
+
+class EstimatorFitness:
+    """A `Fitness` that fits a copy of `estimator` for each subset, in joblib workers."""
+
+    def __init__(
+        self, estimator: Any, scoring: Any, training: Rows, validation: Rows, n_jobs: int | None
+    ) -> None:
+        self._estimator = estimator
+        self._scorer = check_scoring(estimator, scoring)
+        self._training, self._validation = training, validation
+        self._workers = count_threads(n_jobs)
+
+    def score(self, subsets: Subsets) -> Floats:
+        return self._score_on([self._training], subsets)[0][:, 0]
+
+    def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
+        """Raises the estimator's own error if no subset can be scored."""
+        scores, errors = self._score_on([self._training, self._validation], subsets)
+        if errors and not np.isfinite(scores[:, 0]).any():
+            raise errors[-1]
+        return scores[:, 0], scores[:, 1]
+
+    def _score_on(self, tables: list[Rows], subsets: Subsets) -> tuple[Floats, list[Exception]]:
+        members = subsets.unpack()
+        workers = min(self._workers, len(members))
+        # Dealt in turn, so that each worker gets subsets of every size.
+        results = Parallel(n_jobs=self._workers)(
+            delayed(_fit_and_score)(self._estimator, self._scorer, tables, members[first::workers])
+            for first in range(workers)
+        )
+        scores = np.empty((len(members), len(tables)))
+        for first, (part, _) in enumerate(results):
+            scores[first::workers] = part
+        return np.where(np.isnan(scores), -np.inf, scores), [e for _, e in results if e is not None]
+
+
+def _fit_and_score(
+    estimator: Any, scorer: Any, tables: Sequence[Rows], subsets: Sequence[Indices]
+) -> tuple[Floats, Exception | None]:
+    """Fits on subsets of the first table and scores on all. Also returns the last failure."""
+    scores, failure = np.full((len(subsets), len(tables)), -np.inf), None
+    with single_threaded_libraries(), warnings.catch_warnings(action="ignore"):
+        for nth, subset in enumerate(subsets):
+            try:
+                model = clone(estimator).fit(*tables[0].take(subset))
+                for position, table in enumerate(tables):
+                    scores[nth, position] = scorer(model, *table)
+            except Exception as error:
+                failure = error
+    return scores, failure

@@ -1,0 +1,64 @@
+"""Scores of many linear models on one set of rows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from coresift.fitness.metrics import FROM_COUNTS, FROM_SQUARED_ERROR
+from coresift.kernels.arguments import Floats
+from coresift.kernels.linear import LabelledRows
+from coresift.tables.target import Target
+
+
+class ClassifierScores:
+    def __init__(self, X: Floats, target: Target, scoring: str, n_jobs: int | None) -> None:
+        self._X, self._labels, self._n_jobs = X, target.labels, n_jobs
+        self._metric = FROM_COUNTS[scoring]
+        self._actual = np.bincount(self._labels, minlength=target.n_classes).astype(np.float64)
+
+    @cached_property
+    def packed(self) -> LabelledRows:
+        return LabelledRows(self._X, self._labels, len(self._actual), self._n_jobs)
+
+    def fast(self, models: Floats) -> Floats:
+        """In float32, so a row that lies almost on a boundary may change sides."""
+        counts = self.packed.count(models, self._n_jobs).astype(np.float64)
+        wrong, right = counts[..., 0], counts[..., 1]
+        return self._metric(right, wrong + right, self._actual)
+
+    def exact(self, models: Floats) -> Floats:
+        right, predicted = np.empty((2, len(models), len(self._actual)))
+        for nth, model in enumerate(models):
+            scores = self._X @ model[:, :-1].T + model[:, -1]
+            winners = scores.argmax(axis=1) if len(model) > 1 else (scores[:, 0] > 0).astype(np.intp)
+            predicted[nth] = np.bincount(winners, minlength=len(self._actual))
+            right[nth] = np.bincount(winners[winners == self._labels], minlength=len(self._actual))
+        return self._metric(right, predicted, self._actual)
+
+
+class RegressorScores:
+    """Scores from the triangular factor of the rows, at a cost that does not grow with them."""
+
+    def __init__(self, X: Floats, target: Target, scoring: str) -> None:
+        self._metric = FROM_SQUARED_ERROR[scoring]
+        self._variance = float(target.values.var())
+        table = np.column_stack([X, target.values])
+        self._means = table.mean(axis=0)
+        table -= self._means
+        self._factor = np.linalg.qr(table, mode="r") / np.sqrt(len(table))
+
+    def exact(self, models: Floats) -> Floats:
+        weights = models[:, 0].copy()
+        weights[:, -1] = -1
+        bias = weights @ self._means + models[:, 0, -1]
+        return self._metric(np.square(weights @ self._factor.T).sum(axis=1) + bias**2, self._variance)
+
+    fast = exact
+
+
+def linear_scores(
+    X: Floats, target: Target, scoring: str, n_jobs: int | None
+) -> ClassifierScores | RegressorScores:
+    if target.n_classes:
+        return ClassifierScores(X, target, scoring, n_jobs)
+    return RegressorScores(X, target, scoring)

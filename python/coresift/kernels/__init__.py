@@ -1,0 +1,1 @@
+"""NumPy-in, NumPy-out functions over the Rust extension."""

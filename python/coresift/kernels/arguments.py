@@ -1,0 +1,100 @@
+"""Checks and conversions that arguments go through on their way to Rust."""
+
+import functools
+import os
+import sys
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Codes: TypeAlias = NDArray[np.uint32]
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+LARGEST_COUNT = 2**32 - 2
+MOST_THREADS = 256
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """A C-ordered float64 array, which is `values` itself where possible."""
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
+    try:
+        return np.require(array, np.float64, ["C", "A"])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def as_matrix(name: str, values: Any) -> Floats:
+    matrix = as_floats(name, values)
+    check_table_shape(name, matrix.shape)
+    return matrix
+
+
+def check_table_shape(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"{name} must be a 2-D table, got shape {shape}. Reshape your data.")
+    if 0 in shape:
+        lacking = "row" if shape[0] == 0 else "feature"
+        raise ValueError(
+            f"{name} is empty: it has 0 {lacking}(s) (shape={shape}) "
+            "while a minimum of 1 is required."
+        )
+
+
+def check_length(name: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise ValueError(f"mismatched lengths: X has {rows} rows but {name} has {length}")
+
+
+def check_count(name: str, value: Any, least: int = 1, most: int = LARGEST_COUNT) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {name}={value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most}, got {name}={value!r}")
+    return int(value)
+
+
+def check_positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise ValueError(f"{name} must be a number above 0, got {name}={value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def draw_seed(random_state: Seed) -> int:
+    """A seed that both Rust and scikit-learn accept."""
+    if random_state is None:
+        return int(np.random.randint(2**31))  # noqa: NPY002 (np.random.seed applies, as in sklearn)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return check_count("random_state", random_state, least=0, most=2**32 - 1)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """`None` is every core, capped by OMP_NUM_THREADS. Negative values count as in joblib."""
+    if n_jobs is None:
+        cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+        return min(_usable_cores(), int(cap) if cap.isdecimal() and int(cap) else sys.maxsize)
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}")
+    return min(int(n_jobs), MOST_THREADS) if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    # joblib knows about affinity masks and container quotas, but is slow to import and to ask.
+    import joblib
+
+    return joblib.cpu_count()

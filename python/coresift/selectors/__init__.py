@@ -1,0 +1,1 @@
+"""One module for each selection method, on one base class."""

@@ -1,0 +1,115 @@
+"""Instance selection by repeatedly dropping the most redundant row."""
+
+from typing import Any
+
+import numpy as np
+
+from coresift.embedding import embed
+from coresift.kernels.arguments import Floats, Indices, Seed
+from coresift.kernels.smits import DEFAULT_K, Space, Weighting, pose
+from coresift.progress import progress_bar
+from coresift.selectors.base import Selector, Table, classes_first, count_kept
+from coresift.tables.containers import MOST_DENSE_CELLS
+from coresift.tables.features import scale_to_unit
+from coresift.tables.target import Target, Task
+
+
+class SMITS(Selector):
+    """Keep the rows that their neighbours stand in for least.
+
+    Inputs and target are scaled to [0, 1] for the selection, and class labels are one-hot.
+    SMITS suits moderate cuts. Keeping a tenth, it favours outliers and can lose to a random sample.
+
+    Parameters
+    ----------
+    keep : int or float
+        A number of rows, or a fraction of them.
+    weighting, space, k, p
+        As in `instance_weights`. Nonlinearity needs a numeric target.
+    embedding : {"pca", "isomap", "mds", "tsne"} or transformer, optional
+        Replaces the inputs for the selection. The named ones have two components. It is skipped
+        for fewer than three features. MDS and Isomap are limited to 10,000 rows.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    ranking_ : array of shape (rows,)
+        Every row, the most important first, so ``ranking_[:m]`` is the selection for ``keep=m``.
+    weights_ : array of shape (rows,)
+        Each row's weight before any removal.
+    sample_indices_, sample_weight_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = SMITS(keep=0.5).fit_resample(*load_diabetes(return_X_y=True))
+    >>> X.shape
+    (221, 10)
+
+    References
+    ----------
+    "Instance Selection for Geometric Semantic Genetic Programming", section IV.
+    """
+
+    def __init__(
+        self,
+        *,
+        keep: float = 0.75,
+        weighting: Weighting = "proximity",
+        space: Space = "xy",
+        k: int | None = None,
+        p: float = 2.0,
+        embedding: Any = None,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.keep = keep
+        self.weighting = weighting
+        self.space = space
+        self.k = k
+        self.p = p
+        self.embedding = embedding
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+        count = count_kept(self.keep, table)
+        if len(table) == 1:
+            raise ValueError("SMITS needs at least 2 rows, but the table has 1 sample")
+        k = self.k
+        if self.weighting != "nonlinearity":
+            k = min(DEFAULT_K, len(table) - 1) if k is None else k
+        elif table.target.n_classes:
+            raise ValueError(
+                "weighting='nonlinearity' needs a numeric target, but y was read as classes; "
+                "if its values are quantities, pass task='regression'"
+            )
+        inputs = embed(scale_to_unit(table.encode()), self.embedding, seed)
+        needs_target = self.space == "xy" or self.weighting == "nonlinearity"
+        targets = _coordinates(table.target) if needs_target else None
+        problem = pose(inputs, targets, self.weighting, self.space, k, self.p)
+        with progress_bar("SMITS", self.verbose) as progress:
+            ranking, self.weights_ = problem.rank(seed, self.n_jobs, progress)
+        self.ranking_ = classes_first(ranking, table.target)
+        return self.ranking_[:count]
+
+
+def _coordinates(target: Target) -> Floats:
+    if not target.n_classes:
+        return scale_to_unit(target.values)
+    if (cells := len(target.values) * target.n_classes) > MOST_DENSE_CELLS:
+        raise ValueError(
+            f"{target.n_classes:,} classes would need {cells * 8e-9:.0f} GB as indicator columns; "
+            "check that the target is not an identifier, or pass space='x'"
+        )
+    return (target.labels[:, None] == np.arange(target.n_classes)).astype(np.float64)

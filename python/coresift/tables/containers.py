@@ -1,0 +1,101 @@
+"""The containers that tables arrive in: NumPy, pandas, polars, SciPy sparse and lists."""
+
+from numbers import Number
+from typing import Any, TypeAlias
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from coresift.kernels.arguments import Floats, Indices, as_floats, check_table_shape
+
+# Numbers with NaN for missing cells, or text with nulls.
+Column: TypeAlias = Floats | pl.Series
+
+MOST_DENSE_CELLS = 1_000_000_000
+
+
+def as_table(X: Any) -> Any:
+    """`X` itself if it is a frame, an array or sparse, and otherwise an array of its cells."""
+    if not sparse.issparse(X) and as_frame(X) is None:
+        X = as_array(X)
+    check_table_shape("X", X.shape)
+    return X
+
+
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame; collect it first")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_array(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    # NumPy would turn the numbers in a mixed list into text.
+    mixed = isinstance(values, list | tuple) and array.dtype.kind == "U"
+    return np.array(values, dtype=object) if mixed else array
+
+
+def take_rows(container: Any, rows: Indices) -> Any:
+    """The given rows, in a container of the same kind."""
+    wrapped = nw.from_native(container, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[rows].to_native()
+    if sparse.issparse(container):
+        return container.tocsr()[rows].asformat(container.format)
+    if isinstance(container, list | tuple):
+        return type(container)(container[row] for row in rows)
+    return np.asarray(container)[rows]
+
+
+def column_names(X: Any) -> list[str]:
+    frame = as_frame(X)
+    return [repr(name) for name in (range(X.shape[1]) if frame is None else frame.columns)]
+
+
+def read_numbers(X: Any) -> Floats | None:
+    """The whole table at once, if it is an array of numbers."""
+    if sparse.issparse(X) and (cells := X.shape[0] * X.shape[1]) > MOST_DENSE_CELLS:
+        raise ValueError(
+            f"a sparse table is made dense for the selection, and shape {X.shape} would need "
+            f"{cells * 8e-9:.0f} GB; the limit is {MOST_DENSE_CELLS:,} cells"
+        )
+    is_numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc")
+    return as_floats("X", X) if is_numeric else None
+
+
+def read_columns(X: Any) -> list[Column]:
+    frame = as_frame(X)
+    return [read_column(column) for column in (X.T if frame is None else frame.iter_columns())]
+
+
+def read_column(column: nw.Series[Any] | np.ndarray) -> Column:
+    """Dates and booleans become numbers, and categories become text."""
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind in "mM":
+            zero = np.zeros((), column.dtype)
+            return (column - zero) / np.timedelta64(1, "s")
+        return as_floats("X", column) if column.dtype.kind in "biufc" else _read_cells(column)
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return as_floats("X", column.cast(nw.Float64).to_numpy())
+    if column.dtype in (nw.Date, nw.Datetime):
+        return read_column(column.dt.timestamp("ms")) / 1000
+    if column.dtype == nw.Duration:
+        return read_column(column.to_numpy())
+    cells = np.fromiter(column.to_list(), object, len(column))
+    cells[column.is_null().to_numpy()] = None
+    return _read_cells(cells, as_text=column.dtype in (nw.Categorical, nw.Enum))
+
+
+def _read_cells(cells: np.ndarray, as_text: bool = False) -> Column:
+    present = [None if _is_missing(cell) else cell for cell in cells.tolist()]
+    if not as_text and all(cell is None or isinstance(cell, Number | np.bool_) for cell in present):
+        return as_floats("X", present)
+    return pl.Series([None if cell is None else str(cell) for cell in present], dtype=pl.String)
+
+
+def _is_missing(cell: Any) -> bool:
+    # pandas' NA has no truth value, and its NaT, like NaN, differs from itself.
+    return cell is None or type(cell).__name__ == "NAType" or (cell != cell) is True

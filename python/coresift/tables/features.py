@@ -1,0 +1,114 @@
+"""Any table as finite numbers, for the selection's own use."""
+
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from coresift.kernels.arguments import Floats
+from coresift.stored import StoredEstimator
+from coresift.tables.containers import as_table, column_names, read_columns, read_numbers
+
+# Keeps an identifier or free text from exploding into thousands of indicator columns.
+MOST_LEVELS = 64
+
+
+class TableEncoder(TransformerMixin, StoredEstimator):
+    """Fills missing numbers with their column's mean, and turns text into indicator columns.
+
+    The numeric columns come first, in their order. A missing text cell is a level of its own. A
+    column with more than `MOST_LEVELS` levels keeps the most frequent of those that repeat.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        X = as_table(X)
+        validate_data(self, X, skip_check_array=True)
+        numbers, texts = _split(X, text_columns=None)
+        self.levels_ = {position: _frequent_levels(text) for position, text in texts.items()}
+        self.means_ = _means(numbers)
+        return self._assemble(numbers, texts)
+
+    def transform(self, X: Any) -> Floats:
+        X = as_table(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self._assemble(*_split(X, text_columns=list(self.levels_)))
+
+    def _assemble(self, numbers: Floats, texts: dict[int, pl.Series]) -> Floats:
+        if (missing := np.isnan(numbers)).any():
+            numbers = np.where(missing, self.means_, numbers)
+        indicators = [
+            texts[position].eq_missing(level).to_numpy()
+            for position, levels in self.levels_.items()
+            for level in levels
+        ]
+        if indicators:
+            return np.ascontiguousarray(np.hstack([numbers, np.transpose(indicators)]))
+        return numbers if numbers.shape[1] else np.zeros((len(numbers), 1))
+
+
+def check_features(X: Any) -> None:
+    """Refuse infinite values, without encoding the table or making it dense."""
+    if not sparse.issparse(X):
+        _split(X, text_columns=None)
+    elif len(infinite := np.flatnonzero(np.isinf((cells := X.tocoo()).data))):
+        raise _infinite_value(cells.col[infinite[0]], cells.row[infinite[0]])
+
+
+def _infinite_value(column: object, row: int) -> ValueError:
+    return ValueError(f"column {column} has an infinite value at row index {row}")
+
+
+def scale_to_unit(values: Floats) -> Floats:
+    """Each column mapped onto [0, 1], and a constant one onto 0."""
+    # Halving is exact, and keeps the range of huge values finite.
+    scaled = values / 2
+    scaled -= scaled.min(axis=0)
+    ranges = scaled.max(axis=0)
+    scaled /= np.where(ranges > 0, ranges, 1)
+    return scaled
+
+
+def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, pl.Series]]:
+    """The numeric columns as a matrix, and the text columns by position."""
+    texts: dict[int, pl.Series] = {}
+    numbers = None if text_columns else read_numbers(X)
+    if numbers is None:
+        numeric = []
+        for position, column in enumerate(read_columns(X)):
+            is_text = isinstance(column, pl.Series)
+            if is_text if text_columns is None else position in text_columns:
+                texts[position] = pl.Series(column, nan_to_null=True).cast(pl.String)
+            elif isinstance(column, pl.Series) and column.null_count() < len(column):
+                raise ValueError(f"column {column_names(X)[position]} held numbers, but is now text")
+            else:
+                numeric.append(np.full(len(column), np.nan) if is_text else column)
+        numbers = np.column_stack(numeric) if numeric else np.empty((X.shape[0], 0))
+    if (infinite := np.isinf(numbers)).any():
+        row, nth = np.argwhere(infinite)[0]
+        names = [name for position, name in enumerate(column_names(X)) if position not in texts]
+        raise _infinite_value(names[nth], row)
+    return numbers, texts
+
+
+def _means(numbers: Floats) -> Floats:
+    present = ~np.isnan(numbers)
+    # Dividing first cannot overflow.
+    shares = 1 / np.maximum(present.sum(axis=0), 1)
+    means = np.sum(numbers * shares, axis=0, where=present)
+    # Rounding must not make a constant column vary.
+    lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return np.nan_to_num(np.clip(means, lows, highs))
+
+
+def _frequent_levels(text: pl.Series) -> list[str | None]:
+    counts = text.alias("level").value_counts().sort("count", "level", descending=[True, False])
+    if len(counts) > MOST_LEVELS:
+        counts = counts.filter(pl.col("count") > 1).head(MOST_LEVELS)
+    return counts["level"].to_list()

@@ -1,0 +1,105 @@
+"""The target column, and the task that it implies."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from coresift.kernels.arguments import Codes, Floats, Indices, as_floats, check_choice, check_length
+from coresift.tables.containers import as_array, as_frame, read_column
+
+Task = Literal["auto", "classification", "regression"]
+MOST_WHOLE_NUMBER_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    given: np.ndarray
+    """The user's values, for the user's estimator."""
+    values: Floats
+    """Numbers, or positions among the sorted classes."""
+    n_classes: int
+    """0 for regression."""
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.n_classes else "regression"
+
+    @property
+    def labels(self) -> Codes:
+        return self.values.astype(np.uint32)
+
+    def take(self, rows: Indices) -> Self:
+        return replace(self, given=self.given[rows], values=self.values[rows])
+
+
+def read_target(y: Any, rows: int, task: Task) -> Target:
+    check_choice("task", task, get_args(Task))
+    column = _single_column(y)
+    check_length("y", len(column), rows)
+    is_series = isinstance(column, nw.Series)
+    name = f"the target {column.name!r}" if isinstance(column, nw.Series) and column.name else "y"
+    cells = read_column(column)
+    missing = cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
+    if missing.any():
+        raise ValueError(
+            f"{name} is missing (NaN or null) in {missing.sum()} of {rows} rows, "
+            f"first at row index {missing.argmax()}"
+        )
+    given = column.to_numpy() if is_series else column
+    if given.dtype == object:
+        # scikit-learn cannot tell what numbers in an object array mean.
+        given = np.array(given.tolist())
+    is_text = isinstance(cells, pl.Series) and given.dtype.kind not in "iuf"
+    if is_text and task == "regression":
+        raise ValueError(f"regression needs numbers, but {name} holds text such as {cells[0]!r}")
+    if not is_text:
+        numbers = given.astype(np.float64) if isinstance(cells, pl.Series) else cells
+        if (infinite := np.isinf(numbers)).any():
+            raise ValueError(f"{name} has an infinite value at row index {infinite.argmax()}")
+        fractions = numbers[numbers != np.round(numbers)]
+        if task == "auto":
+            few = not len(fractions) and len(np.unique(numbers)) <= MOST_WHOLE_NUMBER_CLASSES
+            task = "classification" if few or isinstance(cells, pl.Series) else "regression"
+        if task == "regression":
+            return Target(numbers, numbers, 0)
+        if len(fractions) and not isinstance(cells, pl.Series):
+            raise ValueError(
+                f"Unknown label type: {name} is continuous (it holds {fractions[0]}), "
+                "which suits the task 'regression', not 'classification'"
+            )
+        given = given.astype(str) if len(fractions) else given
+    classes, labels = np.unique(given, return_inverse=True)
+    return Target(given, labels.astype(np.float64), len(classes))
+
+
+def _single_column(y: Any) -> nw.Series[Any] | np.ndarray:
+    if y is None:
+        raise ValueError("coresift requires y to be passed, but the target y is None")
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return series
+    frame = as_frame(y)
+    table = frame if frame is not None else y.toarray() if sparse.issparse(y) else as_array(y)
+    if len(table.shape) == 2 and table.shape[1] == 1:
+        return table[:, 0]
+    if len(table.shape) != 1:
+        raise ValueError(f"y should be a 1d array, one target column, but has shape {table.shape}")
+    return np.asarray(table)
+
+
+def read_weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = as_floats("sample_weight", sample_weight)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be 1-D, got shape {weights.shape}")
+    check_length("sample_weight", len(weights), rows)
+    if len(bad := weights[~(np.isfinite(weights) & (weights >= 0))]):
+        raise ValueError(f"sample_weight must be finite and not negative, but holds {bad[0]}")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero; at least one must be above zero")
+    return weights
