@@ -45,8 +45,11 @@ class Budget:
 
     def spend(self, evaluations: int) -> None:
         self.spent += evaluations
-        self.timed_out = self.spent < self.limit and self._time_share() >= 1
+        self.timed_out = self.spent < self.limit and self.is_late()
         self._progress(self.share)
+
+    def is_late(self) -> bool:
+        return self._time_share() >= 1
 
     def batch(self, most: int) -> int:
         """Up to `most` evaluations, and few enough to end near the time limit."""

@@ -1,18 +1,22 @@
 """The fitness of any scikit-learn estimator under any scoring."""
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
+from coresift.fitness import cut_into_heats
 from coresift.kernels.arguments import Floats, Indices, count_threads
 from coresift.kernels.subsets import Subsets
 from coresift.tables.containers import take_rows
 from coresift.threads import single_threaded_libraries
+
+HEAT_ROWS = 2048
 
 
 class Rows(NamedTuple):
@@ -33,9 +37,21 @@ class EstimatorFitness:
         self._scorer = check_scoring(estimator, scoring)
         self._training, self._validation = training, validation
         self._workers = count_threads(n_jobs)
+        self.heats = cut_into_heats(len(training.y), HEAT_ROWS)
 
-    def score(self, subsets: Subsets) -> Floats:
-        return self._score_on([self._training], subsets)[0][:, 0]
+    def score(self, subsets: Subsets, heat: int | None = None) -> Floats:
+        rows = self._training
+        if heat is not None:
+            rows = rows.take(np.arange(len(rows.y))[self.heats[heat]])
+        return self._score_on([rows], subsets)[0][:, 0]
+
+    def losses(self, subset: Indices, rows: Indices) -> Floats:
+        """How wrong a fit on `subset` is about each of `rows`; all ones if that is unknown."""
+        X, y = self._training.take(rows)
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+            predicted = np.ravel(clone(self._estimator).fit(*self._training.take(subset)).predict(X))
+            return (predicted != y) * 1.0 if is_classifier(self._estimator) else np.abs(predicted - y)
+        return np.ones(len(rows))
 
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
         """Raises the estimator's own error if no subset can be scored."""
@@ -49,7 +65,9 @@ class EstimatorFitness:
         workers = min(self._workers, len(members))
         # Dealt in turn, so that each worker gets subsets of every size.
         results = Parallel(n_jobs=self._workers)(
-            delayed(_fit_and_score)(self._estimator, self._scorer, tables, members[first::workers])
+            delayed(_fit_and_score)(
+                self._estimator, self._scorer, self._training, members[first::workers], tables
+            )
             for first in range(workers)
         )
         scores = np.empty((len(members), len(tables)))
@@ -59,14 +77,14 @@ class EstimatorFitness:
 
 
 def _fit_and_score(
-    estimator: Any, scorer: Any, tables: Sequence[Rows], subsets: Sequence[Indices]
+    estimator: Any, scorer: Any, training: Rows, subsets: Sequence[Indices], tables: Sequence[Rows]
 ) -> tuple[Floats, Exception | None]:
-    """Fits on subsets of the first table and scores on all. Also returns the last failure."""
+    """Each subset's score on each table, and the last failure."""
     scores, failure = np.full((len(subsets), len(tables)), -np.inf), None
     with single_threaded_libraries(), warnings.catch_warnings(action="ignore"):
         for nth, subset in enumerate(subsets):
             try:
-                model = clone(estimator).fit(*tables[0].take(subset))
+                model = clone(estimator).fit(*training.take(subset))
                 for position, table in enumerate(tables):
                     scores[nth, position] = scorer(model, *table)
             except Exception as error:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from coresift.fitness import cut_into_heats
 from coresift.fitness.linear_scores import linear_scores
 from coresift.fitness.metrics import default_scoring
 from coresift.kernels.arguments import Floats, as_matrix
@@ -21,6 +23,8 @@ from coresift.tables.target import Target, Task, read_target
 
 # Coefficients that are held at once.
 BATCH_COEFFICIENTS = 1 << 23
+HEAT_ROWS = 8192
+LEAST_RACED_COEFFICIENTS = 32
 # Sums of squares of larger values overflow.
 LARGEST_VALUE = 1e145
 
@@ -67,12 +71,23 @@ class BatchedRidge:
         self.n_jobs = n_jobs
         self._training = linear_scores(X, target, scoring, n_jobs)
         self._validation = linear_scores(*validation, scoring, n_jobs) if validation else self._training
+        # With few products to a row, and in regression, scoring costs no more than fitting.
+        costly = target.n_classes and math.prod(self._ridge.model_shape) >= LEAST_RACED_COEFFICIENTS
+        self.heats = cut_into_heats(len(X), HEAT_ROWS) if costly else []
+        self._heat_scores = [
+            linear_scores(X[heat], target.take(heat), scoring, n_jobs) for heat in self.heats
+        ]
+
+    @cached_property
+    def variances(self) -> Floats:
+        return self.X.var(axis=0)
 
     def fit(self, subsets: Subsets) -> Floats:
         return self._ridge.fit(subsets, self.n_jobs)
 
-    def score(self, subsets: Subsets) -> Floats:
-        return self._in_batches(subsets, self._training.fast)
+    def score(self, subsets: Subsets, heat: int | None = None) -> Floats:
+        rows = self._training if heat is None else self._heat_scores[heat]
+        return self._in_batches(subsets, rows.fast)
 
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
         training, validation = self._training.exact, self._validation.exact

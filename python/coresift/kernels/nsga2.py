@@ -1,5 +1,6 @@
 """NSGA-II over subsets, minimising their size and their error."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -69,6 +70,21 @@ class Search:
             # Repeats are not evaluated but still count, or a tiny space would never finish.
             self._budget.spend(count)
             slots -= count
+
+    def propose(self, families: list[Subsets]) -> list[tuple[Subsets, Floats]]:
+        """Evaluate the caller's candidates in one batch, and let them into the population.
+
+        Returns, for each family, the candidates that were new, and their errors. The caller
+        charges the budget.
+        """
+        fresh = [Subsets(*self._core.propose(family)) for family in families]
+        errors = self._tell(Subsets.join(fresh))
+        ends = itertools.pairwise(itertools.accumulate((part.total for part in fresh), initial=0))
+        return [(part, errors[start:stop]) for part, (start, stop) in zip(fresh, ends, strict=True)]
+
+    def select(self) -> None:
+        """End the generation now. Proposals can thus stand in for the random first one."""
+        self._core.select()
 
     def run(self) -> Front:
         while self._budget.left:

@@ -33,6 +33,23 @@ class Subsets(NamedTuple):
             raise ValueError(f"row index {outside} is outside the table's {n_items} rows")
         return cls(items.astype(np.uint32), np.cumsum([0, *map(len, arrays)], dtype=np.int64))
 
+    @classmethod
+    def from_matrix(cls, rows: Indices) -> Self:
+        """One subset for each row of a matrix."""
+        offsets = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int64)
+        return cls(rows.astype(np.uint32).ravel(), offsets)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        items = np.concatenate([part.items[part.offsets[0] : part.offsets[-1]] for part in parts])
+        sizes = np.concatenate([[0], *(part.offsets[1:] - part.offsets[:-1] for part in parts)])
+        return cls(items, sizes.cumsum(dtype=np.int64))
+
+    def member(self, nth: int) -> Indices:
+        return self.items[self.offsets[nth] : self.offsets[nth + 1]].astype(np.intp)
+
     @property
     def total(self) -> int:
         """The number of subsets."""

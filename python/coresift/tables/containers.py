@@ -66,6 +66,15 @@ def read_numbers(X: Any) -> Floats | None:
     return as_floats("X", X) if is_numeric else None
 
 
+def read_plain_numbers(X: Any) -> Floats | None:
+    """The table as a matrix, unless it holds anything but numbers or has missing cells."""
+    frame = as_frame(X)
+    if frame is not None and all(t.is_numeric() or t == nw.Boolean for t in frame.schema.dtypes()):
+        X = np.column_stack(read_columns(X))
+    numbers = read_numbers(X)
+    return None if numbers is None or np.isnan(numbers).any() else numbers
+
+
 def read_columns(X: Any) -> list[Column]:
     frame = as_frame(X)
     return [read_column(column) for column in (X.T if frame is None else frame.iter_columns())]

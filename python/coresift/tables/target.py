@@ -32,7 +32,7 @@ class Target:
     def labels(self) -> Codes:
         return self.values.astype(np.uint32)
 
-    def take(self, rows: Indices) -> Self:
+    def take(self, rows: Indices | slice) -> Self:
         return replace(self, given=self.given[rows], values=self.values[rows])
 
 

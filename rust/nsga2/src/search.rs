@@ -109,7 +109,7 @@ impl Search {
     }
 
     /// Takes the errors of all genomes handed out since the last call. NaN counts as the worst.
-    /// Once every slot is bred, the best of parents and children become the next parents.
+    /// The generation ends once every slot is bred.
     pub fn tell(&mut self, errors: &[f64]) -> Result<(), Error> {
         if errors.len() != self.asked.len() {
             return Err(Error::ErrorCount { asked: self.asked.len(), told: errors.len() });
@@ -117,8 +117,7 @@ impl Search {
         let errors = errors.iter().map(|&error| if error.is_nan() { f64::INFINITY } else { error });
         self.members.extend(self.asked.drain(..).zip(errors).map(|(genome, error)| Individual { genome, error }));
         if self.bred == self.slots() {
-            self.select_survivors();
-            (self.generation, self.bred) = (self.generation + 1, 0);
+            self.select();
         }
         Ok(())
     }
@@ -135,7 +134,12 @@ impl Search {
         self.members.iter().map(Individual::point).collect()
     }
 
-    fn select_survivors(&mut self) {
+    /// Ends the generation, if anything was told: the best of parents and children survive.
+    pub fn select(&mut self) {
+        if self.members.is_empty() {
+            return;
+        }
+        (self.generation, self.bred) = (self.generation + 1, 0);
         let mut ranked = Vec::from_iter(standings(&self.points()).into_iter().zip(self.members.drain(..)));
         ranked.sort_by(|a, b| a.0.compare(&b.0));
         (self.standings, self.members) = ranked.into_iter().take(self.settings.population).unzip();

@@ -50,6 +50,10 @@ impl Search {
         self.search.tell(errors.as_slice()?).map_err(value_error)
     }
 
+    fn select(&mut self) {
+        self.search.select();
+    }
+
     fn front<'py>(&self, py: Python<'py>) -> (RaggedOutput<'py>, Output<'py, f64>) {
         let front = self.search.front();
         let errors = Vec::from_iter(front.iter().map(|member| member.error));

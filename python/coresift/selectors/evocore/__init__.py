@@ -1,0 +1,187 @@
+"""Coresets by two-objective search: few rows, and a low error for one estimator."""
+
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import polars as pl
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from coresift.estimators import seeded_clone
+from coresift.fitness.estimator import EstimatorFitness, Rows
+from coresift.fitness.metrics import default_scoring, is_batched
+from coresift.fitness.ridge import BatchedRidge, ridge_settings
+from coresift.kernels.arguments import Floats, Indices, Seed, check_choice, check_count, check_positive
+from coresift.kernels.subsets import Subsets
+from coresift.progress import Budget, progress_bar
+from coresift.selectors.base import Selector, Table, count_kept
+from coresift.selectors.evocore.guided import GuidedSearch
+from coresift.selectors.evocore.paper import PaperSearch
+from coresift.selectors.evocore.split import Split, split_rows
+from coresift.tables.containers import read_plain_numbers, take_rows
+from coresift.tables.features import TableEncoder, check_features
+from coresift.tables.target import Task
+from coresift.threads import single_threaded_libraries
+
+SearchName = Literal["guided", "paper"]
+
+
+class EvoCore(Selector):
+    """Search for the few rows on which an estimator does best on all the others.
+
+    NSGA-II minimises a subset's size and the error, on the training rows, of the estimator fitted
+    on it. A validation part, from which no row is kept, helps to choose from the resulting front.
+
+    Parameters
+    ----------
+    estimator : estimator, optional
+        Sees the features as given. By default `StandardScaler` and ridge, both fitted on the subset
+        alone, after text is one-hot encoded and missing cells are filled. Ridge, alone or after
+        `StandardScaler`, is evaluated in batches, hundreds of times faster than other estimators.
+    keep : int or float, optional
+        The most rows to keep, and the size on which the search concentrates. Without it, the
+        limit is a tenth of the rows, and the answer is the smallest subset within 1% of the best.
+    search : {"guided", "paper"}
+        "paper" follows the publication, whose budget grows with the square of the rows.
+    scoring : str or callable, optional
+        As in scikit-learn. By default weighted F1, or negated RMSE.
+    max_time : float, optional
+        Stop searching after about this many seconds. The result then depends on the machine's
+        speed, and `timed_out_` says so.
+    max_evaluations : int, optional
+        Candidates to try. The default depends only on the table's shape and the estimator's kind.
+    cv : int, splitter or iterable, optional
+        Its first split gives the validation part. By default a tenth, stratified or by `groups`.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads for ridge, or joblib workers for other estimators. By default all cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    front_ : polars.DataFrame
+        The non-dominated subsets, the smallest first: ``size``, ``train_score``,
+        ``validation_score`` and ``indices``. Higher scores are better.
+    estimator_ : estimator
+        Fitted on the kept rows.
+    validation_indices_ : array
+        The rows held out. Empty for a table too small to split, which validates on its own rows.
+    n_evaluations_ : int
+    timed_out_ : bool
+    sample_indices_, sample_weight_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> coreset = EvoCore(keep=9, random_state=0).fit(X, y)
+    >>> len(coreset.sample_indices_) <= 9, coreset.estimator_.score(X, y) > 0.95
+    (True, True)
+
+    References
+    ----------
+    Barbiero, Squillero and Tonda, "Uncovering Coresets for Classification With Multi-Objective
+    Evolutionary Algorithms".
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        keep: float | None = None,
+        search: SearchName = "guided",
+        scoring: Any = None,
+        max_time: float | None = None,
+        max_evaluations: int | None = None,
+        cv: Any = None,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.keep = keep
+        self.search = search
+        self.scoring = scoring
+        self.max_time = max_time
+        self.max_evaluations = max_evaluations
+        self.cv = cv
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the rows. No group has rows in both the training and the validation part."""
+        return self._fit(X, y, sample_weight, groups=groups)
+
+    @property
+    def front_(self) -> pl.DataFrame:
+        # Stored as arrays, because polars does not promise to read its old pickles.
+        return pl.DataFrame(self._front)
+
+    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+        check_choice("search", self.search, get_args(SearchName))
+        seconds = None if self.max_time is None else check_positive("max_time", self.max_time)
+        split = split_rows(table, self.cv, options["groups"], seed)
+        least = max(table.target.n_classes, 1)
+        most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)
+        sizes = (least, min(most, len(split.training)))
+        with single_threaded_libraries(), progress_bar("EvoCore", self.verbose) as progress:
+            encoder, estimator, fitness = self._prepare(table, split, seed)
+            target = table.target.take(split.training)
+            search: PaperSearch | GuidedSearch = PaperSearch(fitness, target, sizes)
+            if self.search == "guided":
+                search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
+            limit = search.default_evaluations if self.max_evaluations is None else self.max_evaluations
+            budget = Budget(check_count("max_evaluations", limit, most=2**63), seconds, progress)
+            subsets = search.run(budget, seed, self.n_jobs).subsets
+            training, validation = fitness.report(Subsets.pack(subsets, len(split.training)))
+            members = [np.sort(split.training[subset]) for subset in subsets]
+            front_sizes = np.array([len(member) for member in members])
+            kept = members[search.choose(front_sizes, training, validation)]
+            self.estimator_ = _fit_on(kept, table, encoder, estimator)
+        self._front = {
+            "size": front_sizes,
+            "train_score": training,
+            "validation_score": validation,
+            "indices": [member.tolist() for member in members],
+        }
+        self.validation_indices_ = split.validation
+        self.n_evaluations_, self.timed_out_ = budget.spent, budget.timed_out
+        return kept
+
+    def _prepare(
+        self, table: Table, split: Split, seed: int
+    ) -> tuple[TableEncoder | None, Any, BatchedRidge | EstimatorFitness]:
+        """The encoder if one is needed, the estimator that follows it, and their fitness."""
+        target, X, encoder = table.target, table.given, None
+        scoring = default_scoring(target) if self.scoring is None else self.scoring
+        if self.estimator is None:
+            encoder = TableEncoder().set_output(transform="default")
+            X = encoder.fit_transform(X)
+            ridge = RidgeClassifier() if target.n_classes else Ridge()
+            estimator = make_pipeline(StandardScaler(), ridge)
+        else:
+            check_features(X)
+            estimator = seeded_clone(self.estimator, seed)
+        parts = (split.training, split.validation if len(split.validation) else split.training)
+        settings = ridge_settings(estimator) if is_batched(scoring, target) else None
+        numbers: Floats | None = read_plain_numbers(X) if settings else None
+        if settings is None or numbers is None:
+            training, validation = (Rows(X, target.given).take(part) for part in parts)
+            return encoder, estimator, EstimatorFitness(estimator, scoring, training, validation, self.n_jobs)
+        own, held_out = ((numbers[part], target.take(part)) for part in parts)
+        return encoder, estimator, BatchedRidge(*own, settings, scoring, self.n_jobs, held_out)
+
+
+def _fit_on(rows: Indices, table: Table, encoder: TableEncoder | None, estimator: Any) -> Any:
+    X, y = take_rows(table.given, rows), table.target.given[rows]
+    if encoder is None:
+        return estimator.fit(X, y)
+    # The encoder stays fitted on the whole table, as it was when the rows were scored.
+    return Pipeline([("encoder", encoder), *estimator.fit(encoder.transform(X), y).steps])

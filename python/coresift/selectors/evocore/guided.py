@@ -1,0 +1,143 @@
+"""NSGA-II whose population is also fed by annealed same-size swaps."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from coresift.fitness.estimator import EstimatorFitness
+from coresift.fitness.ridge import BatchedRidge
+from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.nsga2 import Front, Search
+from coresift.kernels.subsets import Subsets
+from coresift.progress import Budget
+from coresift.selectors.evocore.paper import start_search
+from coresift.selectors.evocore.plan import (
+    INFORMED_CHILDREN,
+    OFFSPRING,
+    Rung,
+    plan_for_estimator,
+    plan_for_ridge,
+)
+from coresift.selectors.evocore.swaps import EstimatorSwaps, RidgeSwaps, Swaps
+from coresift.selectors.random_sample import stratified_order
+from coresift.tables.target import Target
+
+POPULATION = 48
+# The starting temperature, as a share of the error that a typical swap adds.
+WARMTH = 0.05
+# Without `keep`, a subset this near the best score is about as good.
+TOLERANCE = 0.01
+
+
+@dataclass
+class Chain:
+    """The subset that is being refined at one size."""
+
+    rung: Rung
+    subset: Indices
+    error: float = math.inf
+
+    def advance(self, children: Subsets, errors: Floats, allowance: float) -> None:
+        """Move to the best child, even if it is a little worse."""
+        if not children.total:
+            return
+        best = int(errors.argmin())
+        typical_harm = abs(float(np.partition(errors, len(errors) // 2)[len(errors) // 2]) - self.error)
+        if errors[best] <= self.error + (allowance * typical_harm if typical_harm < math.inf else 0):
+            self.subset, self.error = children.member(best), float(errors[best])
+
+
+class GuidedSearch:
+    def __init__(
+        self,
+        fitness: BatchedRidge | EstimatorFitness,
+        target: Target,
+        sizes: tuple[int, int],
+        concentrate: bool,
+    ) -> None:
+        self._fitness, self._target, self._sizes = fitness, target, sizes
+        self._concentrate = concentrate
+        if isinstance(fitness, BatchedRidge):
+            self._plan = plan_for_ridge(fitness, sizes, concentrate)
+        else:
+            self._plan = plan_for_estimator(len(target.values), sizes, concentrate)
+        self.default_evaluations = self._plan.evaluations
+
+    def run(self, budget: Budget, seed: int, n_jobs: int | None) -> Front:
+        fitness, target, plan = self._fitness, self._target, self._plan
+        rng = np.random.default_rng([seed, 1])
+        search = start_search(fitness, target, self._sizes, POPULATION, OFFSPRING, budget, seed, n_jobs)
+        swaps: Swaps = (
+            RidgeSwaps(fitness, target, rng)
+            if isinstance(fitness, BatchedRidge)
+            else EstimatorSwaps(fitness, target, rng)
+        )
+        chains = [Chain(rung, stratified_order(target, rng)[: rung.size]) for rung in plan.rungs]
+        self._step(search, budget, [(chain, chain.subset[None]) for chain in chains], rng)
+        search.select()
+        rounds = max(plan.breedings, *(max(rung.blind_steps, rung.informed_steps) for rung in plan.rungs))
+        for turn in itertools.count():
+            if not budget.left:
+                break
+            broods = []
+            for chain in chains:
+                rung, children = chain.rung, []
+                if _is_due(turn, rung.informed_steps / rounds) and not budget.is_late():
+                    children.append(swaps.informed(chain.subset, INFORMED_CHILDREN))
+                if _is_due(turn, rung.blind_steps / rounds):
+                    children.append(swaps.blind(chain.subset, rung.blind_children))
+                broods += [(chain, np.concatenate(children))] if children else []
+            self._step(search, budget, broods, rng)
+            if _is_due(turn, plan.breedings / rounds):
+                search.breed()
+        return search.front()
+
+    def choose(self, sizes: Indices, training: Floats, validation: Floats) -> int:
+        """The best member or, without `keep`, the smallest that is about as good.
+
+        The best validation score mostly marks the luckiest member. So validation only measures
+        how fast the training score's optimism grows with size, one slope for the whole front.
+        """
+        expected = training
+        usable = np.isfinite(training) & np.isfinite(validation)
+        if usable.sum() > 2:
+            optimism = training[usable] - validation[usable]
+            growth = np.polyfit(np.log(sizes[usable]), optimism, 1)[0]
+            expected = training - max(growth, 0) / 2 * np.log(sizes / sizes[0])
+        best = expected.max()
+        tolerance = 0 if self._concentrate or not np.isfinite(best) else TOLERANCE * abs(best)
+        return int(np.argmax(expected >= best - tolerance))
+
+    def _step(
+        self,
+        search: Search,
+        budget: Budget,
+        broods: list[tuple[Chain, Indices]],
+        rng: np.random.Generator,
+    ) -> None:
+        """Score several chains' children in one batch, and advance each chain."""
+        chains, families, tried = [], [], 0
+        for chain, children in broods:
+            if len(children := children[: budget.left - tried]):
+                tried += len(children)
+                chains.append(chain)
+                families.append(Subsets.from_matrix(self._race(children, rng)))
+        if chains:
+            warmth = WARMTH * (1 - budget.share)
+            for chain, (children, errors) in zip(chains, search.propose(families), strict=True):
+                chain.advance(children, errors, warmth * rng.exponential())
+        budget.spend(tried)
+
+    def _race(self, children: Indices, rng: np.random.Generator) -> Indices:
+        """On a large table, only the best child on a sample of rows is scored on them all."""
+        if not self._fitness.heats or len(children) == 1:
+            return children
+        heat = int(rng.integers(len(self._fitness.heats)))
+        return children[[self._fitness.score(Subsets.from_matrix(children), heat).argmax()]]
+
+
+def _is_due(turn: int, rate: float) -> bool:
+    """True on a share `rate` of all turns, evenly spaced."""
+    return round((turn + 1) * rate) > round(turn * rate)
