@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from coresift.kernels.nsga2 import nsga2 as nsga2
     from coresift.kernels.smits import instance_weights as instance_weights
     from coresift.kernels.smits import smits_rank as smits_rank
+    from coresift.plots import plot_front as plot_front
     from coresift.selectors.evocore import EvoCore as EvoCore
     from coresift.selectors.random_sample import RandomSample as RandomSample
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
@@ -29,6 +30,7 @@ _MODULES = {
     "instance_weights": "kernels.smits",
     "knn": "kernels.neighbours",
     "nsga2": "kernels.nsga2",
+    "plot_front": "plots",
     "smits_rank": "kernels.smits",
 }
 

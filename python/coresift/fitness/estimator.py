@@ -49,8 +49,12 @@ class EstimatorFitness:
         """How wrong a fit on `subset` is about each of `rows`; all ones if that is unknown."""
         X, y = self._training.take(rows)
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-            predicted = np.ravel(clone(self._estimator).fit(*self._training.take(subset)).predict(X))
-            return (predicted != y) * 1.0 if is_classifier(self._estimator) else np.abs(predicted - y)
+            predicted = np.ravel(
+                clone(self._estimator).fit(*self._training.take(subset)).predict(X)
+            )
+            return (
+                (predicted != y) * 1.0 if is_classifier(self._estimator) else np.abs(predicted - y)
+            )
         return np.ones(len(rows))
 
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:

@@ -30,7 +30,9 @@ class ClassifierScores:
         right, predicted = np.empty((2, len(models), len(self._actual)))
         for nth, model in enumerate(models):
             scores = self._X @ model[:, :-1].T + model[:, -1]
-            winners = scores.argmax(axis=1) if len(model) > 1 else (scores[:, 0] > 0).astype(np.intp)
+            winners = (
+                scores.argmax(axis=1) if len(model) > 1 else (scores[:, 0] > 0).astype(np.intp)
+            )
             predicted[nth] = np.bincount(winners, minlength=len(self._actual))
             right[nth] = np.bincount(winners[winners == self._labels], minlength=len(self._actual))
         return self._metric(right, predicted, self._actual)
@@ -51,7 +53,9 @@ class RegressorScores:
         weights = models[:, 0].copy()
         weights[:, -1] = -1
         bias = weights @ self._means + models[:, 0, -1]
-        return self._metric(np.square(weights @ self._factor.T).sum(axis=1) + bias**2, self._variance)
+        return self._metric(
+            np.square(weights @ self._factor.T).sum(axis=1) + bias**2, self._variance
+        )
 
     fast = exact
 

@@ -69,10 +69,13 @@ class BatchedRidge:
             raise ValueError(f"ridge cannot square values as large as {largest:g}; scale them down")
         self.X, self.target, self.settings, self.scoring = X, target, settings, scoring
         self.n_jobs = n_jobs
+        self.coefficients = math.prod(self._ridge.model_shape)
         self._training = linear_scores(X, target, scoring, n_jobs)
-        self._validation = linear_scores(*validation, scoring, n_jobs) if validation else self._training
+        self._validation = (
+            linear_scores(*validation, scoring, n_jobs) if validation else self._training
+        )
         # With few products to a row, and in regression, scoring costs no more than fitting.
-        costly = target.n_classes and math.prod(self._ridge.model_shape) >= LEAST_RACED_COEFFICIENTS
+        costly = target.n_classes and self.coefficients >= LEAST_RACED_COEFFICIENTS
         self.heats = cut_into_heats(len(X), HEAT_ROWS) if costly else []
         self._heat_scores = [
             linear_scores(X[heat], target.take(heat), scoring, n_jobs) for heat in self.heats
@@ -94,11 +97,13 @@ class BatchedRidge:
         return self._in_batches(subsets, training), self._in_batches(subsets, validation)
 
     def _in_batches(self, subsets: Subsets, score: Callable[[Floats], Floats]) -> Floats:
-        step = max(1, BATCH_COEFFICIENTS // math.prod(self._ridge.model_shape))
+        step = max(1, BATCH_COEFFICIENTS // self.coefficients)
         scores = np.empty(subsets.total)
         for start in range(0, subsets.total, step):
             models = self.fit(subsets.between(start, start + step))
-            scores[start : start + step] = np.where(np.isnan(models[:, 0, 0]), -np.inf, score(models))
+            scores[start : start + step] = np.where(
+                np.isnan(models[:, 0, 0]), -np.inf, score(models)
+            )
         return scores
 
 

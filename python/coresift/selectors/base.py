@@ -32,7 +32,7 @@ class Table:
 
     def encode(self) -> Floats:
         """The features as finite numbers. The result may be the user's array: never write to it."""
-        return TableEncoder().set_output(transform="default").fit_transform(self.given)
+        return TableEncoder().fit_transform(self.given)
 
 
 class Selector(StoredEstimator, ABC):
@@ -77,7 +77,7 @@ class Selector(StoredEstimator, ABC):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

@@ -36,14 +36,18 @@ class RandomSample(Selector):
     [0, 0, 1, 1, 2, 2]
     """
 
-    def __init__(self, *, keep: float = 0.1, task: Task = "auto", random_state: Seed = None) -> None:
+    def __init__(
+        self, *, keep: float = 0.1, task: Task = "auto", random_state: Seed = None
+    ) -> None:
         self.keep = keep
         self.task = task
         self.random_state = random_state
 
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
         check_features(table.given)
-        return stratified_order(table.target, np.random.default_rng(seed))[: count_kept(self.keep, table)]
+        return stratified_order(table.target, np.random.default_rng(seed))[
+            : count_kept(self.keep, table)
+        ]
 
 
 def stratified_order(target: Target, rng: np.random.Generator) -> Indices:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from coresift.estimators import task_of, weight_parameter
 from coresift.stored import StoredEstimator
@@ -61,12 +61,16 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         selector_params = {
             name: value
             for name in ("sample_weight", "groups")
-            if (value := fit_params.pop(name, None)) is not None and has_fit_parameter(selector, name)
+            if (value := fit_params.pop(name, None)) is not None
+            and has_fit_parameter(selector, name)
         }
         kept = selector.fit(X, y, **selector_params).sample_indices_
+        y_kept = take_rows(y, kept)
+        if np.ndim(y_kept) == 2:
+            y_kept = column_or_1d(y_kept, warn=True)
         if (weights := getattr(selector, "sample_weight_", None)) is not None:
             fit_params[weight_parameter(self.estimator)] = weights
-        self.estimator_ = clone(self.estimator).fit(take_rows(X, kept), take_rows(y, kept), **fit_params)
+        self.estimator_ = clone(self.estimator).fit(take_rows(X, kept), y_kept, **fit_params)
         self.selector_ = selector
         return self
 

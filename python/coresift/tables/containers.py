@@ -1,19 +1,26 @@
 """The containers that tables arrive in: NumPy, pandas, polars, SciPy sparse and lists."""
 
+from collections.abc import Collection
 from numbers import Number
+from types import NoneType
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from coresift.kernels.arguments import Floats, Indices, as_floats, check_table_shape
 
-# Numbers with NaN for missing cells, or text with nulls.
-Column: TypeAlias = Floats | pl.Series
+# Not a polars series, because polars hangs in a forked child.
+Text: TypeAlias = list[str | None]
+# A missing number is NaN.
+Column: TypeAlias = Floats | Text
 
 MOST_DENSE_CELLS = 1_000_000_000
+
+
+class CellError(TypeError, ValueError):
+    """A `ValueError` like all bad input, and the `TypeError` that scikit-learn expects here."""
 
 
 def as_table(X: Any) -> Any:
@@ -77,34 +84,53 @@ def read_plain_numbers(X: Any) -> Floats | None:
 
 def read_columns(X: Any) -> list[Column]:
     frame = as_frame(X)
-    return [read_column(column) for column in (X.T if frame is None else frame.iter_columns())]
+    columns = X.T if frame is None else frame.iter_columns()
+    return [read_column(*named) for named in zip(columns, column_names(X), strict=True)]
 
 
-def read_column(column: nw.Series[Any] | np.ndarray) -> Column:
+def read_column(column: nw.Series[Any] | np.ndarray, name: str) -> Column:
     """Dates and booleans become numbers, and categories become text."""
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "mM":
             zero = np.zeros((), column.dtype)
             return (column - zero) / np.timedelta64(1, "s")
-        return as_floats("X", column) if column.dtype.kind in "biufc" else _read_cells(column)
+        return as_floats("X", column) if column.dtype.kind in "biufc" else _read_cells(column, name)
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return as_floats("X", column.cast(nw.Float64).to_numpy())
     if column.dtype in (nw.Date, nw.Datetime):
-        return read_column(column.dt.timestamp("ms")) / 1000
+        return read_column(column.dt.timestamp("ms"), name) / 1000
     if column.dtype == nw.Duration:
-        return read_column(column.to_numpy())
+        return read_column(column.to_numpy(), name)
     cells = np.fromiter(column.to_list(), object, len(column))
     cells[column.is_null().to_numpy()] = None
-    return _read_cells(cells, as_text=column.dtype in (nw.Categorical, nw.Enum))
+    return as_text(cells) if column.dtype in (nw.Categorical, nw.Enum) else _read_cells(cells, name)
 
 
-def _read_cells(cells: np.ndarray, as_text: bool = False) -> Column:
+def as_text(cells: np.ndarray | Text) -> Text:
+    return [None if _is_missing(cell) else str(cell) for cell in cells]
+
+
+def find_missing(column: Column) -> np.ndarray:
+    if isinstance(column, list):
+        return np.array([cell is None for cell in column])
+    return np.isnan(column)
+
+
+def _read_cells(cells: np.ndarray, name: str) -> Column:
+    for kind in set(map(type, cells)):
+        if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
+            raise CellError(
+                f"column {name} holds a {kind.__name__}, but each cell of the argument must be "
+                "a string, a number or a date"
+            )
     present = [None if _is_missing(cell) else cell for cell in cells.tolist()]
-    if not as_text and all(cell is None or isinstance(cell, Number | np.bool_) for cell in present):
+    if all(
+        kind is NoneType or issubclass(kind, Number | np.bool_) for kind in set(map(type, present))
+    ):
         return as_floats("X", present)
-    return pl.Series([None if cell is None else str(cell) for cell in present], dtype=pl.String)
+    return as_text(present)
 
 
 def _is_missing(cell: Any) -> bool:
     # pandas' NA has no truth value, and its NaT, like NaN, differs from itself.
-    return cell is None or type(cell).__name__ == "NAType" or (cell != cell) is True
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell

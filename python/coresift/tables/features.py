@@ -1,16 +1,24 @@
 """Any table as finite numbers, for the selection's own use."""
 
+from collections import Counter
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from coresift.kernels.arguments import Floats
 from coresift.stored import StoredEstimator
-from coresift.tables.containers import as_table, column_names, read_columns, read_numbers
+from coresift.tables.containers import (
+    Text,
+    as_table,
+    as_text,
+    column_names,
+    find_missing,
+    read_columns,
+    read_numbers,
+)
 
 # Keeps an identifier or free text from exploding into thousands of indicator columns.
 MOST_LEVELS = 64
@@ -40,17 +48,16 @@ class TableEncoder(TransformerMixin, StoredEstimator):
         validate_data(self, X, skip_check_array=True, reset=False)
         return self._assemble(*_split(X, text_columns=list(self.levels_)))
 
-    def _assemble(self, numbers: Floats, texts: dict[int, pl.Series]) -> Floats:
+    def _assemble(self, numbers: Floats, texts: dict[int, Text]) -> Floats:
         if (missing := np.isnan(numbers)).any():
             numbers = np.where(missing, self.means_, numbers)
-        indicators = [
-            texts[position].eq_missing(level).to_numpy()
-            for position, levels in self.levels_.items()
-            for level in levels
-        ]
-        if indicators:
-            return np.ascontiguousarray(np.hstack([numbers, np.transpose(indicators)]))
-        return numbers if numbers.shape[1] else np.zeros((len(numbers), 1))
+        blocks = [numbers]
+        for position, levels in self.levels_.items():
+            code_of = {level: code for code, level in enumerate(levels)}
+            codes = np.array([code_of.get(cell, -1) for cell in texts[position]])
+            blocks.append(codes[:, None] == np.arange(len(levels)))
+        encoded = np.hstack(blocks) if self.levels_ else numbers
+        return encoded if encoded.shape[1] else np.zeros((len(numbers), 1))
 
 
 def check_features(X: Any) -> None:
@@ -75,18 +82,20 @@ def scale_to_unit(values: Floats) -> Floats:
     return scaled
 
 
-def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, pl.Series]]:
+def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, Text]]:
     """The numeric columns as a matrix, and the text columns by position."""
-    texts: dict[int, pl.Series] = {}
+    texts: dict[int, Text] = {}
     numbers = None if text_columns else read_numbers(X)
     if numbers is None:
         numeric = []
         for position, column in enumerate(read_columns(X)):
-            is_text = isinstance(column, pl.Series)
+            is_text = isinstance(column, list)
             if is_text if text_columns is None else position in text_columns:
-                texts[position] = pl.Series(column, nan_to_null=True).cast(pl.String)
-            elif isinstance(column, pl.Series) and column.null_count() < len(column):
-                raise ValueError(f"column {column_names(X)[position]} held numbers, but is now text")
+                texts[position] = column if isinstance(column, list) else as_text(column)
+            elif is_text and not find_missing(column).all():
+                raise ValueError(
+                    f"column {column_names(X)[position]} held numbers, but is now text"
+                )
             else:
                 numeric.append(np.full(len(column), np.nan) if is_text else column)
         numbers = np.column_stack(numeric) if numeric else np.empty((X.shape[0], 0))
@@ -107,8 +116,7 @@ def _means(numbers: Floats) -> Floats:
     return np.nan_to_num(np.clip(means, lows, highs))
 
 
-def _frequent_levels(text: pl.Series) -> list[str | None]:
-    counts = text.alias("level").value_counts().sort("count", "level", descending=[True, False])
-    if len(counts) > MOST_LEVELS:
-        counts = counts.filter(pl.col("count") > 1).head(MOST_LEVELS)
-    return counts["level"].to_list()
+def _frequent_levels(text: Text) -> Text:
+    counts = Counter(text)
+    least = 2 if len(counts) > MOST_LEVELS else 1
+    return [level for level, count in counts.most_common(MOST_LEVELS) if count >= least]

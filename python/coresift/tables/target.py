@@ -5,11 +5,10 @@ from typing import Any, Literal, Self, get_args
 
 import narwhals as nw
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from coresift.kernels.arguments import Codes, Floats, Indices, as_floats, check_choice, check_length
-from coresift.tables.containers import as_array, as_frame, read_column
+from coresift.tables.containers import as_array, as_frame, find_missing, read_column
 
 Task = Literal["auto", "classification", "regression"]
 MOST_WHOLE_NUMBER_CLASSES = 20
@@ -42,8 +41,8 @@ def read_target(y: Any, rows: int, task: Task) -> Target:
     check_length("y", len(column), rows)
     is_series = isinstance(column, nw.Series)
     name = f"the target {column.name!r}" if isinstance(column, nw.Series) and column.name else "y"
-    cells = read_column(column)
-    missing = cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
+    cells = read_column(column, name)
+    missing = find_missing(cells)
     if missing.any():
         raise ValueError(
             f"{name} is missing (NaN or null) in {missing.sum()} of {rows} rows, "
@@ -53,20 +52,20 @@ def read_target(y: Any, rows: int, task: Task) -> Target:
     if given.dtype == object:
         # scikit-learn cannot tell what numbers in an object array mean.
         given = np.array(given.tolist())
-    is_text = isinstance(cells, pl.Series) and given.dtype.kind not in "iuf"
+    is_text = isinstance(cells, list) and given.dtype.kind not in "iuf"
     if is_text and task == "regression":
         raise ValueError(f"regression needs numbers, but {name} holds text such as {cells[0]!r}")
     if not is_text:
-        numbers = given.astype(np.float64) if isinstance(cells, pl.Series) else cells
+        numbers = given.astype(np.float64) if isinstance(cells, list) else cells
         if (infinite := np.isinf(numbers)).any():
             raise ValueError(f"{name} has an infinite value at row index {infinite.argmax()}")
         fractions = numbers[numbers != np.round(numbers)]
         if task == "auto":
             few = not len(fractions) and len(np.unique(numbers)) <= MOST_WHOLE_NUMBER_CLASSES
-            task = "classification" if few or isinstance(cells, pl.Series) else "regression"
+            task = "classification" if few or isinstance(cells, list) else "regression"
         if task == "regression":
             return Target(numbers, numbers, 0)
-        if len(fractions) and not isinstance(cells, pl.Series):
+        if len(fractions) and not isinstance(cells, list):
             raise ValueError(
                 f"Unknown label type: {name} is continuous (it holds {fractions[0]}), "
                 "which suits the task 'regression', not 'classification'"

@@ -26,7 +26,12 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     /// Packs the given distinct rows of `data`.
-    pub fn new(data: Matrix<'a>, rows: &[u32], metric: Metric, job: &Job) -> Result<Self, Interrupted> {
+    pub fn new(
+        data: Matrix<'a>,
+        rows: &[u32],
+        metric: Metric,
+        job: &Job,
+    ) -> Result<Self, Interrupted> {
         let sites = Sites::new(data, rows, job)?;
         let sketch = Sketch::new(data, sites.examples(), metric, job)?;
         let order = blocks::compact_order(data, sites.examples(), &sketch, job)?;
@@ -36,7 +41,8 @@ impl<'a> Index<'a> {
         let block_len = BLOCK * panel_lines(sketch.width());
         let mut panels = avec![0.0; order.len().div_ceil(BLOCK) * block_len];
         let mut shelves = Vec::from_iter(order.chunks(BLOCK * BLOCK).map(|_| Boxes::new(axes)));
-        let parts = sites.examples().chunks(BLOCK * BLOCK).zip(panels.chunks_mut(BLOCK * block_len));
+        let parts =
+            sites.examples().chunks(BLOCK * BLOCK).zip(panels.chunks_mut(BLOCK * block_len));
         job.for_each(parts.zip(&mut shelves), |((rows, panels), shelf)| {
             for (rows, block) in rows.chunks(BLOCK).zip(panels.chunks_mut(block_len)) {
                 shelf.push(pack_block(data, rows, &sketch, panel_sites, block).into_iter());
@@ -81,8 +87,13 @@ fn pack_block(
     for (rows, panel) in rows.chunks(panel_sites).zip(panels) {
         for (lane, &row) in rows.iter().enumerate() {
             sketch.project(data.row(row), &mut point);
-            bounds.iter_mut().zip(&point).for_each(|(side, &value)| side.include(Interval::point(value)));
-            for (stage, lines) in point.chunks(STAGE).zip(panel.chunks_mut(panel_sites * (STAGE + 1))) {
+            bounds
+                .iter_mut()
+                .zip(&point)
+                .for_each(|(side, &value)| side.include(Interval::point(value)));
+            for (stage, lines) in
+                point.chunks(STAGE).zip(panel.chunks_mut(panel_sites * (STAGE + 1)))
+            {
                 lines[lane] = sketch.offset(stage) as f32;
                 for (line, &value) in lines.chunks_exact_mut(panel_sites).skip(1).zip(stage) {
                     line[lane] = value;

@@ -26,7 +26,9 @@ pub use sites::Sites;
 pub enum Error {
     #[error("p must be above 0, got {0}")]
     Exponent(f64),
-    #[error("k must be between 1 and {available}, the number of rows that can be neighbours; got k={k}")]
+    #[error(
+        "k must be between 1 and {available}, the number of rows that can be neighbours; got k={k}"
+    )]
     NeighbourCount { k: usize, available: usize },
     #[error("queries have {queries} columns but X has {data}")]
     Columns { queries: usize, data: usize },
@@ -73,8 +75,10 @@ pub fn knn(
     if asking.columns() != data.columns() {
         return Err(Error::Columns { queries: asking.columns(), data: data.columns() });
     }
-    let mut out =
-        Neighbours { distances: filled(asking.rows(), k, 0.0)?, rows: filled(asking.rows(), k, 0)? };
+    let mut out = Neighbours {
+        distances: filled(asking.rows(), k, 0.0)?,
+        rows: filled(asking.rows(), k, 0)?,
+    };
     let mut write = |query: u32, found: &[Neighbour], skip: Option<u32>| {
         let others = found.iter().filter(|neighbour| Some(neighbour.row) != skip);
         for (at, neighbour) in (query as usize * k..).zip(others.take(k)) {

@@ -115,7 +115,8 @@ impl<'a> Tile<'a> {
         let sketch = &self.index.sketch;
         self.points.clear();
         self.limits = [f32::NEG_INFINITY; BLOCK];
-        for (query, (row, point)) in rows.zip(self.sketches.chunks_mut(sketch.width())).enumerate() {
+        for (query, (row, point)) in rows.zip(self.sketches.chunks_mut(sketch.width())).enumerate()
+        {
             sketch.project(row, point);
             self.points.push(point.iter().copied().map(Interval::point));
             let mut offset = 0.0;
@@ -177,7 +178,9 @@ impl<'a> Tile<'a> {
                     sketches[nth] = &self.sketches[padded[nth] * width..][..width];
                 }
                 let cut = |stage: usize, nth: usize| self.cut(norm, stage, padded[nth]);
-                let Some(sums) = filter::closeness(simd, norm, panel, sketches, cut) else { continue };
+                let Some(sums) = filter::closeness(simd, norm, panel, sketches, cut) else {
+                    continue;
+                };
                 any_passed = true;
                 for (&query, sum) in group.iter().zip(&sums) {
                     let mut cut = self.cut(norm, last_stage, query);

@@ -61,7 +61,8 @@ impl Sketch {
         let sample = Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS).max(1)));
         let mut spreads = Vec::new();
         for source in (0..data.columns()).filter(|&source| half_ranges[source] > 0.0) {
-            let mut values = Vec::from_iter(sample.iter().map(|&&row| data.row(row)[source] * scale));
+            let mut values =
+                Vec::from_iter(sample.iter().map(|&&row| data.row(row)[source] * scale));
             let count = values.len();
             // The median keeps most rows short, and so their error small, whatever the outliers.
             let scaled_centre = *values.select_nth_unstable_by(count / 2, f64::total_cmp).1;
@@ -70,7 +71,8 @@ impl Sketch {
             spreads.push((spread, Column { source, scaled_centre }));
         }
         spreads.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let columns = Vec::from_iter(spreads.into_iter().take(MOST_COLUMNS).map(|(_, column)| column));
+        let columns =
+            Vec::from_iter(spreads.into_iter().take(MOST_COLUMNS).map(|(_, column)| column));
 
         let p = metric.p();
         let (norm, order) = if p < 1.5 { (Norm::Manhattan, 1.0) } else { (Norm::Euclidean, 2.0) };

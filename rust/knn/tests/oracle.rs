@@ -23,7 +23,9 @@ fn brute_force(data: Matrix, queries: Option<Matrix>, k: usize, metric: Metric) 
     let asking = queries.unwrap_or(data);
     for query in 0..asking.rows() as u32 {
         let others = (0..data.rows() as u32).filter(|&row| queries.is_some() || row != query);
-        let mut all = Vec::from_iter(others.map(|row| (metric.distance(asking.row(query), data.row(row)), row)));
+        let mut all = Vec::from_iter(
+            others.map(|row| (metric.distance(asking.row(query), data.row(row)), row)),
+        );
         all.sort_by(|a, b| a.partial_cmp(b).unwrap());
         distances.extend(all[..k].iter().map(|pair| pair.0));
         rows.extend(all[..k].iter().map(|pair| pair.1));
@@ -47,12 +49,17 @@ fn equals_brute_force() {
                 let values = table(rng, cell, rows * columns);
                 let mut outside = table(rng, cell, 10 * columns);
                 outside[0] = -1e200;
-                let (data, metric) = (Matrix::new(&values, columns).unwrap(), Metric::new(p).unwrap());
+                let (data, metric) =
+                    (Matrix::new(&values, columns).unwrap(), Metric::new(p).unwrap());
                 for queries in [None, Some(Matrix::new(&outside, columns).unwrap())] {
                     let expected = brute_force(data, queries, k, metric);
                     for job in &jobs {
                         let found = knn(data, queries, k, metric, job).unwrap();
-                        assert!(found == expected, "{name}, p={p}, {rows}x{columns}, {:?}", job.isa());
+                        assert!(
+                            found == expected,
+                            "{name}, p={p}, {rows}x{columns}, {:?}",
+                            job.isa()
+                        );
                     }
                 }
             }

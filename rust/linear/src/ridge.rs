@@ -21,7 +21,10 @@ const GATHER_ROWS: usize = 256;
 #[allow(missing_docs)]
 pub enum Targets<'a> {
     /// Fitted as +1 for a row's own class and -1 for the others.
-    Classes { labels: &'a [u32], count: usize },
+    Classes {
+        labels: &'a [u32],
+        count: usize,
+    },
     Values(&'a [f64]),
 }
 
@@ -48,7 +51,12 @@ struct Scratch {
 
 impl<'a> Ridge<'a> {
     /// With `standardize`, each subset is first scaled by its own standard deviations.
-    pub fn new(inputs: Matrix<'a>, targets: Targets<'a>, alpha: f64, standardize: bool) -> Result<Self, Error> {
+    pub fn new(
+        inputs: Matrix<'a>,
+        targets: Targets<'a>,
+        alpha: f64,
+        standardize: bool,
+    ) -> Result<Self, Error> {
         match targets {
             Targets::Classes { labels, count } => check_labels(labels, count, inputs.rows())?,
             Targets::Values(values) if values.len() != inputs.rows() => {
@@ -103,7 +111,11 @@ impl<'a> Ridge<'a> {
     fn fit_one(&self, subset: &[u32], scratch: &mut Scratch, model: &mut [f64]) {
         let columns = self.inputs.columns();
         self.measure(subset, scratch);
-        let solved = if subset.len() < columns { self.solve_dual(subset, scratch) } else { self.solve_primal(subset, scratch) };
+        let solved = if subset.len() < columns {
+            self.solve_dual(subset, scratch)
+        } else {
+            self.solve_primal(subset, scratch)
+        };
         if solved.is_none() {
             return model.fill(f64::NAN);
         }
@@ -129,7 +141,9 @@ impl<'a> Ridge<'a> {
         reset(factors, origin.len());
         for &row in subset {
             let cells = self.inputs.row(row).iter().zip(origin);
-            for ((sum, squares), (value, origin)) in means.iter_mut().zip(factors.iter_mut()).zip(cells) {
+            for ((sum, squares), (value, origin)) in
+                means.iter_mut().zip(factors.iter_mut()).zip(cells)
+            {
                 *sum += value - origin;
                 *squares += (value - origin) * (value - origin);
             }
@@ -145,10 +159,13 @@ impl<'a> Ridge<'a> {
         reset(target_means, self.outputs());
         match self.targets {
             Targets::Values(values) => {
-                target_means[0] = subset.iter().map(|&row| values[row as usize]).sum::<f64>() / count;
+                target_means[0] =
+                    subset.iter().map(|&row| values[row as usize]).sum::<f64>() / count;
             }
             Targets::Classes { labels, count: classes } => {
-                for output in subset.iter().filter_map(|&row| own_output(labels[row as usize], classes)) {
+                for output in
+                    subset.iter().filter_map(|&row| own_output(labels[row as usize], classes))
+                {
                     target_means[output] += 1.0;
                 }
                 target_means.iter_mut().for_each(|members| *members = 2.0 * *members / count - 1.0);
@@ -163,7 +180,9 @@ impl<'a> Ridge<'a> {
         scratch.gathered.resize(rows.len() * columns, 0.0);
         for (&row, out) in rows.iter().zip(scratch.gathered.chunks_exact_mut(columns)) {
             let shifts = scratch.means.iter().zip(&scratch.factors);
-            for ((out, value), (mean, factor)) in out.iter_mut().zip(self.inputs.row(row)).zip(shifts) {
+            for ((out, value), (mean, factor)) in
+                out.iter_mut().zip(self.inputs.row(row)).zip(shifts)
+            {
                 *out = (value - mean) * factor;
             }
         }
@@ -174,7 +193,9 @@ impl<'a> Ridge<'a> {
     fn signal(&self, row: u32, target_means: &[f64]) -> Option<(usize, f64)> {
         match self.targets {
             Targets::Values(values) => Some((0, values[row as usize] - target_means[0])),
-            Targets::Classes { labels, count } => own_output(labels[row as usize], count).map(|output| (output, 2.0)),
+            Targets::Classes { labels, count } => {
+                own_output(labels[row as usize], count).map(|output| (output, 2.0))
+            }
         }
     }
 
@@ -186,9 +207,14 @@ impl<'a> Ridge<'a> {
         reset(&mut scratch.solution, columns * self.outputs());
         for rows in subset.chunks(GATHER_ROWS) {
             self.gather(rows, scratch);
-            add_gram(&mut scratch.gram, MatRef::from_column_major_slice(&scratch.gathered, columns, rows.len()));
+            add_gram(
+                &mut scratch.gram,
+                MatRef::from_column_major_slice(&scratch.gathered, columns, rows.len()),
+            );
             for (&row, values) in rows.iter().zip(scratch.gathered.chunks_exact(columns)) {
-                let Some((output, signal)) = self.signal(row, &scratch.target_means) else { continue };
+                let Some((output, signal)) = self.signal(row, &scratch.target_means) else {
+                    continue;
+                };
                 for (sum, value) in scratch.solution[output * columns..].iter_mut().zip(values) {
                     *sum += signal * value;
                 }
@@ -240,24 +266,60 @@ fn reset(values: &mut Vec<f64>, len: usize) {
 fn add_gram(gram: &mut [f64], vectors: MatRef<f64>) {
     let gram = MatMut::from_column_major_slice_mut(gram, vectors.nrows(), vectors.nrows());
     let transposed = vectors.transpose();
-    triangular::matmul(gram, TriangularLower, Accum::Add, vectors, Rectangular, transposed, Rectangular, 1.0, Par::Seq);
+    triangular::matmul(
+        gram,
+        TriangularLower,
+        Accum::Add,
+        vectors,
+        Rectangular,
+        transposed,
+        Rectangular,
+        1.0,
+        Par::Seq,
+    );
 }
 
 /// Replaces `sides` by (gram + αI)⁻¹ sides.
-fn solve(gram: &[f64], order: usize, alpha: f64, factor: &mut Vec<f64>, sides: &mut [f64]) -> Option<()> {
+fn solve(
+    gram: &[f64],
+    order: usize,
+    alpha: f64,
+    factor: &mut Vec<f64>,
+    sides: &mut [f64],
+) -> Option<()> {
     gram.iter().step_by(order + 1).all(|diagonal| diagonal.is_finite()).then_some(())?;
-    let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(order, Par::Seq, Default::default()));
+    let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(
+        order,
+        Par::Seq,
+        Default::default(),
+    ));
     let stack = MemStack::new(&mut memory);
     // On huge collinear columns, alpha drowns in rounding. A relative ridge then stands in for it.
     for inflation in [0.0, 1e-13, 1e-10, 1e-7] {
         factor.clear();
         factor.extend_from_slice(gram);
-        factor.iter_mut().step_by(order + 1).for_each(|diagonal| *diagonal += alpha + *diagonal * inflation);
+        factor
+            .iter_mut()
+            .step_by(order + 1)
+            .for_each(|diagonal| *diagonal += alpha + *diagonal * inflation);
         let lower = MatMut::from_column_major_slice_mut(factor, order, order);
-        if llt::factor::cholesky_in_place(lower, Default::default(), Par::Seq, stack, Default::default()).is_ok() {
+        if llt::factor::cholesky_in_place(
+            lower,
+            Default::default(),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+        .is_ok()
+        {
             let outputs = sides.len() / order;
             let sides = MatMut::from_column_major_slice_mut(sides, order, outputs);
-            llt::solve::solve_in_place(MatRef::from_column_major_slice(factor, order, order), sides, Par::Seq, stack);
+            llt::solve::solve_in_place(
+                MatRef::from_column_major_slice(factor, order, order),
+                sides,
+                Par::Seq,
+                stack,
+            );
             return Some(());
         }
     }

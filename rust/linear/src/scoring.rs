@@ -59,18 +59,30 @@ impl LabelledRows {
         let panel_rows = HEIGHT * job.isa().f32_lanes();
         let (padded, lines) = (rows.len().next_multiple_of(panel_rows), inputs.columns() + 1);
         let mut panels = avec![f32::NAN; padded * lines];
-        job.for_each(rows.chunks(panel_rows).zip(panels.chunks_mut(panel_rows * lines)), |(rows, panel)| {
-            for (lane, &row) in rows.iter().enumerate() {
-                panel[lane] = 1.0;
-                for (column, value) in inputs.row(row).iter().enumerate() {
-                    let scaled = (value - centres[column]) / spreads[column];
-                    panel[(column + 1) * panel_rows + lane] = scaled.clamp(-LARGEST, LARGEST) as f32;
+        job.for_each(
+            rows.chunks(panel_rows).zip(panels.chunks_mut(panel_rows * lines)),
+            |(rows, panel)| {
+                for (lane, &row) in rows.iter().enumerate() {
+                    panel[lane] = 1.0;
+                    for (column, value) in inputs.row(row).iter().enumerate() {
+                        let scaled = (value - centres[column]) / spreads[column];
+                        panel[(column + 1) * panel_rows + lane] =
+                            scaled.clamp(-LARGEST, LARGEST) as f32;
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         let mut packed_labels = avec![0; padded];
         packed_labels[..labels.len()].copy_from_slice(labels);
-        Ok(Self { isa: job.isa(), panels, labels: packed_labels, rows: rows.len(), classes, centres, spreads })
+        Ok(Self {
+            isa: job.isa(),
+            panels,
+            labels: packed_labels,
+            rows: rows.len(),
+            classes,
+            centres,
+            spreads,
+        })
     }
 
     /// For each model and class, how many rows were predicted as that class: wrongly, then rightly.
@@ -96,8 +108,13 @@ impl LabelledRows {
         let totals = Mutex::new(filled(count, self.classes, [0; 2])?);
         job.for_each(0..count.div_ceil(group) * spans, |task| {
             let (first, start) = (task / spans * group, task % spans * span);
-            let models = &models[first * lines * outputs..(first + group).min(count) * lines * outputs];
-            let counts = self.isa.dispatch(Task { table: self, models, panels: start..panels.min(start + span) });
+            let models =
+                &models[first * lines * outputs..(first + group).min(count) * lines * outputs];
+            let counts = self.isa.dispatch(Task {
+                table: self,
+                models,
+                panels: start..panels.min(start + span),
+            });
             let mut totals = totals.lock().unwrap_or_else(PoisonError::into_inner);
             let totals = totals[first * self.classes..].as_flattened_mut();
             totals.iter_mut().zip(counts.as_flattened()).for_each(|(total, count)| *total += count);
@@ -140,16 +157,20 @@ impl WithSimd for Task<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         let Self { table, models, panels } = self;
         let (lines, panel_rows) = (table.centres.len() + 1, HEIGHT * S::F32_LANES);
-        let values: &[Line<S>] = &cast_slice(&table.panels)[panels.start * lines..panels.end * lines];
+        let values: &[Line<S>] =
+            &cast_slice(&table.panels)[panels.start * lines..panels.end * lines];
         let padded_labels = &table.labels[panels.start * panel_rows..panels.end * panel_rows];
-        let labels = &table.labels[panels.start * panel_rows..table.rows.min(panels.end * panel_rows)];
+        let labels =
+            &table.labels[panels.start * panel_rows..table.rows.min(panels.end * panel_rows)];
         let model_len = lines * score_columns(table.classes);
         let mut counts = vec![[0; 2]; models.len() / model_len * table.classes];
         let mut packed = Vec::new();
         let tile = TILE_VALUES.div_ceil(lines * panel_rows);
         if table.classes > 2 {
             models.chunks(model_len).for_each(|model| table.pack(model, &mut packed));
-            for (values, labels) in values.chunks(tile * lines).zip(labels.chunks(tile * panel_rows)) {
+            for (values, labels) in
+                values.chunks(tile * lines).zip(labels.chunks(tile * panel_rows))
+            {
                 let models = packed.chunks(lines * table.classes.div_ceil(WIDTH));
                 for (model, counts) in models.zip(counts.chunks_mut(table.classes)) {
                     count_winners(simd, values, labels, model, counts);
@@ -159,14 +180,18 @@ impl WithSimd for Task<'_> {
         }
         table.pack(models, &mut packed);
         let mut positives = vec![[[0; 2]; WIDTH]; packed.len() / lines];
-        for (values, labels) in values.chunks(tile * lines).zip(padded_labels.chunks(tile * panel_rows)) {
+        for (values, labels) in
+            values.chunks(tile * lines).zip(padded_labels.chunks(tile * panel_rows))
+        {
             for (models, positives) in packed.chunks(lines).zip(&mut positives) {
                 count_positives(simd, values, cast_slice(labels), models, positives);
             }
         }
         let ones: u32 = labels.iter().sum();
         let zeros = labels.len() as u32 - ones;
-        for (counts, &[wrong, right]) in counts.chunks_mut(table.classes).zip(positives.as_flattened()) {
+        for (counts, &[wrong, right]) in
+            counts.chunks_mut(table.classes).zip(positives.as_flattened())
+        {
             let both = [[ones - right, zeros - wrong], [wrong, right]];
             counts.copy_from_slice(&both[..counts.len()]);
         }
@@ -176,7 +201,11 @@ impl WithSimd for Task<'_> {
 
 /// One panel's scores in the first `N` of `WIDTH` interleaved columns.
 #[inline(always)]
-fn scores<S: Simd, const N: usize>(simd: S, panel: &[Line<S>], columns: &[[f32; WIDTH]]) -> [Line<S>; N] {
+fn scores<S: Simd, const N: usize>(
+    simd: S,
+    panel: &[Line<S>],
+    columns: &[[f32; WIDTH]],
+) -> [Line<S>; N] {
     let mut sums = [[simd.splat_f32s(0.0); HEIGHT]; N];
     for (line, coefficients) in panel.iter().zip(columns) {
         for (sum, &coefficient) in sums.iter_mut().zip(coefficients) {
@@ -205,14 +234,17 @@ fn count_positives<S: Simd>(
     for (panel, labels) in values.chunks_exact(models.len()).zip(labels) {
         let sums = scores::<S, WIDTH>(simd, panel, models);
         for part in 0..HEIGHT {
-            let unit = simd.select_u32s(simd.equal_u32s(labels[part], one), simd.splat_u32s(1 << 16), one);
+            let unit =
+                simd.select_u32s(simd.equal_u32s(labels[part], one), simd.splat_u32s(1 << 16), one);
             for (tally, sum) in tallies.iter_mut().zip(&sums) {
                 let positive = simd.greater_than_f32s(sum[part], simd.splat_f32s(0.0));
                 *tally = simd.add_u32s(*tally, simd.select_u32s(positive, unit, zero));
             }
         }
     }
-    for (positives, lanes) in positives.iter_mut().zip(cast_slice::<_, u32>(&tallies).chunks(S::U32_LANES)) {
+    for (positives, lanes) in
+        positives.iter_mut().zip(cast_slice::<_, u32>(&tallies).chunks(S::U32_LANES))
+    {
         let tally: u32 = lanes.iter().sum();
         *positives = [positives[0] + (tally & 0xffff), positives[1] + (tally >> 16)];
     }

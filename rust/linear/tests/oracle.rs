@@ -13,28 +13,41 @@ fn counts_equal_a_plain_argmax() {
     let jobs = Job::every_path();
     for (seed, classes) in (0..).zip([2, 2, 3, 4, 5, 6, 11]) {
         let rng = &mut stream(seed, 0, 0);
-        let (rows, columns, count) = (rng.random_range(1..9000), rng.random_range(1..20), rng.random_range(1..40));
+        let (rows, columns, count) =
+            (rng.random_range(1..9000), rng.random_range(1..20), rng.random_range(1..40));
         let outputs = if classes == 2 { 1 } else { classes };
         // Whole numbers from 0 to 4 make float32 exact, ties included.
-        let values = Vec::from_iter((0..rows * columns).map(|_| f64::from(rng.random_range(0..3) * 2)));
+        let values =
+            Vec::from_iter((0..rows * columns).map(|_| f64::from(rng.random_range(0..3) * 2)));
         let labels = Vec::from_iter((0..rows).map(|_| rng.random_range(0..classes as u32)));
-        let models = Vec::from_iter((0..count * outputs * (columns + 1)).map(|_| f64::from(rng.random_range(-3..4))));
+        let models = Vec::from_iter(
+            (0..count * outputs * (columns + 1)).map(|_| f64::from(rng.random_range(-3..4))),
+        );
         let inputs = Matrix::new(&values, columns).unwrap();
 
         let mut expected = vec![[0; 2]; count * classes];
-        for (model, counts) in models.chunks(outputs * (columns + 1)).zip(expected.chunks_mut(classes)) {
+        for (model, counts) in
+            models.chunks(outputs * (columns + 1)).zip(expected.chunks_mut(classes))
+        {
             for (row, &label) in values.chunks(columns).zip(&labels) {
-                let mut scores = Vec::from_iter(model.chunks(columns + 1).map(|output| predict(output, row)));
+                let mut scores =
+                    Vec::from_iter(model.chunks(columns + 1).map(|output| predict(output, row)));
                 if classes == 2 {
                     scores.insert(0, 0.0);
                 }
-                let winner = (0..classes).fold(0, |best, class| if scores[class] > scores[best] { class } else { best });
+                let winner = (0..classes)
+                    .fold(0, |best, class| if scores[class] > scores[best] { class } else { best });
                 counts[winner][usize::from(winner == label as usize)] += 1;
             }
         }
         for job in &jobs {
             let table = LabelledRows::new(inputs, &labels, classes, job).unwrap();
-            assert_eq!(table.count(&models, job).unwrap(), expected, "{classes} classes, {:?}", job.isa());
+            assert_eq!(
+                table.count(&models, job).unwrap(),
+                expected,
+                "{classes} classes, {:?}",
+                job.isa()
+            );
         }
     }
 }
@@ -50,7 +63,9 @@ fn the_penalised_gradient_vanishes_in_both_forms() {
     let all = Vec::from_iter(0..rows as u32);
     let subsets = [&all[..1], &all[3..10], &all[20..32], &all[..]];
     for job in Job::every_path() {
-        for (subset, model) in subsets.iter().zip(ridge.fit(&subsets, &job).unwrap().chunks(columns + 1)) {
+        for (subset, model) in
+            subsets.iter().zip(ridge.fit(&subsets, &job).unwrap().chunks(columns + 1))
+        {
             let miss = |row: u32| predict(model, inputs.row(row)) - targets[row as usize];
             assert!(subset.iter().map(|&row| miss(row)).sum::<f64>().abs() < 1e-9);
             for (column, slope) in model[..columns].iter().enumerate() {

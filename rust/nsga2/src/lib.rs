@@ -31,7 +31,9 @@ pub use space::{Genome, Space};
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
-    #[error("sizes must satisfy 1 <= min_size <= max_size <= n_items, got min_size={min}, max_size={max} and n_items={items}")]
+    #[error(
+        "sizes must satisfy 1 <= min_size <= max_size <= n_items, got min_size={min}, max_size={max} and n_items={items}"
+    )]
     Sizes { min: usize, max: usize, items: u32 },
     #[error("groups has {groups} entries but there are {items} items")]
     GroupsLength { groups: usize, items: u32 },

@@ -83,12 +83,15 @@ mod tests {
     fn a_front_is_one_past_its_worst_dominator() {
         for seed in 0..50 {
             let rng = &mut stream(seed, 0, 0);
-            let mut value = || [-1.5, -0.0, 0.0, 1.0, 2.0, 7.0, f64::INFINITY][rng.random_range(0..7)];
+            let mut value =
+                || [-1.5, -0.0, 0.0, 1.0, 2.0, 7.0, f64::INFINITY][rng.random_range(0..7)];
             let points = Vec::from_iter((0..40).map(|_| [value(), value()]));
             let standings = standings(&points);
             for (point, standing) in points.iter().zip(&standings) {
-                let dominates = |other: &Point| other[0] <= point[0] && other[1] <= point[1] && other != point;
-                let dominators = points.iter().zip(&standings).filter(|(other, _)| dominates(other));
+                let dominates =
+                    |other: &Point| other[0] <= point[0] && other[1] <= point[1] && other != point;
+                let dominators =
+                    points.iter().zip(&standings).filter(|(other, _)| dominates(other));
                 assert_eq!(standing.front, dominators.map(|(_, s)| s.front + 1).max().unwrap_or(0));
                 assert!(standing.crowding >= 0.0);
             }

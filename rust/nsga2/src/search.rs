@@ -78,7 +78,8 @@ impl Search {
         // Two slots share a pair of parents and a random stream.
         let first_pair = slots.start / 2;
         let mut pairs = vec![<[Genome; 2]>::default(); slots.end.div_ceil(2) - first_pair];
-        let typical_size = self.members.get(self.standings.len() / 2).map_or(TASK_ITEMS / 32, |m| m.genome.len());
+        let typical_size =
+            self.members.get(self.standings.len() / 2).map_or(TASK_ITEMS / 32, |m| m.genome.len());
         let task_pairs = TASK_ITEMS.div_ceil(2 * typical_size + 16);
         job.for_each(pairs.chunks_mut(task_pairs).enumerate(), |(task, pairs)| {
             for (number, pair) in (first_pair + task * task_pairs..).zip(pairs) {
@@ -104,7 +105,9 @@ impl Search {
 
     fn hand_out(&mut self, genomes: impl Iterator<Item = Genome>) -> &[Genome] {
         let known = self.asked.len();
-        self.asked.extend(genomes.filter(|genome| self.seen.insert(xxh3_64(bytemuck::cast_slice(genome)))));
+        self.asked.extend(
+            genomes.filter(|genome| self.seen.insert(xxh3_64(bytemuck::cast_slice(genome)))),
+        );
         &self.asked[known..]
     }
 
@@ -115,7 +118,9 @@ impl Search {
             return Err(Error::ErrorCount { asked: self.asked.len(), told: errors.len() });
         }
         let errors = errors.iter().map(|&error| if error.is_nan() { f64::INFINITY } else { error });
-        self.members.extend(self.asked.drain(..).zip(errors).map(|(genome, error)| Individual { genome, error }));
+        self.members.extend(
+            self.asked.drain(..).zip(errors).map(|(genome, error)| Individual { genome, error }),
+        );
         if self.bred == self.slots() {
             self.select();
         }
@@ -140,7 +145,8 @@ impl Search {
             return;
         }
         (self.generation, self.bred) = (self.generation + 1, 0);
-        let mut ranked = Vec::from_iter(standings(&self.points()).into_iter().zip(self.members.drain(..)));
+        let mut ranked =
+            Vec::from_iter(standings(&self.points()).into_iter().zip(self.members.drain(..)));
         ranked.sort_by(|a, b| a.0.compare(&b.0));
         (self.standings, self.members) = ranked.into_iter().take(self.settings.population).unzip();
     }

@@ -33,7 +33,9 @@ impl Space {
             }
             let mut by_label = Vec::from_iter(0..items);
             by_label.sort_by_key(|&item| labels[item as usize]);
-            groups.extend(by_label.chunk_by(|&a, &b| labels[a as usize] == labels[b as usize]).map(Vec::from));
+            groups.extend(
+                by_label.chunk_by(|&a, &b| labels[a as usize] == labels[b as usize]).map(Vec::from),
+            );
             group_of.resize(labels.len(), 0);
             for (group, members) in (0..).zip(&groups) {
                 members.iter().for_each(|&item| group_of[item as usize] = group);
@@ -55,7 +57,9 @@ impl Space {
     /// Random items, of a uniformly random size.
     pub(crate) fn sample(&self, rng: &mut Stream) -> Genome {
         let size = rng.random_range(self.sizes.clone());
-        let mut genome = Vec::from_iter(index::sample(rng, self.items as usize, size).into_iter().map(|item| item as u32));
+        let mut genome = Vec::from_iter(
+            index::sample(rng, self.items as usize, size).into_iter().map(|item| item as u32),
+        );
         genome.sort_unstable();
         self.repair_within(&mut genome, size..=size, rng);
         genome
@@ -70,7 +74,8 @@ impl Space {
         let (mut lengths, mut coins) = ([0, 0], 0);
         let (mut in_a, mut in_b) = (0, 0);
         for dealt in 0..total {
-            let (next_a, next_b) = (*a.get(in_a).unwrap_or(&u32::MAX), *b.get(in_b).unwrap_or(&u32::MAX));
+            let (next_a, next_b) =
+                (*a.get(in_a).unwrap_or(&u32::MAX), *b.get(in_b).unwrap_or(&u32::MAX));
             in_a += usize::from(next_a <= next_b);
             in_b += usize::from(next_a > next_b);
             coins = if dealt % 64 == 0 { rng.next_u64() } else { coins >> 1 };
@@ -103,7 +108,9 @@ impl Space {
         let group = |item: u32| self.group_of.get(item as usize).map(|&group| group as usize);
         let mut counts = vec![0u32; self.groups.len()];
         genome.iter().filter_map(|&item| group(item)).for_each(|group| counts[group] += 1);
-        for (members, count) in self.groups.iter().zip(&mut counts).filter(|(_, count)| **count == 0) {
+        for (members, count) in
+            self.groups.iter().zip(&mut counts).filter(|(_, count)| **count == 0)
+        {
             members.choose(rng).into_iter().for_each(|&item| insert(genome, item));
             *count = 1;
         }
@@ -149,14 +156,16 @@ mod tests {
         for seed in 0..300 {
             let rng = &mut stream(seed, 0, 0);
             let items = rng.random_range(4..40);
-            let labels = Vec::from_iter((0..items).map(|_| [7, 7, 7, 7, 2, 90][rng.random_range(0..6)]));
+            let labels =
+                Vec::from_iter((0..items).map(|_| [7, 7, 7, 7, 2, 90][rng.random_range(0..6)]));
             let max = rng.random_range(3..=items as usize);
             let min = rng.random_range(1..=max);
             let space = Space::new(items, min, max, Some(&labels)).unwrap();
             let (a, b) = (space.sample(rng), space.sample(rng));
             let mut children = space.cross(&a, &b, rng);
 
-            let union = |a: &[u32], b: &[u32]| std::collections::BTreeSet::from_iter([a, b].concat());
+            let union =
+                |a: &[u32], b: &[u32]| std::collections::BTreeSet::from_iter([a, b].concat());
             assert_eq!(union(&children[0], &children[1]), union(&a, &b));
             for child in &mut children {
                 let before = child.len();
@@ -166,7 +175,11 @@ mod tests {
             }
             for genome in children.iter().chain([&a, &b]) {
                 assert!(genome.is_sorted_by(|a, b| a < b) && (min..=max).contains(&genome.len()));
-                assert!(labels.iter().all(|label| genome.iter().any(|&item| labels[item as usize] == *label)));
+                assert!(
+                    labels
+                        .iter()
+                        .all(|label| genome.iter().any(|&item| labels[item as usize] == *label))
+                );
             }
         }
     }

@@ -21,7 +21,8 @@ pub fn matrix<'a>(name: &str, array: &'a Input2) -> PyResult<Matrix<'a>> {
     if !array.is_c_contiguous() {
         return Err(value_error(format!("{name} must be C-contiguous")));
     }
-    Matrix::new(array.as_slice()?, array.shape()[1]).map_err(|error| value_error(format!("{name}: {error}")))
+    Matrix::new(array.as_slice()?, array.shape()[1])
+        .map_err(|error| value_error(format!("{name}: {error}")))
 }
 
 pub fn optional_matrix<'a>(name: &str, array: &'a Option<Input2>) -> PyResult<Option<Matrix<'a>>> {
@@ -39,7 +40,10 @@ pub fn subsets<'a>((items, offsets): &'a Ragged) -> PyResult<Vec<&'a [u32]>> {
     subsets.ok_or_else(|| value_error("offsets must ascend within the items"))
 }
 
-pub fn ragged<'py, 'a>(py: Python<'py>, subsets: impl Iterator<Item = &'a Vec<u32>> + Clone) -> RaggedOutput<'py> {
+pub fn ragged<'py, 'a>(
+    py: Python<'py>,
+    subsets: impl Iterator<Item = &'a Vec<u32>> + Clone,
+) -> RaggedOutput<'py> {
     let mut items = Vec::with_capacity(subsets.clone().map(Vec::len).sum());
     let mut offsets = vec![0];
     for subset in subsets {

@@ -34,7 +34,8 @@ impl Ridge {
             OwnedTargets::Classes(labels, count) => Targets::Classes { labels, count: *count },
             OwnedTargets::Values(values) => Targets::Values(values),
         };
-        coresift_linear::Ridge::new(self.inputs.view(), targets, self.alpha, self.standardize).map_err(value_error)
+        coresift_linear::Ridge::new(self.inputs.view(), targets, self.alpha, self.standardize)
+            .map_err(value_error)
     }
 }
 
@@ -43,15 +44,23 @@ impl Ridge {
     #[new]
     fn new(inputs: Input2, targets: TargetsInput, alpha: f64, standardize: bool) -> PyResult<Self> {
         let targets = match targets {
-            TargetsInput::Classes(labels, count) => OwnedTargets::Classes(labels.as_slice()?.to_vec(), count),
+            TargetsInput::Classes(labels, count) => {
+                OwnedTargets::Classes(labels.as_slice()?.to_vec(), count)
+            }
             TargetsInput::Values(values) => OwnedTargets::Values(values.as_slice()?.to_vec()),
         };
-        let ridge = Self { inputs: OwnedMatrix::new(matrix("X", &inputs)?), targets, alpha, standardize };
+        let ridge =
+            Self { inputs: OwnedMatrix::new(matrix("X", &inputs)?), targets, alpha, standardize };
         ridge.kernel()?;
         Ok(ridge)
     }
 
-    fn fit<'py>(&self, py: Python<'py>, members: Ragged, threads: usize) -> PyResult<Output<'py, f64>> {
+    fn fit<'py>(
+        &self,
+        py: Python<'py>,
+        members: Ragged,
+        threads: usize,
+    ) -> PyResult<Output<'py, f64>> {
         let (kernel, subsets) = (self.kernel()?, subsets(&members)?);
         Ok(run(py, threads, None, |job| Ok(kernel.fit(&subsets, job)?))?.into_pyarray(py))
     }
@@ -63,12 +72,25 @@ pub struct LabelledRows(coresift_linear::LabelledRows);
 #[pymethods]
 impl LabelledRows {
     #[new]
-    fn new(py: Python, inputs: Input2, labels: Input1<u32>, classes: usize, threads: usize) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        inputs: Input2,
+        labels: Input1<u32>,
+        classes: usize,
+        threads: usize,
+    ) -> PyResult<Self> {
         let (inputs, labels) = (matrix("X", &inputs)?, labels.as_slice()?);
-        run(py, threads, None, |job| Ok(Self(coresift_linear::LabelledRows::new(inputs, labels, classes, job)?)))
+        run(py, threads, None, |job| {
+            Ok(Self(coresift_linear::LabelledRows::new(inputs, labels, classes, job)?))
+        })
     }
 
-    fn count<'py>(&self, py: Python<'py>, models: Input1<f64>, threads: usize) -> PyResult<Output<'py, u32>> {
+    fn count<'py>(
+        &self,
+        py: Python<'py>,
+        models: Input1<f64>,
+        threads: usize,
+    ) -> PyResult<Output<'py, u32>> {
         let models = models.as_slice()?;
         let counts = run(py, threads, None, |job| Ok(self.0.count(models, job)?))?;
         Ok(counts.into_flattened().into_pyarray(py))

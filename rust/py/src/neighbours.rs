@@ -18,7 +18,9 @@ pub fn knn<'py>(
     threads: usize,
 ) -> PyResult<(Output<'py, f64>, Output<'py, u32>)> {
     let (data, queries) = (matrix("X", &data)?, optional_matrix("queries", &queries)?);
-    let found = run(py, threads, None, |job| Ok(coresift_knn::knn(data, queries, k, Metric::new(p)?, job)?))?;
+    let found = run(py, threads, None, |job| {
+        Ok(coresift_knn::knn(data, queries, k, Metric::new(p)?, job)?)
+    })?;
     Ok((found.distances.into_pyarray(py), found.rows.into_pyarray(py)))
 }
 
@@ -48,9 +50,14 @@ impl ProblemInput<'_> {
 }
 
 #[pyfunction]
-pub fn instance_weights<'py>(py: Python<'py>, problem: ProblemInput, threads: usize) -> PyResult<Output<'py, f64>> {
+pub fn instance_weights<'py>(
+    py: Python<'py>,
+    problem: ProblemInput,
+    threads: usize,
+) -> PyResult<Output<'py, f64>> {
     let problem = problem.check()?;
-    let weights = run(py, threads, None, |job| Ok(coresift_smits::instance_weights(problem, job)?))?;
+    let weights =
+        run(py, threads, None, |job| Ok(coresift_smits::instance_weights(problem, job)?))?;
     Ok(weights.into_pyarray(py))
 }
 

@@ -25,7 +25,8 @@ impl Search {
         seed: u64,
         threads: usize,
     ) -> PyResult<Self> {
-        let space = Space::new(items, sizes.0, sizes.1, optional_slice(&groups)?).map_err(value_error)?;
+        let space =
+            Space::new(items, sizes.0, sizes.1, optional_slice(&groups)?).map_err(value_error)?;
         let search = coresift_nsga2::Search::new(space, Settings { population, offspring, seed });
         Ok(Self { search: search.map_err(value_error)?, threads })
     }
@@ -64,5 +65,8 @@ impl Search {
 /// Each point's front and crowding distance.
 #[pyfunction]
 pub fn standings(points: Vec<[f64; 2]>) -> (Vec<usize>, Vec<f64>) {
-    coresift_nsga2::standings(&points).into_iter().map(|standing| (standing.front, standing.crowding)).unzip()
+    coresift_nsga2::standings(&points)
+        .into_iter()
+        .map(|standing| (standing.front, standing.crowding))
+        .unzip()
 }

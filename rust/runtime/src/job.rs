@@ -61,7 +61,13 @@ impl Default for Job<'_> {
 impl<'a> Job<'a> {
     /// A job that has not started.
     pub fn new(workers: Workers, isa: Isa, monitor: Option<Monitor<'a>>) -> Self {
-        Self { workers, isa, monitor, last_poll: Cell::new(Instant::now()), progress: Cell::new(0.0) }
+        Self {
+            workers,
+            isa,
+            monitor,
+            last_poll: Cell::new(Instant::now()),
+            progress: Cell::new(0.0),
+        }
     }
 
     /// One job for every instruction set, on one to three threads in turn.

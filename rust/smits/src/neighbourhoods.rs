@@ -32,7 +32,8 @@ pub struct Neighbourhoods<'a> {
 impl<'a> Neighbourhoods<'a> {
     pub fn new(problem: Problem<'a>, spares: usize, job: &Job) -> Result<Self, Error> {
         let rows = problem.inputs.rows();
-        let index = Index::new(problem.inputs, &Vec::from_iter(0..rows as u32), problem.metric, job)?;
+        let index =
+            Index::new(problem.inputs, &Vec::from_iter(0..rows as u32), problem.metric, job)?;
         let sites = index.sites().clone();
         let (count, capacity) = (sites.examples().len(), (problem.k + 1 + spares).min(rows));
         let mut this = Self {
@@ -103,7 +104,8 @@ impl<'a> Neighbourhoods<'a> {
 
     fn refill(&mut self, job: &Job) -> Result<(), Error> {
         if self.living * 3 < self.indexed_rows * 2 {
-            let rows = Vec::from_iter((0..self.alive.len() as u32).filter(|&row| self.is_alive(row)));
+            let rows =
+                Vec::from_iter((0..self.alive.len() as u32).filter(|&row| self.is_alive(row)));
             self.index = Index::new(self.problem.inputs, &rows, self.problem.metric, job)?;
             self.indexed_rows = rows.len();
         }

@@ -4,7 +4,7 @@
 //! zero. A ranking fits about `n * k` planes, so pivoted Gram-Schmidt stands in for the SVD
 //! whenever its pivots leave no doubt about the rank.
 
-use coresift_runtime::Isa;
+use coresift_runtime::{Isa, dot};
 use faer::MatRef;
 
 use crate::Problem;
@@ -31,7 +31,13 @@ pub struct Plane {
 
 impl Plane {
     /// The Euclidean distance from `row` to the plane, in inputs and target.
-    pub fn distance(&mut self, problem: &Problem, row: u32, neighbours: impl Iterator<Item = u32>, isa: Isa) -> f64 {
+    pub fn distance(
+        &mut self,
+        problem: &Problem,
+        row: u32,
+        neighbours: impl Iterator<Item = u32>,
+        isa: Isa,
+    ) -> f64 {
         let (k, inputs) = (problem.k, problem.inputs.columns());
         let point = |row: u32| problem.inputs.row(row).iter().chain(problem.target(row));
         self.points.resize(k * (inputs + 1), 0.0);
@@ -128,7 +134,8 @@ impl Plane {
     fn solve_by_svd(&mut self, k: usize, inputs: usize) -> Option<()> {
         self.slope.clear();
         self.slope.resize(inputs, 0.0);
-        let largest = self.points[..k * inputs].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let largest =
+            self.points[..k * inputs].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         if largest == 0.0 {
             return Some(());
         }
@@ -145,20 +152,6 @@ impl Plane {
         }
         Some(())
     }
-}
-
-/// Summed in eight fixed lanes, so that every instruction set gives the same result.
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_lanes.iter().zip(b_lanes) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
-    (0..4).map(|lane| sums[lane] + sums[lane + 4]).sum::<f64>() + rest
 }
 
 #[inline(always)]

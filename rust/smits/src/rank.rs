@@ -52,7 +52,9 @@ pub fn rank(problem: Problem, seed: u64, job: &Job) -> Result<Ranking, Error> {
         }
         scales.weigh(&touched, &near, job, &mut weights)?;
         touched.iter().zip(&weights).for_each(|(&row, &weight)| queue.set(row, weight));
-        job.report(FIRST_SEARCH_SHARE + (1.0 - FIRST_SEARCH_SHARE) * order.len() as f64 / rows as f64)?;
+        job.report(
+            FIRST_SEARCH_SHARE + (1.0 - FIRST_SEARCH_SHARE) * order.len() as f64 / rows as f64,
+        )?;
     }
     order.extend((0..rows as u32).filter(|&row| near.is_alive(row)));
     order[rows - k..].shuffle(&mut stream(seed, 0, 0));
@@ -72,7 +74,8 @@ impl Associates {
 
     fn new(near: &Neighbourhoods, rows: usize, k: usize) -> Result<Self, Error> {
         let sites = near.sites().examples().len();
-        let mut this = Self { first: vec![Self::NONE; rows], next: filled(sites, k + 1, Self::NONE)? };
+        let mut this =
+            Self { first: vec![Self::NONE; rows], next: filled(sites, k + 1, Self::NONE)? };
         let slots = (0..sites).flat_map(|site| near.window(site));
         slots.enumerate().for_each(|(slot, &row)| this.push(row, slot));
         Ok(this)

@@ -43,8 +43,8 @@ impl Twins {
                 family.windows(2).for_each(|pair| twins.next_twin[pair[0] as usize] = pair[1]);
                 twins.first_asleep[family[0] as usize] = family[0];
                 for _ in family.iter().take(problem.k + 1) {
- twins.wake_twin(family[0], site);
-}
+                    twins.wake_twin(family[0], site);
+                }
             }
         }
         twins
@@ -59,7 +59,12 @@ impl Twins {
     }
 
     /// Appends the site's living, awake rows to `out`, and forgets its dead ones.
-    pub fn collect_awake(&mut self, site: usize, is_alive: impl Fn(u32) -> bool, out: &mut Vec<u32>) {
+    pub fn collect_awake(
+        &mut self,
+        site: usize,
+        is_alive: impl Fn(u32) -> bool,
+        out: &mut Vec<u32>,
+    ) {
         let mut row = std::mem::replace(&mut self.first_awake[site], NONE);
         while row != NONE {
             let next = self.next_awake[row as usize];

@@ -32,7 +32,9 @@ impl<'a> Scales<'a> {
         let rows = Vec::from_iter(0..problem.inputs.rows() as u32);
         let mut scales = Self { problem, initial: Default::default() };
         if problem.weighting == Weighting::Remoteness {
-            for (initial, weighting) in scales.initial.iter_mut().zip([Weighting::Proximity, Weighting::Surrounding]) {
+            for (initial, weighting) in
+                scales.initial.iter_mut().zip([Weighting::Proximity, Weighting::Surrounding])
+            {
                 *initial = Self::calibrate(Problem { weighting, ..problem }, near, job)?.1;
                 initial.sort_unstable_by(f64::total_cmp);
             }
@@ -63,7 +65,9 @@ impl<'a> Scales<'a> {
                     Weighting::Proximity => self.proximity(row, neighbours),
                     Weighting::Surrounding => self.surrounding(row, neighbours, &mut scratch.pull),
                     Weighting::Remoteness => self.remoteness(row, neighbours, &mut scratch.pull),
-                    Weighting::Nonlinearity => scratch.plane.distance(&self.problem, row, neighbours, isa),
+                    Weighting::Nonlinearity => {
+                        scratch.plane.distance(&self.problem, row, neighbours, isa)
+                    }
                 };
             }
         })?;
@@ -84,7 +88,12 @@ impl<'a> Scales<'a> {
         distances.sum::<f64>() / self.problem.k as f64
     }
 
-    fn surrounding(&self, row: u32, neighbours: impl Iterator<Item = u32>, pull: &mut Vec<f64>) -> f64 {
+    fn surrounding(
+        &self,
+        row: u32,
+        neighbours: impl Iterator<Item = u32>,
+        pull: &mut Vec<f64>,
+    ) -> f64 {
         pull.clear();
         pull.resize(self.problem.inputs.columns() + self.problem.target(row).len(), 0.0);
         for other in neighbours {
@@ -94,8 +103,14 @@ impl<'a> Scales<'a> {
     }
 
     /// A rank counts the initial weights below the current one, which keeps every update local.
-    fn remoteness(&self, row: u32, neighbours: impl Iterator<Item = u32> + Clone, pull: &mut Vec<f64>) -> f64 {
-        let current = [self.proximity(row, neighbours.clone()), self.surrounding(row, neighbours, pull)];
+    fn remoteness(
+        &self,
+        row: u32,
+        neighbours: impl Iterator<Item = u32> + Clone,
+        pull: &mut Vec<f64>,
+    ) -> f64 {
+        let current =
+            [self.proximity(row, neighbours.clone()), self.surrounding(row, neighbours, pull)];
         let rank = |nth: usize| self.initial[nth].partition_point(|&weight| weight < current[nth]);
         (rank(0) + rank(1)) as f64 / 2.0
     }

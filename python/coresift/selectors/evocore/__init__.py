@@ -4,23 +4,15 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
-from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from coresift.estimators import seeded_clone
-from coresift.fitness.estimator import EstimatorFitness, Rows
-from coresift.fitness.metrics import default_scoring, is_batched
-from coresift.fitness.ridge import BatchedRidge, ridge_settings
-from coresift.kernels.arguments import Floats, Indices, Seed, check_choice, check_count, check_positive
+from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_positive
 from coresift.kernels.subsets import Subsets
 from coresift.progress import Budget, progress_bar
 from coresift.selectors.base import Selector, Table, count_kept
 from coresift.selectors.evocore.guided import GuidedSearch
+from coresift.selectors.evocore.objective import build_objective
 from coresift.selectors.evocore.paper import PaperSearch
-from coresift.selectors.evocore.split import Split, split_rows
-from coresift.tables.containers import read_plain_numbers, take_rows
-from coresift.tables.features import TableEncoder, check_features
+from coresift.selectors.evocore.split import split_rows
 from coresift.tables.target import Task
 from coresift.threads import single_threaded_libraries
 
@@ -42,6 +34,7 @@ class EvoCore(Selector):
     keep : int or float, optional
         The most rows to keep, and the size on which the search concentrates. Without it, the
         limit is a tenth of the rows, and the answer is the smallest subset within 1% of the best.
+        ``keep=1.0`` keeps every row.
     search : {"guided", "paper"}
         "paper" follows the publication, whose budget grows with the square of the rows.
     scoring : str or callable, optional
@@ -132,56 +125,33 @@ class EvoCore(Selector):
         most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)
         sizes = (least, min(most, len(split.training)))
         with single_threaded_libraries(), progress_bar("EvoCore", self.verbose) as progress:
-            encoder, estimator, fitness = self._prepare(table, split, seed)
-            target = table.target.take(split.training)
+            objective = build_objective(
+                table, split, self.estimator, self.scoring, seed, self.n_jobs
+            )
+            fitness, target = objective.fitness, table.target.take(split.training)
             search: PaperSearch | GuidedSearch = PaperSearch(fitness, target, sizes)
             if self.search == "guided":
                 search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
-            limit = search.default_evaluations if self.max_evaluations is None else self.max_evaluations
+            limit = (
+                search.default_evaluations if self.max_evaluations is None else self.max_evaluations
+            )
             budget = Budget(check_count("max_evaluations", limit, most=2**63), seconds, progress)
             subsets = search.run(budget, seed, self.n_jobs).subsets
             training, validation = fitness.report(Subsets.pack(subsets, len(split.training)))
             members = [np.sort(split.training[subset]) for subset in subsets]
             front_sizes = np.array([len(member) for member in members])
             kept = members[search.choose(front_sizes, training, validation)]
-            self.estimator_ = _fit_on(kept, table, encoder, estimator)
+            # Holding rows out must not cost any to someone who asked for all of them.
+            if self.keep is not None and most == len(table):
+                kept = np.arange(len(table))
+            self.estimator_ = objective.fit_estimator(table, kept)
         self._front = {
             "size": front_sizes,
             "train_score": training,
             "validation_score": validation,
             "indices": [member.tolist() for member in members],
         }
+        self._rows_in, self._training_indices = len(table), np.sort(split.training)
         self.validation_indices_ = split.validation
         self.n_evaluations_, self.timed_out_ = budget.spent, budget.timed_out
         return kept
-
-    def _prepare(
-        self, table: Table, split: Split, seed: int
-    ) -> tuple[TableEncoder | None, Any, BatchedRidge | EstimatorFitness]:
-        """The encoder if one is needed, the estimator that follows it, and their fitness."""
-        target, X, encoder = table.target, table.given, None
-        scoring = default_scoring(target) if self.scoring is None else self.scoring
-        if self.estimator is None:
-            encoder = TableEncoder().set_output(transform="default")
-            X = encoder.fit_transform(X)
-            ridge = RidgeClassifier() if target.n_classes else Ridge()
-            estimator = make_pipeline(StandardScaler(), ridge)
-        else:
-            check_features(X)
-            estimator = seeded_clone(self.estimator, seed)
-        parts = (split.training, split.validation if len(split.validation) else split.training)
-        settings = ridge_settings(estimator) if is_batched(scoring, target) else None
-        numbers: Floats | None = read_plain_numbers(X) if settings else None
-        if settings is None or numbers is None:
-            training, validation = (Rows(X, target.given).take(part) for part in parts)
-            return encoder, estimator, EstimatorFitness(estimator, scoring, training, validation, self.n_jobs)
-        own, held_out = ((numbers[part], target.take(part)) for part in parts)
-        return encoder, estimator, BatchedRidge(*own, settings, scoring, self.n_jobs, held_out)
-
-
-def _fit_on(rows: Indices, table: Table, encoder: TableEncoder | None, estimator: Any) -> Any:
-    X, y = take_rows(table.given, rows), table.target.given[rows]
-    if encoder is None:
-        return estimator.fit(X, y)
-    # The encoder stays fitted on the whole table, as it was when the rows were scored.
-    return Pipeline([("encoder", encoder), *estimator.fit(encoder.transform(X), y).steps])

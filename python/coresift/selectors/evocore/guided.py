@@ -44,8 +44,12 @@ class Chain:
         if not children.total:
             return
         best = int(errors.argmin())
-        typical_harm = abs(float(np.partition(errors, len(errors) // 2)[len(errors) // 2]) - self.error)
-        if errors[best] <= self.error + (allowance * typical_harm if typical_harm < math.inf else 0):
+        typical_harm = abs(
+            float(np.partition(errors, len(errors) // 2)[len(errors) // 2]) - self.error
+        )
+        if errors[best] <= self.error + (
+            allowance * typical_harm if typical_harm < math.inf else 0
+        ):
             self.subset, self.error = children.member(best), float(errors[best])
 
 
@@ -68,7 +72,9 @@ class GuidedSearch:
     def run(self, budget: Budget, seed: int, n_jobs: int | None) -> Front:
         fitness, target, plan = self._fitness, self._target, self._plan
         rng = np.random.default_rng([seed, 1])
-        search = start_search(fitness, target, self._sizes, POPULATION, OFFSPRING, budget, seed, n_jobs)
+        search = start_search(
+            fitness, target, self._sizes, POPULATION, OFFSPRING, budget, seed, n_jobs
+        )
         swaps: Swaps = (
             RidgeSwaps(fitness, target, rng)
             if isinstance(fitness, BatchedRidge)
@@ -77,7 +83,9 @@ class GuidedSearch:
         chains = [Chain(rung, stratified_order(target, rng)[: rung.size]) for rung in plan.rungs]
         self._step(search, budget, [(chain, chain.subset[None]) for chain in chains], rng)
         search.select()
-        rounds = max(plan.breedings, *(max(rung.blind_steps, rung.informed_steps) for rung in plan.rungs))
+        rounds = max(
+            plan.breedings, *(max(rung.blind_steps, rung.informed_steps) for rung in plan.rungs)
+        )
         for turn in itertools.count():
             if not budget.left:
                 break

@@ -8,7 +8,7 @@ loss then prices that move, so a thousand rows are screened for the cost of a fe
 import numpy as np
 
 from coresift.fitness.ridge import BatchedRidge
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Codes, Floats, Indices
 
 # Rows that estimate the loss's slope, and its curvature.
 SLOPE_ROWS = 8192
@@ -18,11 +18,14 @@ CURVATURE_ROWS = 96
 class Influence:
     """The ridge model of one subset, and the loss around it.
 
-    No one smooth loss tracks F1 on every table, so its sharpness, its patience with hopeless
-    rows and its caution are drawn at random. The true score decides which proposals are taken.
+    The loss is ridge's own squared error, or a softmax loss. No one softmax loss tracks F1 on
+    every table, so its sharpness, its patience with hopeless rows and its caution are drawn at
+    random. The true score decides which proposals are taken.
     """
 
-    def __init__(self, ridge: BatchedRidge, subset: Indices, rng: np.random.Generator) -> None:
+    def __init__(
+        self, ridge: BatchedRidge, subset: Indices, squared: bool, rng: np.random.Generator
+    ) -> None:
         self._X, self._target = ridge.X, ridge.target
         self._size = len(subset)
         self._fit(ridge, subset)
@@ -30,21 +33,27 @@ class Influence:
         sample = slice(start, start + SLOPE_ROWS)
         X = ridge.X[sample]
         # Outputs by rows: NumPy reduces over a short axis much faster when it comes first.
-        scores = self._slopes.T @ X.T + (self._intercepts - self._means @ self._slopes)[:, None]
-        pull, curvature = self._loss(scores, sample, rng)
-        probes = np.searchsorted(curvature.cumsum(), rng.random(CURVATURE_ROWS) * curvature.sum() * 0.999)
-        self._contrasts = _leading_contrasts(scores[:, probes])
-        self._curvature = curvature.sum() * np.exp(rng.uniform(-1.2, 1.2)) / CURVATURE_ROWS
+        scores = self._slopes.T @ X.T
+        scores += (self._intercepts - self._means @ self._slopes)[:, None]
+        if squared:
+            pull, curvature = self._outputs(sample).T - scores, np.full(len(X), 0.5)
+            count = min(len(X), max(CURVATURE_ROWS, 2 * min(self._size, X.shape[1])))
+            probes = rng.choice(len(X), count, replace=False)
+            self._contrasts = None
+        else:
+            pull, curvature = _softmax_loss(scores, ridge.target.take(sample).labels, rng)
+            marks = rng.random(CURVATURE_ROWS) * curvature.sum()
+            probes = np.searchsorted(curvature.cumsum()[:-1], marks)
+            self._contrasts = _leading_contrasts(scores[:, probes])
+        caution = 1 if squared else np.exp(rng.uniform(-1.2, 1.2))
+        self._curvature = caution * curvature.sum() / len(probes)
         self._intercept_pull = pull.sum(axis=1)
         slope_pull = pull @ X - np.outer(self._intercept_pull, self._means)
         directions = np.vstack([slope_pull, X[probes] - self._means])
         self._directions = (self._solve(directions * self._factors) * self._factors).T
 
-    def gains(self, rows: Indices, sign: int, company: int) -> Floats:
-        """The expected fall in loss from adding (+1) or dropping (-1) each row.
-
-        `company` rows will move at once, and overshoot more than one alone would.
-        """
+    def gains(self, rows: Indices, sign: int) -> Floats:
+        """The expected fall in loss from adding (+1) or dropping (-1) each row."""
         centred = self._X[rows] - self._means
         scaled = centred * self._factors
         leverage = 1 / self._size + np.einsum("ij,ij->i", self._solve(scaled), scaled)
@@ -52,8 +61,12 @@ class Influence:
         moves = residuals * (sign / np.maximum(1 + sign * leverage, 1e-6))[:, None]
         along, probed = np.hsplit(centred @ self._directions, [moves.shape[1]])
         first_order = np.einsum("ij,ij->i", along + self._intercept_pull / self._size, moves)
-        shifts = (probed + 1 / self._size) * (moves @ self._contrasts)
-        return first_order - self._curvature * company**0.5 * np.einsum("ij,ij->i", shifts, shifts)
+        shifts = probed + 1 / self._size
+        if self._contrasts is None:
+            shifts *= np.linalg.norm(moves, axis=1, keepdims=True)
+        else:
+            shifts *= moves @ self._contrasts
+        return first_order - self._curvature * np.einsum("ij,ij->i", shifts, shifts)
 
     def _fit(self, ridge: BatchedRidge, subset: Indices) -> None:
         members = self._X[subset]
@@ -88,24 +101,24 @@ class Influence:
             return values
         return 2.0 * (values == (np.arange(classes) if classes > 2 else 1)) - 1
 
-    def _loss(self, scores: Floats, rows: slice, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Minus the loss's slope in each score, and half its curvature at each row."""
-        truth = self._outputs(rows).T
-        if not self._target.n_classes:
-            return truth - scores, np.full(scores.shape[1], 0.5)
-        is_binary = len(scores) == 1
-        if is_binary:
-            scores, truth = np.vstack([scores, -scores]) / 2, np.vstack([truth, -truth])
-        behind = scores - scores.max(axis=0)
-        leads = -np.sort(behind[:, :256], axis=0)[-2]
-        temperature = np.exp(rng.uniform(-1.6, 0.0)) * leads.mean() + 1e-9
-        chances = np.exp(np.maximum(behind / temperature, -30).astype(np.float32))
-        chances /= chances.sum(axis=0)
-        is_own = truth > 0
-        weights = ((chances * is_own).sum(axis=0) + 1e-4) ** rng.choice([0.0, 0.5])
-        pull = (is_own - chances) * (weights / temperature)
-        doubt = np.maximum(1 - np.square(chances).sum(axis=0), 1e-9)
-        return pull[:1] if is_binary else pull, weights * doubt / (4 * temperature**2)
+
+def _softmax_loss(scores: Floats, labels: Codes, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Minus the loss's slope in each score, and half its curvature at each row."""
+    is_binary = len(scores) == 1
+    # In place and in float32: on a narrow table this costs more than the products around it.
+    chances = (np.vstack([-scores, scores]) / 2 if is_binary else scores).astype(np.float32)
+    chances -= chances.max(axis=0)
+    typical_lead = -np.sort(chances[:, :256], axis=0)[-2].mean()
+    temperature = float(np.exp(rng.uniform(-1.6, 0.0)) * typical_lead + 1e-9)
+    chances /= temperature
+    np.exp(np.maximum(chances, -30, out=chances), out=chances)
+    chances /= chances.sum(axis=0)
+    own = labels, np.arange(len(labels))
+    weights = (chances[own] + 1e-4) ** (0.5 if rng.random() < 0.5 else 0.0)
+    doubt = np.maximum(1 - np.einsum("ij,ij->j", chances, chances, dtype=np.float64), 1e-9)
+    chances[own] -= 1
+    chances *= weights / -temperature
+    return chances[is_binary:].astype(np.float64), weights * doubt / (4 * temperature**2)
 
 
 def _leading_contrasts(scores: Floats) -> Floats:

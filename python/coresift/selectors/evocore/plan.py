@@ -54,14 +54,17 @@ def plan_for_estimator(rows: int, sizes: tuple[int, int], concentrate: bool) -> 
 
 def plan_for_ridge(ridge: BatchedRidge, sizes: tuple[int, int], concentrate: bool) -> Plan:
     costs = _Costs(ridge)
-    seconds = min(max(2.0, math.sqrt(costs.rows * costs.coefficients / 4e4)), 7 + costs.rows / 1000, 60)
+    seconds = max(2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4))
+    seconds = min(seconds, 7.0 if costs.rows <= 5000 else 60.0)
     rungs = []
-    for size, share in _ladder(sizes, concentrate, ratio=2.0 if concentrate else 1.5, most_rungs=12):
+    for size, share in _ladder(
+        sizes, concentrate, ratio=2.0 if concentrate else 1.5, most_rungs=12
+    ):
         informed = costs.guidance(size) + costs.step(size, INFORMED_CHILDREN)
         children = int(np.clip(1e-3 / costs.evaluation(size), 8, 48))
         blind = costs.step(size, children)
         # Blind swaps only keep up where many of them cost less than one informed step.
-        blind_share = 0.6 if children > 8 else 0.3 if 2 * blind < informed else 0.1
+        blind_share = 0.6 if children > 8 else 0.3 if blind < 0.01 else 0.05
         effort = seconds * share * (1 - BREEDING_SHARE)
         # A small table has few swaps to try.
         swaps = costs.rows * min(size, 100) * 2 * share
@@ -80,7 +83,9 @@ def _ladder(
     count = min(most_rungs, 1 + math.ceil(math.log(most / least, ratio)))
     rungs = np.unique(np.geomspace(most, least, count).round().astype(int))[::-1].tolist()
     if concentrate and len(rungs) > 1:
-        return [(most, KEEP_SHARE)] + [(size, (1 - KEEP_SHARE) / (len(rungs) - 1)) for size in rungs[1:]]
+        return [(most, KEEP_SHARE)] + [
+            (size, (1 - KEEP_SHARE) / (len(rungs) - 1)) for size in rungs[1:]
+        ]
     return [(size, 1 / len(rungs)) for size in rungs]
 
 
@@ -88,15 +93,14 @@ class _Costs:
     def __init__(self, ridge: BatchedRidge) -> None:
         self.rows, self._columns = ridge.X.shape
         classes = ridge.target.n_classes
-        self._outputs = classes if classes > 2 else 1
-        self.coefficients = self._outputs * (self._columns + 1)
+        self._outputs = ridge.coefficients // (self._columns + 1)
         self._scored_rows = self.rows if classes else self._columns * 4
         self._is_raced = bool(ridge.heats)
 
     def evaluation(self, size: int, rows: int | None = None) -> float:
         order = min(size, self._columns)
         fit = size * self._columns * (order / 2 + 40) + order**3 / 3 + order**2 * self._outputs
-        scoring = (rows or self._scored_rows) * (self.coefficients + 4 * self._outputs + 8)
+        scoring = (rows or self._scored_rows) * (self._outputs * (self._columns + 5) + 8)
         return 4e-6 + fit / 2e10 + scoring / 5e10
 
     def step(self, size: int, children: int) -> float:

@@ -38,5 +38,8 @@ def split_rows(table: Table, cv: Any, groups: Any, seed: int) -> Split:
     if target.n_classes:
         _, examples = np.unique(target.labels, return_index=True)
         lacking = examples[~np.isin(target.labels[examples], target.labels[training])]
-        training, validation = np.concatenate([training, lacking]), np.setdiff1d(validation, lacking)
+        training, validation = (
+            np.concatenate([training, lacking]),
+            np.setdiff1d(validation, lacking),
+        )
     return Split(training[stratified_order(target.take(training), rng)], validation)

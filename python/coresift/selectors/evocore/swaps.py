@@ -57,7 +57,7 @@ class Swaps(ABC):
         pool = np.setdiff1d(pool, subset)
         if len(pool) < changes or not len(staying):
             return self.blind(subset, count)
-        wanted = self._by_promise(staying, pool, changes)
+        wanted = self._by_promise(staying, pool)
         entering = wanted[:count, None]
         if changes > 1:
             shortlist = np.tile(wanted[: 3 * changes], (count, 1))
@@ -73,7 +73,7 @@ class Swaps(ABC):
         return self._rng.permutation(subset)
 
     @abstractmethod
-    def _by_promise(self, staying: Indices, pool: Indices, changes: int) -> Indices:
+    def _by_promise(self, staying: Indices, pool: Indices) -> Indices:
         """The pool, with the rows to add first."""
 
 
@@ -81,6 +81,13 @@ class RidgeSwaps(Swaps):
     def __init__(self, ridge: BatchedRidge, target: Target, rng: np.random.Generator) -> None:
         super().__init__(target, rng)
         self._ridge = ridge
+        # With few rows to a coefficient, a softmax loss leads to a model of their noise.
+        self._squared_share = ridge.coefficients / self._rows if target.n_classes else 1
+        self._squared = True
+
+    def informed(self, subset: Indices, count: int) -> Indices:
+        self._squared = self._rng.random() < self._squared_share
+        return super().informed(subset, count)
 
     def _most_changes(self, size: int) -> float:
         return 1 + size / 20
@@ -88,17 +95,17 @@ class RidgeSwaps(Swaps):
     def _by_worth(self, subset: Indices, changes: int) -> Indices:
         if len(subset) < LEAST_PRICED_REMOVAL:
             return super()._by_worth(subset, changes)
-        order = self._by_gain(subset, subset, -1, changes)[::-1]
+        order = self._by_gain(subset, subset, -1)[::-1]
         self._rng.shuffle(order[-max(3 * changes, len(subset) // 10) :])
         return order
 
-    def _by_promise(self, staying: Indices, pool: Indices, changes: int) -> Indices:
-        return self._by_gain(staying, pool, +1, changes)
+    def _by_promise(self, staying: Indices, pool: Indices) -> Indices:
+        return self._by_gain(staying, pool, +1)
 
-    def _by_gain(self, subset: Indices, rows: Indices, sign: int, changes: int) -> Indices:
+    def _by_gain(self, subset: Indices, rows: Indices, sign: int) -> Indices:
         # An overflow only spoils a proposal, which its score will then reject.
         with np.errstate(all="ignore"):
-            gains = Influence(self._ridge, subset, self._rng).gains(rows, sign, changes)
+            gains = Influence(self._ridge, subset, self._squared, self._rng).gains(rows, sign)
         return rows[np.argsort(-gains, kind="stable")]
 
 
@@ -110,7 +117,7 @@ class EstimatorSwaps(Swaps):
     def _most_changes(self, size: int) -> float:
         return 2 + size / 8
 
-    def _by_promise(self, staying: Indices, pool: Indices, changes: int) -> Indices:
+    def _by_promise(self, staying: Indices, pool: Indices) -> Indices:
         # Drawn in proportion to the loss: the very worst rows are often just noise.
         chances = self._fitness.losses(staying, pool) / self._rng.exponential(size=len(pool))
         return pool[np.lexsort([self._rng.random(len(pool)), -chances])]

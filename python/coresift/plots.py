@@ -1,0 +1,99 @@
+"""Plots, as functions that take and return Matplotlib axes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from coresift.kernels.arguments import Seed, check_count, draw_seed
+from coresift.kernels.subsets import Subsets
+from coresift.selectors.base import Table
+from coresift.selectors.evocore import EvoCore
+from coresift.selectors.evocore.objective import build_objective
+from coresift.selectors.evocore.split import Split
+from coresift.selectors.random_sample import stratified_order
+from coresift.tables.containers import as_table
+from coresift.tables.target import read_target
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RANDOM_SIZES = 12
+
+
+def plot_front(
+    selector: EvoCore,
+    X: Any,
+    y: Any,
+    *,
+    ax: "Axes | None" = None,
+    repeats: int = 10,
+    random_state: Seed = 0,
+) -> "Axes":
+    """Plot a fitted `EvoCore`'s front beside random samples and the whole table.
+
+    All are scored on the selector's validation rows. It needs the ``plot`` extra.
+
+    Parameters
+    ----------
+    selector : EvoCore
+    X, y
+        The table that it was fitted on. The estimator is fitted once on all its training rows.
+    ax : matplotlib.axes.Axes, optional
+        By default a new figure's.
+    repeats : int
+        Random samples of each size. The band is one standard deviation either way.
+    random_state : int, optional
+    """
+    ax = _new_axes() if ax is None else ax
+    check_is_fitted(selector)
+    X = as_table(X)
+    validate_data(selector, X, skip_check_array=True, reset=False)
+    if X.shape[0] != selector._rows_in:
+        raise ValueError(f"the selector was fitted on {selector._rows_in} rows, not {X.shape[0]}")
+    table = Table(X, read_target(y, X.shape[0], selector.task_))
+    split = Split(selector._training_indices, selector.validation_indices_)
+    seed = draw_seed(random_state)
+    objective = build_objective(
+        table, split, selector.estimator, selector.scoring, seed, selector.n_jobs
+    )
+
+    front, rng = selector.front_, np.random.default_rng(seed)
+    sizes = np.unique(
+        np.geomspace(front["size"][0], front["size"][-1], RANDOM_SIZES).round()
+    ).astype(int)
+    target = table.target.take(split.training)
+    orders = [stratified_order(target, rng) for _ in range(check_count("repeats", repeats))]
+    subsets = [order[:size] for size in sizes for order in orders] + orders[:1]
+    scores = objective.fitness.report(Subsets.pack(subsets, len(split.training)))[1]
+    scores[np.isinf(scores)] = np.nan
+    random = scores[:-1].reshape(len(sizes), -1)
+    mean, spread = random.mean(axis=1), random.std(axis=1)
+
+    ax.axhline(
+        scores[-1], color="black", linewidth=1, label=f"all {len(split.training):,} training rows"
+    )
+    ax.fill_between(sizes, mean - spread, mean + spread, color="grey", alpha=0.2, linewidth=0)
+    ax.plot(sizes, mean, color="grey", label="random sample")
+    ax.plot(front["size"], front["validation_score"], "o-", color="C0", markersize=3, label="front")
+    ax.plot(
+        front["size"], front["train_score"], ":", color="C0", label="front, on the training rows"
+    )
+    chosen = front.filter(size=len(selector.sample_indices_))
+    ax.plot(
+        chosen["size"], chosen["validation_score"], "*", color="C1", markersize=14, label="chosen"
+    )
+    name = objective.scoring if isinstance(objective.scoring, str) else "score"
+    ax.set(xscale="log", xlabel="rows kept", ylabel=f"{name} on the validation rows")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter(lambda size, _: f"{size:,.0f}" if str(size)[0] in "25" else "")
+    ax.legend(loc="lower right")
+    return ax
+
+
+def _new_axes() -> "Axes":
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError("plots need Matplotlib: pip install matplotlib") from None
+    return pyplot.subplots(layout="constrained")[1]

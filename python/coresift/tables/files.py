@@ -1,0 +1,99 @@
+"""Table files: reading one for the selection, and writing its kept rows as they came."""
+
+import csv
+import io
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from coresift.kernels.arguments import Indices
+from coresift.tables.delimited import interpret, read_cells
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+PARQUET = ".parquet"
+
+
+@dataclass(frozen=True)
+class TableFile:
+    cells: pl.DataFrame
+    """What the file holds. From a text file every cell is text, so that "007" stays "007"."""
+    values: pl.DataFrame
+    """The same, with numbers as numbers and missing cells as nulls."""
+    separator: str | None = None
+    """For a text file."""
+
+
+def read_table(path: Path) -> TableFile:
+    try:
+        if path.suffix.lower() == PARQUET:
+            with path.open("rb") as file:
+                cells = pl.read_parquet(file)
+            table = TableFile(cells, cells)
+        else:
+            cells, separator = read_cells(path.read_text(encoding="utf-8-sig"))
+            table = TableFile(cells, interpret(cells, separator), separator)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text or a .parquet file: {error}") from None
+    except (pl.exceptions.PolarsError, csv.Error, ValueError) as error:
+        raise ValueError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+    if table.cells.is_empty():
+        raise ValueError(f"{path} is empty: it has no rows")
+    return table
+
+
+def check_output(output: Path | None, source: Path, table: TableFile) -> None:
+    """Fail before the work starts, rather than after it."""
+    suffix = output.suffix.lower() if output else ".csv"
+    if suffix not in (*SEPARATORS, PARQUET):
+        raise ValueError(f"cannot write {output}: its name must end in .csv, .tsv or .parquet")
+    for name, dtype in table.cells.schema.items():
+        if suffix != PARQUET and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+            raise ValueError(
+                f"column {name!r} ({dtype}) cannot be written as text; use -o OUT.parquet"
+            )
+    if output is None:
+        return
+    if output.exists() and (output.is_dir() or output.samefile(source)):
+        raise ValueError(
+            f"cannot write {output}: it is {'a folder' if output.is_dir() else 'the input'}"
+        )
+    try:
+        tempfile.TemporaryFile(dir=output.parent).close()
+    except OSError as error:
+        raise ValueError(f"cannot write in the folder {output.parent}: {error.strerror}") from None
+
+
+def write_rows(table: TableFile, rows: Indices, output: Path | None) -> None:
+    """To standard output as CSV, or to a file that appears only once it is whole."""
+    suffix = output.suffix.lower() if output else ".csv"
+    content = io.BytesIO()
+    if suffix == PARQUET:
+        _losslessly_typed(table)[rows].write_parquet(content)
+    else:
+        separator = SEPARATORS[suffix]
+        # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
+        if output and suffix == ".csv" and table.separator == ";":
+            separator = ";"
+        table.cells[rows].write_csv(content, separator=separator)
+    if output is None:
+        sys.stdout.buffer.write(content.getbuffer())
+        sys.stdout.flush()
+        return
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        draft = Path(folder) / output.name
+        draft.write_bytes(content.getbuffer())
+        draft.replace(output)
+
+
+def _losslessly_typed(table: TableFile) -> pl.DataFrame:
+    """Text columns become numbers, unless that would change a code such as "007"."""
+    if table.separator is None:
+        return table.cells
+    columns = []
+    for text, values in zip(table.cells, table.values, strict=True):
+        is_code = text.str.contains(r"^\s*(\+|-?0\d|-?\d{16,}\s*$)").any()
+        columns.append(values if values.dtype.is_numeric() and not is_code else text)
+    return pl.DataFrame(columns)

@@ -1,0 +1,227 @@
+"""What every selector promises."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from imblearn.pipeline import Pipeline
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_regression
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import coresift
+from coresift import SMITS, EvoCore, RandomSample
+from coresift.selectors.base import Selector
+
+pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:keep=")
+
+SELECTORS = [
+    RandomSample(random_state=0),
+    SMITS(random_state=0),
+    EvoCore(max_evaluations=200, random_state=0),
+    EvoCore(search="paper", max_evaluations=300, random_state=0),
+]
+CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
+VALUES = make_regression(120, 5, noise=5, random_state=0)
+both_tasks = pytest.mark.parametrize(("X", "y"), [CLASSES, VALUES], ids=["classes", "values"])
+
+
+@pytest.fixture(params=SELECTORS, ids=repr)
+def selector(request):
+    return clone(request.param).set_params(keep=30)
+
+
+def messy_columns():
+    rng = np.random.default_rng(0)
+    return {
+        "number": [None if n % 7 == 0 else float(n % 40) for n in range(120)],
+        "text": [None if n % 11 == 0 else "abc"[n % 3] for n in range(120)],
+        "identifier": [f"{n:03}" for n in range(120)],
+        "flag": (rng.random(120) < 0.5).tolist(),
+        "day": [datetime.datetime(2020, 1, 1 + n % 28) for n in range(120)],
+        "constant": [4] * 120,
+        "blank": [None] * 120,
+    }
+
+
+def test_every_public_selector_is_covered():
+    public = [getattr(coresift, name) for name in coresift.__all__]
+    selectors = {item for item in public if isinstance(item, type) and issubclass(item, Selector)}
+    assert selectors == {type(selector) for selector in SELECTORS}
+
+
+@parametrize_with_checks(SELECTORS)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@both_tasks
+@pytest.mark.parametrize(
+    ("keep", "count"), [(30, 30), (0.104, 12), (0.105, 13), (1.0, 120), (120, 120)]
+)
+def test_keep_and_untouched_rows(selector, X, y, keep, count):
+    X, before = X.astype(np.float32), X.astype(np.float32)
+    X_kept, y_kept = selector.set_params(keep=keep).fit_resample(X, y)
+    kept = selector.sample_indices_
+    is_upper_bound = isinstance(selector, EvoCore) and count < 120
+    assert len(kept) <= count if is_upper_bound else len(kept) == count
+    np.testing.assert_array_equal(kept, np.unique(kept))
+    np.testing.assert_array_equal(X_kept, X[kept], strict=True)
+    np.testing.assert_array_equal(y_kept, y[kept], strict=True)
+    np.testing.assert_array_equal(X, before)
+    assert not hasattr(selector, "transform")
+
+
+def test_pandas_and_polars_come_back_as_they_were(selector):
+    labels = ["only"] + ["yes", "no"] * 59 + ["no"]
+    index = pd.Index(np.arange(120)[::-1] // 2, name="repeated")
+    X = pd.DataFrame(messy_columns(), index).astype({"text": "category", "number": "Int64"})
+    y = pd.Series(labels, index, name="label")
+    X_kept, y_kept = selector.fit_resample(X, y)
+    kept = selector.sample_indices_
+    pd.testing.assert_frame_equal(X_kept, X.iloc[kept])
+    pd.testing.assert_series_equal(y_kept, y.iloc[kept])
+    assert set(y_kept) == {"only", "yes", "no"}
+
+    X, y = pl.DataFrame(messy_columns()), pl.Series("label", labels)
+    X_kept, y_kept = selector.fit_resample(X, y)
+    assert X_kept.equals(X[kept])
+    assert y_kept.equals(y[kept])
+    assert list(selector.feature_names_in_) == X.columns
+
+
+@pytest.mark.parametrize(
+    "container", [sparse.csr_matrix, sparse.coo_array, np.asfortranarray, np.ndarray.tolist]
+)
+def test_other_containers_give_the_same_rows(selector, container):
+    X, y = CLASSES
+    kept = selector.fit(X, y).sample_indices_
+    X_kept, _ = selector.fit_resample(container(X), y)
+    assert type(X_kept) is type(container(X))
+    np.testing.assert_array_equal(X_kept.toarray() if sparse.issparse(X_kept) else X_kept, X[kept])
+
+
+@both_tasks
+def test_one_seed_gives_one_result_for_any_threads(selector, X, y):
+    expected = selector.fit(X, y).sample_indices_
+    for n_jobs in (1, 3) if "n_jobs" in selector.get_params() else ():
+        selector.set_params(n_jobs=n_jobs)
+        np.testing.assert_array_equal(selector.fit(X, y).sample_indices_, expected)
+    np.testing.assert_array_equal(clone(selector).fit(X, y).sample_indices_, expected)
+
+
+def test_joblib_workers_give_the_same_result():
+    selector = EvoCore(KNeighborsClassifier(1), max_evaluations=60, random_state=0)
+    one, two = (selector.set_params(n_jobs=n_jobs).fit(*CLASSES).front_ for n_jobs in (1, 2))
+    assert one.equals(two)
+
+
+def test_a_pickle_opens_and_a_newer_format_is_refused(selector):
+    selector.fit(*CLASSES)
+    copy = pickle.loads(pickle.dumps(selector))
+    np.testing.assert_array_equal(copy.sample_indices_, selector.sample_indices_)
+    assert vars(copy).keys() == vars(selector).keys()
+    with pytest.raises(ValueError, match="stored in format 99"):
+        copy.__setstate__({**selector.__getstate__(), "_format_version": 99})
+
+
+def test_inside_a_pipeline_and_a_grid_search(selector):
+    pipeline = Pipeline([("select", selector), ("model", KNeighborsClassifier(1))])
+    search = GridSearchCV(pipeline, {"select__keep": [6, 0.3]}, cv=2, error_score="raise").fit(
+        *CLASSES
+    )
+    best = search.best_estimator_
+    assert best["model"].n_samples_fit_ == len(best["select"].sample_indices_) <= 36
+
+
+def test_weights_follow_their_rows(selector):
+    assert selector.fit(*VALUES).sample_weight_ is None
+    selector.fit(*VALUES, sample_weight=np.arange(120) + 1)
+    np.testing.assert_array_equal(selector.sample_weight_, selector.sample_indices_ + 1)
+
+
+def test_too_small_a_fraction_rises_to_one_row_of_each_class(selector):
+    with pytest.warns(UserWarning, match="keeping 3, one for each class"):
+        _, y = selector.set_params(keep=0.01).fit_resample(*CLASSES)
+    assert sorted(y) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.ones((40, 3)), np.arange(40) % 2),
+        (np.ones((40, 3)), np.full(40, 0.5)),
+        (np.arange(40.0)[:, None], np.zeros(40)),
+        (np.eye(40) * 1e-300, np.arange(40) * 1e-300),
+        (np.eye(3), ["a", "b", "c"]),
+        (np.eye(2), [0.5, 1.5]),
+    ],
+)
+def test_degenerate_tables_work(selector, X, y):
+    assert 1 <= len(selector.set_params(keep=0.5).fit(X, y).sample_indices_) <= max(len(X) // 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"X": pd.DataFrame({"a": "x", "b": [0] * 119 + [-np.inf]})},
+            "column 'b' has an infinite .* 119",
+        ),
+        ({"X": sparse.csr_array(np.diag([0] * 119 + [np.inf]))}, "column 119 has an infinite"),
+        ({"X": np.empty((0, 5)), "y": []}, "X is empty"),
+        ({"y": CLASSES[1][:7]}, "X has 120 rows but y has 7"),
+        ({"y": None}, "target y is None"),
+        ({"y": pl.Series("price", [1.5] * 119 + [None])}, "target 'price' is missing .* index 119"),
+        ({"y": ["a"] * 119 + [np.nan]}, "y is missing"),
+        ({"y": [np.inf] * 120}, "y has an infinite value"),
+        ({"y": np.ones((120, 2))}, r"one target column.*\(120, 2\)"),
+        ({"sample_weight": [-1] * 120}, "sample_weight .* -1"),
+        ({"keep": 0}, "keep=0 is impossible"),
+        ({"keep": 121}, "keep=121 .* 120 rows"),
+        ({"keep": 1.5}, "keep=1.5 is impossible"),
+        ({"keep": "half"}, "keep='half'"),
+        ({"keep": 2}, "keep=2 .* 3 classes"),
+    ],
+)
+def test_bad_input_is_named(selector, change, message):
+    arguments = {"X": CLASSES[0], "y": CLASSES[1], "keep": 30, **change}
+    with pytest.raises(ValueError, match=message):
+        selector.set_params(keep=arguments.pop("keep")).fit(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (np.arange(120) % 20, "classification"),
+        (np.arange(120.0) % 20, "classification"),
+        (np.arange(120) % 21, "regression"),
+        (np.arange(120) % 2 + 0.5, "regression"),
+        (np.arange(120) % 2 == 0, "classification"),
+        (pd.Series(np.arange(120) % 25 / 2, dtype="category"), "classification"),
+        (np.array(np.arange(120) % 3, dtype=object), "classification"),
+    ],
+)
+def test_the_target_decides_the_task(selector, y, task):
+    assert selector.fit(CLASSES[0], y).task_ == task
+
+
+def test_an_estimator_decides_the_task():
+    y = np.arange(120) % 25
+    selector = EvoCore(LogisticRegression(), max_evaluations=2, n_jobs=1)
+    assert selector.fit(CLASSES[0], y).task_ == "classification"
+    with pytest.raises(ValueError, match="task='regression' does not fit LogisticRegression"):
+        selector.set_params(task="regression").fit(CLASSES[0], y)
+
+
+def test_a_random_sample_keeps_the_class_shares():
+    y = np.repeat([0, 1, 2], [700, 299, 1])
+    _, kept = RandomSample(keep=101, random_state=0).fit_resample(np.zeros((1000, 1)), y)
+    np.testing.assert_allclose(np.bincount(kept), [70, 30, 1], atol=1)
