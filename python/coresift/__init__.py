@@ -10,6 +10,9 @@ from coresift._core import VERSION as _VERSION
 
 if TYPE_CHECKING:
     from coresift.fitness.ridge import RidgeFitness as RidgeFitness
+    from coresift.gsgp import GSGPRegressor as GSGPRegressor
+    from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
+    from coresift.kernels.gsgp import semantic_mutation as semantic_mutation
     from coresift.kernels.neighbours import knn as knn
     from coresift.kernels.nsga2 import nsga2 as nsga2
     from coresift.kernels.smits import instance_weights as instance_weights
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
 _MODULES = {
     "EvoCore": "selectors.evocore",
+    "GSGPRegressor": "gsgp",
     "RandomSample": "selectors.random_sample",
     "RidgeFitness": "fitness.ridge",
     "SMITS": "selectors.smits",
@@ -31,6 +35,8 @@ _MODULES = {
     "knn": "kernels.neighbours",
     "nsga2": "kernels.nsga2",
     "plot_front": "plots",
+    "semantic_crossover": "kernels.gsgp",
+    "semantic_mutation": "kernels.gsgp",
     "smits_rank": "kernels.smits",
 }
 

@@ -3,6 +3,7 @@
 //! `python/coresift/_core.pyi` describes this module, and `coresift.kernels` is its only caller.
 
 mod arrays;
+mod gsgp;
 mod linear;
 mod neighbours;
 mod nsga2;
@@ -10,6 +11,8 @@ mod run;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use crate::gsgp::{Evolution, Model, crossover, mutation};
     #[pymodule_export]
     use crate::linear::{LabelledRows, Ridge};
     #[pymodule_export]

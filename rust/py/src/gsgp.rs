@@ -1,0 +1,116 @@
+//! Geometric semantic GP: the run, the fitted model and the two operators.
+
+use coresift_gsgp::{Settings, TrainingSet, Variant, logistic};
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+
+use crate::arrays::{Input1, Input2, Output, matrix};
+use crate::run::{run, value_error};
+
+/// `kernels.gsgp.Settings`.
+#[derive(FromPyObject)]
+struct SettingsInput {
+    scaled: bool,
+    population: usize,
+    tournament: usize,
+    depth: usize,
+    crossover_rate: f64,
+    step: f64,
+    resampling_period: Option<u64>,
+    seed: u64,
+}
+
+#[pyclass]
+pub struct Evolution {
+    evolution: coresift_gsgp::Evolution,
+    threads: usize,
+}
+
+#[pymethods]
+impl Evolution {
+    #[new]
+    fn new(
+        py: Python,
+        inputs: Input2,
+        targets: Input1<f64>,
+        weights: Input1<f64>,
+        validation_rows: usize,
+        settings: SettingsInput,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (inputs, targets, weights) = (matrix("X", &inputs)?, targets.as_slice()?, weights.as_slice()?);
+        let SettingsInput { scaled, population, tournament, depth, crossover_rate, step, resampling_period, seed } = settings;
+        let variant = if scaled { Variant::Scaled } else { Variant::Paper };
+        let settings = Settings { variant, population, tournament, depth, crossover_rate, step, resampling_period, seed };
+        let data = TrainingSet { inputs, targets, weights, validation_rows };
+        let evolution = run(py, threads, None, |job| Ok(coresift_gsgp::Evolution::new(data, settings, job)?))?;
+        Ok(Self { evolution, threads })
+    }
+
+    fn advance(&mut self, py: Python) -> PyResult<(f64, f64)> {
+        let record = run(py, self.threads, None, |job| Ok(self.evolution.advance(job)?))?;
+        Ok((record.training, record.validation))
+    }
+
+    fn model(&self) -> PyResult<Model> {
+        self.evolution.model().map(Model).ok_or_else(|| value_error("no generation was scored"))
+    }
+
+    fn best_semantics<'py>(&self, py: Python<'py>) -> Output<'py, f64> {
+        self.evolution.best_semantics().to_vec().into_pyarray(py)
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Model(coresift_gsgp::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(stored: &[u8]) -> PyResult<Self> {
+        coresift_gsgp::Model::from_bytes(stored).map(Self).map_err(value_error)
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        self.0.to_bytes().map_err(value_error)
+    }
+
+    fn blend(&self, times: u32, other: &Self) -> PyResult<Self> {
+        self.0.blend(times, &other.0).map(Self).map_err(value_error)
+    }
+
+    fn size(&self) -> (usize, usize) {
+        (self.0.individuals(), self.0.tree_nodes())
+    }
+
+    fn numpy_statements(&self) -> Vec<String> {
+        self.0.numpy_statements()
+    }
+
+    fn predict<'py>(&self, py: Python<'py>, inputs: Input2, threads: usize) -> PyResult<Output<'py, f64>> {
+        let inputs = matrix("X", &inputs)?;
+        Ok(run(py, threads, None, |job| Ok(self.0.predict(inputs, job)?))?.into_pyarray(py))
+    }
+}
+
+#[pyfunction]
+pub fn crossover<'py>(py: Python<'py>, arrays: [Input1<f64>; 3], threads: usize) -> PyResult<Output<'py, f64>> {
+    map_cells(py, &arrays, threads, |first, second, tree| coresift_gsgp::crossover(first, second, logistic(tree)))
+}
+
+#[pyfunction]
+pub fn mutation<'py>(py: Python<'py>, arrays: [Input1<f64>; 3], step: f64, threads: usize) -> PyResult<Output<'py, f64>> {
+    map_cells(py, &arrays, threads, |parent, up, down| {
+        coresift_gsgp::mutation(parent, [logistic(up), logistic(down)], [step; 2])
+    })
+}
+
+fn map_cells<'py>(
+    py: Python<'py>,
+    [a, b, c]: &[Input1<f64>; 3],
+    threads: usize,
+    operator: impl Fn(f64, f64, f64) -> f64 + Sync,
+) -> PyResult<Output<'py, f64>> {
+    let operands = [a.as_slice()?, b.as_slice()?, c.as_slice()?];
+    Ok(run(py, threads, None, |job| Ok(coresift_gsgp::map_cells(operands, &operator, job)?))?.into_pyarray(py))
+}
