@@ -44,8 +44,14 @@ impl Ancestry {
     }
 }
 
-fn gather<T>(nodes: impl Iterator<Item = T>, places: &[Option<u32>], own: impl Fn(T) -> Recipe) -> Vec<Recipe> {
-    let mut kept = Vec::from_iter(nodes.zip(places).filter_map(|(node, place)| place.map(|_| own(node))));
-    kept.iter_mut().for_each(|node| node.renumber(|parent| places[parent as usize].unwrap_or_default()));
+fn gather<T>(
+    nodes: impl Iterator<Item = T>,
+    places: &[Option<u32>],
+    own: impl Fn(T) -> Recipe,
+) -> Vec<Recipe> {
+    let mut kept =
+        Vec::from_iter(nodes.zip(places).filter_map(|(node, place)| place.map(|_| own(node))));
+    kept.iter_mut()
+        .for_each(|node| node.renumber(|parent| places[parent as usize].unwrap_or_default()));
     kept
 }

@@ -50,7 +50,12 @@ impl Breeder<'_> {
             Recipe::Crossover { parents, scalings: [Scaling::NONE; 2], gate: self.gate(rng, stack) }
         } else {
             let gates = [self.gate(rng, stack), self.gate(rng, stack)];
-            Recipe::Mutation { parent: self.tournament(rng), scaling: Scaling::NONE, gates, steps: [self.settings.step; 2] }
+            Recipe::Mutation {
+                parent: self.tournament(rng),
+                scaling: Scaling::NONE,
+                gates,
+                steps: [self.settings.step; 2],
+            }
         }
     }
 
@@ -87,12 +92,20 @@ impl Breeder<'_> {
     /// bend among the data rather than only at its centre.
     fn tree(&self, depth: usize, terminal_chance: f64, rng: &mut Stream) -> Tree {
         let mut tokens = Vec::with_capacity(8);
-        let anchor = (self.settings.variant == Variant::Scaled).then(|| rng.random_range(0..self.fitted_rows));
+        let anchor = (self.settings.variant == Variant::Scaled)
+            .then(|| rng.random_range(0..self.fitted_rows));
         self.grow(depth, terminal_chance, anchor, rng, &mut tokens);
         Tree(tokens)
     }
 
-    fn grow(&self, depth: usize, terminal_chance: f64, anchor: Option<usize>, rng: &mut Stream, tokens: &mut Vec<Token>) {
+    fn grow(
+        &self,
+        depth: usize,
+        terminal_chance: f64,
+        anchor: Option<usize>,
+        rng: &mut Stream,
+        tokens: &mut Vec<Token>,
+    ) {
         if depth > 1 && !rng.random_bool(terminal_chance) {
             self.grow(depth - 1, terminal_chance, anchor, rng, tokens);
             self.grow(depth - 1, terminal_chance, anchor, rng, tokens);
@@ -106,7 +119,8 @@ impl Breeder<'_> {
         tokens.push(Token::Feature(feature));
         if let Some(row) = anchor {
             let slope = rng.random_range(-1.0..1.0f64).exp();
-            tokens.push(Token::Line(slope as f32, (-slope * self.table.value(row, feature)) as f32));
+            tokens
+                .push(Token::Line(slope as f32, (-slope * self.table.value(row, feature)) as f32));
         }
     }
 }
@@ -119,11 +133,22 @@ mod tests {
 
     #[test]
     fn the_papers_trees_and_tournaments_have_their_laws() {
-        let settings = Settings { variant: Variant::Paper, population: 1000, tournament: 10, depth: 6, crossover_rate: 0.5, step: 0.1, resampling_period: None, seed: 0 };
+        let settings = Settings {
+            variant: Variant::Paper,
+            population: 1000,
+            tournament: 10,
+            depth: 6,
+            crossover_rate: 0.5,
+            step: 0.1,
+            resampling_period: None,
+            seed: 0,
+        };
         let table = Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1);
         let breeder = Breeder { settings: &settings, table: &table, fitted_rows: 1 };
         let rng = &mut stream(0, 0, 0);
-        let mut mean = |draw: &dyn Fn(&mut Stream) -> f64| (0..40_000).map(|_| draw(rng)).sum::<f64>() / 40_000.0;
+        let mut mean = |draw: &dyn Fn(&mut Stream) -> f64| {
+            (0..40_000).map(|_| draw(rng)).sum::<f64>() / 40_000.0
+        };
         // Each of six levels holds one node on average.
         assert!((mean(&|rng| breeder.tree(6, 0.5, rng).0.len() as f64) - 6.0).abs() < 0.15);
         assert_eq!(mean(&|rng| breeder.tree(6, 0.0, rng).0.len() as f64), 63.0);

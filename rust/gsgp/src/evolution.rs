@@ -88,7 +88,9 @@ pub struct Evolution {
     brood: Vec<Recipe>,
     /// The last generation's tournament winners. The first is its best, the elite.
     parents: Vec<Parent>,
-    spare: Vec<Parent>,
+    /// Earlier generations' memory, to be used again.
+    spare_parents: Vec<Parent>,
+    spare_brood: Vec<Recipe>,
     ancestry: Ancestry,
     winner: u32,
     winner_error: f64,
@@ -99,7 +101,11 @@ impl Evolution {
     pub fn new(data: TrainingSet, settings: Settings, job: &Job) -> Result<Self, Error> {
         let rows = data.inputs.rows();
         if data.targets.len() != rows || data.weights.len() != rows {
-            return Err(Error::Lengths { rows, targets: data.targets.len(), weights: data.weights.len() });
+            return Err(Error::Lengths {
+                rows,
+                targets: data.targets.len(),
+                weights: data.weights.len(),
+            });
         }
         let checks = [
             ("the number of validation rows", data.validation_rows < rows),
@@ -114,7 +120,7 @@ impl Evolution {
         }
         let mut this = Self {
             settings,
-            table: job.isa().dispatch(
+            table: job.isa().run(
                 #[inline(always)]
                 || Table::new(data.inputs, 0..rows),
             ),
@@ -124,7 +130,8 @@ impl Evolution {
             generation: 0,
             brood: Vec::new(),
             parents: Vec::new(),
-            spare: Vec::new(),
+            spare_parents: Vec::new(),
+spare_brood: Vec::new(),
             ancestry: Ancestry::default(),
             winner: 0,
             winner_error: f64::NAN,
@@ -136,15 +143,30 @@ impl Evolution {
     /// Scores one generation, the first population first, and breeds the next.
     pub fn advance(&mut self, job: &Job) -> Result<Record, Error> {
         let mut errors = self.score(self.settings.variant == Variant::Scaled, job)?;
-        if self.settings.resampling_period.is_some_and(|period| self.generation > 0 && self.generation.is_multiple_of(period)) {
+        if self
+            .settings
+            .resampling_period
+            .is_some_and(|period| self.generation > 0 && self.generation.is_multiple_of(period))
+        {
             let semantics = Vec::from_iter(self.parents.iter().map(|parent| &parent.semantics[..]));
-            let medians = median_errors(&self.brood, &semantics, &self.table, &self.targets[..self.emphasis.len()], job)?;
+            let medians = median_errors(
+                &self.brood,
+                &semantics,
+                &self.table,
+                &self.targets[..self.emphasis.len()],
+                job,
+            )?;
             let rng = stream(self.settings.seed, self.generation, u64::MAX);
-            redraw(&mut self.emphasis, medians.iter().zip(&self.weights).map(|(error, weight)| error * weight), rng);
+            redraw(
+                &mut self.emphasis,
+                medians.iter().zip(&self.weights).map(|(error, weight)| error * weight),
+                rng,
+            );
             errors = self.score(false, job)?;
         }
         // `None` is the elite, which wins a tie.
-        let elite = self.parents.first().map(|elite| (self.error_of(elite, 0, &self.emphasis), None));
+        let elite =
+            self.parents.first().map(|elite| (self.error_of(elite, 0, &self.emphasis), None));
         let mut ranking = Vec::from_iter(errors.into_iter().zip((0..).map(Some)).chain(elite));
         ranking.sort_unstable_by_key(|&(error, member)| (error.abs().to_bits(), member));
 
@@ -161,13 +183,14 @@ impl Evolution {
             });
         }
         self.promote(&chosen, job)?;
-        self.brood = next;
+        self.spare_brood = std::mem::replace(&mut self.brood, next);
         Ok(self.judge())
     }
 
     /// The best individual so far, on the validation rows if there are any.
     pub fn model(&self) -> Option<Model> {
-        (self.generation > 0).then(|| Model::new(self.table.features(), self.ancestry.lineage(self.winner)))
+        (self.generation > 0)
+            .then(|| Model::new(self.table.features(), self.ancestry.lineage(self.winner)))
     }
 
     /// The outputs of the latest generation's best on all rows.
@@ -179,17 +202,28 @@ impl Evolution {
         TASK_CELLS.div_ceil(self.table.rows() + 100)
     }
 
-    fn breed(&self, job: &Job) -> Result<Vec<Recipe>, Error> {
+    fn breed(&mut self, job: &Job) -> Result<Vec<Recipe>, Error> {
         const SLOTS_PER_TASK: usize = 64;
         let Settings { population, seed, .. } = self.settings;
-        let breeder = Breeder { settings: &self.settings, table: &self.table, fitted_rows: self.emphasis.len() };
+        let breeder = Breeder {
+            settings: &self.settings,
+            table: &self.table,
+            fitted_rows: self.emphasis.len(),
+        };
         let children = population - usize::from(self.generation > 0);
-        let mut brood = filled(children, 1, Recipe::default())?;
+        let mut brood = std::mem::take(&mut self.spare_brood);
+        if brood.len() != children {
+ brood = filled(children, 1, Recipe::default())?;
+}
         let tasks = brood.chunks_mut(SLOTS_PER_TASK).enumerate();
         job.for_each_with(tasks, Box::default, |stack, (task, recipes)| {
             for (slot, recipe) in (task * SLOTS_PER_TASK..).zip(recipes) {
                 let rng = &mut stream(seed, self.generation, slot as u64);
-                *recipe = if self.generation == 0 { breeder.seed(slot, rng, stack) } else { breeder.child(rng, stack) };
+                *recipe = if self.generation == 0 {
+                    breeder.seed(slot, rng, stack)
+                } else {
+                    breeder.child(rng, stack)
+                };
             }
         })?;
         Ok(brood)
@@ -203,11 +237,15 @@ impl Evolution {
         let mut errors = vec![0.0; self.brood.len()];
         let tasks = self.brood.chunks_mut(per_task).zip(errors.chunks_mut(per_task));
         job.for_each_with(tasks, Box::<Workshop>::default, |shop, (recipes, errors)| {
-            isa.dispatch(
+            isa.run(
                 #[inline(always)]
                 || {
                     for (recipe, error) in recipes.iter_mut().zip(errors) {
-                        *error = if fit_first { goal.fit(recipe, semantics, shop) } else { goal.error(recipe, semantics, shop) };
+                        *error = if fit_first {
+                            goal.fit(recipe, semantics, shop)
+                        } else {
+                            goal.error(recipe, semantics, shop)
+                        };
                     }
                 },
             );
@@ -218,14 +256,14 @@ impl Evolution {
     /// Makes the chosen members of the brood, or the elite, the new parents.
     fn promote(&mut self, chosen: &[Option<usize>], job: &Job) -> Result<(), Error> {
         let (rows, per_task, isa) = (self.table.rows(), self.per_task(), job.isa());
-        let mut promoted = std::mem::take(&mut self.spare);
+        let mut promoted = std::mem::take(&mut self.spare_parents);
         promoted.truncate(chosen.len());
         while promoted.len() < chosen.len() {
             promoted.push(Parent { node: 0, semantics: filled(rows, 1, 0.0)? });
         }
         let tasks = chosen.chunks(per_task).zip(promoted.chunks_mut(per_task));
         job.for_each_with(tasks, Box::<Workshop>::default, |shop, (chosen, promoted)| {
-            isa.dispatch(
+            isa.run(
                 #[inline(always)]
                 || {
                     for (member, new) in chosen.iter().zip(promoted) {
@@ -234,8 +272,14 @@ impl Evolution {
                             continue;
                         };
                         for tile in self.table.tiles(0..rows) {
-                            let semantics = |parent: u32| tile.of(&self.parents[parent as usize].semantics);
-                            self.brood[member].express(tile, semantics, &mut shop.scratch, &mut new.semantics[tile.rows()]);
+                            let semantics =
+                                |parent: u32| tile.of(&self.parents[parent as usize].semantics);
+                            self.brood[member].express(
+                                tile,
+                                semantics,
+                                &mut shop.scratch,
+                                &mut new.semantics[tile.rows()],
+                            );
                         }
                     }
                 },
@@ -251,7 +295,7 @@ impl Evolution {
                 }
             };
         }
-        self.spare = std::mem::replace(&mut self.parents, promoted);
+        self.spare_parents = std::mem::replace(&mut self.parents, promoted);
         Ok(())
     }
 
@@ -259,8 +303,11 @@ impl Evolution {
     fn judge(&mut self) -> Record {
         let (fitted, validating) = self.weights.split_at(self.emphasis.len());
         let best = &self.parents[0];
-        let mean = |first: usize, weights: &[f64]| self.error_of(best, first, weights) / weights.iter().sum::<f64>();
-        let record = Record { training: mean(0, fitted), validation: mean(fitted.len(), validating) };
+        let mean = |first: usize, weights: &[f64]| {
+            self.error_of(best, first, weights) / weights.iter().sum::<f64>()
+        };
+        let record =
+            Record { training: mean(0, fitted), validation: mean(fitted.len(), validating) };
         let error = if validating.is_empty() { record.training } else { record.validation };
         if error <= self.winner_error || self.winner_error.is_nan() {
             (self.winner, self.winner_error) = (best.node, error);
@@ -279,5 +326,4 @@ impl Evolution {
         });
         errors.sum()
     }
-
 }

@@ -29,7 +29,12 @@ pub struct Workshop {
 impl Goal<'_> {
     /// The weighted sum of squared errors.
     #[inline(always)]
-    pub fn error<'a>(&self, recipe: &Recipe, semantics: impl Fn(u32) -> &'a [f64], shop: &mut Workshop) -> f64 {
+    pub fn error<'a>(
+        &self,
+        recipe: &Recipe,
+        semantics: impl Fn(u32) -> &'a [f64],
+        shop: &mut Workshop,
+    ) -> f64 {
         let mut sum = 0.0;
         for &tile in &self.tiles {
             let child = &mut shop.child.0[..tile.len];
@@ -42,12 +47,18 @@ impl Goal<'_> {
     /// Sets the recipe's scalings and steps to their least-squares values, and returns its
     /// error there. A penalty holds back a term that few rows support.
     #[inline(always)]
-    pub fn fit<'a>(&self, recipe: &mut Recipe, semantics: impl Fn(u32) -> &'a [f64], shop: &mut Workshop) -> f64 {
+    pub fn fit<'a>(
+        &self,
+        recipe: &mut Recipe,
+        semantics: impl Fn(u32) -> &'a [f64],
+        shop: &mut Workshop,
+    ) -> f64 {
         let (mut gram, mut pull, mut error) = ([[0.0; TERMS]; TERMS], [0.0; TERMS], 0.0);
         for &tile in &self.tiles {
             let Workshop { scratch, child, terms: [a, b, residuals], weighted } = shop;
             let (child, weights) = (&mut child.0[..tile.len], tile.of(self.weights));
-            let [up, down] = recipe.express(tile, |parent| tile.of(semantics(parent)), scratch, child);
+            let [up, down] =
+                recipe.express(tile, |parent| tile.of(semantics(parent)), scratch, child);
             let (a, b) = (&mut a.0[..tile.len], &mut b.0[..tile.len]);
             let terms: [&[f64]; TERMS - 1] = match *recipe {
                 Recipe::Seed { .. } => {
@@ -56,7 +67,9 @@ impl Goal<'_> {
                 }
                 Recipe::Crossover { parents, .. } => {
                     zip_into(a, up, tile.of(semantics(parents[0])), |gate, first| gate * first);
-                    zip_into(b, up, tile.of(semantics(parents[1])), |gate, second| (1.0 - gate) * second);
+                    zip_into(b, up, tile.of(semantics(parents[1])), |gate, second| {
+                        (1.0 - gate) * second
+                    });
                     [a, b, up]
                 }
                 Recipe::Mutation { parent, .. } => [tile.of(semantics(parent)), up, down],
@@ -80,7 +93,8 @@ impl Goal<'_> {
         }
         let change = solve(gram, pull);
         for nth in 0..TERMS {
-            let curve: f64 = (0..TERMS).map(|other| gram[nth.max(other)][nth.min(other)] * change[other]).sum();
+            let curve: f64 =
+                (0..TERMS).map(|other| gram[nth.max(other)][nth.min(other)] * change[other]).sum();
             error += change[nth] * (curve - 2.0 * pull[nth]);
         }
         if !error.is_finite() {
@@ -90,10 +104,12 @@ impl Goal<'_> {
         match recipe {
             Recipe::Seed { scaling, .. } => *scaling = scaled(change[0], change[3]),
             Recipe::Crossover { scalings, .. } => {
-                *scalings = [scaled(change[0], change[2] + change[3]), scaled(change[1], change[3])];
+                *scalings =
+                    [scaled(change[0], change[2] + change[3]), scaled(change[1], change[3])];
             }
             Recipe::Mutation { scaling, steps, .. } => {
-                (*scaling, *steps) = (scaled(change[0], change[3]), [steps[0] + change[1], steps[1] - change[2]]);
+                (*scaling, *steps) =
+                    (scaled(change[0], change[3]), [steps[0] + change[1], steps[1] - change[2]]);
             }
         }
         error.max(0.0)
@@ -104,7 +120,8 @@ impl Goal<'_> {
 #[inline(always)]
 pub fn squared_error(values: &[f64], targets: &[f64], weights: &[f64]) -> f64 {
     let mut sums = [0.0; 16];
-    let ((values, last_values), (targets, last_targets)) = (values.as_chunks::<16>(), targets.as_chunks::<16>());
+    let ((values, last_values), (targets, last_targets)) =
+        (values.as_chunks::<16>(), targets.as_chunks::<16>());
     let (weights, last_weights) = weights.as_chunks::<16>();
     let add = |sum: f64, miss: f64, weight: f64| (miss * weight).mul_add(miss, sum);
     for ((values, targets), weights) in values.iter().zip(targets).zip(weights) {
@@ -116,7 +133,10 @@ pub fn squared_error(values: &[f64], targets: &[f64], weights: &[f64]) -> f64 {
     for ((value, target), &weight) in last_values.iter().zip(last_targets).zip(last_weights) {
         rest = add(rest, value - target, weight);
     }
-    (0..4).map(|lane| (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12])).sum::<f64>() + rest
+    (0..4)
+        .map(|lane| (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]))
+        .sum::<f64>()
+        + rest
 }
 
 #[inline(always)]

@@ -26,7 +26,10 @@ impl Model {
     /// constant gate.
     pub fn blend(&self, times: u32, other: &Self) -> Result<Self, Error> {
         if other.features != self.features {
-            return Err(Error::Features { given: other.features as usize, fitted: self.features as usize });
+            return Err(Error::Features {
+                given: other.features as usize,
+                fitted: self.features as usize,
+            });
         }
         let own = self.nodes.len() as u32;
         let mut nodes = [&self.nodes[..], &other.nodes].concat();
@@ -58,7 +61,8 @@ impl Model {
 
     /// Reads what [`Model::to_bytes`] wrote, and refuses anything that could not be run.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let checked = bytes.split_last_chunk().filter(|(body, sum)| xxh3_64(body).to_le_bytes() == **sum);
+        let checked =
+            bytes.split_last_chunk().filter(|(body, sum)| xxh3_64(body).to_le_bytes() == **sum);
         let model: Option<Self> = checked.and_then(|(body, _)| postcard::from_bytes(body).ok());
         model.filter(Self::is_sound).ok_or(Error::Damaged)
     }
@@ -74,7 +78,10 @@ impl Model {
     /// Each node, with the slot that holds its semantics until its last child has read them.
     pub(crate) fn program(&self) -> (&[Recipe], Vec<usize>) {
         let mut readers = vec![0u32; self.nodes.len()];
-        self.nodes.iter().flat_map(Recipe::parents).for_each(|&parent| readers[parent as usize] += 1);
+        self.nodes
+            .iter()
+            .flat_map(Recipe::parents)
+            .for_each(|&parent| readers[parent as usize] += 1);
         let (mut slots, mut free, mut fresh) = (Vec::with_capacity(readers.len()), Vec::new(), 0..);
         for node in &self.nodes {
             slots.extend(free.pop().or_else(|| fresh.next()));
@@ -89,26 +96,37 @@ impl Model {
     /// The outputs on any rows. Beyond them, memory does not grow with the rows.
     pub fn predict(&self, inputs: Matrix, job: &Job) -> Result<Vec<f64>, Error> {
         if inputs.columns() != self.features as usize {
-            return Err(Error::Features { given: inputs.columns(), fitted: self.features as usize });
+            return Err(Error::Features {
+                given: inputs.columns(),
+                fitted: self.features as usize,
+            });
         }
         let ((nodes, slots), isa) = (self.program(), job.isa());
         let slot_count = slots.iter().max().map_or(0, |last| last + 1);
         let mut predictions = filled(inputs.rows(), 1, 0.0)?;
         let task_rows = inputs.rows().div_ceil(job.threads()).clamp(64, TILE);
-        let memory = || (Box::<Scratch>::default(), vec![Box::<Buffer>::default(); slot_count], Box::<Buffer>::default());
+        let memory = || {
+            (
+                Box::<Scratch>::default(),
+                vec![Box::<Buffer>::default(); slot_count],
+                Box::<Buffer>::default(),
+            )
+        };
         let tasks = predictions.chunks_mut(task_rows).enumerate();
         job.for_each_with(tasks, memory, |(scratch, held, spare), (task, predictions)| {
-            isa.dispatch(
+            isa.run(
                 #[inline(always)]
                 || {
-                    let table = Table::new(inputs, task * task_rows..task * task_rows + predictions.len());
+                    let table =
+                        Table::new(inputs, task * task_rows..task * task_rows + predictions.len());
                     for tile in table.tiles(0..table.rows()) {
                         for (node, &slot) in nodes.iter().zip(&slots) {
                             let parents = |parent: u32| &held[slots[parent as usize]].0[..];
                             node.express(tile, parents, scratch, &mut spare.0[..tile.len]);
                             std::mem::swap(spare, &mut held[slot]);
                         }
-                        predictions[tile.rows()].copy_from_slice(&held[slots[nodes.len() - 1]].0[..tile.len]);
+                        predictions[tile.rows()]
+                            .copy_from_slice(&held[slots[nodes.len() - 1]].0[..tile.len]);
                     }
                 },
             );
@@ -123,15 +141,25 @@ mod tests {
 
     #[test]
     fn a_model_that_could_not_run_is_refused_despite_its_checksum() {
-        let seed = |tokens: &[Token]| Recipe::Seed { tree: Tree(tokens.to_vec()), bounds: [0.0; 2], scaling: Scaling::NONE };
-        let reopened = |nodes: Vec<Recipe>| Model::from_bytes(&Model::new(2, nodes).to_bytes().unwrap());
+        let seed = |tokens: &[Token]| Recipe::Seed {
+            tree: Tree(tokens.to_vec()),
+            bounds: [0.0; 2],
+            scaling: Scaling::NONE,
+        };
+        let reopened =
+            |nodes: Vec<Recipe>| Model::from_bytes(&Model::new(2, nodes).to_bytes().unwrap());
         let leaf = Token::Feature(1);
         assert!(reopened(vec![seed(&[leaf])]).is_ok());
         let too_deep = [[leaf; 11].as_slice(), &[Token::Add; 10]].concat();
-        for tokens in [&[][..], &[Token::Feature(2)], &[leaf, Token::Add], &[leaf, leaf], &too_deep] {
+        for tokens in [&[][..], &[Token::Feature(2)], &[leaf, Token::Add], &[leaf, leaf], &too_deep]
+        {
             assert_eq!(reopened(vec![seed(tokens)]), Err(Error::Damaged));
         }
-        let own_parent = Recipe::Crossover { parents: [0, 1], scalings: [Scaling::NONE; 2], gate: Tree(vec![leaf]) };
+        let own_parent = Recipe::Crossover {
+            parents: [0, 1],
+            scalings: [Scaling::NONE; 2],
+            gate: Tree(vec![leaf]),
+        };
         assert_eq!(reopened(vec![seed(&[leaf]), own_parent]), Err(Error::Damaged));
         assert_eq!(reopened(Vec::new()), Err(Error::Damaged));
     }

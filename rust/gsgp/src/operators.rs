@@ -59,7 +59,7 @@ pub fn map_cells(
     let (mut children, isa) = (filled(a.len().min(b.len()).min(c.len()), 1, 0.0)?, job.isa());
     job.for_each(children.chunks_mut(TASK_CELLS).enumerate(), |(task, children)| {
         let [a, b, c] = [a, b, c].map(|operand| &operand[task * TASK_CELLS..]);
-        isa.dispatch(
+        isa.run(
             #[inline(always)]
             || {
                 for (((child, &a), &b), &c) in children.iter_mut().zip(a).zip(b).zip(c) {

@@ -26,9 +26,22 @@ impl Scaling {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipe {
     /// A member of the first population: a tree, held within bounds, then scaled.
-    Seed { tree: Tree, bounds: [f64; 2], scaling: Scaling },
-    Crossover { parents: [u32; 2], scalings: [Scaling; 2], gate: Tree },
-    Mutation { parent: u32, scaling: Scaling, gates: [Tree; 2], steps: [f64; 2] },
+    Seed {
+        tree: Tree,
+        bounds: [f64; 2],
+        scaling: Scaling,
+    },
+    Crossover {
+        parents: [u32; 2],
+        scalings: [Scaling; 2],
+        gate: Tree,
+    },
+    Mutation {
+        parent: u32,
+        scaling: Scaling,
+        gates: [Tree; 2],
+        steps: [f64; 2],
+    },
 }
 
 /// One thread's working memory.
@@ -65,7 +78,9 @@ impl Recipe {
 
     pub fn trees(&self) -> &[Tree] {
         match self {
-            Self::Seed { tree, .. } | Self::Crossover { gate: tree, .. } => std::slice::from_ref(tree),
+            Self::Seed { tree, .. } | Self::Crossover { gate: tree, .. } => {
+                std::slice::from_ref(tree)
+            }
             Self::Mutation { gates, .. } => gates,
         }
     }
@@ -91,14 +106,19 @@ impl Recipe {
             }
             &Self::Crossover { parents: [a, b], scalings, ref gate } => {
                 let gate = gate.gate(tile, stack, first);
-                for (((out, &a), &b), &gate) in out.iter_mut().zip(semantics(a)).zip(semantics(b)).zip(gate) {
+                for (((out, &a), &b), &gate) in
+                    out.iter_mut().zip(semantics(a)).zip(semantics(b)).zip(gate)
+                {
                     *out = crossover(scalings[0].apply(a), scalings[1].apply(b), gate);
                 }
                 [gate, &[]]
             }
             &Self::Mutation { parent, scaling, ref gates, steps } => {
-                let (up, down) = (gates[0].gate(tile, stack, first), gates[1].gate(tile, stack, second));
-                for (((out, &value), &up), &down) in out.iter_mut().zip(semantics(parent)).zip(up).zip(down) {
+                let (up, down) =
+                    (gates[0].gate(tile, stack, first), gates[1].gate(tile, stack, second));
+                for (((out, &value), &up), &down) in
+                    out.iter_mut().zip(semantics(parent)).zip(up).zip(down)
+                {
                     *out = mutation(scaling.apply(value), [up, down], steps);
                 }
                 [up, down]

@@ -26,7 +26,7 @@ pub fn median_errors(
             for (member, recipe) in brood.iter().enumerate() {
                 let semantics = |parent: u32| tile.of(parents[parent as usize]);
                 let child = &mut shop.child.0[..tile.len];
-                isa.dispatch(
+                isa.run(
                     #[inline(always)]
                     || _ = recipe.express(tile, semantics, &mut shop.scratch, child),
                 );
@@ -61,14 +61,21 @@ mod tests {
 
     #[test]
     fn rows_are_drawn_by_their_median_error() {
-        let constant = |value| Recipe::Seed { tree: Tree(vec![Token::Constant(value)]), bounds: [-1e9, 1e9], scaling: Scaling::NONE };
+        let constant = |value| Recipe::Seed {
+            tree: Tree(vec![Token::Constant(value)]),
+            bounds: [-1e9, 1e9],
+            scaling: Scaling::NONE,
+        };
         let targets = [0.0, 1.0, 4.0].repeat(1000);
         let table = Table::new(Matrix::new(&targets, 1).unwrap(), 0..3000);
-        let medians = median_errors(&[0.0, 0.0, 1e6].map(constant), &[], &table, &targets, &Job::default()).unwrap();
+        let medians =
+            median_errors(&[0.0, 0.0, 1e6].map(constant), &[], &table, &targets, &Job::default())
+                .unwrap();
         assert_eq!(medians, targets);
         let mut counts = vec![1.0; 3000];
         redraw(&mut counts, medians.into_iter(), stream(0, 0, 0));
-        let [easy, middling, hard] = [0, 1, 2].map(|first| counts[first..].iter().step_by(3).sum::<f64>());
+        let [easy, middling, hard] =
+            [0, 1, 2].map(|first| counts[first..].iter().step_by(3).sum::<f64>());
         assert_eq!((easy, middling + hard), (0.0, 3000.0));
         assert!((hard - 2400.0).abs() < 100.0);
     }

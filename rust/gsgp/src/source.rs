@@ -10,22 +10,28 @@ impl Model {
     pub fn numpy_statements(&self) -> Vec<String> {
         let mut lines = vec![
             "aq = lambda a, b: a * (1 / np.sqrt(1 + b * b))".to_owned(),
-            format!("gate = lambda r: 1 / (1 + np.exp(-np.fmin(np.fmax(r, -{0}), {0})))", LOGISTIC_REACH),
+            format!(
+                "gate = lambda r: 1 / (1 + np.exp(-np.fmin(np.fmax(r, -{0}), {0})))",
+                LOGISTIC_REACH
+            ),
             "mix = lambda g, a, b: g * a + (1 - g) * b".to_owned(),
         ];
         let (nodes, slots) = self.program();
-        let parent = |parent: u32, scaling: Scaling| scaled(format!("s{}", slots[parent as usize]), scaling);
+        let parent =
+            |parent: u32, scaling: Scaling| scaled(format!("s{}", slots[parent as usize]), scaling);
         for (node, slot) in nodes.iter().zip(&slots) {
             let value = match node {
-                Recipe::Seed { tree, bounds: [low, high], scaling } => {
-                    scaled(format!("np.clip(np.nan_to_num({}), {low:?}, {high:?})", infix(tree)), *scaling)
-                }
+                Recipe::Seed { tree, bounds: [low, high], scaling } => scaled(
+                    format!("np.clip(np.nan_to_num({}), {low:?}, {high:?})", infix(tree)),
+                    *scaling,
+                ),
                 Recipe::Crossover { parents, scalings, gate } => {
                     let [a, b] = [0, 1].map(|nth| parent(parents[nth], scalings[nth]));
                     format!("mix(gate({}), {a}, {b})", infix(gate))
                 }
                 Recipe::Mutation { parent: from, scaling, gates, steps } => {
-                    let [up, down] = [0, 1].map(|nth| format!("{:?} * gate({})", steps[nth], infix(&gates[nth])));
+                    let [up, down] = [0, 1]
+                        .map(|nth| format!("{:?} * gate({})", steps[nth], infix(&gates[nth])));
                     format!("{} + ({up} - {down})", parent(*from, *scaling))
                 }
             };
@@ -37,7 +43,11 @@ impl Model {
 }
 
 fn scaled(value: String, scaling: Scaling) -> String {
-    if scaling == Scaling::NONE { value } else { format!("({:?} * {value} + {:?})", scaling.slope, scaling.offset) }
+    if scaling == Scaling::NONE {
+        value
+    } else {
+        format!("({:?} * {value} + {:?})", scaling.slope, scaling.offset)
+    }
 }
 
 fn infix(tree: &Tree) -> String {
@@ -47,7 +57,9 @@ fn infix(tree: &Tree) -> String {
         let text = match token {
             Token::Feature(feature) => format!("x[{feature}]"),
             Token::Constant(value) => format!("{value:?}"),
-            Token::Line(slope, offset) => scaled(pop(), Scaling { slope: slope.into(), offset: offset.into() }),
+            Token::Line(slope, offset) => {
+                scaled(pop(), Scaling { slope: slope.into(), offset: offset.into() })
+            }
             Token::Add => format!("({1} + {0})", pop(), pop()),
             Token::Subtract => format!("({1} - {0})", pop(), pop()),
             Token::Multiply => format!("({1} * {0})", pop(), pop()),

@@ -49,9 +49,14 @@ impl Table {
 
     /// Equal runs of at most [`TILE`] rows that cover `rows`.
     pub fn tiles(&self, rows: Range<usize>) -> impl Iterator<Item = Tile<'_>> {
-        let length = rows.len().div_ceil(rows.len().div_ceil(TILE).max(1)).next_multiple_of(16).max(1);
+        let length =
+            rows.len().div_ceil(rows.len().div_ceil(TILE).max(1)).next_multiple_of(16).max(1);
         let end = rows.end;
-        rows.step_by(length).map(move |start| Tile { table: self, start, len: length.min(end - start) })
+        rows.step_by(length).map(move |start| Tile {
+            table: self,
+            start,
+            len: length.min(end - start),
+        })
     }
 }
 

@@ -64,12 +64,15 @@ impl Tree {
                     let (below, top) = stack.split_at_mut(height);
                     let out = &mut below[height - 1].0[..tile.len];
                     let left = features[height - 1].take().map(|feature| tile.values(feature));
-                    let right = features[height].map_or(&top[0].0[..], |feature| tile.values(feature));
+                    let right =
+                        features[height].map_or(&top[0].0[..], |feature| tile.values(feature));
                     match (token, features[height]) {
                         (Token::Add, _) => combine(out, left, right, |a, b| a + b),
                         (Token::Subtract, _) => combine(out, left, right, |a, b| a - b),
                         (Token::Multiply, _) => combine(out, left, right, |a, b| a * b),
-                        (_, Some(feature)) => combine(out, left, tile.dampings(feature), |a, b| a * b),
+                        (_, Some(feature)) => {
+                            combine(out, left, tile.dampings(feature), |a, b| a * b)
+                        }
                         (_, None) => combine(out, left, right, |a, b| a * damping(b)),
                     }
                 }
@@ -97,7 +100,12 @@ impl Tree {
 
 /// `out = operation(left, right)`, where `left` is `out` itself unless it is given.
 #[inline(always)]
-fn combine(out: &mut [f64], left: Option<&[f64]>, right: &[f64], operation: impl Fn(f64, f64) -> f64) {
+fn combine(
+    out: &mut [f64],
+    left: Option<&[f64]>,
+    right: &[f64],
+    operation: impl Fn(f64, f64) -> f64,
+) {
     if let Some(left) = left {
         for ((out, &a), &b) in out.iter_mut().zip(left).zip(right) {
             *out = operation(a, b);

@@ -13,7 +13,16 @@ fn run(variant: Variant, seed: u64, size: f64, job: &Job) -> Model {
     let weights = Vec::from_iter((0..rows).map(|_| rng.random_range(0.5..1.5)));
     let inputs = Matrix::new(&values, columns).unwrap();
     let data = TrainingSet { inputs, targets: &targets, weights: &weights, validation_rows: 0 };
-    let settings = Settings { variant, population: 30, tournament: 3, depth: 6, crossover_rate: 0.5, step: 0.1, resampling_period: None, seed };
+    let settings = Settings {
+        variant,
+        population: 30,
+        tournament: 3,
+        depth: 6,
+        crossover_rate: 0.5,
+        step: 0.1,
+        resampling_period: None,
+        seed,
+    };
     let mut evolution = Evolution::new(data, settings, job).unwrap();
     let mut before = f64::INFINITY;
     for _ in 0..15 {
@@ -22,8 +31,11 @@ fn run(variant: Variant, seed: u64, size: f64, job: &Job) -> Model {
         before = error;
         let predicted = evolution.model().unwrap().predict(inputs, job).unwrap();
         assert_eq!(predicted, evolution.best_semantics());
-        let squares = predicted.iter().zip(&targets).zip(&weights).map(|((p, t), w)| w * (p - t).powi(2));
-        assert!((squares.sum::<f64>() / weights.iter().sum::<f64>() - error).abs() <= 1e-12 * error);
+        let squares =
+            predicted.iter().zip(&targets).zip(&weights).map(|((p, t), w)| w * (p - t).powi(2));
+        assert!(
+            (squares.sum::<f64>() / weights.iter().sum::<f64>() - error).abs() <= 1e-12 * error
+        );
     }
     evolution.model().unwrap()
 }
@@ -46,7 +58,8 @@ fn a_blend_is_a_weighted_mean() {
     let values = [0.3; 4];
     let inputs = (1..5).map(|columns| Matrix::new(&values[..columns], columns).unwrap());
     let row = inputs.into_iter().find(|&row| a.predict(row, &job).is_ok()).unwrap();
-    let [mean, a, b] = [&a.blend(3, &b).unwrap(), &a, &b].map(|model| model.predict(row, &job).unwrap()[0]);
+    let [mean, a, b] =
+        [&a.blend(3, &b).unwrap(), &a, &b].map(|model| model.predict(row, &job).unwrap()[0]);
     assert!((mean - (3.0 * a + b) / 4.0).abs() < 1e-14);
 }
 

@@ -50,7 +50,9 @@ impl Index<'_> {
         found: impl FnMut(usize, &[Neighbour]) + Send,
     ) -> Result<(), Interrupted> {
         let found = Mutex::new(found);
-        let tiles = which.chunks(BLOCK).enumerate();
+        // Other exponents need many slow powers, so smaller tiles keep the search interruptible.
+        let tile_len = if matches!(self.metric.p(), 1.0 | 2.0) { BLOCK } else { GROUP };
+        let tiles = which.chunks(tile_len).enumerate();
         job.for_each_with(
             tiles,
             || Tile::new(self, k),
@@ -59,7 +61,7 @@ impl Index<'_> {
                 self.isa.dispatch(&mut *tile);
                 let lists = tile.finish();
                 let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
-                (nth_tile * BLOCK..).zip(&lists).for_each(|(nth, list)| found(nth, list));
+                (nth_tile * tile_len..).zip(&lists).for_each(|(nth, list)| found(nth, list));
             },
         )
     }

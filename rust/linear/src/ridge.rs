@@ -98,7 +98,7 @@ impl<'a> Ridge<'a> {
         let isa = job.isa();
         job.for_each_with(tasks, Scratch::default, |scratch, (subsets, models)| {
             for (subset, model) in subsets.iter().zip(models.chunks_mut(model_len)) {
-                isa.dispatch(
+                isa.run(
                     #[inline(always)]
                     || self.fit_one(subset, scratch, model),
                 );

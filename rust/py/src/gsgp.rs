@@ -38,12 +38,32 @@ impl Evolution {
         settings: SettingsInput,
         threads: usize,
     ) -> PyResult<Self> {
-        let (inputs, targets, weights) = (matrix("X", &inputs)?, targets.as_slice()?, weights.as_slice()?);
-        let SettingsInput { scaled, population, tournament, depth, crossover_rate, step, resampling_period, seed } = settings;
+        let (inputs, targets, weights) =
+            (matrix("X", &inputs)?, targets.as_slice()?, weights.as_slice()?);
+        let SettingsInput {
+            scaled,
+            population,
+            tournament,
+            depth,
+            crossover_rate,
+            step,
+            resampling_period,
+            seed,
+        } = settings;
         let variant = if scaled { Variant::Scaled } else { Variant::Paper };
-        let settings = Settings { variant, population, tournament, depth, crossover_rate, step, resampling_period, seed };
+        let settings = Settings {
+            variant,
+            population,
+            tournament,
+            depth,
+            crossover_rate,
+            step,
+            resampling_period,
+            seed,
+        };
         let data = TrainingSet { inputs, targets, weights, validation_rows };
-        let evolution = run(py, threads, None, |job| Ok(coresift_gsgp::Evolution::new(data, settings, job)?))?;
+        let evolution =
+            run(py, threads, None, |job| Ok(coresift_gsgp::Evolution::new(data, settings, job)?))?;
         Ok(Self { evolution, threads })
     }
 
@@ -87,19 +107,35 @@ impl Model {
         self.0.numpy_statements()
     }
 
-    fn predict<'py>(&self, py: Python<'py>, inputs: Input2, threads: usize) -> PyResult<Output<'py, f64>> {
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Input2,
+        threads: usize,
+    ) -> PyResult<Output<'py, f64>> {
         let inputs = matrix("X", &inputs)?;
         Ok(run(py, threads, None, |job| Ok(self.0.predict(inputs, job)?))?.into_pyarray(py))
     }
 }
 
 #[pyfunction]
-pub fn crossover<'py>(py: Python<'py>, arrays: [Input1<f64>; 3], threads: usize) -> PyResult<Output<'py, f64>> {
-    map_cells(py, &arrays, threads, |first, second, tree| coresift_gsgp::crossover(first, second, logistic(tree)))
+pub fn crossover<'py>(
+    py: Python<'py>,
+    arrays: [Input1<f64>; 3],
+    threads: usize,
+) -> PyResult<Output<'py, f64>> {
+    map_cells(py, &arrays, threads, |first, second, tree| {
+        coresift_gsgp::crossover(first, second, logistic(tree))
+    })
 }
 
 #[pyfunction]
-pub fn mutation<'py>(py: Python<'py>, arrays: [Input1<f64>; 3], step: f64, threads: usize) -> PyResult<Output<'py, f64>> {
+pub fn mutation<'py>(
+    py: Python<'py>,
+    arrays: [Input1<f64>; 3],
+    step: f64,
+    threads: usize,
+) -> PyResult<Output<'py, f64>> {
     map_cells(py, &arrays, threads, |parent, up, down| {
         coresift_gsgp::mutation(parent, [logistic(up), logistic(down)], [step; 2])
     })
@@ -112,5 +148,6 @@ fn map_cells<'py>(
     operator: impl Fn(f64, f64, f64) -> f64 + Sync,
 ) -> PyResult<Output<'py, f64>> {
     let operands = [a.as_slice()?, b.as_slice()?, c.as_slice()?];
-    Ok(run(py, threads, None, |job| Ok(coresift_gsgp::map_cells(operands, &operator, job)?))?.into_pyarray(py))
+    Ok(run(py, threads, None, |job| Ok(coresift_gsgp::map_cells(operands, &operator, job)?))?
+        .into_pyarray(py))
 }

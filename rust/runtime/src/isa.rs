@@ -45,6 +45,14 @@ impl Isa {
         }
     }
 
+    /// Like [`Isa::dispatch`], for plain loops that the compiler vectorises. Mark the closure
+    /// `#[inline(always)]`. The `FnOnce` bound matters: other closures are called through a shim
+    /// that is not inlined.
+    #[inline(always)]
+    pub fn run<T>(self, loops: impl FnOnce() -> T) -> T {
+        self.dispatch(loops)
+    }
+
     /// How many `f32` one vector holds.
     pub fn f32_lanes(self) -> usize {
         struct Lanes;

@@ -5,6 +5,7 @@
 //! forked child.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,9 @@ use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use crate::Isa;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a thread waits awake. Waking one takes tens of microseconds, and a search runs
+/// thousands of short loops in a row.
+const PATIENCE: Duration = Duration::from_micros(200);
 
 /// The monitor asked the job to stop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -24,7 +28,46 @@ pub type Monitor<'a> = &'a dyn Fn(f64) -> Result<(), Interrupted>;
 
 /// The calling thread and its helpers. The default has no helpers.
 #[derive(Clone, Default)]
-pub struct Workers(Option<Arc<ThreadPool>>);
+pub struct Workers(Option<Arc<Helpers>>);
+
+struct Helpers {
+    pool: ThreadPool,
+    loops_started: Arc<AtomicUsize>,
+}
+
+impl Helpers {
+    /// Runs `help` on `count` helpers while the caller runs `own`, and waits for them all.
+    fn join<T>(&self, count: usize, help: impl Fn() + Sync, own: impl FnOnce() -> T) -> T {
+        let busy = AtomicUsize::new(count);
+        self.pool.in_place_scope(|scope| {
+            for _ in 0..count {
+                scope.spawn(|_| {
+                    help();
+                    self.linger();
+                    busy.fetch_sub(1, Ordering::Relaxed);
+                });
+            }
+            self.loops_started.fetch_add(1, Ordering::Relaxed);
+            let result = own();
+            wait_awake(|| busy.load(Ordering::Relaxed) == 0);
+            result
+        })
+    }
+
+    /// Keeps a helper awake for the next loop.
+    fn linger(&self) {
+        let started = Arc::clone(&self.loops_started);
+        let so_far = started.load(Ordering::Relaxed);
+        self.pool.spawn(move || wait_awake(|| started.load(Ordering::Relaxed) != so_far));
+    }
+}
+
+fn wait_awake(is_over: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_over() && start.elapsed() < PATIENCE {
+        std::thread::yield_now();
+    }
+}
 
 impl Workers {
     /// Starts enough helpers to make `threads` in all.
@@ -33,12 +76,12 @@ impl Workers {
             return Ok(Self(None));
         }
         let pool = ThreadPoolBuilder::new().num_threads(threads - 1).build()?;
-        Ok(Self(Some(Arc::new(pool))))
+        Ok(Self(Some(Arc::new(Helpers { pool, loops_started: Arc::default() }))))
     }
 
     /// The number of threads, the caller included.
     pub fn threads(&self) -> usize {
-        1 + self.0.as_ref().map_or(0, |pool| pool.current_num_threads())
+        1 + self.0.as_ref().map_or(0, |helpers| helpers.pool.current_num_threads())
     }
 }
 
@@ -133,12 +176,7 @@ impl<'a> Job<'a> {
             }
         };
         match &self.workers.0 {
-            Some(pool) if helpers > 0 => pool.in_place_scope(|scope| {
-                for _ in 0..helpers {
-                    scope.spawn(|_| _ = drain(&|| Ok(())));
-                }
-                drain(&|| self.poll())
-            }),
+            Some(pool) if helpers > 0 => pool.join(helpers, || _ = drain(&|| Ok(())), || drain(&|| self.poll())),
             _ => drain(&|| self.poll()),
         }
     }
@@ -146,8 +184,6 @@ impl<'a> Job<'a> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-
     use super::*;
 
     #[test]

@@ -52,7 +52,7 @@ impl Plane {
             column.iter_mut().for_each(|value| *value = (*value - origin) - mean);
             self.offset.push((own - origin) - mean);
         }
-        let solved = isa.dispatch(
+        let solved = isa.run(
             #[inline(always)]
             || self.solve_by_pivoting(k, inputs),
         );
