@@ -10,8 +10,6 @@ from unittest.mock import patch
 import faiss
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
-from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.core.problem import Problem
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score
 from sklearn.neighbors import NearestNeighbors
@@ -20,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import common
 import numpy_gsgp
+import pymoo_nsga2
 from common import best_seconds, header, row
 from coresift import EvoCore, GSGPRegressor, RidgeFitness, _core, knn, nsga2, smits_rank
 
@@ -115,14 +114,6 @@ def ridge() -> None:
         row(f"{name}, {size} rows", f"{ours / 200 * 1e6:,.1f}", f"{peer / ours:.1f}×", f"{single / ours:.2f}×", share(operations, ours))
 
 
-class ConstantTime(Problem):
-    def __init__(self) -> None:
-        super().__init__(n_var=2, n_obj=2, xl=0.0, xu=1.0)
-
-    def _evaluate(self, x: np.ndarray, out: dict[str, Any], *_: Any, **__: Any) -> None:
-        out["F"] = np.column_stack([x[:, 0], 1 - x[:, 0] + x[:, 1]])
-
-
 def search_share(name: str, search: str) -> float:
     """The share of an EvoCore fit that is spent inside NSGA-II."""
     inside, real = [0.0], _core.Search
@@ -150,17 +141,14 @@ def search_share(name: str, search: str) -> float:
 
 
 def search() -> None:
-    """Electricity's population. pymoo gets the easier job: genomes of two floats, repeats allowed."""
-    rows, most, population, generations = 36_703, 4078, 1227, 20
+    """Electricity's population. pymoo has the same operators in NumPy, but allows repeats."""
+    rows, most, population, generations = 36_703, 4078, 1227, 10
     noise = np.random.default_rng(0).random(rows)
 
     def objective(subsets: list[np.ndarray]) -> list[float]:
         return [noise[subset[0]] + 1 / len(subset) for subset in subsets]
 
-    def pymoo() -> None:
-        algorithm = NSGA2(population, n_offsprings=2 * population, eliminate_duplicates=False)
-        algorithm.setup(ConstantTime(), termination=("n_gen", generations + 1), seed=0).run()
-
+    pymoo = partial(pymoo_nsga2.run, objective, rows, most, population, generations)
     settings = {"population_size": population, "generations": generations, "n_jobs": 1}
     ours, peer = best_seconds(partial(nsga2, objective, rows, min_size=2, max_size=most, **settings), pymoo)
     header("NSGA-II, one thread", "ms a generation", "vs pymoo")

@@ -89,7 +89,7 @@ def semantic_crossover(
     [[1.0, 4.0]]
     """
     shape, operands = _flatten(first=first, second=second, tree=tree)
-    return _core.crossover(operands, count_threads(n_jobs)).reshape(shape)
+    return _core.semantic_operator(operands, None, count_threads(n_jobs)).reshape(shape)
 
 
 def semantic_mutation(
@@ -119,7 +119,7 @@ def semantic_mutation(
     if not np.isfinite(step):
         raise ValueError(f"step must be finite, got {step}")
     shape, operands = _flatten(parents=parents, first_tree=first_tree, second_tree=second_tree)
-    return _core.mutation(operands, step, count_threads(n_jobs)).reshape(shape)
+    return _core.semantic_operator(operands, step, count_threads(n_jobs)).reshape(shape)
 
 
 def _flatten(**operands: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:

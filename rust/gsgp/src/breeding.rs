@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use coresift_runtime::Stream;
+use coresift_runtime::{Isa, Stream};
 use rand::RngExt;
 
-use crate::operators::{LARGEST, hold};
+use crate::operators::LARGEST;
 use crate::recipe::{Recipe, Scaling};
-use crate::table::Table;
+use crate::table::{Table, Tile};
 use crate::tree::{Stack, Token, Tree};
+use crate::wide::{LINE, Line, cells, vectorised};
 use crate::{Settings, Variant};
 
-/// Rows on which a new tree is tried, to place and sharpen its gate.
-const PROBE_ROWS: usize = 32;
 /// The logarithm of a gate's slope, in units of its tree's spread: from gentle to nearly a step.
 const SHARPNESS: Range<f64> = 0.0..3.0;
 const FUNCTIONS: [Token; 4] = [Token::Add, Token::Subtract, Token::Multiply, Token::Quotient];
@@ -22,6 +21,7 @@ pub struct Breeder<'a> {
     pub table: &'a Table,
     /// The table's first rows, which the fitness uses.
     pub fitted_rows: usize,
+    pub isa: Isa,
 }
 
 impl Breeder<'_> {
@@ -33,9 +33,9 @@ impl Breeder<'_> {
         if self.settings.variant == Variant::Scaled {
             // Held to the range seen, so that a polynomial cannot explode on new rows.
             bounds.reverse();
-            for tile in self.table.tiles(0..self.fitted_rows) {
-                for &value in tree.evaluate(tile, stack) {
-                    let value = hold(value, -LARGEST, LARGEST);
+            for tile in self.table.tiles(self.fitted_rows.div_ceil(LINE)) {
+                for &value in self.outputs(&tree, tile, stack) {
+                    let value = if value.is_nan() { 0.0 } else { value.clamp(-LARGEST, LARGEST) };
                     bounds = [bounds[0].min(value), bounds[1].max(value)];
                 }
             }
@@ -74,16 +74,25 @@ impl Breeder<'_> {
         tree
     }
 
-    /// A line that makes the tree's gate switch near a random row, unless the tree is constant.
+    /// A rescaling that makes the tree's gate switch near a random row, unless the tree is constant.
     fn placement(&self, tree: &Tree, rng: &mut Stream, stack: &mut Stack) -> Option<Token> {
-        let count = PROBE_ROWS.min(self.fitted_rows);
-        let start = rng.random_range(0..=self.fitted_rows - count);
-        let values = tree.evaluate(self.table.tiles(start..start + count).next()?, stack);
+        let line = rng.random_range(0..(self.fitted_rows / LINE).max(1));
+        let values = self.outputs(tree, self.table.tile(line..line + 1), stack);
+        let count = values.len();
         let mean = values.iter().sum::<f64>() / count as f64;
         let spread = values.iter().map(|value| (value - mean).abs()).sum::<f64>() / count as f64;
         let slope = rng.random_range(SHARPNESS).exp() / spread;
         let offset = rng.random_range(-2.0..2.0) - slope * values[rng.random_range(0..count)];
-        (spread > 1e-6 && offset.abs() < 1e30).then_some(Token::Line(slope as f32, offset as f32))
+        (spread > 1e-6 && offset.abs() < 1e30)
+            .then_some(Token::Rescale(slope as f32, offset as f32))
+    }
+
+    /// The tree's outputs on the tile's fitted rows.
+    fn outputs<'b>(&self, tree: &'b Tree, tile: Tile<'b>, stack: &'b mut Stack) -> &'b [f64] {
+        let lines = vectorised!(self.isa, simd, (tree: &'a Tree = tree, tile: Tile<'a> = tile, stack: &'a mut Stack = stack) -> &'a [Line] {
+            tree.evaluate(simd, tile, stack)
+        });
+        &cells(lines)[..(tile.len * LINE).min(self.fitted_rows - tile.start * LINE)]
     }
 
     /// At most `depth` levels, with this chance of a terminal at every level above the last.
@@ -119,8 +128,10 @@ impl Breeder<'_> {
         tokens.push(Token::Feature(feature));
         if let Some(row) = anchor {
             let slope = rng.random_range(-1.0..1.0f64).exp();
-            tokens
-                .push(Token::Line(slope as f32, (-slope * self.table.value(row, feature)) as f32));
+            tokens.push(Token::Rescale(
+                slope as f32,
+                (-slope * self.table.value(row, feature)) as f32,
+            ));
         }
     }
 }
@@ -143,8 +154,9 @@ mod tests {
             resampling_period: None,
             seed: 0,
         };
-        let table = Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1);
-        let breeder = Breeder { settings: &settings, table: &table, fitted_rows: 1 };
+        let table = Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1, Isa::best());
+        let breeder =
+            Breeder { settings: &settings, table: &table, fitted_rows: 1, isa: Isa::best() };
         let rng = &mut stream(0, 0, 0);
         let mut mean = |draw: &dyn Fn(&mut Stream) -> f64| {
             (0..40_000).map(|_| draw(rng)).sum::<f64>() / 40_000.0

@@ -1,20 +1,23 @@
 //! A recipe's error, and the least-squares choice of its coefficients.
 
-use coresift_runtime::dot;
+use pulp::Simd;
 
-use crate::recipe::{Recipe, Scaling, Scratch};
-use crate::table::{Buffer, TILE, Tile};
+use crate::recipe::{Recipe, Scaling, Scratch, Sink};
+use crate::table::{Buffer, TILE, Table, Tile};
+use crate::wide::{Cursor, LINE, Line, Wide, for_each_wide};
 
 /// Coefficients fitted at once. The last multiplies a constant.
 const TERMS: usize = 4;
 /// Ridge on the change in each coefficient, as the weight of so many rows.
 const PENALTY: f64 = 1.0;
+static ONES: Buffer = [Line([1.0; LINE]); TILE];
 
-/// The rows that a fitness is measured on.
+/// The rows that an error is measured on: as many lines as have weights.
+#[derive(Clone, Copy)]
 pub struct Goal<'a> {
-    pub tiles: Vec<Tile<'a>>,
-    pub targets: &'a [f64],
-    pub weights: &'a [f64],
+    pub table: &'a Table,
+    pub targets: &'a [Line],
+    pub weights: &'a [Line],
 }
 
 /// One thread's working memory.
@@ -22,74 +25,82 @@ pub struct Goal<'a> {
 pub struct Workshop {
     pub scratch: Scratch,
     pub child: Buffer,
-    terms: [Buffer; TERMS - 1],
-    weighted: Buffer,
+    residuals: Buffer,
+    terms: [Buffer; 2],
 }
 
-impl Goal<'_> {
-    /// The weighted sum of squared errors.
-    #[inline(always)]
-    pub fn error<'a>(
-        &self,
-        recipe: &Recipe,
-        semantics: impl Fn(u32) -> &'a [f64],
-        shop: &mut Workshop,
-    ) -> f64 {
-        let mut sum = 0.0;
-        for &tile in &self.tiles {
-            let child = &mut shop.child.0[..tile.len];
-            recipe.express(tile, |parent| tile.of(semantics(parent)), &mut shop.scratch, child);
-            sum += squared_error(child, tile.of(self.targets), tile.of(self.weights));
-        }
-        sum
+impl<'a> Goal<'a> {
+    pub fn tiles(&self) -> impl Iterator<Item = Tile<'a>> + use<'a> {
+        self.table.tiles(self.weights.len())
     }
 
-    /// Sets the recipe's scalings and steps to their least-squares values, and returns its
-    /// error there. A penalty holds back a term that few rows support.
+    /// The weighted sum of squared errors of known semantics.
     #[inline(always)]
-    pub fn fit<'a>(
+    pub fn error_of<S: Simd>(&self, simd: S, semantics: &[Line]) -> f64 {
+        let mut error = 0.0;
+        for tile in self.tiles() {
+            let mut errors = self.errors_on(tile);
+            for_each_wide!(at in simd, tile.len => { errors.take(at, at.get(tile.of(semantics))) });
+            error += errors.sums.sum();
+        }
+        error
+    }
+
+    /// One tile's part of the same for a recipe, to the last bit, without storing its semantics.
+    #[inline(always)]
+    pub fn error<S: Simd>(&self, simd: S, tile: Tile, recipe: &Recipe, parents: &[&[Line]], scratch: &mut Scratch) -> f64 {
+        let mut errors = self.errors_on(tile);
+        recipe.express(simd, tile, |parent| tile.of(parents[parent as usize]), scratch, &mut errors);
+        errors.sums.sum()
+    }
+
+    #[inline(always)]
+    fn errors_on(&self, tile: Tile) -> SquaredErrors<'a> {
+        SquaredErrors { sums: Line::default(), targets: tile.of(self.targets), weights: tile.of(self.weights) }
+    }
+
+    /// Sets the recipe's scalings and steps to their least-squares values, and returns its error
+    /// there. A penalty holds back a term that few rows support.
+    #[inline(always)]
+    pub fn fit<S: Simd>(
         &self,
+        simd: S,
         recipe: &mut Recipe,
-        semantics: impl Fn(u32) -> &'a [f64],
+        parents: &[&[Line]],
         shop: &mut Workshop,
     ) -> f64 {
         let (mut gram, mut pull, mut error) = ([[0.0; TERMS]; TERMS], [0.0; TERMS], 0.0);
-        for &tile in &self.tiles {
-            let Workshop { scratch, child, terms: [a, b, residuals], weighted } = shop;
-            let (child, weights) = (&mut child.0[..tile.len], tile.of(self.weights));
-            let [up, down] =
-                recipe.express(tile, |parent| tile.of(semantics(parent)), scratch, child);
-            let (a, b) = (&mut a.0[..tile.len], &mut b.0[..tile.len]);
-            let terms: [&[f64]; TERMS - 1] = match *recipe {
+        for tile in self.tiles() {
+            let Workshop { scratch, child, residuals, terms: [a, b] } = shop;
+            let semantics = |parent: u32| tile.of(parents[parent as usize]);
+            let [up, down] = recipe.express(simd, tile, semantics, scratch, &mut child[..]);
+            let (targets, weights) = (tile.of(self.targets), tile.of(self.weights));
+            for_each_wide!(at in simd, tile.len => { at.set(residuals, at.get(targets) - at.get(child)) });
+            let terms: [&[Line]; TERMS - 1] = match *recipe {
                 Recipe::Seed { .. } => {
-                    a.fill(0.0);
+                    a.fill(Line::default());
                     [child, a, a]
                 }
                 Recipe::Crossover { parents, .. } => {
-                    zip_into(a, up, tile.of(semantics(parents[0])), |gate, first| gate * first);
-                    zip_into(b, up, tile.of(semantics(parents[1])), |gate, second| {
-                        (1.0 - gate) * second
+                    let (first, second) = (semantics(parents[0]), semantics(parents[1]));
+                    for_each_wide!(at in simd, tile.len => {
+                        at.set(a, at.get(up) * at.get(first));
+                        at.set(b, (at.constant(1.0) - at.get(up)) * at.get(second));
                     });
                     [a, b, up]
                 }
-                Recipe::Mutation { parent, .. } => [tile.of(semantics(parent)), up, down],
+                Recipe::Mutation { parent, .. } => [semantics(parent), up, down],
             };
-            let (residuals, weighted) = (&mut residuals.0[..tile.len], &mut weighted.0[..tile.len]);
-            zip_into(residuals, tile.of(self.targets), child, |target, value| target - value);
-            zip_into(weighted, residuals, weights, |residual, weight| residual * weight);
-            error += dot(weighted, residuals);
-            pull[TERMS - 1] += dot(weights, residuals);
             for (nth, term) in terms.into_iter().enumerate() {
-                pull[nth] += dot(weighted, term);
-                gram[TERMS - 1][nth] += dot(weights, term);
-            }
-            for (nth, term) in terms.into_iter().enumerate() {
-                zip_into(weighted, term, weights, |value, weight| value * weight);
                 for other in 0..=nth {
-                    gram[nth][other] += dot(weighted, terms[other]);
+                    gram[nth][other] += weighted_dot(simd, weights, term, terms[other]);
                 }
+                gram[TERMS - 1][nth] += weighted_dot(simd, weights, term, &ONES);
+                pull[nth] += weighted_dot(simd, weights, term, residuals);
             }
-            gram[TERMS - 1][TERMS - 1] += dot(weights, &[1.0; TILE][..tile.len]);
+            gram[TERMS - 1][TERMS - 1] += weighted_dot(simd, weights, &ONES, &ONES);
+            pull[TERMS - 1] += weighted_dot(simd, weights, residuals, &ONES);
+            error += weighted_dot(simd, weights, residuals, residuals);
         }
         let change = solve(gram, pull);
         for nth in 0..TERMS {
@@ -116,34 +127,27 @@ impl Goal<'_> {
     }
 }
 
-/// Summed in sixteen fixed lanes, so that every instruction set gives the same result.
-#[inline(always)]
-pub fn squared_error(values: &[f64], targets: &[f64], weights: &[f64]) -> f64 {
-    let mut sums = [0.0; 16];
-    let ((values, last_values), (targets, last_targets)) =
-        (values.as_chunks::<16>(), targets.as_chunks::<16>());
-    let (weights, last_weights) = weights.as_chunks::<16>();
-    let add = |sum: f64, miss: f64, weight: f64| (miss * weight).mul_add(miss, sum);
-    for ((values, targets), weights) in values.iter().zip(targets).zip(weights) {
-        for lane in 0..16 {
-            sums[lane] = add(sums[lane], values[lane] - targets[lane], weights[lane]);
-        }
+struct SquaredErrors<'a> {
+    sums: Line,
+    targets: &'a [Line],
+    weights: &'a [Line],
+}
+
+impl Sink for SquaredErrors<'_> {
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>) {
+        let miss = values - at.get(self.targets);
+        at.accumulate(&mut self.sums, miss * at.get(self.weights), miss);
     }
-    let mut rest = 0.0;
-    for ((value, target), &weight) in last_values.iter().zip(last_targets).zip(last_weights) {
-        rest = add(rest, value - target, weight);
-    }
-    (0..4)
-        .map(|lane| (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]))
-        .sum::<f64>()
-        + rest
 }
 
 #[inline(always)]
-fn zip_into(out: &mut [f64], a: &[f64], b: &[f64], operation: impl Fn(f64, f64) -> f64) {
-    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-        *out = operation(a, b);
-    }
+fn weighted_dot<S: Simd>(simd: S, weights: &[Line], a: &[Line], b: &[Line]) -> f64 {
+    let (mut sums, a, b) = (Line::default(), &a[..weights.len()], &b[..weights.len()]);
+    for_each_wide!(at in simd, weights.len() => {
+        at.accumulate(&mut sums, at.get(weights) * at.get(a), at.get(b));
+    });
+    sums.sum()
 }
 
 /// Gaussian elimination on the lower triangle of `gram`, with all but the constant penalised.

@@ -12,15 +12,18 @@ mod model;
 mod operators;
 mod recipe;
 mod resampling;
+mod settings;
 mod source;
 mod table;
 mod tree;
+mod wide;
 
 use coresift_runtime::{Interrupted, OutOfMemory};
 
-pub use evolution::{Evolution, Record, Settings, TrainingSet, Variant};
+pub use evolution::{Evolution, Record};
 pub use model::Model;
-pub use operators::{crossover, logistic, map_cells, mutation};
+pub use operators::{Operator, apply};
+pub use settings::{Settings, TrainingSet, Variant};
 
 /// Why a run cannot start, or a model cannot be used.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

@@ -8,6 +8,7 @@ use crate::Error;
 use crate::recipe::{Recipe, Scaling, Scratch};
 use crate::table::{Buffer, TILE, Table};
 use crate::tree::{Token, Tree};
+use crate::wide::{LINE, cells, vectorised};
 
 /// Predicts with one individual.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,32 +105,28 @@ impl Model {
         let ((nodes, slots), isa) = (self.program(), job.isa());
         let slot_count = slots.iter().max().map_or(0, |last| last + 1);
         let mut predictions = filled(inputs.rows(), 1, 0.0)?;
-        let task_rows = inputs.rows().div_ceil(job.threads()).clamp(64, TILE);
-        let memory = || {
-            (
-                Box::<Scratch>::default(),
-                vec![Box::<Buffer>::default(); slot_count],
-                Box::<Buffer>::default(),
-            )
-        };
+        let task_rows = inputs.rows().div_ceil(job.threads() * LINE).clamp(1, TILE) * LINE;
+        let memory = || (Box::<Scratch>::default(), vec![Box::<Buffer>::default(); slot_count + 1]);
         let tasks = predictions.chunks_mut(task_rows).enumerate();
-        job.for_each_with(tasks, memory, |(scratch, held, spare), (task, predictions)| {
-            isa.run(
-                #[inline(always)]
-                || {
-                    let table =
-                        Table::new(inputs, task * task_rows..task * task_rows + predictions.len());
-                    for tile in table.tiles(0..table.rows()) {
-                        for (node, &slot) in nodes.iter().zip(&slots) {
-                            let parents = |parent: u32| &held[slots[parent as usize]].0[..];
-                            node.express(tile, parents, scratch, &mut spare.0[..tile.len]);
-                            std::mem::swap(spare, &mut held[slot]);
-                        }
-                        predictions[tile.rows()]
-                            .copy_from_slice(&held[slots[nodes.len() - 1]].0[..tile.len]);
-                    }
-                },
-            );
+        job.for_each_with(tasks, memory, |(scratch, held), (task, predictions)| {
+            let table =
+                Table::new(inputs, task * task_rows..task * task_rows + predictions.len(), isa);
+            vectorised!(isa, simd, (
+                program: (&'a [Recipe], &'a [usize]) = (nodes, &slots),
+                table: &'a Table = &table,
+                scratch: &'a mut Scratch = scratch,
+                held: &'a mut [Box<Buffer>] = held,
+            ) -> () {
+                let Some((spare, held)) = held.split_last_mut() else { return };
+                let ((nodes, slots), tile) = (program, table.tile(0..table.lines()));
+                for (node, &slot) in nodes.iter().zip(slots) {
+                    let parents = |parent: u32| &held[slots[parent as usize]][..];
+                    node.express(simd, tile, parents, scratch, &mut spare[..]);
+                    std::mem::swap(spare, &mut held[slot]);
+                }
+            });
+            predictions
+                .copy_from_slice(&cells(&held[slots[nodes.len() - 1]][..])[..predictions.len()]);
         })?;
         Ok(predictions)
     }

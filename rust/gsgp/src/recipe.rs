@@ -1,10 +1,12 @@
 //! How one individual follows from its parents.
 
+use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
-use crate::operators::{crossover, hold, mutation};
+use crate::operators::{crossover, mutation};
 use crate::table::{Buffer, Tile};
 use crate::tree::{Stack, Tree};
+use crate::wide::{Cursor, Line, Wide, for_each_wide};
 
 /// Linear scaling.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +19,8 @@ impl Scaling {
     pub const NONE: Self = Self { slope: 1.0, offset: 0.0 };
 
     #[inline(always)]
-    fn apply(self, value: f64) -> f64 {
-        self.slope.mul_add(value, self.offset)
+    fn apply<S: Simd>(self, values: Wide<S>) -> Wide<S> {
+        values.mul_add(values.constant(self.slope), values.constant(self.offset))
     }
 }
 
@@ -58,6 +60,18 @@ impl Default for Recipe {
     }
 }
 
+/// Takes semantics as they are computed.
+pub trait Sink {
+    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>);
+}
+
+impl Sink for [Line] {
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>) {
+        at.set(self, values);
+    }
+}
+
 impl Recipe {
     /// What the numbers refer to depends on who holds the recipe.
     pub fn parents(&self) -> &[u32] {
@@ -85,44 +99,52 @@ impl Recipe {
         }
     }
 
-    /// Writes the semantics on one tile, given each parent's on that tile, and returns the gates.
+    /// Computes the semantics on one tile, given each parent's on that tile, and returns the gates.
     ///
     /// Evolution and prediction both come through here, so they agree to the last bit.
     #[inline(always)]
-    pub fn express<'a, 'b>(
+    pub fn express<'a, 'b, S: Simd>(
         &self,
+        simd: S,
         tile: Tile<'a>,
-        semantics: impl Fn(u32) -> &'b [f64],
+        semantics: impl Fn(u32) -> &'b [Line],
         scratch: &'a mut Scratch,
-        out: &mut [f64],
-    ) -> [&'a [f64]; 2] {
-        let Scratch { stack, gates: [first, second] } = scratch;
-        match self {
-            &Self::Seed { ref tree, bounds: [low, high], scaling } => {
-                for (out, &value) in out.iter_mut().zip(tree.evaluate(tile, stack)) {
-                    *out = scaling.apply(hold(if value.is_nan() { 0.0 } else { value }, low, high));
-                }
-                [&[], &[]]
-            }
-            &Self::Crossover { parents: [a, b], scalings, ref gate } => {
-                let gate = gate.gate(tile, stack, first);
-                for (((out, &a), &b), &gate) in
-                    out.iter_mut().zip(semantics(a)).zip(semantics(b)).zip(gate)
-                {
-                    *out = crossover(scalings[0].apply(a), scalings[1].apply(b), gate);
-                }
-                [gate, &[]]
-            }
-            &Self::Mutation { parent, scaling, ref gates, steps } => {
-                let (up, down) =
-                    (gates[0].gate(tile, stack, first), gates[1].gate(tile, stack, second));
-                for (((out, &value), &up), &down) in
-                    out.iter_mut().zip(semantics(parent)).zip(up).zip(down)
-                {
-                    *out = mutation(scaling.apply(value), [up, down], steps);
-                }
-                [up, down]
+        out: &mut (impl Sink + ?Sized),
+    ) -> [&'a [Line]; 2] {
+        let Scratch { stack, gates: buffers } = scratch;
+        let mut gates: [&[Line]; 2] = [&[]; 2];
+        if !matches!(self, Self::Seed { .. }) {
+            for ((gate, buffer), tree) in gates.iter_mut().zip(buffers).zip(self.trees()) {
+                *gate = tree.gate(simd, tile, stack, buffer);
             }
         }
+        match *self {
+            Self::Seed { ref tree, bounds: [low, high], scaling } => {
+                let values = tree.evaluate(simd, tile, stack);
+                for_each_wide!(at in simd, tile.len => {
+                    out.take(at, scaling.apply(at.get(values).nan_to_zero().hold(low, high)));
+                });
+            }
+            Self::Crossover { parents, scalings, .. } => {
+                let (a, b, gate) = (
+                    &semantics(parents[0])[..tile.len],
+                    &semantics(parents[1])[..tile.len],
+                    &gates[0][..tile.len],
+                );
+                for_each_wide!(at in simd, tile.len => {
+                    let (a, b) = (scalings[0].apply(at.get(a)), scalings[1].apply(at.get(b)));
+                    out.take(at, crossover(a, b, at.get(gate)));
+                });
+            }
+            Self::Mutation { parent, scaling, steps, .. } => {
+                let (parent, up, down) =
+                    (&semantics(parent)[..tile.len], &gates[0][..tile.len], &gates[1][..tile.len]);
+                for_each_wide!(at in simd, tile.len => {
+                    let parent = scaling.apply(at.get(parent));
+                    out.take(at, mutation(parent, [at.get(up), at.get(down)], steps));
+                });
+            }
+        }
+        gates
     }
 }

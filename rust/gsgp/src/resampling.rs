@@ -4,41 +4,45 @@ use coresift_runtime::{Interrupted, Job, Stream};
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 
-use crate::fitting::Workshop;
+use crate::fitting::{Goal, Workshop};
 use crate::recipe::Recipe;
-use crate::table::Table;
+use crate::table::Tile;
+use crate::wide::{LINE, Line, vectorised};
 
-const ROWS_PER_TASK: usize = 64;
-
-/// For each row that has a target, the median absolute error over the brood.
+/// For each of the goal's rows, the median absolute error over the brood.
 pub fn median_errors(
     brood: &[Recipe],
-    parents: &[&[f64]],
-    table: &Table,
-    targets: &[f64],
+    parents: &[&[Line]],
+    goal: Goal,
     job: &Job,
-) -> Result<Vec<f64>, Interrupted> {
-    let (mut medians, isa) = (vec![0.0; targets.len()], job.isa());
-    let memory = || (Box::<Workshop>::default(), vec![0.0; ROWS_PER_TASK * brood.len()]);
-    let tasks = medians.chunks_mut(ROWS_PER_TASK).enumerate();
-    job.for_each_with(tasks, memory, |(shop, misses), (task, medians)| {
-        for tile in table.tiles(task * ROWS_PER_TASK..task * ROWS_PER_TASK + medians.len()) {
+) -> Result<Vec<Line>, Interrupted> {
+    let (mut medians, isa) = (vec![Line::default(); goal.weights.len()], job.isa());
+    let memory = || (Box::<Workshop>::default(), vec![0.0; LINE * brood.len()]);
+    job.for_each_with(
+        medians.iter_mut().enumerate(),
+        memory,
+        |(shop, misses), (line, medians)| {
             for (member, recipe) in brood.iter().enumerate() {
-                let semantics = |parent: u32| tile.of(parents[parent as usize]);
-                let child = &mut shop.child.0[..tile.len];
-                isa.run(
-                    #[inline(always)]
-                    || _ = recipe.express(tile, semantics, &mut shop.scratch, child),
-                );
-                for (row, (value, target)) in child.iter().zip(tile.of(targets)).enumerate() {
+                vectorised!(isa, simd, (
+                    recipe: &'a Recipe = recipe,
+                    parents: &'a [&'a [Line]] = parents,
+                    tile: Tile<'a> = goal.table.tile(line..line + 1),
+                    shop: &'a mut Workshop = shop,
+                ) -> () {
+                    let semantics = |parent: u32| tile.of(parents[parent as usize]);
+                    recipe.express(simd, tile, semantics, &mut shop.scratch, &mut shop.child[..]);
+                });
+                for (row, (value, target)) in
+                    shop.child[0].0.iter().zip(goal.targets[line].0).enumerate()
+                {
                     misses[row * brood.len() + member] = (value - target).abs();
                 }
             }
-        }
-        for (median, misses) in medians.iter_mut().zip(misses.chunks_mut(brood.len())) {
-            *median = *misses.select_nth_unstable_by(brood.len() / 2, f64::total_cmp).1;
-        }
-    })?;
+            for (median, misses) in medians.0.iter_mut().zip(misses.chunks_mut(brood.len())) {
+                *median = *misses.select_nth_unstable_by(brood.len() / 2, f64::total_cmp).1;
+            }
+        },
+    )?;
     Ok(medians)
 }
 
@@ -57,7 +61,9 @@ mod tests {
 
     use super::*;
     use crate::recipe::Scaling;
+    use crate::table::Table;
     use crate::tree::{Token, Tree};
+    use crate::wide::{cells, to_lines};
 
     #[test]
     fn rows_are_drawn_by_their_median_error() {
@@ -67,10 +73,11 @@ mod tests {
             scaling: Scaling::NONE,
         };
         let targets = [0.0, 1.0, 4.0].repeat(1000);
-        let table = Table::new(Matrix::new(&targets, 1).unwrap(), 0..3000);
-        let medians =
-            median_errors(&[0.0, 0.0, 1e6].map(constant), &[], &table, &targets, &Job::default())
-                .unwrap();
+        let (job, lines) = (Job::default(), to_lines(&targets, 94));
+        let table = Table::new(Matrix::new(&targets, 1).unwrap(), 0..3000, job.isa());
+        let goal = Goal { table: &table, targets: &lines, weights: &lines };
+        let medians = median_errors(&[0.0, 0.0, 1e6].map(constant), &[], goal, &job).unwrap();
+        let medians = cells(&medians)[..3000].to_vec();
         assert_eq!(medians, targets);
         let mut counts = vec![1.0; 3000];
         redraw(&mut counts, medians.into_iter(), stream(0, 0, 0));

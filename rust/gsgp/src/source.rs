@@ -57,7 +57,7 @@ fn infix(tree: &Tree) -> String {
         let text = match token {
             Token::Feature(feature) => format!("x[{feature}]"),
             Token::Constant(value) => format!("{value:?}"),
-            Token::Line(slope, offset) => {
+            Token::Rescale(slope, offset) => {
                 scaled(pop(), Scaling { slope: slope.into(), offset: offset.into() })
             }
             Token::Add => format!("({1} + {0})", pop(), pop()),

@@ -2,111 +2,103 @@
 
 use std::ops::Range;
 
-use coresift_runtime::Matrix;
+use coresift_runtime::{Isa, Matrix};
 
 use crate::operators::{damping, logistic};
+use crate::wide::{LINE, Line, for_each_wide, vectorised};
 
-/// Rows evaluated at once: a tree's whole stack stays in the first-level cache.
-pub const TILE: usize = 384;
+/// Lines evaluated at once: a tree's usual stack stays in the first-level cache.
+pub const TILE: usize = 13;
+
+/// A value for each row of a tile.
+pub type Buffer = [Line; TILE];
 
 pub struct Table {
-    rows: usize,
+    lines: usize,
     /// For each feature: its values, their dampings, and their logistics.
-    cells: Vec<f64>,
+    columns: Vec<Line>,
 }
 
 impl Table {
-    #[inline(always)]
-    pub fn new(inputs: Matrix, rows: impl ExactSizeIterator<Item = usize>) -> Self {
-        let count = rows.len();
-        let mut cells = vec![0.0; 3 * inputs.columns() * count];
-        for (nth, row) in rows.enumerate() {
+    /// The last line is filled up with repeats of the first rows.
+    pub fn new(inputs: Matrix, rows: Range<usize>, isa: Isa) -> Self {
+        let lines = rows.len().div_ceil(LINE);
+        let mut columns = vec![Line::default(); 3 * inputs.columns() * lines];
+        for (nth, row) in rows.cycle().take(lines * LINE).enumerate() {
             for (feature, &value) in inputs.row(row as u32).iter().enumerate() {
-                cells[3 * feature * count + nth] = value;
+                columns[3 * feature * lines + nth / LINE].0[nth % LINE] = value;
             }
         }
-        for feature in cells.chunks_mut(3 * count) {
-            let (values, derived) = feature.split_at_mut(count);
-            let (dampings, logistics) = derived.split_at_mut(count);
-            for ((&value, damped), gate) in values.iter().zip(dampings).zip(logistics) {
-                (*damped, *gate) = (damping(value), logistic(value));
+        vectorised!(isa, simd, (columns: &'a mut [Line] = &mut columns, lines: usize = lines) -> () {
+            for feature in columns.chunks_mut(3 * lines) {
+                for_each_wide!(at in simd, lines => {
+                    let values = at.get(feature);
+                    at.set(&mut feature[lines..], damping(values));
+                    at.set(&mut feature[2 * lines..], logistic(values));
+                });
             }
-        }
-        Self { rows: count, cells }
+        });
+        Self { lines, columns }
     }
 
-    pub fn rows(&self) -> usize {
-        self.rows
+    pub fn lines(&self) -> usize {
+        self.lines
     }
 
     pub fn features(&self) -> usize {
-        self.cells.len() / (3 * self.rows)
+        self.columns.len() / (3 * self.lines)
     }
 
     pub fn value(&self, row: usize, feature: u32) -> f64 {
-        self.cells[3 * feature as usize * self.rows + row]
+        self.columns[3 * feature as usize * self.lines + row / LINE].0[row % LINE]
     }
 
-    /// Equal runs of at most [`TILE`] rows that cover `rows`.
-    pub fn tiles(&self, rows: Range<usize>) -> impl Iterator<Item = Tile<'_>> {
-        let length =
-            rows.len().div_ceil(rows.len().div_ceil(TILE).max(1)).next_multiple_of(16).max(1);
-        let end = rows.end;
-        rows.step_by(length).map(move |start| Tile {
-            table: self,
-            start,
-            len: length.min(end - start),
-        })
+    /// At most [`TILE`] lines.
+    #[inline(always)]
+    pub fn tile(&self, lines: Range<usize>) -> Tile<'_> {
+        Tile { table: self, start: lines.start, len: lines.len() }
+    }
+
+    /// Tiles of about equal length that cover the first `lines`.
+    #[inline(always)]
+    pub fn tiles(&self, lines: usize) -> impl Iterator<Item = Tile<'_>> {
+        let length = lines.div_ceil(lines.div_ceil(TILE));
+        (0..lines).step_by(length).map(move |start| self.tile(start..lines.min(start + length)))
     }
 }
 
-/// At most [`TILE`] consecutive rows.
+/// Consecutive lines of a table.
 #[derive(Clone, Copy)]
 pub struct Tile<'a> {
     table: &'a Table,
-    start: usize,
+    pub start: usize,
     pub len: usize,
 }
 
 impl<'a> Tile<'a> {
     /// This tile's part of a value for each row.
     #[inline(always)]
-    pub fn of<'b>(self, per_row: &'b [f64]) -> &'b [f64] {
+    pub fn of<'b>(self, per_row: &'b [Line]) -> &'b [Line] {
         &per_row[self.start..][..self.len]
     }
 
-    pub fn rows(self) -> Range<usize> {
-        self.start..self.start + self.len
-    }
-
     #[inline(always)]
-    pub fn values(self, feature: u32) -> &'a [f64] {
+    pub fn values(self, feature: u32) -> &'a [Line] {
         self.column(feature, 0)
     }
 
     #[inline(always)]
-    pub fn dampings(self, feature: u32) -> &'a [f64] {
+    pub fn dampings(self, feature: u32) -> &'a [Line] {
         self.column(feature, 1)
     }
 
     #[inline(always)]
-    pub fn logistics(self, feature: u32) -> &'a [f64] {
+    pub fn logistics(self, feature: u32) -> &'a [Line] {
         self.column(feature, 2)
     }
 
     #[inline(always)]
-    fn column(self, feature: u32, kind: usize) -> &'a [f64] {
-        self.of(&self.table.cells[(3 * feature as usize + kind) * self.table.rows..])
-    }
-}
-
-/// One value for each row of a tile.
-#[derive(Clone)]
-#[repr(align(64))]
-pub struct Buffer(pub [f64; TILE]);
-
-impl Default for Buffer {
-    fn default() -> Self {
-        Self([0.0; TILE])
+    fn column(self, feature: u32, kind: usize) -> &'a [Line] {
+        self.of(&self.table.columns[(3 * feature as usize + kind) * self.table.lines..])
     }
 }

@@ -1,9 +1,11 @@
 //! Expression trees as flat postfix code, evaluated a tile at a time.
 
+use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
 use crate::operators::{damping, logistic};
 use crate::table::{Buffer, Tile};
+use crate::wide::{Line, for_each_wide};
 
 /// The most levels in a tree, which is also the most values on its stack.
 pub const MOST_DEPTH: usize = 10;
@@ -19,7 +21,7 @@ pub enum Token {
     /// The analytic quotient, a / sqrt(1 + b²).
     Quotient,
     /// Replaces the top value by `slope * value + offset`.
-    Line(f32, f32),
+    Rescale(f32, f32),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ impl Tree {
         let height = self.0.iter().try_fold(0, |height, token| match *token {
             Token::Feature(feature) if feature as usize >= features => None,
             Token::Feature(_) | Token::Constant(_) => (height < MOST_DEPTH).then_some(height + 1),
-            Token::Line(..) => (height >= 1).then_some(height),
+            Token::Rescale(..) => (height >= 1).then_some(height),
             _ => (height >= 2).then(|| height - 1),
         });
         height == Some(1)
@@ -41,78 +43,81 @@ impl Tree {
 
     /// The outputs, which may have overflowed to infinity or NaN.
     #[inline(always)]
-    pub fn evaluate<'a>(&self, tile: Tile<'a>, stack: &'a mut Stack) -> &'a [f64] {
+    pub fn evaluate<'a, S: Simd>(
+        &self,
+        simd: S,
+        tile: Tile<'a>,
+        stack: &'a mut Stack,
+    ) -> &'a [Line] {
         // A feature is read where it lies, rather than copied to the stack.
-        let mut features = [None; MOST_DEPTH];
+        let mut features: [Option<u32>; MOST_DEPTH] = [None; MOST_DEPTH];
         let mut height = 0;
+        // Replaces the top of the stack, `$value`, by `$result`.
+        macro_rules! update {
+            ($out:expr, |$at:ident, $value:ident| $result:expr) => {{
+                let out = &mut $out[height - 1][..tile.len];
+                if let Some(feature) = features[height - 1].take() {
+                    let values = tile.values(feature);
+                    for_each_wide!($at in simd, tile.len => {
+                        let $value = $at.get(values);
+                        $at.set(out, $result);
+                    });
+                } else {
+                    for_each_wide!($at in simd, tile.len => {
+                        let $value = $at.get(out);
+                        $at.set(out, $result);
+                    });
+                }
+            }};
+        }
         for &token in &self.0 {
             match token {
                 Token::Feature(feature) => (features[height], height) = (Some(feature), height + 1),
                 Token::Constant(value) => {
-                    stack[height].0[..tile.len].fill(value);
+                    let out = &mut stack[height][..tile.len];
+                    for_each_wide!(at in simd, tile.len => { at.set(out, at.constant(value)) });
                     (features[height], height) = (None, height + 1);
                 }
-                Token::Line(slope, offset) => {
-                    let operand = features[height - 1].take().map(|feature| tile.values(feature));
-                    let (slope, offset) = (f64::from(slope), f64::from(offset));
-                    let out = &mut stack[height - 1].0[..tile.len];
-                    // The right operand only sets the length.
-                    combine(out, operand, tile.values(0), |value, _| slope * value + offset);
+                Token::Rescale(slope, offset) => {
+                    update!(stack, |at, a| a * at.constant(slope.into())
+                        + at.constant(offset.into()));
                 }
                 _ => {
                     height -= 1;
                     let (below, top) = stack.split_at_mut(height);
-                    let out = &mut below[height - 1].0[..tile.len];
-                    let left = features[height - 1].take().map(|feature| tile.values(feature));
-                    let right =
-                        features[height].map_or(&top[0].0[..], |feature| tile.values(feature));
-                    match (token, features[height]) {
-                        (Token::Add, _) => combine(out, left, right, |a, b| a + b),
-                        (Token::Subtract, _) => combine(out, left, right, |a, b| a - b),
-                        (Token::Multiply, _) => combine(out, left, right, |a, b| a * b),
-                        (_, Some(feature)) => {
-                            combine(out, left, tile.dampings(feature), |a, b| a * b)
+                    let (token, b) = match (token, features[height]) {
+                        (Token::Quotient, Some(feature)) => {
+                            (Token::Multiply, tile.dampings(feature))
                         }
-                        (_, None) => combine(out, left, right, |a, b| a * damping(b)),
+                        (_, Some(feature)) => (token, tile.values(feature)),
+                        (_, None) => (token, &top[0][..tile.len]),
+                    };
+                    match token {
+                        Token::Add => update!(below, |at, a| a + at.get(b)),
+                        Token::Subtract => update!(below, |at, a| a - at.get(b)),
+                        Token::Multiply => update!(below, |at, a| a * at.get(b)),
+                        _ => update!(below, |at, a| a * damping(at.get(b))),
                     }
                 }
             }
         }
-        features[0].map_or(&stack[0].0[..tile.len], |feature| tile.values(feature))
+        features[0].map_or(&stack[0][..tile.len], |feature| tile.values(feature))
     }
 
     /// The logistic function of the outputs.
     #[inline(always)]
-    pub fn gate<'a>(&self, tile: Tile<'a>, stack: &mut Stack, out: &'a mut Buffer) -> &'a [f64] {
-        let out = &mut out.0[..tile.len];
-        match self.0[..] {
-            [Token::Feature(feature)] => return tile.logistics(feature),
-            [Token::Constant(value)] => out.fill(logistic(value)),
-            _ => {
-                for (out, &value) in out.iter_mut().zip(self.evaluate(tile, stack)) {
-                    *out = logistic(value);
-                }
-            }
+    pub fn gate<'a, S: Simd>(
+        &self,
+        simd: S,
+        tile: Tile<'a>,
+        stack: &mut Stack,
+        out: &'a mut Buffer,
+    ) -> &'a [Line] {
+        if let [Token::Feature(feature)] = self.0[..] {
+            return tile.logistics(feature);
         }
+        let (values, out) = (self.evaluate(simd, tile, stack), &mut out[..tile.len]);
+        for_each_wide!(at in simd, tile.len => { at.set(out, logistic(at.get(values))) });
         out
-    }
-}
-
-/// `out = operation(left, right)`, where `left` is `out` itself unless it is given.
-#[inline(always)]
-fn combine(
-    out: &mut [f64],
-    left: Option<&[f64]>,
-    right: &[f64],
-    operation: impl Fn(f64, f64) -> f64,
-) {
-    if let Some(left) = left {
-        for ((out, &a), &b) in out.iter_mut().zip(left).zip(right) {
-            *out = operation(a, b);
-        }
-    } else {
-        for (out, &b) in out.iter_mut().zip(right) {
-            *out = operation(*out, b);
-        }
     }
 }

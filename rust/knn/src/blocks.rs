@@ -98,7 +98,7 @@ impl Boxes {
         Self { lows: vec![[0.0; BLOCK]; axes], highs: vec![[0.0; BLOCK]; axes], len: 0 }
     }
 
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.len
     }
 
@@ -146,7 +146,7 @@ impl Boxes {
 
     /// A measure of how far each box's centre is from `other`'s.
     #[inline(always)]
-    pub fn remoteness(&self, other: &[Interval]) -> [f32; BLOCK] {
+    fn remoteness(&self, other: &[Interval]) -> [f32; BLOCK] {
         let mut sums = [0.0; BLOCK];
         for ((lows, highs), side) in self.lows.iter().zip(&self.highs).zip(other) {
             for nth in 0..BLOCK {
@@ -155,4 +155,38 @@ impl Boxes {
         }
         sums
     }
+}
+
+/// The boxes within `reach` of `hull`, each with its gap, those with the nearest centre first.
+#[inline(always)]
+pub fn nearest_first(
+    sets: &[Boxes],
+    hull: &[Interval],
+    reach: f32,
+    norm: Norm,
+) -> impl Iterator<Item = (usize, f32)> + use<> {
+    let mut near = Vec::with_capacity(sets.len() * BLOCK);
+    for (set, boxes) in sets.iter().enumerate() {
+        let (gaps, remoteness) = (boxes.gaps(hull.iter().copied(), norm), boxes.remoteness(hull));
+        for nth in (0..boxes.len()).filter(|&nth| gaps[nth] <= reach) {
+            near.push((remoteness[nth].to_bits(), set * BLOCK + nth, gaps[nth]));
+        }
+    }
+    near.sort_unstable_by_key(|entry| entry.0);
+    near.into_iter().map(|(_, nth, gap)| (nth, gap))
+}
+
+/// The box nearest to `point` and, among those that hold it, the one with the nearest centre.
+#[inline(always)]
+pub fn nearest(sets: &[Boxes], point: &[Interval], norm: Norm) -> usize {
+    let mut best = ((f32::INFINITY, f32::INFINITY), 0);
+    for (set, boxes) in sets.iter().enumerate() {
+        let (gaps, remoteness) = (boxes.gaps(point.iter().copied(), norm), boxes.remoteness(point));
+        for nth in 0..boxes.len() {
+            if (gaps[nth], remoteness[nth]) < best.0 {
+                best = ((gaps[nth], remoteness[nth]), set * BLOCK + nth);
+            }
+        }
+    }
+    best.1
 }

@@ -9,7 +9,7 @@ use pulp::bytemuck::cast_slice;
 use pulp::{Simd, WithSimd};
 
 use crate::Index;
-use crate::blocks::{self, BLOCK, Boxes, Interval};
+use crate::blocks::{self, BLOCK, Boxes, Interval, nearest, nearest_first};
 use crate::filter::{self, GROUP, Line, STAGE};
 use crate::sketch::Norm;
 
@@ -51,11 +51,15 @@ impl Index<'_> {
     ) -> Result<(), Interrupted> {
         let found = Mutex::new(found);
         // Other exponents need many slow powers, so smaller tiles keep the search interruptible.
-        let tile_len = if matches!(self.metric.p(), 1.0 | 2.0) { BLOCK } else { GROUP };
+        let most = if matches!(self.metric.p(), 1.0 | 2.0) { BLOCK } else { GROUP };
+        let sites = self.sites.examples().len();
+        let are_scattered = which.len() * 2 < sites && sites > 4 * BLOCK;
+        let share = which.len().div_ceil(2 * job.threads()).next_multiple_of(GROUP);
+        let tile_len = if are_scattered { share.clamp(GROUP, most) } else { most };
         let tiles = which.chunks(tile_len).enumerate();
         job.for_each_with(
             tiles,
-            || Tile::new(self, k),
+            || Tile::new(self, k, are_scattered),
             |tile, (nth_tile, rows)| {
                 tile.load(rows.iter().map(|&row| queries.row(row)));
                 self.isa.dispatch(&mut *tile);
@@ -77,6 +81,8 @@ struct Query<'a> {
 struct Tile<'a> {
     index: &'a Index<'a>,
     k: usize,
+    /// Whether the queries lie too far apart to share one order of visits.
+    are_scattered: bool,
     queries: Vec<Query<'a>>,
     sketches: Vec<f32>,
     points: Boxes,
@@ -100,11 +106,12 @@ impl WithSimd for &mut Tile<'_> {
 }
 
 impl<'a> Tile<'a> {
-    fn new(index: &'a Index<'a>, k: usize) -> Self {
+    fn new(index: &'a Index<'a>, k: usize, are_scattered: bool) -> Self {
         let width = index.sketch.width();
         Self {
             index,
             k,
+            are_scattered,
             queries: Vec::with_capacity(BLOCK),
             sketches: vec![0.0; BLOCK * width],
             points: Boxes::new(blocks::leading(&index.sketch)),
@@ -140,7 +147,16 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     fn scan<S: Simd>(&mut self, simd: S, norm: Norm) {
         let (index, hull) = (self.index, self.points.hull());
-        let mut reach = f32::INFINITY;
+        let mut homes = [usize::MAX; BLOCK];
+        if self.are_scattered {
+            for (query, home) in homes.iter_mut().enumerate().take(self.queries.len()) {
+                let point = Vec::from_iter(self.points.get(query));
+                let shelf = nearest(&index.shelf_bounds, &point, norm);
+                *home = shelf * BLOCK + nearest(&index.shelves[shelf..=shelf], &point, norm);
+                self.scan_block(simd, norm, *home, &[query]);
+            }
+        }
+        let mut reach = self.reach();
         for (shelf, gap) in nearest_first(&index.shelf_bounds, &hull, reach, norm) {
             if gap > reach {
                 continue;
@@ -154,13 +170,18 @@ impl<'a> Tile<'a> {
                 let (mut near, mut count) = ([0; BLOCK], 0);
                 for (query, (gap, limit)) in gaps.iter().zip(&self.limits).enumerate() {
                     near[count % BLOCK] = query;
-                    count += usize::from(gap <= limit);
+                    count += usize::from((gap <= limit) & (homes[query] != shelf * BLOCK + block));
                 }
                 if self.scan_block(simd, norm, shelf * BLOCK + block, &near[..count]) {
-                    reach = self.limits.iter().copied().fold(0.0, f32::max);
+                    reach = self.reach();
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn reach(&self) -> f32 {
+        self.limits.iter().copied().fold(0.0, f32::max)
     }
 
     /// Offers one block to the queries in `near`. Returns whether any pair got through the filter.
@@ -235,21 +256,3 @@ impl<'a> Tile<'a> {
     }
 }
 
-/// The boxes within `reach` of `hull`, each with its gap, those with the nearest centre first.
-#[inline(always)]
-fn nearest_first(
-    sets: &[Boxes],
-    hull: &[Interval],
-    reach: f32,
-    norm: Norm,
-) -> impl Iterator<Item = (usize, f32)> + use<> {
-    let mut near = Vec::with_capacity(sets.len() * BLOCK);
-    for (set, boxes) in sets.iter().enumerate() {
-        let (gaps, remoteness) = (boxes.gaps(hull.iter().copied(), norm), boxes.remoteness(hull));
-        for nth in (0..boxes.len()).filter(|&nth| gaps[nth] <= reach) {
-            near.push((remoteness[nth].to_bits(), set * BLOCK + nth, gaps[nth]));
-        }
-    }
-    near.sort_unstable_by_key(|entry| entry.0);
-    near.into_iter().map(|(_, nth, gap)| (nth, gap))
-}

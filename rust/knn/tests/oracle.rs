@@ -44,7 +44,7 @@ fn equals_brute_force() {
         let rng = &mut stream(seed, 0, 0);
         for p in [0.5, 1.0, 1.3, 1.7, 2.0, 3.0, f64::INFINITY] {
             for columns in [1, 3, 33, 70] {
-                let rows = rng.random_range(2..if columns > 3 { 100 } else { 300 });
+                let rows = rng.random_range(2..if columns > 3 { 100 } else { 500 });
                 let k = rng.random_range(1..rows.min(12));
                 let values = table(rng, cell, rows * columns);
                 let mut outside = table(rng, cell, 10 * columns);

@@ -14,7 +14,7 @@ use crate::{Error, check_labels, score_columns};
 /// Arithmetic in one parallel task: enough to be worth handing to another thread.
 const TASK_COST: usize = 200_000;
 /// Rows of a large subset that are gathered at once.
-const GATHER_ROWS: usize = 256;
+const GATHER_ROWS: usize = 1024;
 
 /// What a model predicts.
 #[derive(Clone, Copy)]

@@ -16,7 +16,7 @@ use crate::{Error, check_labels, score_columns};
 const HEIGHT: usize = 3;
 const WIDTH: usize = 4;
 /// The coefficients of one task's models fit in the second-level cache.
-const TASK_COEFFICIENTS: usize = 1 << 15;
+const TASK_COEFFICIENTS: usize = 1 << 16;
 /// Multiplications in one task.
 const TASK_COST: usize = 1 << 21;
 /// Rows that pass through the first-level cache together.
@@ -99,7 +99,7 @@ impl LabelledRows {
 
         // Split by models first, and by rows only as far as it takes to keep tasks short.
         let by_cache = TASK_COEFFICIENTS / (lines * outputs);
-        let by_cost = TASK_COST.div_ceil(self.rows * lines * outputs).max(32 / outputs);
+        let by_cost = TASK_COST.div_ceil(self.rows * lines * outputs).max(4).max(32 / outputs);
         let step = if outputs == 1 { WIDTH } else { 1 };
         let group = by_cache.min(by_cost).max(1).next_multiple_of(step);
         let span = (16 * TASK_COST).div_ceil(group * lines * outputs * panel_rows);

@@ -54,7 +54,7 @@ fn counts_equal_a_plain_argmax() {
 
 #[test]
 fn the_penalised_gradient_vanishes_in_both_forms() {
-    let (rows, columns, alpha) = (700, 12, 0.7);
+    let (rows, columns, alpha) = (2100, 12, 0.7);
     let rng = &mut stream(0, 0, 0);
     let values = Vec::from_iter((0..rows * columns).map(|_| rng.random_range(5.0..9.0)));
     let targets = Vec::from_iter((0..rows).map(|_| rng.random::<f64>()));

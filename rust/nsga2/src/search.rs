@@ -1,8 +1,7 @@
 //! The generational loop, turned inside out as ask and tell.
 
-use std::collections::HashSet;
-
 use coresift_runtime::{Job, Stream, stream};
+use nohash_hasher::IntSet;
 use rand::RngExt;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -49,7 +48,7 @@ pub struct Search {
     standings: Vec<Standing>,
     asked: Vec<Genome>,
     /// Hashes of all genomes handed out. A collision would merely skip a candidate.
-    seen: HashSet<u64>,
+    seen: IntSet<u64>,
 }
 
 impl Search {
@@ -172,6 +171,8 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use super::*;
 
     fn run(limit: usize) -> (Vec<Genome>, Vec<Individual>) {

@@ -1,6 +1,6 @@
 //! Geometric semantic GP: the run, the fitted model and the two operators.
 
-use coresift_gsgp::{Settings, TrainingSet, Variant, logistic};
+use coresift_gsgp::{Operator, Settings, TrainingSet, Variant};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
@@ -75,10 +75,6 @@ impl Evolution {
     fn model(&self) -> PyResult<Model> {
         self.evolution.model().map(Model).ok_or_else(|| value_error("no generation was scored"))
     }
-
-    fn best_semantics<'py>(&self, py: Python<'py>) -> Output<'py, f64> {
-        self.evolution.best_semantics().to_vec().into_pyarray(py)
-    }
 }
 
 #[pyclass(frozen)]
@@ -118,36 +114,16 @@ impl Model {
     }
 }
 
+/// Mutation if there is a `step`, and otherwise crossover.
 #[pyfunction]
-pub fn crossover<'py>(
+pub fn semantic_operator<'py>(
     py: Python<'py>,
     arrays: [Input1<f64>; 3],
+    step: Option<f64>,
     threads: usize,
 ) -> PyResult<Output<'py, f64>> {
-    map_cells(py, &arrays, threads, |first, second, tree| {
-        coresift_gsgp::crossover(first, second, logistic(tree))
-    })
-}
-
-#[pyfunction]
-pub fn mutation<'py>(
-    py: Python<'py>,
-    arrays: [Input1<f64>; 3],
-    step: f64,
-    threads: usize,
-) -> PyResult<Output<'py, f64>> {
-    map_cells(py, &arrays, threads, |parent, up, down| {
-        coresift_gsgp::mutation(parent, [logistic(up), logistic(down)], [step; 2])
-    })
-}
-
-fn map_cells<'py>(
-    py: Python<'py>,
-    [a, b, c]: &[Input1<f64>; 3],
-    threads: usize,
-    operator: impl Fn(f64, f64, f64) -> f64 + Sync,
-) -> PyResult<Output<'py, f64>> {
-    let operands = [a.as_slice()?, b.as_slice()?, c.as_slice()?];
-    Ok(run(py, threads, None, |job| Ok(coresift_gsgp::map_cells(operands, &operator, job)?))?
+    let operator = step.map_or(Operator::Crossover, Operator::Mutation);
+    let operands = [arrays[0].as_slice()?, arrays[1].as_slice()?, arrays[2].as_slice()?];
+    Ok(run(py, threads, None, |job| Ok(coresift_gsgp::apply(operator, operands, job)?))?
         .into_pyarray(py))
 }

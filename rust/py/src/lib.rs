@@ -12,7 +12,7 @@ mod run;
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
-    use crate::gsgp::{Evolution, Model, crossover, mutation};
+    use crate::gsgp::{Evolution, Model, semantic_operator};
     #[pymodule_export]
     use crate::linear::{LabelledRows, Ridge};
     #[pymodule_export]

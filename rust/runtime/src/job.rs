@@ -176,7 +176,9 @@ impl<'a> Job<'a> {
             }
         };
         match &self.workers.0 {
-            Some(pool) if helpers > 0 => pool.join(helpers, || _ = drain(&|| Ok(())), || drain(&|| self.poll())),
+            Some(pool) if helpers > 0 => {
+                pool.join(helpers, || _ = drain(&|| Ok(())), || drain(&|| self.poll()))
+            }
             _ => drain(&|| self.poll()),
         }
     }
