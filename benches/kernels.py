@@ -52,7 +52,11 @@ def points(name: str, rows: int | None = None) -> np.ndarray:
 
 def scikit_learn_search(X: np.ndarray, p: int = 2) -> object:
     algorithm = "kd_tree" if X.shape[1] == 2 else "brute"
-    return NearestNeighbors(n_neighbors=5, algorithm=algorithm, p=p, n_jobs=THREADS).fit(X).kneighbors()
+    return (
+        NearestNeighbors(n_neighbors=5, algorithm=algorithm, p=p, n_jobs=THREADS)
+        .fit(X)
+        .kneighbors()
+    )
 
 
 def faiss_search(X: np.ndarray, p: int) -> object:
@@ -69,11 +73,21 @@ def neighbours() -> None:
     cases += [("uniform 32-D", 20_000, 2), ("uniform 2-D", 100_000, 2), ("letter", 20_000, 1)]
     for name, rows, p in cases:
         X = points(name, rows)
-        ours, single = best_seconds(*(partial(knn, X, 5, p=p, n_jobs=n) for n in (THREADS, 1)), rounds=5)
+        ours, single = best_seconds(
+            *(partial(knn, X, 5, p=p, n_jobs=n) for n in (THREADS, 1)), rounds=5
+        )
         peers = [partial(scikit_learn_search, X, p), partial(faiss_search, X.astype(np.float32), p)]
-        ratios = [f"{peer / ours:.1f}×" for peer in best_seconds(*peers[: 1 + (X.shape[1] > 2)], rounds=2)]
+        ratios = [
+            f"{peer / ours:.1f}×" for peer in best_seconds(*peers[: 1 + (X.shape[1] > 2)], rounds=2)
+        ]
         label = f"{name}, {rows:,} rows" + ", p = 1" * (p == 1)
-        row(label, f"{ours:.3f}", *[*ratios, ""][:2], f"{single / ours:.2f}×", share(2 * X.size * rows, ours))
+        row(
+            label,
+            f"{ours:.3f}",
+            *[*ratios, ""][:2],
+            f"{single / ours:.2f}×",
+            share(2 * X.size * rows, ours),
+        )
 
 
 def ranking() -> None:
@@ -83,17 +97,27 @@ def ranking() -> None:
         X = points(name, rows)
         works = partial(smits_rank, X), partial(scikit_learn_search, X), partial(knn, X, 5)
         ours, peer, search = best_seconds(*works, rounds=2)
-        row(f"{name}, {rows:,} rows", f"{ours:.2f}", f"{peer / ours:.1f}×", f"{ours / search:.1f}", share(2 * X.size * rows, ours))
+        row(
+            f"{name}, {rows:,} rows",
+            f"{ours:.2f}",
+            f"{peer / ours:.1f}×",
+            f"{ours / search:.1f}",
+            share(2 * X.size * rows, ours),
+        )
 
 
-def ridge_case(name: str, size: int, repeat: int = 1) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def ridge_case(
+    name: str, size: int, repeat: int = 1
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     X, labels = common.classification(name)
     X, y = StandardScaler().fit_transform(X), np.unique(labels, return_inverse=True)[1]
     X, y, rng = np.tile(X, (repeat, 1)), np.tile(y, repeat), np.random.default_rng(0)
     return X, y, [rng.choice(len(X), size, replace=False) for _ in range(200)]
 
 
-def scikit_learn_loop(X: np.ndarray, y: np.ndarray, subsets: list[np.ndarray], threads: int) -> object:
+def scikit_learn_loop(
+    X: np.ndarray, y: np.ndarray, subsets: list[np.ndarray], threads: int
+) -> object:
     with threadpool_limits(threads):
         models = (RidgeClassifier().fit(X[subset], y[subset]) for subset in subsets)
         return [f1_score(y, model.predict(X), average="weighted") for model in models]
@@ -111,7 +135,13 @@ def ridge() -> None:
         peer = 10 * min(best_seconds(*loops))
         columns, outputs = X.shape[1], y.max() + 1 if y.max() > 1 else 1
         operations = 200 * (2 * X.size * outputs + size * columns**2 + columns**3 / 3)
-        row(f"{name}, {size} rows", f"{ours / 200 * 1e6:,.1f}", f"{peer / ours:.1f}×", f"{single / ours:.2f}×", share(operations, ours))
+        row(
+            f"{name}, {size} rows",
+            f"{ours / 200 * 1e6:,.1f}",
+            f"{peer / ours:.1f}×",
+            f"{single / ours:.2f}×",
+            share(operations, ours),
+        )
 
 
 def search_share(name: str, search: str) -> float:
@@ -150,9 +180,15 @@ def search() -> None:
 
     pymoo = partial(pymoo_nsga2.run, objective, rows, most, population, generations)
     settings = {"population_size": population, "generations": generations, "n_jobs": 1}
-    ours, peer = best_seconds(partial(nsga2, objective, rows, min_size=2, max_size=most, **settings), pymoo)
+    ours, peer = best_seconds(
+        partial(nsga2, objective, rows, min_size=2, max_size=most, **settings), pymoo
+    )
     header("NSGA-II, one thread", "ms a generation", "vs pymoo")
-    row(f"{population:,} parents, {2 * population:,} children", f"{ours / generations * 1e3:.1f}", f"{peer / ours:.1f}×")
+    row(
+        f"{population:,} parents, {2 * population:,} children",
+        f"{ours / generations * 1e3:.1f}",
+        f"{peer / ours:.1f}×",
+    )
     header("NSGA-II's share of a fit", "guided", "paper")
     for name in ("credit-g", "kr-vs-kp", "letter", "electricity"):
         row(name, *(f"{search_share(name, kind):.1%}" for kind in ("guided", "paper")))
@@ -161,17 +197,34 @@ def search() -> None:
 def gsgp() -> None:
     """NumPy has one thread, so on more it is given one independent run for each."""
     sgemm_rate()
-    header("GSGP, the paper's setting", "seconds", "vs NumPy, one thread each", "vs NumPy, all cores each", "vs one thread", "of SGEMM")
+    header(
+        "GSGP, the paper's setting",
+        "seconds",
+        "vs NumPy, one thread each",
+        "vs NumPy, all cores each",
+        "vs one thread",
+        "of SGEMM",
+    )
     for name in ("concrete", "towerData"):
         X, y, _, _ = common.regression_fold(name, 0)
-        fits = (partial(GSGPRegressor(variant="paper", random_state=0, n_jobs=n).fit, X, y) for n in (THREADS, 1))
+        fits = (
+            partial(GSGPRegressor(variant="paper", random_state=0, n_jobs=n).fit, X, y)
+            for n in (THREADS, 1)
+        )
         ours, single = best_seconds(*fits)
         [peer] = best_seconds(partial(numpy_gsgp.evolve, X, y), rounds=1)
         timed = delayed(best_seconds)(partial(numpy_gsgp.evolve, X, y), rounds=1)
         shared_peer = np.mean(Parallel(THREADS)([timed] * THREADS)) / THREADS
         # For each row, an average child takes 1.5 gates of 2.5 functions and a logistic of 25.
         operations = 250_000 * len(X) * (1.5 * (2.5 * 2 + 25) + 8)
-        row(name, f"{ours:.2f}", f"{peer / single:.1f}×", f"{shared_peer / ours:.1f}×", f"{single / ours:.2f}×", share(operations, ours))
+        row(
+            name,
+            f"{ours:.2f}",
+            f"{peer / single:.1f}×",
+            f"{shared_peer / ours:.1f}×",
+            f"{single / ours:.2f}×",
+            share(operations, ours),
+        )
 
 
 def small() -> None:
@@ -180,7 +233,9 @@ def small() -> None:
     for rows in (50, 500):
         X, y = rng.random((rows, 5)), np.arange(rows) % 2
         subsets = [rng.choice(rows, 10, replace=False) for _ in range(rows // 10)]
-        gp = partial(GSGPRegressor, variant="paper", population_size=rows, generations=20, random_state=0)
+        gp = partial(
+            GSGPRegressor, variant="paper", population_size=rows, generations=20, random_state=0
+        )
         works: dict[str, list[Callable[[], object]]] = {
             "knn": [partial(knn, X, 5, n_jobs=n) for n in (THREADS, 1)],
             "smits_rank": [partial(smits_rank, X, n_jobs=n) for n in (THREADS, 1)],
@@ -198,7 +253,11 @@ def cost_of(kernel: str, name: str, rows: int) -> tuple[float, float]:
         return common.measured(lambda: RidgeFitness(X, y)(subsets))[1:]
     X = points(name, rows)
     model = GSGPRegressor(variant="paper", random_state=0)
-    works = {"knn": lambda: knn(X, 5), "smits_rank": lambda: smits_rank(X), "GSGP": lambda: model.fit(X, X[:, 0] ** 2)}
+    works = {
+        "knn": lambda: knn(X, 5),
+        "smits_rank": lambda: smits_rank(X),
+        "GSGP": lambda: model.fit(X, X[:, 0] ** 2),
+    }
     return common.measured(works[kernel])[1:]
 
 

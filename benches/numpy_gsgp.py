@@ -15,7 +15,15 @@ def evolve(X: np.ndarray, y: np.ndarray, size: int = 1000, generations: int = 25
             return columns[feature] if feature < len(columns) else rng.uniform(-1, 1)
         a, b = tree(depth - 1, terminal_chance), tree(depth - 1, terminal_chance)
         kind = rng.getrandbits(2)
-        return a + b if kind == 0 else a - b if kind == 1 else a * b if kind == 2 else a / np.sqrt(1 + b * b)
+        return (
+            a + b
+            if kind == 0
+            else a - b
+            if kind == 1
+            else a * b
+            if kind == 2
+            else a / np.sqrt(1 + b * b)
+        )
 
     def gate() -> np.ndarray:
         return 1 / (1 + np.exp(-tree(6, 0.5)))

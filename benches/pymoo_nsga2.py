@@ -10,7 +10,9 @@ from pymoo.core.mutation import Mutation
 from pymoo.core.problem import Problem
 
 
-def run(objective: Callable[[Any], Any], items: int, most: int, size: int, generations: int) -> None:
+def run(
+    objective: Callable[[Any], Any], items: int, most: int, size: int, generations: int
+) -> None:
     rng = np.random.default_rng(0)
 
     class Subsets(Problem):
@@ -40,6 +42,10 @@ def run(objective: Callable[[Any], Any], items: int, most: int, size: int, gener
     first = np.empty((size, 1), object)
     for nth in range(size):
         first[nth, 0] = np.sort(rng.choice(items, rng.integers(2, most + 1), replace=False))
-    operators = {"sampling": first, "crossover": Deal(2, 2, prob=1.0), "mutation": MutateAndRepair()}
+    operators = {
+        "sampling": first,
+        "crossover": Deal(2, 2, prob=1.0),
+        "mutation": MutateAndRepair(),
+    }
     algorithm = NSGA2(size, n_offsprings=2 * size, eliminate_duplicates=False, **operators)
     algorithm.setup(Subsets(n_var=1, n_obj=2), termination=("n_gen", generations + 1), seed=0).run()

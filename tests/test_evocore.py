@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from coresift import EvoCore, RandomSample, plot_front
 from coresift.fitness.ridge import BatchedRidge, RidgeSettings
 from coresift.kernels.subsets import Subsets
+from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.influence import Influence
 from coresift.selectors.evocore.paper import PaperSearch
@@ -134,11 +135,23 @@ def test_one_lucky_validation_score_does_not_decide():
     ridge = BatchedRidge(
         CLASSES[0], read_target(CLASSES[1], 400, "auto"), RidgeSettings(1, False), "accuracy", 1
     )
-    search = GuidedSearch(ridge, ridge.target, (3, 64), concentrate=False)
-    assert search.choose(sizes, training, training) == search.choose(sizes, training, lucky) == 2
-    search = GuidedSearch(ridge, ridge.target, (3, 64), concentrate=True)
-    assert search.choose(sizes, training, training) == 4
-    assert search.choose(sizes, training, overfitted) == 2
+
+    def choose(validation, concentrate):
+        search = GuidedSearch(ridge, ridge.target, (3, 64), concentrate)
+        return search.choose(Scored([], sizes, training, training, validation))
+
+    assert choose(training, False) == choose(lucky, False) == 2
+    assert (choose(training, True), choose(overfitted, True)) == (4, 2)
+
+
+def test_nudging_prefers_the_wider_of_two_perfect_margins():
+    X = np.array([[-9.0], [-8], [-1], [1], [8], [9]])
+    target = read_target(X[:, 0] > 0, 6, "auto")
+    ridge = BatchedRidge(X, target, RidgeSettings(1, False), "accuracy", 1)
+    subsets = Subsets.pack([[0, 5], [1, 5]], 6)
+    assert ridge.score(subsets).tolist() == [1, 1]
+    centred, off_centre = ridge.nudged_score(subsets)
+    assert centred > off_centre
 
 
 @pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(1)])

@@ -15,7 +15,9 @@ variants = pytest.mark.parametrize("variant", ["scaled", "paper"])
 
 
 def small(**settings):
-    return GSGPRegressor(**{"population_size": 100, "generations": 30, "random_state": 0, **settings})
+    return GSGPRegressor(
+        **{"population_size": 100, "generations": 30, "random_state": 0, **settings}
+    )
 
 
 @parametrize_with_checks([small(), small(variant="paper", generations=100)])
@@ -26,7 +28,9 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_operators_follow_their_formulas_and_their_geometry(seed):
     rng = np.random.default_rng(seed)
-    first, second, up, down = rng.normal(size=(4, 70, 501)) * 10.0 ** rng.integers(-3, 4, (4, 70, 1))
+    first, second, up, down = rng.normal(size=(4, 70, 501)) * 10.0 ** rng.integers(
+        -3, 4, (4, 70, 1)
+    )
     second[0] = first[0]
     child = semantic_crossover(first, second, up)
     np.testing.assert_allclose(child, expit(up) * first + expit(-up) * second, atol=1e-11)
@@ -58,7 +62,9 @@ def test_the_history_never_rises_and_ends_at_the_models_own_error(variant):
 
 def test_the_papers_mutation_step_is_a_tenth_of_the_targets_deviation():
     settings = {"variant": "paper", "crossover_rate": 0, "tournament_size": 10**6}
-    before, after = (small(generations=count, **settings).fit(X * 9, y).predict(X * 9) for count in (0, 1))
+    before, after = (
+        small(generations=count, **settings).fit(X * 9, y).predict(X * 9) for count in (0, 1)
+    )
     assert 0.05 < np.abs(after - before).max() / y.std() <= 0.1 + 1e-12
 
 
@@ -73,7 +79,9 @@ def test_the_default_ignores_units_and_beats_the_paper():
 
 def test_validation_keeps_the_default_from_fitting_noise():
     noise = np.random.default_rng(0).normal(size=450)
-    stopped, unchecked = (small(islands=n, generations=100).fit(X, noise).score(X, noise) for n in (5, 1))
+    stopped, unchecked = (
+        small(islands=n, generations=100).fit(X, noise).score(X, noise) for n in (5, 1)
+    )
     assert stopped < 0.15 < unchecked
 
 
@@ -94,7 +102,9 @@ def test_threads_pickling_and_source_give_the_same_predictions(variant, pse_inte
 
 
 def test_pse_changes_the_run_from_its_first_draw_on():
-    plain, resampled = (small(variant="paper", pse_interval=n).fit(X, y).history_["train_rmse"] for n in (None, 10))
+    plain, resampled = (
+        small(variant="paper", pse_interval=n).fit(X, y).history_["train_rmse"] for n in (None, 10)
+    )
     assert plain[:10].equals(resampled[:10])
     assert not plain[10:].equals(resampled[10:])
 

@@ -55,7 +55,13 @@ class LabelledRows:
 @final
 class Evolution:
     def __new__(
-        cls, inputs: _Floats, targets: _Floats, weights: _Floats, validation_rows: int, settings: Any, threads: int
+        cls,
+        inputs: _Floats,
+        targets: _Floats,
+        weights: _Floats,
+        validation_rows: int,
+        settings: Any,
+        threads: int,
     ) -> Self: ...
     def advance(self) -> tuple[float, float]: ...
     def model(self) -> Model: ...

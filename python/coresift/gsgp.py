@@ -165,7 +165,9 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         # Stored as an array, because polars does not promise to read its old pickles.
         training, validation = self._history.T
         generation = np.arange(len(training))
-        return pl.DataFrame({"generation": generation, "train_rmse": training, "validation_rmse": validation})
+        return pl.DataFrame(
+            {"generation": generation, "train_rmse": training, "validation_rmse": validation}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -196,7 +198,9 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
             scaled = (as_floats("X", table) - self._centres[:columns]) / self._spreads[:columns]
         return np.nan_to_num(scaled, copy=False)
 
-    def _evolve(self, table: Floats, weights: Floats, settings: Settings, progress: Progress) -> Model:
+    def _evolve(
+        self, table: Floats, weights: Floats, settings: Settings, progress: Progress
+    ) -> Model:
         """Run the islands one after another, so that only one is in memory."""
         rows, islands = len(table), check_count("islands", self.islands)
         most = min(rows // LEAST_ISLAND_ROWS, settings.population // LEAST_ISLAND_POPULATION)

@@ -9,6 +9,11 @@ from coresift.kernels.arguments import Floats
 from coresift.kernels.linear import LabelledRows
 from coresift.tables.target import Target
 
+NUDGES = 4
+# A nudge's size, as a share of the spread of the model's scores over a few rows.
+NUDGE = 0.2
+SPREAD_ROWS = 96
+
 
 class ClassifierScores:
     def __init__(self, X: Floats, target: Target, scoring: str, n_jobs: int | None) -> None:
@@ -17,14 +22,30 @@ class ClassifierScores:
         self._actual = np.bincount(self._labels, minlength=target.n_classes).astype(np.float64)
 
     @cached_property
-    def packed(self) -> LabelledRows:
+    def _packed(self) -> LabelledRows:
         return LabelledRows(self._X, self._labels, len(self._actual), self._n_jobs)
 
     def fast(self, models: Floats) -> Floats:
         """In float32, so a row that lies almost on a boundary may change sides."""
-        counts = self.packed.count(models, self._n_jobs).astype(np.float64)
+        counts = self._packed.count(models, self._n_jobs).astype(np.float64)
         wrong, right = counts[..., 0], counts[..., 1]
         return self._metric(right, wrong + right, self._actual)
+
+    def nudged(self, models: Floats) -> Floats:
+        """The mean of `fast` with the intercepts nudged a few fixed ways, which rewards margins."""
+        sample, nudges = self._nudging
+        scores = models[..., :-1].reshape(-1, sample.shape[0]) @ sample
+        spreads = np.sqrt(np.square(scores).reshape(len(models), -1).mean(axis=1))
+        copies = np.repeat(models[:, None], NUDGES, axis=1)
+        copies[..., -1] += spreads[:, None, None] * nudges
+        return self.fast(copies).reshape(-1, NUDGES).mean(axis=1)
+
+    @cached_property
+    def _nudging(self) -> tuple[Floats, Floats]:
+        sample = self._X[:SPREAD_ROWS]
+        classes = len(self._actual)
+        ways = np.random.default_rng(0).normal(size=(2, classes)) if classes > 2 else [[0.5], [1.5]]
+        return (sample - sample.mean(axis=0)).T.copy(), NUDGE * np.vstack([ways, np.negative(ways)])
 
     def exact(self, models: Floats) -> Floats:
         right, predicted = np.empty((2, len(models), len(self._actual)))
@@ -57,7 +78,7 @@ class RegressorScores:
             np.square(weights @ self._factor.T).sum(axis=1) + bias**2, self._variance
         )
 
-    fast = exact
+    fast = nudged = exact
 
 
 def linear_scores(

@@ -92,6 +92,10 @@ class BatchedRidge:
         rows = self._training if heat is None else self._heat_scores[heat]
         return self._in_batches(subsets, rows.fast)
 
+    def nudged_score(self, subsets: Subsets) -> Floats:
+        """Like `score`, but lower for a boundary that only just clears the training rows."""
+        return self._in_batches(subsets, self._training.nudged)
+
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
         training, validation = self._training.exact, self._validation.exact
         return self._in_batches(subsets, training), self._in_batches(subsets, validation)

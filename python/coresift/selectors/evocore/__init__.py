@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_positive
-from coresift.kernels.subsets import Subsets
 from coresift.progress import Budget, progress_bar
 from coresift.selectors.base import Selector, Table, count_kept
+from coresift.selectors.evocore.front import score_front
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.objective import build_objective
 from coresift.selectors.evocore.paper import PaperSearch
@@ -136,20 +136,17 @@ class EvoCore(Selector):
                 search.default_evaluations if self.max_evaluations is None else self.max_evaluations
             )
             budget = Budget(check_count("max_evaluations", limit, most=2**63), seconds, progress)
-            subsets = search.run(budget, seed, self.n_jobs).subsets
-            training, validation = fitness.report(Subsets.pack(subsets, len(split.training)))
-            members = [np.sort(split.training[subset]) for subset in subsets]
-            front_sizes = np.array([len(member) for member in members])
-            kept = members[search.choose(front_sizes, training, validation)]
+            front = score_front(search.run(budget, seed, self.n_jobs), fitness, split)
+            kept = front.members[search.choose(front)]
             # Holding rows out must not cost any to someone who asked for all of them.
             if self.keep is not None and most == len(table):
                 kept = np.arange(len(table))
             self.estimator_ = objective.fit_estimator(table, kept)
         self._front = {
-            "size": front_sizes,
-            "train_score": training,
-            "validation_score": validation,
-            "indices": [member.tolist() for member in members],
+            "size": front.sizes,
+            "train_score": front.training,
+            "validation_score": front.validation,
+            "indices": [member.tolist() for member in front.members],
         }
         self._rows_in, self._training_indices = len(table), np.sort(split.training)
         self.validation_indices_ = split.validation

@@ -9,14 +9,16 @@ import numpy as np
 from coresift.fitness.estimator import EstimatorFitness
 from coresift.fitness.ridge import BatchedRidge
 from coresift.kernels.arguments import Floats, Indices
-from coresift.kernels.nsga2 import Front, Search
+from coresift.kernels.nsga2 import Evaluate, Front, Search
 from coresift.kernels.subsets import Subsets
 from coresift.progress import Budget
+from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.paper import start_search
 from coresift.selectors.evocore.plan import (
     INFORMED_CHILDREN,
     OFFSPRING,
     Rung,
+    is_nudged,
     plan_for_estimator,
     plan_for_ridge,
 )
@@ -63,17 +65,20 @@ class GuidedSearch:
     ) -> None:
         self._fitness, self._target, self._sizes = fitness, target, sizes
         self._concentrate = concentrate
+        self._score: Evaluate
         if isinstance(fitness, BatchedRidge):
             self._plan = plan_for_ridge(fitness, sizes, concentrate)
+            self._score = fitness.nudged_score if is_nudged(fitness) else fitness.score
         else:
             self._plan = plan_for_estimator(len(target.values), sizes, concentrate)
+            self._score = fitness.score
         self.default_evaluations = self._plan.evaluations
 
     def run(self, budget: Budget, seed: int, n_jobs: int | None) -> Front:
         fitness, target, plan = self._fitness, self._target, self._plan
         rng = np.random.default_rng([seed, 1])
         search = start_search(
-            fitness, target, self._sizes, POPULATION, OFFSPRING, budget, seed, n_jobs
+            self._score, target, self._sizes, POPULATION, OFFSPRING, budget, seed, n_jobs
         )
         swaps: Swaps = (
             RidgeSwaps(fitness, target, rng)
@@ -102,18 +107,18 @@ class GuidedSearch:
                 search.breed()
         return search.front()
 
-    def choose(self, sizes: Indices, training: Floats, validation: Floats) -> int:
+    def choose(self, front: Scored) -> int:
         """The best member or, without `keep`, the smallest that is about as good.
 
         The best validation score mostly marks the luckiest member. So validation only measures
         how fast the training score's optimism grows with size, one slope for the whole front.
         """
-        expected = training
+        _, sizes, expected, training, validation = front
         usable = np.isfinite(training) & np.isfinite(validation)
         if usable.sum() > 2:
             optimism = training[usable] - validation[usable]
             growth = np.polyfit(np.log(sizes[usable]), optimism, 1)[0]
-            expected = training - max(growth, 0) / 2 * np.log(sizes / sizes[0])
+            expected = expected - max(growth, 0) / 2 * np.log(sizes / sizes[0])
         best = expected.max()
         tolerance = 0 if self._concentrate or not np.isfinite(best) else TOLERANCE * abs(best)
         return int(np.argmax(expected >= best - tolerance))

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from coresift.fitness import Fitness
-from coresift.kernels.arguments import Floats, Indices
-from coresift.kernels.nsga2 import Front, Search
+from coresift.kernels.nsga2 import Evaluate, Front, Search
 from coresift.progress import Budget
+from coresift.selectors.evocore.front import Scored
 from coresift.tables.target import Target
 
 
@@ -19,18 +19,18 @@ class PaperSearch:
         digits = sizes[1] * math.log10(2)
         population, generations = int(max(100, digits)), int(max(100, digits / 2))
         self.default_evaluations = population + 2 * population * generations
-        self._start = partial(start_search, fitness, target, sizes, population, 2 * population)
+        self._start = partial(start_search, fitness.score, target, sizes, population, 2 * population)
 
     def run(self, budget: Budget, seed: int, n_jobs: int | None) -> Front:
         return self._start(budget, seed, n_jobs).run()
 
-    def choose(self, sizes: Indices, training: Floats, validation: Floats) -> int:
+    def choose(self, front: Scored) -> int:
         """The best on validation, and the smaller on a tie."""
-        return int(np.argmax(validation))
+        return int(np.argmax(front.validation))
 
 
 def start_search(
-    fitness: Fitness,
+    score: Evaluate,
     target: Target,
     sizes: tuple[int, int],
     population: int,
@@ -41,7 +41,7 @@ def start_search(
 ) -> Search:
     """A search over the training rows in which every subset holds every class."""
     return Search(
-        lambda subsets: -fitness.score(subsets),
+        lambda subsets: -score(subsets),
         budget,
         len(target.values),
         sizes=sizes,

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coresift.fitness.linear_scores import NUDGES
 from coresift.fitness.ridge import HEAT_ROWS, BatchedRidge
 from coresift.selectors.evocore.influence import CURVATURE_ROWS, SLOPE_ROWS
 from coresift.selectors.evocore.swaps import LEAST_PRICED_REMOVAL, POOL_ROWS
 
+SMALL_TABLE = 5000
 OFFSPRING = 16
 INFORMED_CHILDREN = 8
 ESTIMATOR_EVALUATIONS = 1200
@@ -43,6 +45,11 @@ class Plan(NamedTuple):
         return len(self.rungs) + math.ceil(swaps + self.breedings * OFFSPRING)
 
 
+def is_nudged(ridge: BatchedRidge) -> bool:
+    """On a small table the search would otherwise thread its boundary between single rows."""
+    return bool(ridge.target.n_classes) and len(ridge.X) <= SMALL_TABLE
+
+
 def plan_for_estimator(rows: int, sizes: tuple[int, int], concentrate: bool) -> Plan:
     evaluations = min(ESTIMATOR_EVALUATIONS, 4 * rows)
     rungs = []
@@ -54,8 +61,8 @@ def plan_for_estimator(rows: int, sizes: tuple[int, int], concentrate: bool) -> 
 
 def plan_for_ridge(ridge: BatchedRidge, sizes: tuple[int, int], concentrate: bool) -> Plan:
     costs = _Costs(ridge)
-    seconds = max(2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4))
-    seconds = min(seconds, 7.0 if costs.rows <= 5000 else 60.0)
+    seconds = max(3.5 if is_nudged(ridge) else 2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4))
+    seconds = min(seconds, 7.0 if costs.rows <= SMALL_TABLE else 60.0)
     rungs = []
     for size, share in _ladder(
         sizes, concentrate, ratio=2.0 if concentrate else 1.5, most_rungs=12
@@ -95,6 +102,7 @@ class _Costs:
         classes = ridge.target.n_classes
         self._outputs = ridge.coefficients // (self._columns + 1)
         self._scored_rows = self.rows if classes else self._columns * 4
+        self._scored_rows *= NUDGES if is_nudged(ridge) else 1
         self._is_raced = bool(ridge.heats)
 
     def evaluation(self, size: int, rows: int | None = None) -> float:
