@@ -6,17 +6,16 @@ from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
 
+import common
 import numpy as np
+from common import Fold, header, row
+from coresift import EvoCore, RandomSample
+from coresift.selectors.evocore import guided, plan, swaps
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import f1_score, root_mean_squared_error
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import common
-from common import Fold, header, row
-from coresift import EvoCore, RandomSample
-from coresift.selectors.evocore import guided, swaps
 
 # Mean size, test F1 and its standard error, from the paper's tables 2 and 3.
 PUBLISHED = {
@@ -135,11 +134,12 @@ def regression(*tables: str) -> None:
 
 
 def ablation(*tables: str) -> None:
-    """Training F1 / held-out F1 with one idea off, in equal time, inside the first training fold."""
+    """Training / held-out F1 with one idea off, in equal time, inside the first training fold."""
     variants = {
         "all on": nullcontext(),
         "no informed swaps": patch.object(swaps.RidgeSwaps, "informed", swaps.Swaps.blind),
         "no annealing": patch.object(guided, "WARMTH", 0),
+        "no nudging": patch.object(plan, "SMALL_TABLE", 0),
         "no racing": patch("coresift.fitness.ridge.HEAT_ROWS", 10**9),
     }
     plans = {"soybean": (2, 5), "kr-vs-kp": (2, 5), "letter": (5, 2), "mnist_784": (20, 1)}

@@ -2,13 +2,12 @@
 
 import pickle
 
-import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.metrics import root_mean_squared_error
-
 import common
+import numpy as np
 from common import Fold, header, row
 from coresift import GSGPRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import root_mean_squared_error
 
 # Median test RMSE with nothing removed, from the paper's table II.
 PUBLISHED = {

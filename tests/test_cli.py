@@ -4,7 +4,6 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-
 from coresift.cli import main
 
 HEADER = "code,size,colour,price"
@@ -62,7 +61,7 @@ def test_classes_go_to_evocore(select):
 
 def test_an_ignored_column_is_written_but_does_not_steer(select):
     narrow = "\n".join(line.partition(",")[2] for line in CLEAN.splitlines())
-    written = select(CLEAN, "--ignore", "code")[1].splitlines()
+    written = select(CLEAN.replace("007", "A7"), "--ignore", "code")[1].splitlines()
     assert [line.partition(",")[2] for line in written] == select(narrow)[1].splitlines()
 
 
@@ -94,6 +93,8 @@ def test_parquet_keeps_types_and_codes(select, tmp_path):
         (CLEAN.replace("red", "rød").encode("latin-1"), [], "not UTF-8"),
         (CLEAN + "1,inf,red,2\n", [], "column 'size' has an infinite value"),
         (CLEAN + "1,2,red,12 EUR\n", [], "'price' holds numbers, but data row 61 has '12 EUR'"),
+        (CLEAN.replace(".25", ".25%"), [], "'price' holds numbers, but data row 1 has '0.25%'"),
+        (CLEAN.replace(",", ";") + "1;1,234;red;2\n", [], "comma in '1,234' could mark"),
         (CLEAN + "1,2,red,\n", [], "--drop-missing-target"),
         (CLEAN, ["--target", "cost"], "no column 'cost'; the columns are 'code'"),
         (CLEAN, ["--keep", "61"], "keep=61 is impossible"),

@@ -1,6 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
+from coresift import EvoCore, RandomSample, plot_front
+from coresift.fitness.ridge import BatchedRidge, RidgeSettings
+from coresift.kernels.subsets import Subsets
+from coresift.selectors.evocore.front import Scored
+from coresift.selectors.evocore.guided import GuidedSearch
+from coresift.selectors.evocore.influence import Influence
+from coresift.selectors.evocore.paper import PaperSearch
+from coresift.tables.target import read_target
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -11,15 +21,6 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-from coresift import EvoCore, RandomSample, plot_front
-from coresift.fitness.ridge import BatchedRidge, RidgeSettings
-from coresift.kernels.subsets import Subsets
-from coresift.selectors.evocore.front import Scored
-from coresift.selectors.evocore.guided import GuidedSearch
-from coresift.selectors.evocore.influence import Influence
-from coresift.selectors.evocore.paper import PaperSearch
-from coresift.tables.target import read_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
@@ -87,7 +88,7 @@ def test_the_paper_search_follows_its_equations_and_its_choice():
     assert selector.n_evaluations_ == 100 + 200 * 100
     best = selector.front_["validation_score"].arg_max()
     assert selector.sample_indices_.tolist() == selector.front_["indices"][best].to_list()
-    assert PaperSearch(None, None, (2, 4078)).default_evaluations == 1227 + 2454 * 613
+    assert PaperSearch(Mock(), None, (2, 4078)).default_evaluations == 1227 + 2454 * 613
 
 
 def test_guided_beats_the_paper_search_with_the_same_budget():
@@ -174,7 +175,7 @@ def test_a_pipeline_sees_the_frame_as_given():
 
 @pytest.mark.parametrize("search", ["guided", "paper"])
 def test_candidates_that_cannot_be_fitted_score_worst(search):
-    assert len(quick(KNeighborsClassifier(20), search=search).fit(*CLASSES).sample_indices_) >= 20
+    assert quick(KNeighborsClassifier(20), search=search).fit(*CLASSES).front_["size"].min() >= 20
     with pytest.raises(ValueError, match="n_neighbors"):
         quick(KNeighborsClassifier(50), search=search).fit(*CLASSES)
 

@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
-
 import oracles
+import pytest
 from coresift import knn
 
 

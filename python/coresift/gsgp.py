@@ -210,7 +210,8 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         generations = check_count("generations", self.generations, least=0)
         seconds = math.inf if self.max_time is None else check_positive("max_time", self.max_time)
         held_out = rows // islands if islands > 1 else 0
-        models, histories = [], []
+        models: list[Model] = []
+        histories = []
         for island in range(islands):
             order = np.roll(np.arange(rows), island * held_out)
             model, history = evolve(

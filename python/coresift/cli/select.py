@@ -24,20 +24,27 @@ EVOCORE_OPTIONS = ("scoring", "group", "max_time")
 def run(options: Namespace) -> None:
     table = read_table(options.table)
     check_output(options.output, options.table, table)
-    names = table.values.columns
+    names = table.cells.columns
     target_name = names[-1] if options.target is None else _find_column(options.target, names)
     group_name = options.group and _find_column(options.group, names)
     unused = {target_name, group_name, *(_find_column(name, names) for name in options.ignore)}
     if unused.issuperset(names):
         raise ValueError(f"no feature columns are left beside the target {target_name!r}")
-    usable = _rows_with_target(table.values[target_name], options.drop_missing_target)
-    values = table.values[usable]
-    X, y = values[:, [name for name in names if name not in unused]], values[target_name]
+    y = table.values(target_name)
+    usable = _rows_with_target(y, options.drop_missing_target)
+    X, y = (
+        pl.DataFrame([table.values(name) for name in names if name not in unused])[usable],
+        y[usable],
+    )
     target = read_target(y, len(y), options.task)
     _describe(options, X, target_name, target)
 
     selector = _selector(options, target)
-    groups = {"groups": values[group_name].cast(pl.String).fill_null("")} if group_name else {}
+    groups = (
+        {"groups": table.cells[group_name][usable].cast(pl.String).fill_null("")}
+        if group_name
+        else {}
+    )
     start = time.perf_counter()
     kept = selector.fit(X, y, **groups).sample_indices_
     seconds = time.perf_counter() - start

@@ -38,8 +38,8 @@ def check_memory(shape: tuple[int, ...], settings: Settings) -> None:
     needed = 8 * rows * (2 * parents + 4 * features) + settings.population * BYTES_PER_INDIVIDUAL
     if needed > (available := psutil.virtual_memory().available):
         raise ValueError(
-            f"a population of {settings.population:,} on {rows:,} rows needs {needed / 1e9:,.1f} GB "
-            f"of memory, and {available / 1e9:,.1f} GB is available; "
+            f"a population of {settings.population:,} on {rows:,} rows needs "
+            f"{needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is available; "
             "lower population_size, or select fewer rows first"
         )
 

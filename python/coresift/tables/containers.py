@@ -77,7 +77,7 @@ def read_plain_numbers(X: Any) -> Floats | None:
     """The table as a matrix, unless it holds anything but numbers or has missing cells."""
     frame = as_frame(X)
     if frame is not None and all(t.is_numeric() or t == nw.Boolean for t in frame.schema.dtypes()):
-        X = np.column_stack(read_columns(X))
+        X = np.array(read_columns(X)).T
     numbers = read_numbers(X)
     return None if numbers is None or np.isnan(numbers).any() else numbers
 
@@ -98,7 +98,7 @@ def read_column(column: nw.Series[Any] | np.ndarray, name: str) -> Column:
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return as_floats("X", column.cast(nw.Float64).to_numpy())
     if column.dtype in (nw.Date, nw.Datetime):
-        return read_column(column.dt.timestamp("ms"), name) / 1000
+        return as_floats("X", column.dt.timestamp("ms").cast(nw.Float64).to_numpy()) / 1000
     if column.dtype == nw.Duration:
         return read_column(column.to_numpy(), name)
     cells = np.fromiter(column.to_list(), object, len(column))

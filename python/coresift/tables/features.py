@@ -87,7 +87,7 @@ def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, Te
     texts: dict[int, Text] = {}
     numbers = None if text_columns else read_numbers(X)
     if numbers is None:
-        numeric = []
+        numeric: list[Any] = []
         for position, column in enumerate(read_columns(X)):
             is_text = isinstance(column, list)
             if is_text if text_columns is None else position in text_columns:

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from coresift.kernels.arguments import Indices
-from coresift.tables.delimited import interpret, read_cells
+from coresift.tables.delimited import as_numbers, interpret, read_cells
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 PARQUET = ".parquet"
@@ -20,21 +20,25 @@ PARQUET = ".parquet"
 class TableFile:
     cells: pl.DataFrame
     """What the file holds. From a text file every cell is text, so that "007" stays "007"."""
-    values: pl.DataFrame
-    """The same, with numbers as numbers and missing cells as nulls."""
     separator: str | None = None
     """For a text file."""
+
+    def values(self, name: str) -> pl.Series:
+        """One column, with numbers as numbers and missing cells as nulls."""
+        return (
+            self.cells[name]
+            if self.separator is None
+            else interpret(self.cells[name], self.separator)
+        )
 
 
 def read_table(path: Path) -> TableFile:
     try:
         if path.suffix.lower() == PARQUET:
             with path.open("rb") as file:
-                cells = pl.read_parquet(file)
-            table = TableFile(cells, cells)
+                table = TableFile(pl.read_parquet(file))
         else:
-            cells, separator = read_cells(path.read_text(encoding="utf-8-sig"))
-            table = TableFile(cells, interpret(cells, separator), separator)
+            table = TableFile(*read_cells(path.read_bytes().decode("utf-8-sig")))
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text or a .parquet file: {error}") from None
     except (pl.exceptions.PolarsError, csv.Error, ValueError) as error:
@@ -93,7 +97,8 @@ def _losslessly_typed(table: TableFile) -> pl.DataFrame:
     if table.separator is None:
         return table.cells
     columns = []
-    for text, values in zip(table.cells, table.values, strict=True):
+    for text in table.cells:
+        numbers = as_numbers(text, table.separator)
         is_code = text.str.contains(r"^\s*(\+|-?0\d|-?\d{16,}\s*$)").any()
-        columns.append(values if values.dtype.is_numeric() and not is_code else text)
+        columns.append(text if numbers is None or is_code else numbers)
     return pl.DataFrame(columns)

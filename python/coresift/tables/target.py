@@ -39,7 +39,6 @@ def read_target(y: Any, rows: int, task: Task) -> Target:
     check_choice("task", task, get_args(Task))
     column = _single_column(y)
     check_length("y", len(column), rows)
-    is_series = isinstance(column, nw.Series)
     name = f"the target {column.name!r}" if isinstance(column, nw.Series) and column.name else "y"
     cells = read_column(column, name)
     missing = find_missing(cells)
@@ -48,7 +47,7 @@ def read_target(y: Any, rows: int, task: Task) -> Target:
             f"{name} is missing (NaN or null) in {missing.sum()} of {rows} rows, "
             f"first at row index {missing.argmax()}"
         )
-    given = column.to_numpy() if is_series else column
+    given = column.to_numpy() if isinstance(column, nw.Series) else column
     if given.dtype == object:
         # scikit-learn cannot tell what numbers in an object array mean.
         given = np.array(given.tolist())

@@ -96,9 +96,9 @@ impl Evolution {
     /// Scores one generation, the first population first, and breeds the next.
     pub fn advance(&mut self, job: &Job) -> Result<Record, Error> {
         let mut errors = match self.settings.variant {
-Variant::Paper => self.score(job)?,
-Variant::Scaled => self.fit(job)?,
-};
+            Variant::Paper => self.score(job)?,
+            Variant::Scaled => self.fit(job)?,
+        };
         let period = self.settings.resampling_period;
         if period
             .is_some_and(|period| self.generation > 0 && self.generation.is_multiple_of(period))
@@ -176,22 +176,31 @@ Variant::Scaled => self.fit(job)?,
         let mut tasks = Vec::new();
         for (&tile, parts) in tiles.iter().zip(parts.chunks_mut(count)) {
             let per_task = TASK_LINES.div_ceil(tile.len + 3);
-            tasks.extend(self.brood.chunks(per_task).zip(parts.chunks_mut(per_task)).map(|task| (tile, task)));
+            tasks.extend(
+                self.brood
+                    .chunks(per_task)
+                    .zip(parts.chunks_mut(per_task))
+                    .map(|task| (tile, task)),
+            );
         }
-        job.for_each_with(tasks.into_iter(), Box::<Scratch>::default, |scratch, (tile, (recipes, parts))| {
-            vectorised!(isa, simd, (
-                goal: Goal<'a> = goal,
-                tile: Tile<'a> = tile,
-                recipes: &'a [Recipe] = recipes,
-                parents: &'a [&'a [Line]] = &parents,
-                scratch: &'a mut Scratch = scratch,
-                parts: &'a mut [f64] = parts,
-            ) -> () {
-                for (recipe, part) in recipes.iter().zip(parts) {
-                    *part = goal.error(simd, tile, recipe, parents, scratch);
-                }
-            });
-        })?;
+        job.for_each_with(
+            tasks.into_iter(),
+            Box::<Scratch>::default,
+            |scratch, (tile, (recipes, parts))| {
+                vectorised!(isa, simd, (
+                    goal: Goal<'a> = goal,
+                    tile: Tile<'a> = tile,
+                    recipes: &'a [Recipe] = recipes,
+                    parents: &'a [&'a [Line]] = &parents,
+                    scratch: &'a mut Scratch = scratch,
+                    parts: &'a mut [f64] = parts,
+                ) -> () {
+                    for (recipe, part) in recipes.iter().zip(parts) {
+                        *part = goal.error(simd, tile, recipe, parents, scratch);
+                    }
+                });
+            },
+        )?;
         Ok((0..count).map(|member| parts[member..].iter().step_by(count).sum()).collect())
     }
 

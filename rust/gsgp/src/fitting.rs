@@ -48,15 +48,32 @@ impl<'a> Goal<'a> {
 
     /// One tile's part of the same for a recipe, to the last bit, without storing its semantics.
     #[inline(always)]
-    pub fn error<S: Simd>(&self, simd: S, tile: Tile, recipe: &Recipe, parents: &[&[Line]], scratch: &mut Scratch) -> f64 {
+    pub fn error<S: Simd>(
+        &self,
+        simd: S,
+        tile: Tile,
+        recipe: &Recipe,
+        parents: &[&[Line]],
+        scratch: &mut Scratch,
+    ) -> f64 {
         let mut errors = self.errors_on(tile);
-        recipe.express(simd, tile, |parent| tile.of(parents[parent as usize]), scratch, &mut errors);
+        recipe.express(
+            simd,
+            tile,
+            |parent| tile.of(parents[parent as usize]),
+            scratch,
+            &mut errors,
+        );
         errors.sums.sum()
     }
 
     #[inline(always)]
     fn errors_on(&self, tile: Tile) -> SquaredErrors<'a> {
-        SquaredErrors { sums: Line::default(), targets: tile.of(self.targets), weights: tile.of(self.weights) }
+        SquaredErrors {
+            sums: Line::default(),
+            targets: tile.of(self.targets),
+            weights: tile.of(self.weights),
+        }
     }
 
     /// Sets the recipe's scalings and steps to their least-squares values, and returns its error

@@ -108,11 +108,15 @@ impl Space {
 
     /// A quick test that most children pass within their first few items.
     fn surely_covers(&self, genome: &[u32]) -> bool {
-        let Some(mut lacking) = 1u128.checked_shl(self.groups.len() as u32).map(|bit| bit - 1) else { return false };
-        lacking == 0 || genome.iter().any(|&item| {
-            lacking &= !(1 << self.group_of[item as usize]);
-            lacking == 0
-        })
+        let Some(mut lacking) = 1u128.checked_shl(self.groups.len() as u32).map(|bit| bit - 1)
+        else {
+            return false;
+        };
+        lacking == 0
+            || genome.iter().any(|&item| {
+                lacking &= !(1 << self.group_of[item as usize]);
+                lacking == 0
+            })
     }
 
     fn repair_within(&self, genome: &mut Genome, sizes: RangeInclusive<usize>, rng: &mut Stream) {

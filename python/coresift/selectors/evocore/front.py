@@ -22,9 +22,11 @@ class Scored(NamedTuple):
 
 
 def score_front(front: Front, fitness: Fitness, split: Split) -> Scored:
-    """Leaves out members that, by the exact training score, a smaller one matches."""
+    """Leaves out members that failed, or whose exact training score a smaller one matches."""
     training, validation = fitness.report(Subsets.pack(front.subsets, len(split.training)))
     records = np.unique(np.maximum.accumulate(training), return_index=True)[1]
+    if len(records) > 1 and training[0] == -np.inf:
+        records = records[1:]
     members = [np.sort(split.training[front.subsets[nth]]) for nth in records]
     sizes = np.array([len(member) for member in members])
     return Scored(members, sizes, -front.errors[records], training[records], validation[records])

@@ -139,8 +139,8 @@ class GuidedSearch:
                 families.append(Subsets.from_matrix(self._race(children, rng)))
         if chains:
             warmth = WARMTH * (1 - budget.share)
-            for chain, (children, errors) in zip(chains, search.propose(families), strict=True):
-                chain.advance(children, errors, warmth * rng.exponential())
+            for chain, (fresh, errors) in zip(chains, search.propose(families), strict=True):
+                chain.advance(fresh, errors, warmth * rng.exponential())
         budget.spend(tried)
 
     def _race(self, children: Indices, rng: np.random.Generator) -> Indices:

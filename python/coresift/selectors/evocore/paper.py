@@ -19,7 +19,9 @@ class PaperSearch:
         digits = sizes[1] * math.log10(2)
         population, generations = int(max(100, digits)), int(max(100, digits / 2))
         self.default_evaluations = population + 2 * population * generations
-        self._start = partial(start_search, fitness.score, target, sizes, population, 2 * population)
+        self._start = partial(
+            start_search, fitness.score, target, sizes, population, 2 * population
+        )
 
     def run(self, budget: Budget, seed: int, n_jobs: int | None) -> Front:
         return self._start(budget, seed, n_jobs).run()

@@ -61,7 +61,9 @@ def plan_for_estimator(rows: int, sizes: tuple[int, int], concentrate: bool) -> 
 
 def plan_for_ridge(ridge: BatchedRidge, sizes: tuple[int, int], concentrate: bool) -> Plan:
     costs = _Costs(ridge)
-    seconds = max(3.5 if is_nudged(ridge) else 2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4))
+    seconds = max(
+        3.5 if is_nudged(ridge) else 2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4)
+    )
     seconds = min(seconds, 7.0 if costs.rows <= SMALL_TABLE else 60.0)
     rungs = []
     for size, share in _ladder(
