@@ -41,6 +41,7 @@ def test_the_rows_written_are_the_rows_read(select, keep, count):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n" + CLEAN.replace("\n", "\n\n") + ",,,\n",
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",,", ",NA,"),
         CLEAN.replace(",,", ",?,").replace(",", ", "),

@@ -25,7 +25,9 @@ def run(options: Namespace) -> None:
     table = read_table(options.table)
     check_output(options.output, options.table, table)
     names = table.cells.columns
-    target_name = names[-1] if options.target is None else _find_column(options.target, names)
+    # A separator at the end of each line makes a last column with no name.
+    last = names[-1] or names[len(names) - 2]
+    target_name = last if options.target is None else _find_column(options.target, names)
     group_name = options.group and _find_column(options.group, names)
     unused = {target_name, group_name, *(_find_column(name, names) for name in options.ignore)}
     if unused.issuperset(names):

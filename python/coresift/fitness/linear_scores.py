@@ -10,7 +10,8 @@ from coresift.kernels.linear import LabelledRows
 from coresift.tables.target import Target
 
 NUDGES = 4
-# A nudge's size, as a share of the spread of the model's scores over a few rows.
+# A nudge's size at up to 400 rows, as a share of the spread of the model's scores. Beyond that it
+# shrinks like sampling error does.
 NUDGE = 0.2
 SPREAD_ROWS = 96
 
@@ -45,7 +46,8 @@ class ClassifierScores:
         sample = self._X[:SPREAD_ROWS]
         classes = len(self._actual)
         ways = np.random.default_rng(0).normal(size=(2, classes)) if classes > 2 else [[0.5], [1.5]]
-        return (sample - sample.mean(axis=0)).T.copy(), NUDGE * np.vstack([ways, np.negative(ways)])
+        size = NUDGE * min(1, np.sqrt(400 / len(self._X)))
+        return (sample - sample.mean(axis=0)).T.copy(), size * np.vstack([ways, np.negative(ways)])
 
     def exact(self, models: Floats) -> Floats:
         right, predicted = np.empty((2, len(models), len(self._actual)))

@@ -58,7 +58,9 @@ def read_target(y: Any, rows: int, task: Task) -> Target:
         numbers = given.astype(np.float64) if isinstance(cells, list) else cells
         if (infinite := np.isinf(numbers)).any():
             raise ValueError(f"{name} has an infinite value at row index {infinite.argmax()}")
-        fractions = numbers[numbers != np.round(numbers)]
+        # Past 2**53 every float is whole, whatever it measured.
+        is_huge = (np.abs(numbers) > 2**53) & (given.dtype.kind == "f")
+        fractions = numbers[(numbers != np.round(numbers)) | is_huge]
         if task == "auto":
             few = not len(fractions) and len(np.unique(numbers)) <= MOST_WHOLE_NUMBER_CLASSES
             task = "classification" if few or isinstance(cells, list) else "regression"

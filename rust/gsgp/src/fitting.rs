@@ -120,6 +120,9 @@ impl<'a> Goal<'a> {
             error += weighted_dot(simd, weights, residuals, residuals);
         }
         let change = solve(gram, pull);
+        // The new error is a difference. Rounding must not make it look lower than it is.
+        let sizes: f64 = (0..TERMS).map(|nth| change[nth].powi(2) * gram[nth][nth]).sum();
+        error += 1e-11 * (error + sizes);
         for nth in 0..TERMS {
             let curve: f64 =
                 (0..TERMS).map(|other| gram[nth.max(other)][nth.min(other)] * change[other]).sum();
@@ -140,7 +143,7 @@ impl<'a> Goal<'a> {
                     (scaled(change[0], change[3]), [steps[0] + change[1], steps[1] - change[2]]);
             }
         }
-        error.max(0.0)
+        error
     }
 }
 

@@ -78,7 +78,7 @@ pub struct Tile<'a> {
 impl<'a> Tile<'a> {
     /// This tile's part of a value for each row.
     #[inline(always)]
-    pub fn of<'b>(self, per_row: &'b [Line]) -> &'b [Line] {
+    pub fn of(self, per_row: &[Line]) -> &[Line] {
         &per_row[self.start..][..self.len]
     }
 

@@ -27,7 +27,10 @@ fn run(variant: Variant, seed: u64, size: f64, job: &Job) -> Model {
     let mut before = f64::INFINITY;
     for _ in 0..15 {
         let error = evolution.advance(job).unwrap().training;
-        assert!(error <= before && error.is_finite(), "{error} after {before}");
+        assert!(
+            error <= before && error.is_finite(),
+            "{variant:?}, {size:e}: {error:e} after {before:e}"
+        );
         before = error;
         let predicted = evolution.model().unwrap().predict(inputs, job).unwrap();
         assert_eq!(predicted, evolution.best_semantics());

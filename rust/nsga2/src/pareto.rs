@@ -26,7 +26,7 @@ pub fn standings(points: &[Point]) -> Vec<Standing> {
     let mut standings = vec![Standing::default(); points.len()];
     for (front, mut members) in fronts(points).into_iter().enumerate() {
         members.iter().for_each(|&member| standings[member].front = front);
-        for objective in 0..2 {
+        for objective in [0, 1] {
             let value = |member: usize| points[member][objective];
             // The first objective is in order already; a stable sort keeps equal points by index.
             if objective == 1 {

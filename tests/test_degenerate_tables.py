@@ -1,0 +1,40 @@
+"""Every entry point either works on a degenerate table or raises a `ValueError` of our own."""
+
+import numpy as np
+import pytest
+
+import coresift
+
+ENTRY_POINTS = {
+    "knn": lambda X, y: coresift.knn(X, 1)[1],
+    "remoteness": lambda X, y: coresift.smits_rank(X, y, weighting="remoteness", k=1),
+    "nonlinearity": lambda X, y: coresift.instance_weights(X, y, weighting="nonlinearity", k=2),
+    "ridge": lambda X, y: coresift.RidgeFitness(X, y, standardize=True, task="auto")([[0, 1]]),
+    "smits": lambda X, y: coresift.SMITS(embedding="pca").fit(X, y).weights_,
+    "evocore": lambda X, y: (
+        coresift.EvoCore(keep=0.5, max_evaluations=300).fit(X, y).front_["train_score"].to_numpy()
+    ),
+    "gsgp": lambda X, y: (
+        coresift.GSGPRegressor(population_size=20, generations=4, pse_interval=2).fit(X, y).predict(X)
+    ),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning:coresift", "ignore::UserWarning")
+@pytest.mark.parametrize("name", ENTRY_POINTS)
+def test_works_or_names_the_size_of_the_values(name):
+    sizes, refusals = [0, 1e-300, 1e-160, 1, 1e100, 1e300], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        rows, columns = rng.choice([3, 7, 40]), rng.choice([1, 3, 9])
+        X = rng.integers(-1, 2, (rows, columns)) * rng.choice(sizes, rng.choice([1, columns]))
+        y = rng.integers(-1, 2, rows) * rng.choice(sizes) + rng.choice([0, 0.5])
+        try:
+            result = ENTRY_POINTS[name](X, y)
+        except ValueError as error:
+            refusals.append((max(np.abs(X).max(), np.abs(y).max()), str(error)))
+        else:
+            assert np.isfinite(result).all(), seed
+    assert [(size, text) for size, text in refusals if size < 1e100 or "scale" not in text] == []
+    assert len(refusals) < 30
