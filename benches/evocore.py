@@ -142,7 +142,7 @@ def ablation(*tables: str) -> None:
         "no nudging": patch.object(plan, "SMALL_TABLE", 0),
         "no racing": patch("coresift.fitness.ridge.HEAT_ROWS", 10**9),
     }
-    plans = {"soybean": (2, 5), "kr-vs-kp": (2, 5), "letter": (5, 2), "mnist_784": (20, 1)}
+    plans = {"soybean": (1.5, 4), "kr-vs-kp": (1.5, 4), "letter": (4, 1), "mnist_784": (12, 1)}
     header("table", *variants)
     for name in tables or plans:
         X, y, _, _ = next(common.published_folds(name))

@@ -15,7 +15,9 @@ ENTRY_POINTS = {
         coresift.EvoCore(keep=0.5, max_evaluations=300).fit(X, y).front_["train_score"].to_numpy()
     ),
     "gsgp": lambda X, y: (
-        coresift.GSGPRegressor(population_size=20, generations=4, pse_interval=2).fit(X, y).predict(X)
+        coresift.GSGPRegressor(population_size=20, generations=4, pse_interval=2)
+        .fit(X, y)
+        .predict(X)
     ),
 }
 

@@ -26,8 +26,10 @@ def read_cells(text: str) -> tuple[pl.DataFrame, str]:
             f"separated by commas, semicolons or tabs, but is {header[0][:40]!r}"
         )
     if repeated := [name for nth, name in enumerate(header) if name in header[:nth]]:
-        raise ValueError(f"its first line must name each column once, but repeats {repeated[0]!r}; "
-"remove any title above the column names")
+        raise ValueError(
+            f"its first line must name each column once, but repeats {repeated[0]!r}; "
+            "remove any title above the column names"
+        )
     # polars would pad a short line with nulls, and make a row of a blank one.
     regular = io.StringIO(newline="")
     writer = csv.writer(regular)
