@@ -6,16 +6,17 @@ from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
 
-import common
 import numpy as np
-from common import Fold, header, row
-from coresift import EvoCore, RandomSample
-from coresift.selectors.evocore import guided, plan, swaps
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import f1_score, root_mean_squared_error
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+import common
+from common import Fold, header, row
+from coresift import EvoCore, RandomSample
+from coresift.selectors.evocore import guided, plan, swaps
 
 # Mean size, test F1 and its standard error, from the paper's tables 2 and 3.
 PUBLISHED = {

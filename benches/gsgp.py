@@ -2,12 +2,13 @@
 
 import pickle
 
-import common
 import numpy as np
-from common import Fold, header, row
-from coresift import GSGPRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import root_mean_squared_error
+
+import common
+from common import Fold, header, row
+from coresift import GSGPRegressor
 
 # Median test RMSE with nothing removed, from the paper's table II.
 PUBLISHED = {

@@ -7,19 +7,20 @@ from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
 
-import common
 import faiss
 import numpy as np
-import numpy_gsgp
-import pymoo_nsga2
-from common import best_seconds, header, row
-from coresift import EvoCore, GSGPRegressor, RidgeFitness, _core, knn, nsga2, smits_rank
 from joblib import Parallel, cpu_count, delayed
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, minmax_scale
 from threadpoolctl import threadpool_limits
+
+import common
+import numpy_gsgp
+import pymoo_nsga2
+from common import best_seconds, header, row
+from coresift import EvoCore, GSGPRegressor, RidgeFitness, _core, knn, nsga2, smits_rank
 
 THREADS = cpu_count()
 RIDGE_CASES = {"credit-g": 30, "jm1": 50, "electricity": 50, "letter": 700, "isolet": 700}

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+
 from coresift.cli import main
 
 HEADER = "code,size,colour,price"

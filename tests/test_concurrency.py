@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 from coresift import EvoCore, knn, smits_rank
 
 X = np.random.default_rng(0).random((1500, 8))

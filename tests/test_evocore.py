@@ -3,14 +3,6 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
-from coresift import EvoCore, RandomSample, plot_front
-from coresift.fitness.ridge import BatchedRidge, RidgeSettings
-from coresift.kernels.subsets import Subsets
-from coresift.selectors.evocore.front import Scored
-from coresift.selectors.evocore.guided import GuidedSearch
-from coresift.selectors.evocore.influence import Influence
-from coresift.selectors.evocore.paper import PaperSearch
-from coresift.tables.target import read_target
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -21,6 +13,15 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from coresift import EvoCore, RandomSample, plot_front
+from coresift.fitness.ridge import BatchedRidge, RidgeSettings
+from coresift.kernels.subsets import Subsets
+from coresift.selectors.evocore.front import Scored
+from coresift.selectors.evocore.guided import GuidedSearch
+from coresift.selectors.evocore.influence import Influence
+from coresift.selectors.evocore.paper import PaperSearch
+from coresift.tables.target import read_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+
 from coresift.tables.features import MOST_LEVELS, TableEncoder, scale_to_unit
 
 

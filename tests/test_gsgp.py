@@ -2,12 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
-from coresift import SMITS, GSGPRegressor, SelectThenFit, semantic_crossover, semantic_mutation
 from scipy.special import expit
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from coresift import SMITS, GSGPRegressor, SelectThenFit, semantic_crossover, semantic_mutation
 
 X, y = make_friedman1(450, 5, random_state=0)
 variants = pytest.mark.parametrize("variant", ["scaled", "paper"])

@@ -1,6 +1,7 @@
 import numpy as np
-import oracles
 import pytest
+
+import oracles
 from coresift import knn
 
 

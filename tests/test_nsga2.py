@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from coresift import _core, nsga2
 from pymoo.operators.survival.rank_and_crowding.metrics import get_crowding_function
 from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
+
+from coresift import _core, nsga2
 
 
 def sines(subsets):

@@ -3,11 +3,12 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from coresift import RidgeFitness
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import f1_score, root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from coresift import RidgeFitness
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 

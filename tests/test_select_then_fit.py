@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from coresift import SMITS, EvoCore, RandomSample, SelectThenFit
 from sklearn.datasets import make_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from coresift import SMITS, EvoCore, RandomSample, SelectThenFit
 
 X, y = make_regression(100, 3, noise=30, random_state=0)
 

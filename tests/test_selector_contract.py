@@ -3,13 +3,10 @@
 import datetime
 import pickle
 
-import coresift
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from coresift import SMITS, EvoCore, RandomSample
-from coresift.selectors.base import Selector
 from imblearn.pipeline import Pipeline
 from scipy import sparse
 from sklearn.base import clone
@@ -18,6 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import coresift
+from coresift import SMITS, EvoCore, RandomSample
+from coresift.selectors.base import Selector
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:keep=")
 

@@ -1,10 +1,11 @@
 import numpy as np
-import oracles
 import polars as pl
 import pytest
-from coresift import SMITS, instance_weights, smits_rank
 from sklearn.datasets import load_iris, make_regression
 from sklearn.random_projection import GaussianRandomProjection
+
+import oracles
+from coresift import SMITS, instance_weights, smits_rank
 
 WEIGHTINGS = ["proximity", "surrounding", "remoteness", "nonlinearity"]
 
