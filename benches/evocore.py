@@ -39,6 +39,8 @@ LARGE = ("isolet", "mnist_784", "covertype")
 # The paper's own budget takes hours on some tables.
 PAPER_SECONDS = 45
 
+warnings.filterwarnings("ignore", "The least populated class")
+
 
 def f1_of(fold: Fold, rows: Any = slice(None)) -> float:
     X, y, X_test, y_test = fold
@@ -165,5 +167,4 @@ def ablation(*tables: str) -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The least populated class")
     common.run_sections(half, paper, defaults, regression, ablation)

@@ -247,21 +247,17 @@ def small() -> None:
             row(f"{name}, {rows} rows", f"{ours * 1e6:,.0f}", f"{single / ours:.2f}×")
 
 
-def cost_of(kernel: str, name: str, rows: int) -> tuple[float, float]:
-    if kernel == "RidgeFitness":
-        X, y, subsets = ridge_case(name, RIDGE_CASES[name], repeat=rows // 20_000)
-        return common.measured(lambda: RidgeFitness(X, y)(subsets))[1:]
-    X = points(name, rows)
-    model = GSGPRegressor(variant="paper", random_state=0)
+def cost_of(kernel: str, X: np.ndarray, *rest: Any) -> tuple[float, float]:
     works = {
         "knn": lambda: knn(X, 5),
         "smits_rank": lambda: smits_rank(X),
-        "GSGP": lambda: model.fit(X, X[:, 0] ** 2),
+        "RidgeFitness": lambda: RidgeFitness(X, rest[0])(rest[1]),
+        "GSGP": lambda: GSGPRegressor(variant="paper", random_state=0).fit(X, X[:, 0] ** 2),
     }
     return common.measured(works[kernel])[1:]
 
 
-def growth() -> None:
+def growth(*only: str) -> None:
     """Seconds, and megabytes beyond the input, each in a fresh process."""
     header("kernel", "table", "rows", "seconds", "MB")
     cases = [
@@ -277,7 +273,16 @@ def growth() -> None:
         *(("GSGP", "uniform 32-D", rows) for rows in (4000, 40_000)),
     ]
     for kernel, name, rows in cases:
-        seconds, megabytes = common.in_fresh_process(cost_of, kernel, name, rows)
+        if only and name not in only:
+            continue
+        # Loaded here: memory that a loader gives back late would hide the kernel's own.
+        is_ridge = kernel == "RidgeFitness"
+        table = (
+            ridge_case(name, RIDGE_CASES[name], rows // 20_000)
+            if is_ridge
+            else [points(name, rows)]
+        )
+        seconds, megabytes = common.in_fresh_process(cost_of, kernel, *table)
         row(kernel, name, f"{rows:,}", f"{seconds:.2f}", f"{megabytes:.0f}")
 
 
