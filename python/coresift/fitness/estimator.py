@@ -42,7 +42,7 @@ class EstimatorFitness:
     def score(self, subsets: Subsets, heat: int | None = None) -> Floats:
         rows = self._training
         if heat is not None:
-            rows = rows.take(np.arange(len(rows.y))[self.heats[heat]])
+            rows = rows.take(np.arange(self.heats[heat].start, self.heats[heat].stop))
         return self._score_on([rows], subsets)[0][:, 0]
 
     def losses(self, subset: Indices, rows: Indices) -> Floats:

@@ -67,7 +67,7 @@ class BatchedRidge:
         self._ridge = SubsetRidge(X, targets, *settings)
         if (largest := max(X.max(), -X.min(), np.abs(target.values).max())) > LARGEST_VALUE:
             raise ValueError(f"ridge cannot square values as large as {largest:g}; scale them down")
-        self.X, self.target, self.settings, self.scoring = X, target, settings, scoring
+        self.X, self.target, self.settings = X, target, settings
         self.n_jobs = n_jobs
         self.coefficients = math.prod(self._ridge.model_shape)
         self._training = linear_scores(X, target, scoring, n_jobs)

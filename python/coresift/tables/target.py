@@ -1,6 +1,7 @@
 """The target column, and the task that it implies."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import narwhals as nw
@@ -27,7 +28,7 @@ class Target:
     def task(self) -> Task:
         return "classification" if self.n_classes else "regression"
 
-    @property
+    @cached_property
     def labels(self) -> Codes:
         return self.values.astype(np.uint32)
 

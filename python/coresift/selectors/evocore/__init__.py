@@ -129,8 +129,10 @@ class EvoCore(Selector):
                 table, split, self.estimator, self.scoring, seed, self.n_jobs
             )
             fitness, target = objective.fitness, table.target.take(split.training)
-            search: PaperSearch | GuidedSearch = PaperSearch(fitness, target, sizes)
-            if self.search == "guided":
+            search: PaperSearch | GuidedSearch
+            if self.search == "paper":
+                search = PaperSearch(fitness, target, sizes)
+            else:
                 search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
             limit = (
                 search.default_evaluations if self.max_evaluations is None else self.max_evaluations
