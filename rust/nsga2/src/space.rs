@@ -68,26 +68,25 @@ impl Space {
     /// Deals every item of both parents to one child or the other. An item that they share is
     /// dealt twice, and a child that gets both copies keeps one.
     pub(crate) fn cross(&self, a: &[u32], b: &[u32], rng: &mut Stream) -> [Genome; 2] {
-        let total = a.len() + b.len();
-        // One spare place lets every item be written to both children, without a branch.
-        let mut children = [vec![0; total + 1], vec![0; total + 1]];
-        let (mut lengths, mut coins) = ([0, 0], 0);
-        let (mut in_a, mut in_b) = (0, 0);
-        for dealt in 0..total {
-            let (next_a, next_b) =
-                (*a.get(in_a).unwrap_or(&u32::MAX), *b.get(in_b).unwrap_or(&u32::MAX));
-            in_a += usize::from(next_a <= next_b);
-            in_b += usize::from(next_a > next_b);
-            coins = if dealt % 64 == 0 { rng.next_u64() } else { coins >> 1 };
-            let item = next_a.min(next_b);
-            (children[0][lengths[0]], children[1][lengths[1]]) = (item, item);
-            lengths = [lengths[0] + (coins & 1) as usize, lengths[1] + (!coins & 1) as usize];
+        let mut first = merge(a, b);
+        let mut second = vec![0; first.len()];
+        let (mut lengths, mut previous) = ([0, 0], u64::MAX);
+        for start in (0..first.len()).step_by(64) {
+            let mut coins = rng.next_u64();
+            for dealt in start..first.len().min(start + 64) {
+                // Every item is written to both children, so that the coin needs no branch.
+                let (item, coin) = (first[dealt], coins & 1);
+                (first[lengths[0]], second[lengths[1]]) = (item, item);
+                let card = u64::from(item) << 1 | coin;
+                let is_new = u64::from(card != previous);
+                lengths[0] += (is_new & coin) as usize;
+                lengths[1] += (is_new & !coin) as usize;
+                (previous, coins) = (card, coins >> 1);
+            }
         }
-        for (child, length) in children.iter_mut().zip(lengths) {
-            child.truncate(length);
-            child.dedup();
-        }
-        children
+        first.truncate(lengths[0]);
+        second.truncate(lengths[1]);
+        [first, second]
     }
 
     /// Adds or removes one item.
@@ -154,6 +153,31 @@ impl Space {
     }
 }
 
+/// Works inwards from both ends, because each step of a merge waits for the one before.
+fn merge(a: &[u32], b: &[u32]) -> Vec<u32> {
+    let at = |items: &[u32], place: usize, beyond: i64| {
+        items.get(place).map_or(beyond, |&item| item.into())
+    };
+    let mut merged = vec![0; a.len() + b.len()];
+    let (lower, upper) = merged.split_at_mut((a.len() + b.len()) / 2);
+    let (mut low_a, mut low_b) = (0, 0);
+    let (mut high_a, mut high_b) = (a.len().wrapping_sub(1), b.len().wrapping_sub(1));
+    for (low, high) in lower.iter_mut().zip(upper.iter_mut().rev()) {
+        let (from_a, from_b) = (at(a, low_a, i64::MAX), at(b, low_b, i64::MAX));
+        *low = from_a.min(from_b) as u32;
+        low_a += usize::from(from_a <= from_b);
+        low_b += usize::from(from_a > from_b);
+        let (from_a, from_b) = (at(a, high_a, -1), at(b, high_b, -1));
+        *high = from_a.max(from_b) as u32;
+        high_a = high_a.wrapping_sub(usize::from(from_a > from_b));
+        high_b = high_b.wrapping_sub(usize::from(from_a <= from_b));
+    }
+    if upper.len() > lower.len() {
+        upper[0] = at(a, high_a, -1).max(at(b, high_b, -1)) as u32;
+    }
+    merged
+}
+
 fn insert(genome: &mut Genome, item: u32) {
     if let Err(at) = genome.binary_search(&item) {
         genome.insert(at, item);
@@ -165,6 +189,20 @@ mod tests {
     use coresift_runtime::stream;
 
     use super::*;
+
+    #[test]
+    fn merging_equals_sorting() {
+        for seed in 0..500 {
+            let rng = &mut stream(seed, 0, 0);
+            let [a, b] = [(); 2].map(|()| {
+                let share = rng.random();
+                Vec::from_iter((0..12).filter(|_| rng.random_bool(share)))
+            });
+            let mut sorted = [&a[..], &b].concat();
+            sorted.sort_unstable();
+            assert_eq!(merge(&a, &b), sorted);
+        }
+    }
 
     #[test]
     fn every_operator_ends_in_a_feasible_genome() {
