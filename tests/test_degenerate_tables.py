@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import coresift
+from coresift.selectors.greedy import METHODS
 
 ENTRY_POINTS = {
     "knn": lambda X, y: coresift.knn(X, 1)[1],
@@ -14,6 +15,17 @@ ENTRY_POINTS = {
     "evocore": lambda X, y: (
         coresift.EvoCore(keep=0.5, max_evaluations=300).fit(X, y).front_["train_score"].to_numpy()
     ),
+    "regenn": lambda X, y: coresift.RegENN().fit(X, y).sample_indices_,
+    "regcnn": lambda X, y: coresift.RegCNN().fit(X, y).sample_indices_,
+    **{
+        f"{method} {vectors}": lambda X, y, method=method, vectors=vectors: (
+            coresift.GreedyCoreset(method=method, vectors=vectors, keep=0.5, n_draws=9, max_iter=40)
+            .fit(X, y)
+            .sample_weight_
+        )
+        for method in METHODS
+        for vectors in ("model", "features")
+    },
     "gsgp": lambda X, y: (
         coresift.GSGPRegressor(population_size=20, generations=4, pse_interval=2)
         .fit(X, y)

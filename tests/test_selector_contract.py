@@ -17,16 +17,22 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import coresift
-from coresift import SMITS, EvoCore, RandomSample
+from coresift import SMITS, EvoCore, GreedyCoreset, RandomSample, RegCNN, RegENN
 from coresift.selectors.base import Selector
 
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:keep=")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The number of unique classes", "ignore:keep=", "ignore:the rows sum"
+)
 
 SELECTORS = [
     RandomSample(random_state=0),
     SMITS(random_state=0),
     EvoCore(max_evaluations=200, random_state=0),
     EvoCore(search="paper", max_evaluations=300, random_state=0),
+    GreedyCoreset(n_draws=40, random_state=0),
+    GreedyCoreset(method="lar", vectors="features", random_state=0),
+    RegCNN(random_state=0),
+    RegENN(),
 ]
 CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 VALUES = make_regression(120, 5, noise=5, random_state=0)
@@ -35,7 +41,16 @@ both_tasks = pytest.mark.parametrize(("X", "y"), [CLASSES, VALUES], ids=["classe
 
 @pytest.fixture(params=SELECTORS, ids=repr)
 def selector(request):
-    return clone(request.param).set_params(keep=30)
+    return with_keep(clone(request.param), 30)
+
+
+@pytest.fixture(params=[item for item in SELECTORS if hasattr(item, "keep")], ids=repr)
+def sized(request):
+    return clone(request.param)
+
+
+def with_keep(selector, keep):
+    return selector.set_params(keep=keep) if hasattr(selector, "keep") else selector
 
 
 def messy_columns():
@@ -66,12 +81,17 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     ("keep", "count"), [(30, 30), (0.104, 12), (0.105, 13), (1.0, 120), (120, 120)]
 )
-def test_keep_and_untouched_rows(selector, X, y, keep, count):
+def test_keep(sized, X, y, keep, count):
+    size = len(sized.set_params(keep=keep).fit(X, y).sample_indices_)
+    is_upper_bound = isinstance(sized, EvoCore | GreedyCoreset) and count < 120
+    assert size <= count if is_upper_bound else size == count
+
+
+@both_tasks
+def test_rows_are_untouched(selector, X, y):
     X, before = X.astype(np.float32), X.astype(np.float32)
-    X_kept, y_kept = selector.set_params(keep=keep).fit_resample(X, y)
+    X_kept, y_kept = selector.fit_resample(X, y)
     kept = selector.sample_indices_
-    is_upper_bound = isinstance(selector, EvoCore) and count < 120
-    assert len(kept) <= count if is_upper_bound else len(kept) == count
     np.testing.assert_array_equal(kept, np.unique(kept))
     np.testing.assert_array_equal(X_kept, X[kept], strict=True)
     np.testing.assert_array_equal(y_kept, y[kept], strict=True)
@@ -134,22 +154,24 @@ def test_a_pickle_opens_and_a_newer_format_is_refused(selector):
 
 def test_inside_a_pipeline_and_a_grid_search(selector):
     pipeline = Pipeline([("select", selector), ("model", KNeighborsClassifier(1))])
-    search = GridSearchCV(pipeline, {"select__keep": [6, 0.3]}, cv=2, error_score="raise").fit(
-        *CLASSES
-    )
+    grid = {"select__keep": [6, 0.3]} if hasattr(selector, "keep") else {"select__k": [3, 5]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*CLASSES)
     best = search.best_estimator_
-    assert best["model"].n_samples_fit_ == len(best["select"].sample_indices_) <= 36
+    assert best["model"].n_samples_fit_ == len(best["select"].sample_indices_) < 120
 
 
 def test_weights_follow_their_rows(selector):
-    assert selector.fit(*VALUES).sample_weight_ is None
+    own = selector.fit(*VALUES).sample_weight_
+    assert (own is not None) == isinstance(selector, GreedyCoreset)
     selector.fit(*VALUES, sample_weight=np.arange(120) + 1)
-    np.testing.assert_array_equal(selector.sample_weight_, selector.sample_indices_ + 1)
+    np.testing.assert_array_equal(
+        selector.sample_weight_, (selector.sample_indices_ + 1) * (1 if own is None else own)
+    )
 
 
-def test_too_small_a_fraction_rises_to_one_row_of_each_class(selector):
+def test_too_small_a_fraction_rises_to_one_row_of_each_class(sized):
     with pytest.warns(UserWarning, match="keeping 3, one for each class"):
-        _, y = selector.set_params(keep=0.01).fit_resample(*CLASSES)
+        _, y = sized.set_params(keep=0.01).fit_resample(*CLASSES)
     assert sorted(y) == [0, 1, 2]
 
 
@@ -165,7 +187,8 @@ def test_too_small_a_fraction_rises_to_one_row_of_each_class(selector):
     ],
 )
 def test_degenerate_tables_work(selector, X, y):
-    assert 1 <= len(selector.set_params(keep=0.5).fit(X, y).sample_indices_) <= max(len(X) // 2, 3)
+    most = max(len(X) // 2, 3) if hasattr(selector, "keep") else len(X)
+    assert 1 <= len(with_keep(selector, 0.5).fit(X, y).sample_indices_) <= most
 
 
 @pytest.mark.parametrize(
@@ -184,17 +207,26 @@ def test_degenerate_tables_work(selector, X, y):
         ({"y": [np.inf] * 120}, "y has an infinite value"),
         ({"y": np.ones((120, 2))}, r"one target column.*\(120, 2\)"),
         ({"sample_weight": [-1] * 120}, "sample_weight .* -1"),
-        ({"keep": 0}, "keep=0 is impossible"),
-        ({"keep": 121}, "keep=121 .* 120 rows"),
-        ({"keep": 1.5}, "keep=1.5 is impossible"),
-        ({"keep": "half"}, "keep='half'"),
-        ({"keep": 2}, "keep=2 .* 3 classes"),
     ],
 )
 def test_bad_input_is_named(selector, change, message):
-    arguments = {"X": CLASSES[0], "y": CLASSES[1], "keep": 30, **change}
     with pytest.raises(ValueError, match=message):
-        selector.set_params(keep=arguments.pop("keep")).fit(**arguments)
+        selector.fit(**{"X": CLASSES[0], "y": CLASSES[1], **change})
+
+
+@pytest.mark.parametrize(
+    ("keep", "message"),
+    [
+        (0, "keep=0 is impossible"),
+        (121, "keep=121 .* 120 rows"),
+        (1.5, "keep=1.5 is impossible"),
+        ("half", "keep='half'"),
+        (2, "keep=2 .* 3 classes"),
+    ],
+)
+def test_a_bad_keep_is_named(sized, keep, message):
+    with pytest.raises(ValueError, match=message):
+        sized.set_params(keep=keep).fit(*CLASSES)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from coresift._core import VERSION as _VERSION
 
 if TYPE_CHECKING:
+    from coresift.datasets import load_dataset as load_dataset
+    from coresift.experiments import reproduce as reproduce
     from coresift.fitness.ridge import RidgeFitness as RidgeFitness
     from coresift.gsgp import GSGPRegressor as GSGPRegressor
     from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
@@ -19,7 +21,10 @@ if TYPE_CHECKING:
     from coresift.kernels.smits import smits_rank as smits_rank
     from coresift.plots import plot_front as plot_front
     from coresift.selectors.evocore import EvoCore as EvoCore
+    from coresift.selectors.greedy import GreedyCoreset as GreedyCoreset
     from coresift.selectors.random_sample import RandomSample as RandomSample
+    from coresift.selectors.regcnn import RegCNN as RegCNN
+    from coresift.selectors.regenn import RegENN as RegENN
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
     from coresift.selectors.smits import SMITS as SMITS
 
@@ -27,14 +32,19 @@ if TYPE_CHECKING:
 _MODULES = {
     "EvoCore": "selectors.evocore",
     "GSGPRegressor": "gsgp",
+    "GreedyCoreset": "selectors.greedy",
     "RandomSample": "selectors.random_sample",
+    "RegCNN": "selectors.regcnn",
+    "RegENN": "selectors.regenn",
     "RidgeFitness": "fitness.ridge",
     "SMITS": "selectors.smits",
     "SelectThenFit": "selectors.select_then_fit",
     "instance_weights": "kernels.smits",
     "knn": "kernels.neighbours",
+    "load_dataset": "datasets",
     "nsga2": "kernels.nsga2",
     "plot_front": "plots",
+    "reproduce": "experiments",
     "semantic_crossover": "kernels.gsgp",
     "semantic_mutation": "kernels.gsgp",
     "smits_rank": "kernels.smits",

@@ -10,6 +10,7 @@ from coresift.estimators import seeded_clone
 from coresift.kernels.arguments import Floats, as_matrix, check_choice
 
 EMBEDDINGS = ("pca", "isomap", "mds", "tsne")
+LEAST_FEATURES = 3
 # scikit-learn's MDS and Isomap hold several rows-by-rows arrays: 0.8 GB each at this size.
 MOST_PAIRWISE_ROWS = 10_000
 
@@ -20,7 +21,7 @@ def embed(X: Floats, embedding: Any, seed: int) -> Floats:
         return X
     if not hasattr(embedding, "fit_transform"):
         check_choice("embedding", embedding, EMBEDDINGS)
-    if X.shape[1] < 3 or not np.ptp(X, axis=0).any():
+    if X.shape[1] < LEAST_FEATURES or not np.ptp(X, axis=0).any():
         return X
     transformer = _named(embedding, len(X)) if isinstance(embedding, str) else embedding
     if isinstance(transformer, MDS | Isomap) and len(X) > MOST_PAIRWISE_ROWS:

@@ -1,6 +1,7 @@
 """Handling the scikit-learn estimators that users pass in."""
 
 import inspect
+import pkgutil
 from typing import Any
 
 from sklearn import get_config
@@ -43,3 +44,18 @@ def weight_parameter(estimator: Any) -> str:
     if "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         return "sample_weight"
     raise ValueError(f"the kept rows have weights, but {estimator!r} takes no sample_weight")
+
+
+def load_estimator(reference: str) -> Any:
+    """What calling ``module:Class`` or ``module:function`` returns."""
+    try:
+        return pkgutil.resolve_name(reference)()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot make {reference}(): {error}") from None
+
+
+def configured(selector: Any, seed: int, **wishes: Any) -> Any:
+    """A seeded copy of any selector, with those of `wishes` that are among its parameters."""
+    copy = seeded_clone(selector, seed)
+    known = copy.get_params(deep=False)
+    return copy.set_params(**{name: value for name, value in wishes.items() if name in known})

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from coresift.extras import require
 from coresift.kernels.arguments import Seed, check_count, draw_seed
 from coresift.kernels.subsets import Subsets
 from coresift.selectors.base import Table
@@ -92,8 +93,4 @@ def plot_front(
 
 
 def _new_axes() -> "Axes":
-    try:
-        from matplotlib import pyplot
-    except ImportError:
-        raise ImportError("plots need Matplotlib: pip install matplotlib") from None
-    return pyplot.subplots(layout="constrained")[1]
+    return require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]

@@ -35,8 +35,12 @@ class Budget:
 
     @property
     def share(self) -> float:
-        """How much of the nearer limit is used."""
-        return max(self.spent / self.limit, self._time_share())
+        """How much of the nearer limit is used.
+
+        The clock only counts after a quarter of the time, so a generous limit changes no result.
+        """
+        elapsed = self._time_share()
+        return max(self.spent / self.limit, elapsed if elapsed > 0.25 else 0)
 
     @property
     def left(self) -> int:

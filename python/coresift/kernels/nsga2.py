@@ -14,7 +14,7 @@ from coresift.kernels.arguments import (
     Seed,
     as_floats,
     check_count,
-    check_positive,
+    check_seconds,
     count_threads,
     draw_seed,
 )
@@ -168,7 +168,7 @@ def nsga2(
     if offspring_size is not None:
         offspring = check_count("offspring_size", offspring_size, most=MOST_INDIVIDUALS)
     evaluations = population + offspring * check_count("generations", generations, least=0)
-    seconds = None if max_time is None else check_positive("max_time", max_time)
+    seconds = check_seconds(max_time)
     with progress_bar("NSGA-II", verbose) as progress:
         return Search(
             lambda subsets: as_floats("evaluate's result", evaluate(subsets.unpack())).ravel(),

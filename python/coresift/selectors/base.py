@@ -5,7 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -35,6 +35,13 @@ class Table:
         return TableEncoder().fit_transform(self.given)
 
 
+class Weighted(NamedTuple):
+    """The result of a method that gives its rows weights."""
+
+    rows: Indices
+    weights: Floats
+
+
 class Selector(StoredEstimator, ABC):
     """Subclasses have `task` and `random_state` parameters, and write `_select`."""
 
@@ -42,7 +49,7 @@ class Selector(StoredEstimator, ABC):
     random_state: Seed
 
     @abstractmethod
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+    def _select(self, table: Table, seed: int, **options: Any) -> Indices | Weighted:
         """The distinct rows to keep, in any order."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -70,8 +77,11 @@ class Selector(StoredEstimator, ABC):
         weights = read_weights(sample_weight, X.shape[0])
         kept = self._select(Table(X, target), draw_seed(self.random_state), **options)
         self.task_ = target.task
-        self.sample_indices_ = np.sort(kept)
+        self.sample_indices_ = np.sort(kept.rows if isinstance(kept, Weighted) else kept)
         self.sample_weight_ = None if weights is None else weights[self.sample_indices_]
+        if isinstance(kept, Weighted):
+            own = kept.weights[np.argsort(kept.rows)]
+            self.sample_weight_ = own if self.sample_weight_ is None else own * self.sample_weight_
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -109,3 +119,11 @@ def classes_first(ranking: Indices, target: Target) -> Indices:
         return ranking
     leaders = np.sort(np.unique(target.labels[ranking], return_index=True)[1])
     return np.concatenate([ranking[leaders], np.delete(ranking, leaders)])
+
+
+def stand_ins(kept: Indices, target: Target, ranking: Indices) -> Indices:
+    """The first row in `ranking` of each class that `kept` lacks, or of an empty selection."""
+    if not target.n_classes:
+        return ranking[: int(not len(kept))]
+    leaders = ranking[np.unique(target.labels[ranking], return_index=True)[1]]
+    return leaders[~np.isin(target.labels[leaders], target.labels[kept])]

@@ -82,6 +82,15 @@ def scale_to_unit(values: Floats) -> Floats:
     return scaled
 
 
+def standardise(values: Floats) -> Floats:
+    """Each column with mean 0 and variance 1, or all 0, however large its values."""
+    scaled = scale_to_unit(values)
+    scaled -= scaled.mean(axis=0)
+    spreads = np.sqrt(np.einsum("i...,i...->...", scaled, scaled) / len(scaled))
+    scaled /= np.where(spreads > 0, spreads, 1)
+    return scaled
+
+
 def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, Text]]:
     """The numeric columns as a matrix, and the text columns by position."""
     texts: dict[int, Text] = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from coresift.atomic import whole_or_nothing
 from coresift.kernels.arguments import Indices
 from coresift.tables.delimited import as_numbers, interpret, read_cells
 
@@ -86,10 +87,8 @@ def write_rows(table: TableFile, rows: Indices, output: Path | None) -> None:
         sys.stdout.buffer.write(content.getbuffer())
         sys.stdout.flush()
         return
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        draft = Path(folder) / output.name
+    with whole_or_nothing(output) as draft:
         draft.write_bytes(content.getbuffer())
-        draft.replace(output)
 
 
 def _losslessly_typed(table: TableFile) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import polars as pl
 
-from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_positive
+from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_seconds
 from coresift.progress import Budget, progress_bar
 from coresift.selectors.base import Selector, Table, count_kept
 from coresift.selectors.evocore.front import score_front
@@ -119,7 +119,7 @@ class EvoCore(Selector):
 
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
         check_choice("search", self.search, get_args(SearchName))
-        seconds = None if self.max_time is None else check_positive("max_time", self.max_time)
+        seconds = check_seconds(self.max_time)
         split = split_rows(table, self.cv, options["groups"], seed)
         least = max(table.target.n_classes, 1)
         most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)

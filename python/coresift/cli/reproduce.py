@@ -1,0 +1,36 @@
+"""`coresift reproduce`: a paper's experiments."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from coresift.cli import say
+from coresift.experiments import reproduce
+
+ONLY_FOR = {"removed": "gsgp", "space": "gsgp", "max_time": "evocore"}
+
+
+def run(options: Namespace) -> int:
+    given = {name: value for name in ONLY_FOR if (value := getattr(options, name)) is not None}
+    for name in given:
+        if ONLY_FOR[name] != options.paper:
+            raise ValueError(f"--{name.replace('_', '-')} is only for {ONLY_FOR[name]}")
+    out = options.out or Path(f"results-{options.paper}")
+    results = reproduce(
+        options.paper,
+        out,
+        datasets=options.datasets,
+        methods=options.methods,
+        runs=options.runs,
+        data_dir=options.data_dir,
+        extend=options.extend,
+        figures=options.figures,
+        scheduler=options.scheduler,
+        random_state=options.seed,
+        n_jobs=options.jobs,
+        verbose=True,
+        **given,
+    )
+    say(f"The tables and figures of {len(results):,} cells are in {out / 'report.md'}.")
+    if len(errors := results["error"].drop_nulls()):
+        say(f"{len(errors):,} cells failed, the first with {errors[0]}. A rerun tries them again.")
+    return int(len(errors) > 0)

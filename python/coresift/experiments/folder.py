@@ -1,0 +1,115 @@
+"""A results folder: its settings, and one Parquet table for each stage.
+
+A finished cell is written at once to ``pending/STAGE/``, and these are merged into
+``STAGE.parquet`` when the stage ends. A change to this layout needs a new `FORMAT_VERSION` and a
+migration.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from coresift.atomic import whole_or_nothing
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One kind of cell. Each is a row: its keys, its values, and `error` if it failed."""
+
+    name: str
+    keys: dict[str, Any]
+    values: dict[str, Any]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {**self.keys, **self.values, "error": pl.String}
+
+
+class Folder:
+    def __init__(
+        self, path: Path, settings: dict[str, Any], scope: dict[str, Any], extend: bool
+    ) -> None:
+        """`settings` decide a cell's result, and `scope` only which cells there are."""
+        self.path = path
+        record = self._read_record()
+        for name, value in settings.items():
+            if (stored := record["settings"].setdefault(name, value)) != value:
+                raise ValueError(
+                    f"{path} holds results with different settings: {name} was {stored!r} and is "
+                    f"now {value!r}; choose another folder with --out"
+                )
+        if scope not in record["scopes"]:
+            if record["scopes"] and not extend:
+                last = record["scopes"][-1]
+                name = next(name for name in scope if scope[name] != last.get(name))
+                raise ValueError(
+                    f"{path} holds results with different settings: {name} was {last.get(name)!r} "
+                    f"and is now {scope[name]!r}; choose another folder with --out, or add to "
+                    "this one with --extend"
+                )
+            record["scopes"].append(scope)
+        self.settings: dict[str, Any] = record["settings"]
+        path.mkdir(parents=True, exist_ok=True)
+        with whole_or_nothing(path / "settings.json") as draft:
+            draft.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
+
+    def read(self, stage: Stage) -> pl.DataFrame:
+        parts = [pl.DataFrame(schema=stage.schema)]
+        for path in [*self.path.glob(f"{stage.name}.parquet"), *self._pending(stage)]:
+            try:
+                parts.append(pl.read_parquet(path, glob=False).select(list(stage.schema)))
+            except pl.exceptions.PolarsError as error:
+                raise ValueError(
+                    f"{path} is damaged ({error}); delete it to redo its cells"
+                ) from None
+        return pl.concat(parts).unique(list(stage.keys), keep="last").sort(list(stage.keys))
+
+    def add(self, stage: Stage, cell: dict[str, Any]) -> None:
+        name = hashlib.sha256(repr([cell[key] for key in stage.keys]).encode()).hexdigest()[:24]
+        folder = self.path / "pending" / stage.name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._write(pl.DataFrame([cell], stage.schema), folder / f"{name}.parquet")
+
+    def merge(self, stage: Stage) -> pl.DataFrame:
+        pending, cells = self._pending(stage), self.read(stage)
+        if pending:
+            self._write(cells, self.path / f"{stage.name}.parquet")
+        for path in pending:
+            path.unlink()
+        return cells
+
+    def _pending(self, stage: Stage) -> list[Path]:
+        return sorted(self.path.glob(f"pending/{stage.name}/*.parquet"))
+
+    def _write(self, cells: pl.DataFrame, path: Path) -> None:
+        metadata = {"format_version": str(FORMAT_VERSION), "settings": json.dumps(self.settings)}
+        with whole_or_nothing(path) as draft:
+            cells.write_parquet(draft, metadata=metadata)
+
+    def _read_record(self) -> dict[str, Any]:
+        path = self.path / "settings.json"
+        if not path.exists():
+            if any(self.path.glob("results.parquet")) or any(self.path.glob("report.md")):
+                raise ValueError(
+                    f"{self.path} holds other results; choose another folder with --out"
+                )
+            return {"format_version": FORMAT_VERSION, "settings": {}, "scopes": []}
+        try:
+            record = json.loads(path.read_bytes())
+            version = record["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(
+                f"{path} is damaged or not ours; choose another folder with --out"
+            ) from None
+        if version != FORMAT_VERSION:
+            raise ValueError(
+                f"{self.path} is in format {version}, and this coresift reads format "
+                f"{FORMAT_VERSION}; upgrade coresift"
+            )
+        return record

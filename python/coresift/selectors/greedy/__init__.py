@@ -1,0 +1,147 @@
+"""Weighted coresets: a few rows whose weighted vectors add up to the whole table's."""
+
+import warnings
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from coresift.kernels.arguments import Seed, check_choice, check_count, check_seconds
+from coresift.progress import Budget, progress_bar
+from coresift.selectors.base import Selector, Table, Weighted, count_kept, stand_ins
+from coresift.selectors.greedy.atoms import Atoms, Iterate
+from coresift.selectors.greedy.likelihoods import centred_log_likelihoods
+from coresift.selectors.greedy.projections import least_angle, orthogonal_pursuit
+from coresift.selectors.greedy.steps import frank_wolfe, giga, matching_pursuit, stagewise
+from coresift.tables.target import Target, Task
+from coresift.threads import single_threaded_libraries
+
+METHODS = {
+    "giga": giga,
+    "frank-wolfe": frank_wolfe,
+    "mp": matching_pursuit,
+    "omp": orthogonal_pursuit,
+    "lar": least_angle,
+    "stagewise": stagewise,
+}
+Vectors = Literal["model", "features"]
+# Errors below this share of the sum are rounding.
+CONVERGED = 1e-12
+
+
+class GreedyCoreset(Selector):
+    """Choose a few rows and weights whose weighted vectors approximate the sum of all rows'.
+
+    The rows are meant to be used with `sample_weight_`, which `SelectThenFit` passes on.
+
+    Parameters
+    ----------
+    method : {"giga", "frank-wolfe", "mp", "omp", "lar", "stagewise"}
+        Greedy iterative geodesic ascent, Frank-Wolfe, matching pursuit, orthogonal matching
+        pursuit, least-angle regression or forward stagewise, all with non-negative weights.
+    keep : int or float
+        The most rows to keep. A method stops sooner once its error no longer falls, and "omp" and
+        "lar" keep no more rows than a vector is long. ``keep=1.0`` keeps every row.
+    vectors : {"model", "features"}
+        "model" is each row's centred log-likelihood under `n_draws` parameter draws around a
+        fitted linear or logistic model. "features" is the rows as given. Standardised features sum
+        to zero, so the choice then fits rounding noise, and a warning says so.
+    n_draws : int
+    max_iter : int
+        The most steps. Each reads all the vectors once and adds at most one row.
+    max_time : float, optional
+        Stop after about this many seconds. The result then depends on the machine's speed, and
+        `timed_out_` says so.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    sample_weight_ : array
+        The kept rows' weights, times any given to `fit`. A class that the method left out gets one
+        random row, of weight 1.
+    n_iter_ : int
+    timed_out_ : bool
+    sample_indices_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> coreset = GreedyCoreset(method="omp", keep=4, vectors="features").fit(X, y > 0)
+    >>> total = coreset.sample_weight_ @ X[coreset.sample_indices_]
+    >>> np.allclose(total, X.sum(axis=0), rtol=0.02)
+    True
+
+    References
+    ----------
+    Campbell and Broderick, "Automated Scalable Bayesian Inference via Hilbert Coresets", 2017, and
+    "Bayesian Coreset Construction via Greedy Iterative Geodesic Ascent", 2018.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "giga",
+        keep: float = 0.1,
+        vectors: Vectors = "model",
+        n_draws: int = 500,
+        max_iter: int = 10_000,
+        max_time: float | None = None,
+        task: Task = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.keep = keep
+        self.vectors = vectors
+        self.n_draws = n_draws
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.task = task
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _select(self, table: Table, seed: int, **options: Any) -> Weighted:
+        check_choice("method", self.method, METHODS)
+        check_choice("vectors", self.vectors, get_args(Vectors))
+        steps, seconds = check_count("max_iter", self.max_iter), check_seconds(self.max_time)
+        draws = check_count("n_draws", self.n_draws, least=2)
+        most, vectors = count_kept(self.keep, table), table.encode()
+        rng = np.random.default_rng(seed)
+        self.n_iter_, self.timed_out_ = 0, False
+        if most == len(table):
+            return Weighted(np.arange(most), np.ones(most))
+        with single_threaded_libraries(), progress_bar(self.method, self.verbose) as progress:
+            if self.vectors == "model":
+                atoms = Atoms(centred_log_likelihoods(vectors, table.target, draws, rng))
+            elif (atoms := Atoms(vectors.copy())).sum_vanishes:
+                warnings.warn(
+                    "the rows sum to zero, as standardised features do, so vectors='features' "
+                    "fits rounding noise; use vectors='model'",
+                    stacklevel=2,
+                )
+            budget = Budget(steps, seconds, progress)
+            rows, coefficients, _ = self._pursue(atoms, table.target, most, budget)
+        self.n_iter_, self.timed_out_ = budget.spent, budget.timed_out
+        added = stand_ins(rows, table.target, rng.permutation(len(table)))
+        weights = coefficients / atoms.lengths[rows]
+        return Weighted(np.append(rows, added), np.append(weights, np.ones(len(added))))
+
+    def _pursue(self, atoms: Atoms, target: Target, most: int, budget: Budget) -> Iterate:
+        """The last iterate that lowers the error and leaves room for the classes it lacks."""
+        best = Iterate(np.empty(0, np.intp), np.empty(0), np.inf)
+        if not (goal := np.linalg.norm(atoms.total)):
+            return best
+        for iterate in METHODS[self.method](atoms):
+            present = np.bincount(target.labels[iterate.rows]) if target.n_classes else 0
+            size = len(iterate.rows) + target.n_classes - np.count_nonzero(present)
+            if size > most or not iterate.error < best.error:
+                break
+            best = iterate
+            budget.spend(1)
+            if not budget.left or best.error <= CONVERGED * goal:
+                break
+        return best

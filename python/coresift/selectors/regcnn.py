@@ -1,0 +1,89 @@
+"""Condensed nearest neighbours: only the rows that the others do not predict."""
+
+from typing import Any
+
+import numpy as np
+
+from coresift.kernels.arguments import Indices, Seed, check_not_negative
+from coresift.kernels.neighbours import knn
+from coresift.selectors.base import Selector, Table
+from coresift.selectors.neighbourhoods import survey
+from coresift.tables.target import Task
+
+# Rows join in batches of this share of those kept, so that the searches number about log(rows).
+GROWTH = 1 / 8
+
+
+class RegCNN(Selector):
+    """Start from one row, and add rows until the nearest kept row predicts each of the others.
+
+    It chooses its own size. Inputs are scaled to [0, 1] for the selection. With class labels, a
+    row is predicted when its nearest kept row has its class, which is Hart's rule.
+
+    Parameters
+    ----------
+    alpha : float
+        A row joins when the nearest kept row's target misses its own by more than `alpha` times
+        the standard deviation of its neighbours' targets. Higher values keep fewer.
+    k : int
+        Neighbours of each row.
+    p : float
+        The Minkowski exponent.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+        Decides the order in which rows are tried.
+    n_jobs : int, optional
+        Threads. By default all cores.
+
+    Attributes
+    ----------
+    sample_indices_, sample_weight_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> X, y = RegCNN(random_state=0).fit_resample([[0], [1], [2], [8], [9]], list("aaabb"))
+    >>> y
+    ['a', 'b']
+
+    References
+    ----------
+    Kordos and Blachnik, "Instance Selection with Neural Networks for Regression Problems", 2012.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        k: int = 9,
+        p: float = 2.0,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.k = k
+        self.p = p
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+        alpha = check_not_negative("alpha", self.alpha)
+        inputs, targets, gaps = survey(table, self.k, self.p, self.n_jobs)
+        thresholds = np.zeros(len(table)) if table.target.n_classes else alpha * gaps.std(axis=1)
+        order = np.random.default_rng(seed).permutation(len(table))
+        is_kept = np.zeros(len(table), bool)
+        nearest, reach = np.zeros(len(table), np.intp), np.full(len(table), np.inf)
+        joining = order[:1]
+        while len(joining):
+            is_kept[joining] = True
+            distances, places = knn(
+                inputs[joining], 1, queries=inputs, p=self.p, n_jobs=self.n_jobs
+            )
+            distances, rows = distances[:, 0], joining[places[:, 0]]
+            closer = (distances < reach) | ((distances == reach) & (rows < nearest))
+            nearest[closer], reach[closer] = rows[closer], distances[closer]
+            is_missed = ~is_kept & (np.abs(targets[nearest] - targets) > thresholds)
+            joining = np.sort(order[is_missed[order]][: 1 + int(is_kept.sum() * GROWTH)])
+        return np.flatnonzero(is_kept)

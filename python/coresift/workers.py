@@ -1,0 +1,119 @@
+"""Independent jobs on local processes or a Dask cluster, one thread each."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from joblib import Parallel, delayed
+
+from coresift.extras import require
+from coresift.kernels.arguments import count_threads
+from coresift.threads import single_threaded_libraries
+
+CONNECT_SECONDS = 10
+
+
+class Job(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Failure(NamedTuple):
+    """Stands for an exception, which might not survive pickling."""
+
+    kind: str
+    message: str
+
+
+class Workers(Protocol):
+    def share(self, value: Any) -> Any:
+        """A stand-in for a large argument of many jobs, so that it is sent once."""
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+        """Each job's position and its result or `Failure`, as they finish."""
+
+
+@contextmanager
+def open_workers(scheduler: str | None, n_jobs: int | None) -> Iterator[Workers]:
+    if scheduler is None:
+        yield _Local(count_threads(n_jobs))
+        return
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield _Cluster(client)
+
+
+def _attempt(position: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+    try:
+        with single_threaded_libraries():
+            return position, function(*arguments)
+    except Exception as error:
+        return position, Failure(type(error).__name__, str(error))
+
+
+class _Local(NamedTuple):
+    processes: int
+
+    def share(self, value: Any) -> Any:
+        # joblib maps large arrays into its workers' memory by itself.
+        return value
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+        waiting = dict(enumerate(jobs))
+        while waiting:
+            try:
+                yield from self._drain(waiting, list(waiting))
+            except BrokenExecutor:
+                # A process died, and took the pool with it. The first jobs waiting were running.
+                for suspect in list(waiting)[: self.processes]:
+                    try:
+                        yield from self._drain(waiting, [suspect])
+                    except BrokenExecutor:
+                        del waiting[suspect]
+                        yield suspect, Failure("Crash", "its process died, perhaps out of memory")
+
+    def _drain(self, waiting: dict[int, Job], positions: list[int]) -> Iterator[tuple[int, Any]]:
+        calls = [
+            delayed(_attempt)(nth, waiting[nth].function, *waiting[nth].arguments)
+            for nth in positions
+        ]
+        pool = Parallel(self.processes, return_as="generator_unordered", batch_size=1)
+        for position, result in pool(calls):
+            del waiting[position]
+            yield position, result
+
+
+class _Cluster(NamedTuple):
+    client: Any
+
+    def share(self, value: Any) -> Any:
+        # A task rather than `scatter`: the scheduler can then restore it when a worker dies.
+        with warnings.catch_warnings(action="ignore"):
+            return self.client.submit(_same, value, pure=False)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+        from distributed import KilledWorker, as_completed
+
+        positions = {
+            self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
+            for nth, job in enumerate(jobs)
+        }
+        for future in as_completed(list(positions), loop=self.client.loop):
+            position = positions.pop(future)
+            try:
+                outcome = future.result()
+            except KilledWorker:
+                outcome = position, Failure("Crash", "it killed several Dask workers")
+            except Exception as error:
+                raise OSError(f"the Dask cluster failed: {error!r}") from error
+            yield outcome
+
+
+def _same(value: Any) -> Any:
+    return value
