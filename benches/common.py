@@ -10,46 +10,50 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
-from sklearn.model_selection import StratifiedKFold
+from sklearn.base import is_classifier
+from sklearn.metrics import f1_score, root_mean_squared_error
 from sklearn.preprocessing import StandardScaler
+
+from coresift import load_dataset
+from coresift.datasets.catalogue import REGRESSION
+from coresift.datasets.dataset import Dataset
 
 Fold = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-REGRESSION_TABLES = [
-    *("airfoil", "ccn", "ccun", "concrete", "energyCooling", "energyHeating"),
-    *("parkinsons", "ppb", "towerData", "wineRed", "wineWhite", "yacht"),
-]
+REGRESSION_TABLES = list(REGRESSION)
 
 
-def read(kind: str, name: str) -> pl.DataFrame:
+def dataset(name: str) -> Dataset:
     if "CORESIFT_DATA" not in os.environ:
         sys.exit("Set CORESIFT_DATA to the folder of tables; see docs/development.md.")
-    return pl.read_parquet(Path(os.environ["CORESIFT_DATA"]) / kind / f"{name}.parquet")
+    return load_dataset(name, data_dir=os.environ["CORESIFT_DATA"])
 
 
 def classification(name: str, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """As EvoCore's authors prepared it: nominal features as codes, and mean imputation."""
-    table = read("classification", name)[:rows]
-    features = table.drop("target").with_columns(pl.col(pl.String).rank("dense"))
-    features = features.select(pl.all().to_physical().cast(pl.Float64)).fill_null(strategy="mean")
-    return features.to_numpy(order="c"), table["target"].to_numpy().astype(str)
+    table = dataset(name)
+    return table.X[:rows].copy(), table.y[:rows]
 
 
 def published_folds(name: str) -> Iterator[Fold]:
     """Un-shuffled stratified tenths, standardised on each training part."""
-    X, y = classification(name)
-    for train, test in StratifiedKFold(10).split(X, y):
-        scaler = StandardScaler().fit(X[train])
-        yield scaler.transform(X[train]), y[train], scaler.transform(X[test]), y[test]
+    table = dataset(name)
+    for X, y, X_test, y_test in map(table.fold, range(len(table.splits))):
+        scaler = StandardScaler().fit(X)
+        yield scaler.transform(X), y, scaler.transform(X_test), y_test
 
 
 def regression_fold(name: str, fold: int) -> Fold:
     """One of the SMITS authors' five folds, unscaled."""
-    table = read("regression", name)
-    X, y = table.drop("fold", "target").to_numpy(order="c"), table["target"].to_numpy()
-    test = table["fold"].to_numpy() == fold
-    return X[~test], y[~test], X[test], y[test]
+    return dataset(name).fold(fold)
+
+
+def error(model: Any, fold: Fold, rows: Any = slice(None)) -> float:
+    """The test RMSE, or 1 - weighted F1, after a fit on `rows`."""
+    X, y, X_test, y_test = fold
+    predicted = model.fit(X[rows], y[rows]).predict(X_test)
+    if is_classifier(model):
+        return 1 - f1_score(y_test, predicted, average="weighted")
+    return root_mean_squared_error(y_test, predicted)
 
 
 def best_seconds(*works: Callable[[], object], rounds: int = 3) -> list[float]:

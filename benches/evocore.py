@@ -16,24 +16,13 @@ from sklearn.preprocessing import StandardScaler
 import common
 from common import Fold, header, row
 from coresift import EvoCore, RandomSample
+from coresift.experiments.published import read_published
 from coresift.selectors.evocore import guided, plan, swaps
 
 # Mean size, test F1 and its standard error, from the paper's tables 2 and 3.
 PUBLISHED = {
-    "micro-mass": (71.6, 0.839, 0.023),
-    "soybean": (152.8, 0.911, 0.019),
-    "credit-g": (29.6, 0.743, 0.015),
-    "kr-vs-kp": (145.5, 0.937, 0.012),
-    "abalone": (232.9, 0.186, 0.009),
-    "isolet": (3025.5, 0.905, 0.006),
-    "jm1": (54.0, 0.771, 0.013),
-    "mozilla4": (81.0, 0.912, 0.010),
-    "letter": (724.3, 0.659, 0.004),
-    "Amazon_employee_access": (10.4, 0.915, 0.000),
-    "electricity": (41.4, 0.693, 0.029),
-    "mnist_784": (82.0, 0.772, 0.006),
-    "covertype": (328.4, 0.643, 0.032),
-    "gas-drift-6697": (813.1, 0.946, 0.016),
+    cell["dataset"]: (cell["size"], cell["test_f1"], cell["test_f1_sem"])
+    for cell in read_published("evocore").filter(method="evocore-paper").iter_rows(named=True)
 }
 LARGE = ("isolet", "mnist_784", "covertype")
 # The paper's own budget takes hours on some tables.
@@ -43,9 +32,7 @@ warnings.filterwarnings("ignore", "The least populated class")
 
 
 def f1_of(fold: Fold, rows: Any = slice(None)) -> float:
-    X, y, X_test, y_test = fold
-    predicted = RidgeClassifier().fit(X[rows], y[rows]).predict(X_test)
-    return f1_score(y_test, predicted, average="weighted")
+    return 1 - common.error(RidgeClassifier(), fold, rows)
 
 
 def half_size(name: str) -> int:
@@ -83,18 +70,6 @@ def half(*tables: str) -> None:
             ),
             *(f"{paper_f1:.3f}" + " †" * cut_short, f"{random_f1:.3f}", f"{whole_f1:.3f}"),
         )
-
-
-def paper(*tables: str) -> None:
-    """The paper's search with the paper's size limit."""
-    header("table", "published rows", "published F1", "our rows", "our F1")
-    for name in tables or ("credit-g", "kr-vs-kp"):
-        results = []
-        for seed, fold in enumerate(common.published_folds(name)):
-            selector = EvoCore(RidgeClassifier(), search="paper", random_state=seed).fit(*fold[:2])
-            results.append([len(selector.sample_indices_), f1_of(fold, selector.sample_indices_)])
-        size, f1 = np.mean(results, axis=0)
-        row(name, f"{PUBLISHED[name][0]:.0f}", PUBLISHED[name][1], f"{size:.0f}", f"{f1:.3f}")
 
 
 def fit_with_defaults(name: str) -> list[object]:
@@ -167,4 +142,4 @@ def ablation(*tables: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(half, paper, defaults, regression, ablation)
+    common.run_sections(half, defaults, regression, ablation)

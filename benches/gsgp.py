@@ -4,35 +4,17 @@ import pickle
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.metrics import root_mean_squared_error
 
 import common
-from common import Fold, header, row
+from common import header, row
 from coresift import GSGPRegressor
+from coresift.experiments.published import read_published
 
 # Median test RMSE with nothing removed, from the paper's table II.
-PUBLISHED = {
-    **{"airfoil": 27.083, "ccn": 0.139, "ccun": 382.0, "concrete": 6.871},
-    **{"energyCooling": 2.422, "energyHeating": 1.913, "parkinsons": 9.805, "ppb": 29.697},
-    **{"towerData": 33.799, "wineRed": 0.629, "wineWhite": 0.719, "yacht": 6.251},
-    **{"keijzer-6": 0.454, "keijzer-7": 0.025, "vladislavleva-1": 0.061},
-}
+PUBLISHED = dict(
+    read_published("gsgp").filter(method="surrounding", removed=0).select("dataset", "rmse").rows()
+)
 RUNS = 10
-
-
-def fold_of(name: str, run: int) -> Fold:
-    if name == "keijzer-6":
-        X, y = np.arange(1.0, 121)[:, None], np.cumsum(1 / np.arange(1, 121))
-        return X[:50], y[:50], X, y
-    if name == "keijzer-7":
-        train, test = np.arange(1.0, 101), np.linspace(1, 100, 991)
-        return train[:, None], np.log(train), test[:, None], np.log(test)
-    if name == "vladislavleva-1":
-        X = np.random.default_rng(run % 5).uniform(0.3, 4, (100, 2))
-        grid = np.stack(np.meshgrid(*[np.linspace(-0.2, 4.2, 45)] * 2), axis=-1).reshape(-1, 2)
-        y, y_grid = (np.exp(-((a - 1) ** 2)) / (1.2 + (b - 2.5) ** 2) for a, b in (X.T, grid.T))
-        return X, y, grid, y_grid
-    return common.regression_fold(name, run % 5)
 
 
 def accuracy(*tables: str) -> None:
@@ -50,12 +32,10 @@ def accuracy(*tables: str) -> None:
     for name in tables or PUBLISHED:
         errors = []
         for run in range(RUNS):
-            X, y, X_test, y_test = fold_of(name, run)
+            fold = common.regression_fold(name, run % 5)
             models = [GSGPRegressor(variant=v, random_state=run) for v in ("paper", "scaled")]
             models.append(HistGradientBoostingRegressor())
-            errors.append(
-                [root_mean_squared_error(y_test, m.fit(X, y).predict(X_test)) for m in models]
-            )
+            errors.append([common.error(model, fold) for model in models])
         paper, default, boosting = np.median(errors, axis=0)
         row(
             *(name, PUBLISHED[name], f"{paper:.4g}", f"{paper / PUBLISHED[name]:.2f}"),

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 from scipy.stats import gmean
-from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
@@ -20,8 +19,12 @@ ALPHAS = {RegENN: (1, 2, 3, 5, 8), RegCNN: (0.1, 0.25, 0.5, 1, 2)}
 
 def error_of(split: list[np.ndarray], rows: np.ndarray | slice) -> float:
     X, X_held, y, y_held = split
-    models = (model.fit(X[rows], y[rows]) for model in (KNeighborsRegressor(3), SVR(C=10)))
-    return gmean([root_mean_squared_error(y_held, model.predict(X_held)) for model in models])
+    return gmean(
+        [
+            common.error(model, (X, y, X_held, y_held), rows)
+            for model in (KNeighborsRegressor(3), SVR(C=10))
+        ]
+    )
 
 
 def defaults() -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from coresift.tables.target import Task
@@ -35,6 +36,19 @@ def task_of(estimator: Any, task: Task) -> Task:
     return own
 
 
+def final_step(estimator: Any) -> Any:
+    """The learner inside pipelines and target transformations."""
+    if isinstance(estimator, TransformedTargetRegressor):
+        return final_step(estimator.regressor)
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def family_of(estimator: Any) -> str:
+    """scikit-learn's subpackage, such as "svm", or "" for a learner from elsewhere."""
+    package, subpackage, *_ = f"{type(final_step(estimator)).__module__}.".split(".")
+    return subpackage if package == "sklearn" else ""
+
+
 def weight_parameter(estimator: Any) -> str:
     """The name under which `estimator.fit` takes row weights."""
     if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
@@ -59,3 +73,10 @@ def configured(selector: Any, seed: int, **wishes: Any) -> Any:
     copy = seeded_clone(selector, seed)
     known = copy.get_params(deep=False)
     return copy.set_params(**{name: value for name, value in wishes.items() if name in known})
+
+
+def takes_weights(estimator: Any) -> bool:
+    try:
+        return bool(weight_parameter(estimator))
+    except ValueError:
+        return False

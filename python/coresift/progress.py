@@ -52,8 +52,11 @@ class Budget:
         self.timed_out = self.spent < self.limit and self.is_late()
         self._progress(self.share)
 
-    def is_late(self) -> bool:
-        return self._time_share() >= 1
+    def is_late(self, share: float = 1) -> bool:
+        return self._time_share() >= share
+
+    def seconds_left(self) -> float | None:
+        return None if self._seconds is None else self._seconds * (1 - self._time_share())
 
     def batch(self, most: int) -> int:
         """Up to `most` evaluations, and few enough to end near the time limit."""

@@ -100,10 +100,11 @@ class _Cluster(NamedTuple):
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         from distributed import KilledWorker, as_completed
 
-        positions = {
-            self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
-            for nth, job in enumerate(jobs)
-        }
+        with warnings.catch_warnings(action="ignore"):
+            positions = {
+                self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
+                for nth, job in enumerate(jobs)
+            }
         for future in as_completed(list(positions), loop=self.client.loop):
             position = positions.pop(future)
             try:

@@ -31,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
-def say(message: str) -> None:
+def say(*lines: str) -> None:
     """Standard output is for rows, so everything else goes to standard error."""
-    print(message, file=sys.stderr)
+    for line in lines:
+        print(line, file=sys.stderr)

@@ -1,26 +1,13 @@
 """The command line's grammar. It imports nothing slow."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from coresift import __version__
 
-METHODS = ("auto", "smits", "evocore", "random")
-
-
-def _keep(text: str) -> float:
-    try:
-        if text.endswith("%"):
-            if not 0 < float(text[:-1]) <= 100:
-                raise argparse.ArgumentTypeError(
-                    f"{text} is impossible: give above 0% and up to 100%"
-                )
-            return float(text[:-1]) / 100
-        return int(text) if text.lstrip("+-").isdecimal() else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a row count (500), a fraction (0.1) or a percentage (10%)"
-        ) from None
+GREEDY = ("giga", "frank-wolfe", "mp", "omp", "lar", "stagewise")
+METHODS = ("auto", "smits", "evocore", "representatives", "random", "regenn", "regcnn", *GREEDY)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -32,28 +19,100 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"coresift {__version__}")
     commands = root.add_subparsers(dest="command", required=True)
-    commands.add_parser(
-        "demo", help="shrink a table that scikit-learn ships, and show what is lost"
+    for name, add_options, summary in [
+        ("demo", _add_demo, "shrink a table that scikit-learn ships, and show what is lost"),
+        ("select", _add_select, "write the rows of a table that are worth training on"),
+        ("compare", _add_compare, "show size against score for several methods"),
+        ("reproduce", _add_reproduce, "rerun a paper's experiments"),
+    ]:
+        add_options(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        )
+    return root
+
+
+def _add_demo(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="write the selection's report"
     )
-    select = commands.add_parser(
-        "select", help="write the rows of a table that are worth training on", allow_abbrev=False
-    )
-    option = select.add_argument
-    option("table", type=Path, metavar="TABLE", help="a CSV, TSV or Parquet file")
-    option("--target", metavar="COL", help="the column to predict (default: the last)")
+    command.add_argument("--plot", type=Path, metavar="FILE.png", help="draw size against score")
+
+
+def _add_select(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
     option(
         "--keep",
-        type=_keep,
+        type=_size,
         metavar="N",
-        help="500, 0.1 or 10%%; for evocore, an upper bound "
-        "(default: 75%% for smits, 10%% for random, and evocore chooses up to 10%%)",
+        help="500, 0.1 or 10%% (default: 10%%; for smits 75%%; evocore chooses up to 10%%)",
     )
     option(
         "--method",
         choices=METHODS,
         default="auto",
-        help="default: auto, which is smits for a numeric target and evocore for classes",
+        metavar="M",
+        help=f"{', '.join(METHODS)} (default: auto, which races methods under --model)",
     )
+    option(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .csv, .tsv, .parquet or .xlsx file (default: CSV on standard output)",
+    )
+    option("--report", type=Path, metavar="FILE.html", help="write the verdict and plots as a page")
+    option(
+        "--holdout",
+        type=_holdout,
+        metavar="N",
+        help="rows set aside for the verdict; 0 skips it (default: a fifth, at most 10,000)",
+    )
+    option(
+        "--weight-column",
+        metavar="COL",
+        help="row weights, which a weighted method multiplies by its own or adds",
+    )
+    option("--scheduler", metavar="ADDRESS", help="select within parts on this Dask scheduler")
+    _add_problem(command)
+
+
+def _add_compare(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
+    option(
+        "--keep",
+        type=_sizes,
+        default=[0.02, 0.05, 0.1, 0.25],
+        metavar="A,B",
+        help="sizes, as in select (default: 2%%,5%%,10%%,25%%)",
+    )
+    option(
+        "--methods",
+        "--method",
+        type=_methods,
+        default=["auto", "representatives"],
+        metavar="A,B",
+        help="as in select (default: auto,representatives)",
+    )
+    option("--cv", type=int, default=5, metavar="N", help="folds (default: 5)")
+    option(
+        "--whole",
+        action=argparse.BooleanOptionalAction,
+        help="fit the whole table too (default: if that should take under a minute)",
+    )
+    option("-o", "--output", type=Path, metavar="OUT", help="write every fold's results as a table")
+    option("--plot", type=Path, metavar="FILE.png", help="draw size against score, as PNG or SVG")
+    _add_problem(command)
+
+
+def _add_problem(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "tables",
+        nargs="+",
+        metavar="TABLE",
+        help="a CSV, TSV, .data, .dat, .txt, Parquet, Excel or ARFF file, or Parquet parts",
+    )
+    option = command.add_argument_group("the table and the model").add_argument
+    option("--target", metavar="COL", help="the column to predict (default: the last)")
     option(
         "--task",
         choices=("auto", "classification", "regression"),
@@ -61,32 +120,37 @@ def parser() -> argparse.ArgumentParser:
         help="default: auto, which reads text, or up to 20 distinct whole numbers, as classes",
     )
     option(
+        "--model",
+        metavar="M",
+        help="ridge, knn, svm, forest, boosting, gsgp or module:Class (default: forest, or "
+        "boosting to keep over 20,000 rows; ridge for evocore and the weighted methods)",
+    )
+    option("--scoring", metavar="S", help="a scikit-learn scorer (default: weighted F1 or RMSE)")
+    option(
         "--ignore",
         action="append",
         default=[],
         metavar="COL",
-        help="a column that is written out but does not steer the selection; may be repeated",
+        help="a column that is not a feature; may be repeated",
     )
+    option("--group", metavar="COL", help="hold out whole groups of this column, such as patients")
+    option("--time", metavar="COL", help="hold out the latest rows by this column")
     option("--drop-missing-target", action="store_true", help="leave out rows with no target")
-    option(
-        "--scoring",
-        metavar="S",
-        help="evocore's scikit-learn scorer (default: weighted F1 or RMSE)",
-    )
-    option("--group", metavar="COL", help="evocore validates on whole groups of this column")
-    option("--max-time", type=float, metavar="S", help="stop evocore after about S seconds")
-    option("--seed", type=int, default=0, metavar="N", help="default: 0")
-    option(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="OUT",
-        help="a .csv, .tsv or .parquet file (default: CSV on standard output)",
-    )
-    _add_reproduce(
-        commands.add_parser("reproduce", help="rerun a paper's experiments", allow_abbrev=False)
-    )
-    return root
+    option("--max-time", type=float, metavar="S", help="stop a search after about S seconds")
+    _add_running(option)
+    option = command.add_argument_group("where a file leaves doubt").add_argument
+    option("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    option("--separator", type=_separator, metavar="C", help="a character, tab or space")
+    option("--decimal", choices=(".", ","), metavar="C", help="the decimal mark: . or ,")
+    option("--header", action=argparse.BooleanOptionalAction, help="whether the columns have names")
+    option("--skip-rows", type=whole_number, default=0, metavar="N", help="lines above the table")
+    option("--sheet", metavar="NAME", help="a workbook's sheet")
+    option("--date-order", choices=("dmy", "mdy"), help="for dates such as 01/02/2024")
+
+
+def _add_running(option: Callable[..., object]) -> None:
+    option("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+    option("--jobs", type=int, metavar="N", help="cores to use (default: all)")
 
 
 def _add_reproduce(command: argparse.ArgumentParser) -> None:
@@ -113,9 +177,55 @@ def _add_reproduce(command: argparse.ArgumentParser) -> None:
     option("--space", choices=("x", "xy"), help="where gsgp's weights are measured (default: x)")
     option("--max-time", type=float, metavar="S", help="evocore's limit on a search (default: 600)")
     option("--figures", choices=("png", "svg"), default="png", help="default: png")
-    option("--seed", type=int, default=0, metavar="N", help="default: 0")
-    option("--jobs", type=int, metavar="N", help="local processes (default: one for each core)")
+    _add_running(option)
     option("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+
+
+def _size(text: str) -> float:
+    try:
+        if text.endswith("%"):
+            if not 0 < float(text[:-1]) <= 100:
+                raise argparse.ArgumentTypeError(
+                    f"{text} is impossible: give above 0% and up to 100%"
+                )
+            return float(text[:-1]) / 100
+        return int(text) if text.lstrip("+-").isdecimal() else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a row count (500), a fraction (0.1) or a percentage (10%)"
+        ) from None
+
+
+def _sizes(text: str) -> list[float]:
+    return [_size(name) for name in _names(text) or [text]]
+
+
+def _holdout(text: str) -> float:
+    size = 0 if text == "0%" else _size(text)
+    if size < 0 or (isinstance(size, float) and not size < 1):
+        raise argparse.ArgumentTypeError(
+            f"{text} is impossible: give a row count, or a share under 100%"
+        )
+    return size
+
+
+def _methods(text: str) -> list[str]:
+    if unknown := set(_names(text) or [text]) - set(METHODS):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(METHODS)}")
+    return _names(text)
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, tab or space")
+    return separator
+
+
+def whole_number(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise ValueError
+    return int(text)
 
 
 def _names(text: str) -> list[str]:

@@ -1,134 +1,162 @@
-"""`coresift select`: a table in, its kept rows out."""
+"""`coresift select`: a table in, its kept rows out, and a verdict."""
 
 import time
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from coresift.cli import say
-from coresift.fitness.metrics import default_scoring
+from coresift.cli.evidence import judge, write_report
+from coresift.cli.methods import SELECTORS, choose_model, load_own_model, make_selector
+from coresift.cli.options import GREEDY
+from coresift.cli.problem import Problem, open_source, read_problem
+from coresift.cli.selection import Bench, Selection
+from coresift.cli.summary import describe
+from coresift.estimators import takes_weights
+from coresift.evaluation.verdict import share_warning
+from coresift.extras import require
+from coresift.files.parts import Parts
+from coresift.files.writing import TABLE_SUFFIXES, check_fits, check_path, write_table
 from coresift.kernels.arguments import Indices
-from coresift.selectors.base import Selector
-from coresift.selectors.evocore import EvoCore
-from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.smits import SMITS
-from coresift.tables.features import MOST_LEVELS
-from coresift.tables.files import check_output, read_table, write_rows
-from coresift.tables.target import Target, read_target
+from coresift.selectors.auto import AutoSelector
+from coresift.selectors.base import Table, count_kept
+from coresift.selectors.greedy import GreedyCoreset
+from coresift.selectors.split import hold_out
 
-EVOCORE_OPTIONS = ("scoring", "group", "max_time")
+HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 10_000
 
 
 def run(options: Namespace) -> None:
-    table = read_table(options.table)
-    check_output(options.output, options.table, table)
-    names = table.cells.columns
-    # A separator at the end of each line makes a last column with no name.
-    last = names[-1] or names[len(names) - 2]
-    target_name = last if options.target is None else _find_column(options.target, names)
-    group_name = options.group and _find_column(options.group, names)
-    unused = {target_name, group_name, *(_find_column(name, names) for name in options.ignore)}
-    if unused.issuperset(names):
-        raise ValueError(f"no feature columns are left beside the target {target_name!r}")
-    y = table.values(target_name)
-    usable = _rows_with_target(y, options.drop_missing_target)
-    X, y = (
-        pl.DataFrame([table.values(name) for name in names if name not in unused])[usable],
-        y[usable],
+    source, own_model = open_source(options), load_own_model(options)
+    if options.output:
+        check_path(options.output, TABLE_SUFFIXES, source.paths)
+    if options.report:
+        check_path(options.report, (".html", ".htm"), source.paths)
+        require("matplotlib", "plot")
+    problem = read_problem(source, options, options.weight_column)
+    facts = describe(problem, options.task == "auto")
+    say(*facts)
+    count = _count(problem, options)
+    check_fits(options.output, source, count or 0)
+    model = choose_model(
+        options, own_model, [options.method], problem.target, count or len(problem)
     )
-    target = read_target(y, len(y), options.task)
-    _describe(options, X, target_name, target)
+    selector = make_selector(options.method, model, problem.target, options, verbose=True)
+    _check_options(problem, options, selector.get_params())
+    if problem.weight_name and not takes_weights(model.estimator):
+        say(f"Warning: {model.name} takes no weights, so it is scored without them.")
 
-    selector = _selector(options, target)
-    groups = (
-        {"groups": table.cells[group_name][usable].cast(pl.String).fill_null("")}
-        if group_name
-        else {}
-    )
-    start = time.perf_counter()
-    kept = selector.fit(X, y, **groups).sample_indices_
-    seconds = time.perf_counter() - start
-    write_rows(table, usable[kept], options.output)
-    say(
-        f"Kept {len(kept):,} of {len(X):,} rows ({len(kept) / len(X):.1%}) with "
-        f"{type(selector).__name__} in {seconds:.1f} s"
-        + (f": {options.output}" if options.output else ".")
-    )
-    if isinstance(selector, EvoCore):
-        _describe_coreset(selector, options.scoring or default_scoring(target))
+    candidates, held, skipped = _set_aside(problem, count, options)
+    bench, start = Bench(problem, model, candidates, options), time.perf_counter()
+    selection = bench.select(selector, count)
+    write_table(_kept_cells(problem, selection), source.form, options.output)
+    facts.append(_outcome(problem, selection, options, time.perf_counter() - start))
+    say(facts[-1])
 
-
-def _find_column(wanted: str, names: Sequence[str]) -> str:
-    if wanted in names:
-        return wanted
-    similar = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    if len(similar) == 1:
-        return similar[0]
-    raise ValueError(f"there is no column {wanted!r}; the columns are {_listed(similar or names)}")
+    notes, verdict = [], None
+    if skipped:
+        notes.append(f"No verdict: {skipped}.")
+    else:
+        try:
+            verdict = judge(bench, selection, held)
+            say(str(verdict))
+        # The rows are written, and the user's model may fail in any way.
+        except Exception as error:
+            notes.append(f"No verdict: {model.name} could not be scored: {error}")
+    notes += _cautions(problem, selection)
+    say(*notes)
+    if options.report:
+        write_report(options.report, bench, selector, selection, held, verdict, facts, notes)
+        say(f"Report: {options.report}")
 
 
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+def _count(problem: Problem, options: Namespace) -> int | None:
+    """Of the whole table, whatever is held out. None for a method that chooses its size."""
+    defaults = SELECTORS[options.method]().get_params()
+    keep = defaults.get("keep") if options.keep is None else options.keep
+    if "keep" not in defaults and keep is not None:
+        raise ValueError(f"{options.method} chooses its own size, so it takes no --keep")
+    return None if keep is None else count_kept(keep, Table(None, problem.target))
 
 
-def _rows_with_target(column: pl.Series, drop_missing: bool) -> Indices:
-    missing = (column.fill_nan(None) if column.dtype.is_float() else column).is_null().to_numpy()
-    if missing.any():
-        problem = (
-            f"the target {column.name!r} is missing in {missing.sum():,} of {len(column):,} rows"
+def _check_options(problem: Problem, options: Namespace, parameters: dict[str, object]) -> None:
+    if options.max_time is not None and "max_time" not in parameters:
+        say(f"Warning: --max-time has no effect on the method {options.method}.")
+    if isinstance(problem.source, Parts) and "keep" not in parameters:
+        raise ValueError(f"{options.method} chooses its own size, so it cannot work on parts")
+    if options.scheduler and not isinstance(problem.source, Parts):
+        say("Warning: --scheduler has no effect on a single file.")
+    if problem.weight_name and problem.weights is None and options.method not in GREEDY:
+        raise ValueError(
+            f"there is no column {problem.weight_name!r}, and {options.method} makes no weights to "
+            "put in a new one"
         )
-        if missing.all():
-            raise ValueError(f"{problem}; choose another with --target")
-        if not drop_missing:
-            raise ValueError(
-                f"{problem}, first in data row {missing.argmax() + 1}; "
-                "--drop-missing-target leaves those rows out"
-            )
-        say(f"Left out: {problem}.")
-    return np.flatnonzero(~missing)
 
 
-def _describe(options: Namespace, X: pl.DataFrame, target_name: str, target: Target) -> None:
-    text = [column for column in X if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    missing = sum(column.null_count() for column in X)
-    say(
-        f"Read {options.table}: {len(X):,} rows, {X.width - len(text):,} numeric and "
-        f"{len(text):,} text features, {missing:,} missing cells."
-    )
-    if crowded := [column.name for column in text if column.n_unique() > MOST_LEVELS]:
-        say(f"Only the {MOST_LEVELS} most frequent repeated values count in {_listed(crowded)}.")
-    kind = f"classification, {target.n_classes:,} classes" if target.n_classes else "regression"
-    say(
-        f"Target {target_name!r}: {kind}"
-        + (" (--task changes this)." if options.task == "auto" else ".")
-    )
-
-
-def _selector(options: Namespace, target: Target) -> Selector:
-    method = options.method
-    if method == "auto":
-        method = "evocore" if target.n_classes else "smits"
-    shared = {"task": target.task, "random_state": options.seed}
-    if options.keep is not None:
-        shared["keep"] = options.keep
-    if method == "evocore":
-        return EvoCore(scoring=options.scoring, max_time=options.max_time, verbose=True, **shared)
-    for name in EVOCORE_OPTIONS:
-        if getattr(options, name) is not None:
-            say(f"Warning: --{name.replace('_', '-')} has no effect on the method {method}.")
-    return SMITS(verbose=True, **shared) if method == "smits" else RandomSample(**shared)
-
-
-def _describe_coreset(selector: EvoCore, scoring: str) -> None:
-    chosen = selector.front_.filter(size=len(selector.sample_indices_))
-    if len(chosen) and len(selector.validation_indices_):
-        say(
-            f"Standardised ridge on them has {scoring} {chosen['train_score'][0]:.3f} on the rows "
-            f"searched and {chosen['validation_score'][0]:.3f} on "
-            f"{len(selector.validation_indices_):,} validation rows."
+def _set_aside(
+    problem: Problem, count: int | None, options: Namespace
+) -> tuple[Indices, Indices, str | None]:
+    """The candidates, the rows for the verdict, and the reason if there are none."""
+    rows, reason = len(problem), None
+    if options.holdout is None:
+        size = min(round(rows * HOLDOUT_SHARE), MOST_HELD)
+    else:
+        size = (
+            options.holdout if isinstance(options.holdout, int) else round(options.holdout * rows)
         )
-    if selector.timed_out_:
-        say("--max-time cut the search short, so another run may keep other rows.")
+    dropped = rows - (count or 1)
+    if options.holdout == 0:
+        reason = "--holdout is 0"
+    elif size >= dropped:
+        reason = f"keeping {count or 1:,} of {rows:,} rows leaves too few to hold out {size:,}"
+    else:
+        # The method, not the hold-out, should choose most of the rows that are dropped.
+        size = min(size, dropped // 2) if options.holdout is None else size
+        candidates, held = hold_out(
+            problem.target, size, options.seed, problem.groups, problem.times
+        )
+        if len(held) >= LEAST_HELD and len(candidates) > (count or 1):
+            return np.sort(candidates), held, None
+        reason = f"too few rows can be held out ({len(held):,}) or remain ({len(candidates):,})"
+    return np.arange(rows), np.empty(0, np.intp), reason
+
+
+def _kept_cells(problem: Problem, selection: Selection) -> Iterator[pl.DataFrame]:
+    done, name = 0, problem.weight_name
+    is_reweighted = name and isinstance(selection.selector, GreedyCoreset)
+    if is_reweighted:
+        problem.source.form.numbers_as_text = [
+            column for column in problem.source.form.numbers_as_text if column != name
+        ]
+    for part in problem.source.cells(problem.rows[selection.rows]):
+        if is_reweighted and selection.weights is not None:
+            part = part.with_columns(pl.Series(name, selection.weights[done : done + len(part)]))
+        done += len(part)
+        yield part
+
+
+def _outcome(problem: Problem, selection: Selection, options: Namespace, seconds: float) -> str:
+    kept, selector = len(selection.rows), selection.selector
+    how = "the partitions' own selections" if selector is None else type(selector).__name__
+    if isinstance(selector, AutoSelector) and selector.scores_:
+        how += f" ({type(selector.best_selector_).__name__} won)"
+    return (
+        f"Kept {kept:,} of {len(problem):,} rows ({kept / len(problem):.1%}) "
+        f"with {how} in {seconds:.1f} s" + (f": {options.output}" if options.output else ".")
+    )
+
+
+def _cautions(problem: Problem, selection: Selection) -> list[str]:
+    weights = selection.weights if problem.weight_name else None
+    notes = [
+        share_warning(problem.target, problem.target.take(selection.rows), problem.weights, weights)
+    ]
+    if selection.weights is not None and not problem.weight_name:
+        notes.append(
+            "These rows are meant to be weighted; --weight-column NAME writes the weights."
+        )
+    if getattr(selection.selector, "timed_out_", False):
+        notes.append("--max-time cut the search short, so another run may keep other rows.")
+    return [note for note in notes if note]

@@ -34,6 +34,9 @@ class Table:
         """The features as finite numbers. The result may be the user's array: never write to it."""
         return TableEncoder().fit_transform(self.given)
 
+    def take(self, rows: Indices) -> "Table":
+        return Table(take_rows(self.given, rows), self.target.take(rows))
+
 
 class Weighted(NamedTuple):
     """The result of a method that gives its rows weights."""

@@ -1,1 +1,1 @@
-"""Files and frames in, a numeric matrix out, and the user's own rows back."""
+"""Frames and arrays in, a numeric matrix out, and the user's own rows back."""

@@ -91,6 +91,15 @@ def standardise(values: Floats) -> Floats:
     return scaled
 
 
+def balance(values: Floats) -> Floats:
+    """Standardised for distances, except that a rare indicator does not make its rows outliers."""
+    scaled = standardise(values)
+    lows, highs = scaled.min(axis=0), scaled.max(axis=0)
+    is_indicator = ((scaled == lows) | (scaled == highs)).all(axis=0) & (highs > lows)
+    scaled /= np.where(is_indicator, (highs - lows) / 2, 1)
+    return scaled
+
+
 def _split(X: Any, text_columns: list[int] | None) -> tuple[Floats, dict[int, Text]]:
     """The numeric columns as a matrix, and the text columns by position."""
     texts: dict[int, Text] = {}

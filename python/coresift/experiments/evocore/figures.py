@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from coresift.extras import require
+from coresift.plots.axes import literal
 from coresift.selectors import greedy
 
 COLUMNS = 3
@@ -42,7 +43,7 @@ def size_against_error(ours: pl.DataFrame, published: pl.DataFrame, datasets: li
                 bars = ax.errorbar(
                     cell["size"], 1 - cell["test_f1"], *errors, elinewidth=0.7, **style
                 )
-                handles[method.replace("$", r"\$")] = bars[0]
+                handles[literal(method)] = bars[0]
                 for theirs in published.filter(dataset=name, method=method).iter_rows(named=True):
                     ax.plot(theirs["size"], 1 - theirs["test_f1"], fillstyle="none", **style)
                     [handles["hollow: published"]] = ax.plot([], [], "ko", fillstyle="none")

@@ -6,26 +6,19 @@ import polars as pl
 
 from coresift.experiments.gsgp.statistics import Friedman
 from coresift.extras import require
-
-
-def _canvas(width: float, height: float) -> Any:
-    return (
-        require("matplotlib.figure", "reproduce")
-        .Figure((width, height), layout="constrained")
-        .subplots()
-    )
+from coresift.plots.axes import detached_axes, literal
 
 
 def changes(ratios: pl.DataFrame, datasets: list[str], title: str, quantity: str) -> Any:
     """A line for each data set, from `dataset`, `removed` and `ratio`."""
-    ax = _canvas(8, 4.5)
+    ax = detached_axes(8, 4.5)
     for nth, name in enumerate(datasets):
         if len(own := ratios.filter(dataset=name).sort("removed")):
             style = {"color": f"C{nth % 10}", "marker": "os^"[nth // 10 % 3], "markersize": 4}
             ax.plot(
                 [0, *own["removed"]],
                 [0, *(100 * own["ratio"] - 100)],
-                label=name.replace("$", r"\$"),
+                label=literal(name),
                 **style,
             )
     most = ratios["removed"].max()
@@ -39,7 +32,7 @@ def changes(ratios: pl.DataFrame, datasets: list[str], title: str, quantity: str
 
 
 def critical_differences(test: Friedman, title: str) -> Any:
-    ax = _canvas(8, 2.2)
+    ax = detached_axes(8, 2.2)
     require("scikit_posthocs", "reproduce").critical_difference_diagram(
         test.mean_ranks,
         test.nemenyi,

@@ -12,7 +12,7 @@ from coresift.selectors.evocore.front import score_front
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.objective import build_objective
 from coresift.selectors.evocore.paper import PaperSearch
-from coresift.selectors.evocore.split import split_rows
+from coresift.selectors.split import split_rows
 from coresift.tables.target import Task
 from coresift.threads import single_threaded_libraries
 
@@ -120,7 +120,7 @@ class EvoCore(Selector):
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
         check_choice("search", self.search, get_args(SearchName))
         seconds = check_seconds(self.max_time)
-        split = split_rows(table, self.cv, options["groups"], seed)
+        split = split_rows(table, self.cv, options["groups"], round(len(table) / 10), seed)
         least = max(table.target.n_classes, 1)
         most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)
         sizes = (least, min(most, len(split.training)))

@@ -8,7 +8,7 @@ from coresift.fitness import Fitness
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.nsga2 import Front
 from coresift.kernels.subsets import Subsets
-from coresift.selectors.evocore.split import Split
+from coresift.selectors.split import Split
 
 
 class Scored(NamedTuple):

@@ -2,17 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline
 
 from coresift.estimators import seeded_clone
 from coresift.fitness.estimator import EstimatorFitness, Rows
 from coresift.fitness.metrics import default_scoring, is_batched
 from coresift.fitness.ridge import BatchedRidge, ridge_settings
 from coresift.kernels.arguments import Indices
+from coresift.models import make_model
 from coresift.selectors.base import Table
-from coresift.selectors.evocore.split import Split
+from coresift.selectors.split import Split
 from coresift.tables.containers import read_plain_numbers, take_rows
 from coresift.tables.features import TableEncoder, check_features
 
@@ -41,9 +40,7 @@ def build_objective(
     if estimator is None:
         encoder = TableEncoder()
         X = encoder.fit_transform(X)
-        estimator = make_pipeline(
-            StandardScaler(), RidgeClassifier() if target.n_classes else Ridge()
-        )
+        estimator = make_model("ridge", target.task)
     else:
         check_features(X)
         estimator = seeded_clone(estimator, seed)

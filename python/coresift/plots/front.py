@@ -1,18 +1,18 @@
-"""Plots, as functions that take and return Matplotlib axes."""
+"""EvoCore's front."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from coresift.extras import require
 from coresift.kernels.arguments import Seed, check_count, draw_seed
 from coresift.kernels.subsets import Subsets
+from coresift.plots.axes import axes_or_new, show_sizes
 from coresift.selectors.base import Table
 from coresift.selectors.evocore import EvoCore
 from coresift.selectors.evocore.objective import build_objective
-from coresift.selectors.evocore.split import Split
 from coresift.selectors.random_sample import stratified_order
+from coresift.selectors.split import Split
 from coresift.tables.containers import as_table
 from coresift.tables.target import read_target
 
@@ -46,7 +46,7 @@ def plot_front(
         Random samples of each size. The band is one standard deviation either way.
     random_state : int, optional
     """
-    ax = _new_axes() if ax is None else ax
+    ax = axes_or_new(ax)
     check_is_fitted(selector)
     X = as_table(X)
     validate_data(selector, X, skip_check_array=True, reset=False)
@@ -85,12 +85,7 @@ def plot_front(
         chosen["size"], chosen["validation_score"], "*", color="C1", markersize=14, label="chosen"
     )
     name = objective.scoring if isinstance(objective.scoring, str) else "score"
-    ax.set(xscale="log", xlabel="rows kept", ylabel=f"{name} on the validation rows")
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.xaxis.set_minor_formatter(lambda size, _: f"{size:,.0f}" if str(size)[0] in "25" else "")
+    show_sizes(ax)
+    ax.set_ylabel(f"{name} on the validation rows")
     ax.legend(loc="lower right")
     return ax
-
-
-def _new_axes() -> "Axes":
-    return require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]

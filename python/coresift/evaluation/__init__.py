@@ -1,0 +1,1 @@
+"""What a selection is worth, on rows that it did not see."""

@@ -1,0 +1,1 @@
+"""Table files: reading them for the selection, and writing their kept rows as they came."""

@@ -1,0 +1,69 @@
+"""Text whose cells are parted by a separator or by spaces."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator
+
+import clevercsv
+import polars as pl
+
+from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
+from coresift.files.source import Form, Hints
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+SAMPLE_CHARACTERS = 20_000
+BATCH_CELLS = 1_000_000
+
+
+def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
+    separator = hints.separator or _detect(text, hints.skip_rows)
+    records = _records(text, separator, hints.skip_rows)
+    sample = list(itertools.islice(records, SAMPLE_RECORDS))
+    if not sample:
+        return pl.DataFrame(), Form()
+    layout = find_layout(sample, hints.header)
+    body = (layout.fit(record) for record in itertools.chain(sample[layout.start :], records))
+    batches = [pl.DataFrame(schema=dict.fromkeys(map(str, range(layout.width)), pl.String))]
+    while batch := list(itertools.islice(body, 1 + BATCH_CELLS // layout.width)):
+        batches.append(pl.DataFrame(batch, batches[0].schema, orient="row"))
+    cells, form = name_columns(pl.concat(batches).select(pl.all().replace("", None)), layout)
+    form.separator = separator
+    form.notes.insert(0, f"separated by {SEPARATORS.get(separator, repr(separator))}")
+    return cells, form
+
+
+def _detect(text: str, skipped: int) -> str:
+    lines = (
+        io.StringIO(text, newline=None)
+        if skipped
+        else io.StringIO(text[: 50 * SAMPLE_CHARACTERS], newline=None)
+    )
+    sample = []
+    for line in itertools.islice(filter(str.strip, itertools.islice(lines, skipped, None)), 100):
+        # Runs of spaces would count as many empty cells.
+        sample.append(" ".join(filter(None, line.rstrip("\n").split(" "))) + "\n")
+        if len(sample) >= 4 and sum(map(len, sample)) > SAMPLE_CHARACTERS:
+            break
+    dialect = clevercsv.Detector().detect("".join(sample), list(SEPARATORS)) if sample else None
+    if sample and dialect is None:
+        raise ValueError("its separator is unclear; name it with --separator")
+    return (dialect and dialect.delimiter) or ","
+
+
+def _records(text: str, separator: str, skipped: int) -> Iterator[Record]:
+    lines: Iterator[str] = itertools.islice(io.StringIO(text, newline=""), skipped, None)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    csv.field_size_limit(2**31 - 1)
+    # Spaces after a separator are skipped only where a quote follows, or they are the separator.
+    is_padded = separator == " " or f'{separator} "' in text[:SAMPLE_CHARACTERS]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Record(skipped + reader.line_num, cells)
+    except csv.Error as error:
+        raise ValueError(
+            f"line {skipped + reader.line_num} has a stray or unclosed quote ({error})"
+        ) from None

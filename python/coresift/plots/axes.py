@@ -1,0 +1,34 @@
+"""What the plots share."""
+
+from typing import TYPE_CHECKING
+
+from coresift.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def axes_or_new(ax: "Axes | None") -> "Axes":
+    return (
+        require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
+    )
+
+
+def detached_axes(width: float, height: float) -> "Axes":
+    """Axes for a file, which open no window and leave pyplot alone."""
+    return (
+        require("matplotlib.figure", "plot")
+        .Figure((width, height), layout="constrained")
+        .subplots()
+    )
+
+
+def literal(text: object) -> str:
+    """Matplotlib reads text between dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def show_sizes(ax: "Axes") -> None:
+    ax.set(xscale="log", xlabel="rows kept")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter(lambda size, _: f"{size:,.0f}" if str(size)[0] in "25" else "")

@@ -1,0 +1,101 @@
+"""Which rows a selection kept."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coresift.embedding import embed
+from coresift.kernels.arguments import Indices
+from coresift.plots.axes import axes_or_new, literal
+from coresift.tables.containers import as_table, take_rows
+from coresift.tables.features import TableEncoder, balance
+from coresift.tables.target import Target, Task, read_target
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS, MOST_BARS = 5000, 30
+
+
+def plot_selection(
+    X: Any, kept: Any, *, embedding: Any = "pca", ax: "Axes | None" = None
+) -> "Axes":
+    """Plot the kept and the dropped rows in two dimensions. It needs the ``plot`` extra.
+
+    Parameters
+    ----------
+    X : table
+        At most 5,000 kept and 5,000 dropped rows of it are drawn.
+    kept : fitted selector, or array of row positions
+    embedding : {"pca", "isomap", "mds", "tsne"} or transformer
+    ax : matplotlib.axes.Axes, optional
+        By default a new figure's.
+    """
+    ax, X, rng = axes_or_new(ax), as_table(X), np.random.default_rng(0)
+    kept = _positions(kept, X.shape[0])
+    dropped, kept = (
+        rng.permutation(rows)[:MOST_POINTS]
+        for rows in (np.delete(np.arange(X.shape[0]), kept), kept)
+    )
+    points = embed(
+        balance(TableEncoder().fit_transform(take_rows(X, np.append(dropped, kept)))), embedding, 0
+    )
+    if points.shape[1] == 1:
+        points = np.column_stack([points, rng.random(len(points))])
+    ax.scatter(*points[: len(dropped), :2].T, s=6, color="silver", linewidths=0, label="dropped")
+    ax.scatter(
+        *points[len(dropped) :, :2].T,
+        s=12 if len(kept) < 1000 else 4,
+        color="C0",
+        linewidths=0,
+        label="kept",
+    )
+    ax.set(xticks=[], yticks=[])
+    ax.legend(markerscale=2)
+    return ax
+
+
+def plot_target(y: Any, kept: Any, *, task: Task = "auto", ax: "Axes | None" = None) -> "Axes":
+    """Plot the target's distribution in the table and in the kept rows. It needs ``plot``.
+
+    Parameters
+    ----------
+    y : array or series
+        Of its classes, the 30 largest are drawn.
+    kept : fitted selector, or array of row positions
+    task : {"auto", "classification", "regression"}
+    ax : matplotlib.axes.Axes, optional
+        By default a new figure's.
+    """
+    target = read_target(y, len(y), getattr(kept, "task_", task))
+    return draw_target(axes_or_new(ax), target, _positions(kept, len(y)), getattr(y, "name", None))
+
+
+def draw_target(ax: "Axes", target: Target, kept: Indices, name: str | None) -> "Axes":
+    parts = [("whole table", target.values, "silver"), ("kept", target.values[kept], "C0")]
+    if target.n_classes:
+        _, examples, counts = np.unique(target.labels, return_index=True, return_counts=True)
+        shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
+        for side, (label, values, colour) in zip((-0.2, 0.2), parts, strict=True):
+            shares = np.bincount(values.astype(int), minlength=len(counts)) / len(values)
+            ax.bar(np.arange(len(shown)) + side, shares[shown], 0.4, color=colour, label=label)
+        labels = [literal(str(label)[:20]) for label in target.given[examples[shown]]]
+        ax.set_xticks(range(len(shown)), labels, rotation=90 * (sum(map(len, labels)) > 50))
+    else:
+        edges = np.histogram_bin_edges(target.values, MOST_BARS)
+        for label, values, colour in parts:
+            shares = np.histogram(values, edges)[0] / len(values)
+            ax.stairs(shares, edges, fill=label != "kept", color=colour, linewidth=2, label=label)
+    ax.set(xlabel=literal(name or "target"), ylabel="share of rows")
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.legend()
+    return ax
+
+
+def _positions(kept: Any, rows: int) -> Indices:
+    try:
+        return np.arange(rows)[getattr(kept, "sample_indices_", kept)]
+    except IndexError as error:
+        raise ValueError(
+            f"kept must be a fitted selector or positions among {rows} rows: {error}"
+        ) from None

@@ -1,0 +1,98 @@
+"""Swaps for nearest-neighbour models, whose effect can be priced without a fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coresift.estimators import final_step
+from coresift.kernels.arguments import Floats, Indices, Seed
+from coresift.kernels.neighbours import knn
+from coresift.selectors.auto.terrain import Terrain
+from coresift.selectors.base import Selector, Table, count_kept
+from coresift.selectors.covering import represent
+from coresift.tables.features import scale_to_unit
+from coresift.tables.target import Task
+
+ROUNDS = 30
+FIRST_SWAP_SHARE = 0.1
+# A candidate is priced on the rows that have it among this many neighbours, at most.
+MOST_NEIGHBOURS, MOST_PAIRS = 100, 10_000_000
+
+
+class Votes(NamedTuple):
+    """For each row, its k + 1 nearest kept rows other than itself."""
+
+    distances: Floats
+    places: Indices
+    misses: Floats
+    total: Floats
+    """The first k misses' sum, whose square is the row's loss."""
+
+
+class Prototypes(Selector):
+    """Start from representatives, then swap the least useful for the rows that would help most."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        keep: float = 0.1,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.keep = keep
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+        count, k = count_kept(self.keep, table), final_step(self.estimator).n_neighbors
+        terrain = Terrain(table, self.estimator, count, seed, self.n_jobs)
+        points, target, rows = terrain.points, terrain.target, len(terrain.rows)
+        kept = represent(points, target, count, terrain.rng, self.n_jobs)
+        if not k + 2 <= count < rows:
+            return terrain.rows[kept]
+        y = target.values if target.n_classes else scale_to_unit(target.values)
+
+        def misses_of(others: Indices) -> Floats:
+            return (y[others] != y[:, None]) * 1.0 if target.n_classes else y[others] - y[:, None]
+
+        def poll(kept: Indices) -> Votes:
+            distances, places = knn(points[kept], k + 2, queries=points, n_jobs=self.n_jobs)
+            is_self = kept[places] == np.arange(rows)[:, None]
+            others = np.argsort(is_self, axis=1, kind="stable")[:, : k + 1]
+            places = np.take_along_axis(places, others, 1)
+            misses = misses_of(kept[places])
+            return Votes(
+                np.take_along_axis(distances, others, 1), places, misses, misses[:, :k].sum(axis=1)
+            )
+
+        width = min(
+            rows - 1, MOST_NEIGHBOURS, 2 * k * rows // count + 10, max(MOST_PAIRS // rows, 5)
+        )
+        gaps, candidates = knn(points, width, n_jobs=self.n_jobs)
+        offers, best, least_loss = misses_of(candidates), kept, np.inf
+        for share in np.linspace(FIRST_SWAP_SHARE, 0, ROUNDS):
+            distances, places, misses, total = poll(kept)
+            if total @ total < least_loss:
+                best, least_loss = kept, total @ total
+            if not options.get("in_time", lambda: True)():
+                break
+            # A new row displaces the k-th vote of each row that it is nearer to.
+            savings = total[:, None] ** 2 - ((total - misses[:, k - 1])[:, None] + offers) ** 2
+            savings *= gaps < distances[:, k - 1, None]
+            gains = np.bincount(candidates.ravel(), savings.ravel(), rows)
+            kept = np.append(
+                kept, terrain.best_additions(gains, kept, places[:, 0], max(1, int(count * share)))
+            )
+            # A dropped row's votes pass to the next in line.
+            _, places, misses, total = poll(kept)
+            losses = (total[:, None] - misses[:, :k] + misses[:, k:]) ** 2 - total[:, None] ** 2
+            costs = np.bincount(places[:, :k].ravel(), losses.ravel(), len(kept))
+            # Twins are each cheap to drop, but not both.
+            ranks = np.lexsort((terrain.rng.random(len(kept)), costs)).argsort()
+            is_spared = ranks > ranks[places[kept, 0]]
+            kept = terrain.without_cheapest(kept, ranks + len(kept) * is_spared, len(kept) - count)
+        return terrain.rows[best]
