@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -141,7 +142,7 @@ def seconds(*tables: str) -> None:
             name,
             X.shape[1],
             len(set(y)),
-            *(f"{common.measured(lambda fit=fit: fit.fit(X, y))[1]:.0f}" for fit in fits),
+            *(f"{common.measured(partial(fit.fit, X, y))[1]:.0f}" for fit in fits),
         )
 
 

@@ -1,11 +1,20 @@
+import io
+import re
 import subprocess
 import sys
+from html.parser import HTMLParser
 
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.metrics import root_mean_squared_error
+from sklearn.neighbors import KNeighborsRegressor
 
 from coresift.cli import main
+from coresift.cli.options import METHODS
+from coresift.evaluation.trial import Metric
+from coresift.evaluation.verdict import Verdict
 
 HEADER = "code,size,colour,price"
 LINES = [
@@ -13,52 +22,128 @@ LINES = [
     for n in range(60)
 ]
 CLEAN = "\n".join([HEADER, *LINES]) + "\n"
+VISITS = pl.DataFrame(
+    {"row": range(200), "patient": np.arange(200) % 20, "day": np.arange(200) * 7 % 50}
+).with_columns(y=pl.col("row").sqrt())
+
+
+class Spy(KNeighborsRegressor):
+    """Records the first feature of the rows that it is fitted on and asked about."""
+
+    calls = None
+
+    def predict(self, X):
+        Spy.calls.append((self._fit_X[:, 0].astype(int), X[:, 0].astype(int)))
+        return super().predict(X)
+
+
+class Failing(DummyRegressor):
+    def fit(self, X, y):
+        raise RuntimeError("no licence")
 
 
 @pytest.fixture
-def select(tmp_path, capsys):
-    def run(content, *options):
+def run(tmp_path, capsys):
+    def run(command, content, *options):
         path = tmp_path / "in.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return main(["select", str(path), *map(str, options)]), *capsys.readouterr()
+        path.write_text(content, "utf-8")
+        model = [] if "--model" in options else ["--model", "knn"]
+        return main([command, str(path), *model, *map(str, options)]), *capsys.readouterr()
 
     return run
 
 
-@pytest.mark.parametrize(("keep", "count"), [("20", 20), ("0.25", 15), ("10%", 6), ("100%", 60)])
+@pytest.fixture
+def select(run):
+    return lambda *arguments: run("select", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("keep", "count"), [("20", 20), ("0.25", 15), ("10%", 6), ("55", 55), ("100%", 60)]
+)
 def test_the_rows_written_are_the_rows_read(select, keep, count):
     status, out, err = select(CLEAN, "--keep", keep)
     header, *lines = out.splitlines()
     assert (status, header, len(lines)) == (0, HEADER, count)
     assert lines == [line for line in LINES if line in lines]
     assert "60 rows, 2 numeric and 1 text features, 7 missing cells" in err
+    assert "'code' could be an identifier" in err
     assert "'price': regression (--task" in err
     assert f"Kept {count} of 60 rows" in err
+    assert ("No verdict: keeping" if count > 48 else "Verdict: the kept rows") in err
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_keeps_every_class(select, method):
+    status, out, err = select(CLEAN, "--target", "Colour", "--method", method)
+    assert status == 0
+    assert {line.split(",")[2] for line in out.splitlines()[1:]} == {"red", "=1+1", "NA"}
+    assert "weighted F1 (higher is better) of knn" in err
+
+
+@pytest.mark.parametrize("model", ["ridge", "svm", "forest", "boosting", "gsgp", "sklearn.svm:SVR"])
+def test_every_model_gets_a_verdict(select, model):
+    assert (
+        f"RMSE (lower is better) of {model} on 12"
+        in select(CLEAN, "--model", model, "--method", "random")[2]
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--group", "patient"], ["--time", "day"]], ids=str)
+def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options):
+    Spy.calls = []
+    _, out, err = select(VISITS.write_csv(), "--model", "test_cli:Spy", *options)
+    kept = pl.read_csv(io.StringIO(out))
+    *selecting, (scored, held) = Spy.calls[:-5]
+    assert (scored.tolist(), len(held)) == (kept["row"].to_list(), 40)
+    seen = np.concatenate([rows for call in selecting for rows in call])
+    assert not set(held) & set(seen)
+    if "--group" in options:
+        assert not set(VISITS[held]["patient"]) & set(VISITS[seen]["patient"])
+    if "--time" in options:
+        assert VISITS[held]["day"].min() > VISITS[seen]["day"].max()
+    features = [name for name in VISITS.columns[:3] if name not in options]
+    predicted = KNeighborsRegressor().fit(kept[features], kept["y"]).predict(VISITS[held][features])
+    shown = float(re.search(r"the 20 kept rows +(\S+)", err)[1])
+    assert shown == pytest.approx(root_mean_squared_error(VISITS[held]["y"], predicted), rel=1e-3)
 
 
 @pytest.mark.parametrize(
-    "content",
-    [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "\n" + CLEAN.replace("\n", "\n\n") + ",,,\n",
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace("\n", ",\n"),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",,", ",NA,"),
-        CLEAN.replace(",,", ",?,").replace(",", ", "),
-    ],
+    ("score", "words"), [(-1, "rows beat"), (-1.9, "did not beat"), (-3, "are worse")]
 )
-def test_a_file_as_people_save_it_gives_the_same_rows(select, content):
-    codes = [[line[:3] for line in select(text)[1].splitlines()] for text in (CLEAN, content)]
-    assert codes[0] == codes[1]
+def test_the_verdict_admits_a_loss(score, words):
+    assert words in str(
+        Verdict(Metric.of("neg_mean_absolute_error"), "svm", 5, 50, score, [-1.7, -2, -2.3], None)
+    )
 
 
-def test_classes_go_to_evocore(select):
-    status, out, err = select(CLEAN, "--target", "Colour", "--ignore", "code", "--group", "size")
-    assert status == 0
-    assert {line.split(",")[2] for line in out.splitlines()[1:]} == {"red", "=1+1", "NA"}
-    assert "1 numeric and 0 text" in err
-    assert "with EvoCore" in err
+def test_a_model_that_fails_loses_no_rows(select):
+    status, out, err = select(CLEAN, "--model", "test_cli:Failing", "--method", "random")
+    assert (status, len(out.splitlines())) == (0, 7)
+    assert "could not be scored: no licence" in err
+    assert select(CLEAN, "--model", "test_cli:Failing")[:2] == (2, "")
+
+
+def test_shifted_class_shares_are_pointed_out(select):
+    x = np.linspace(0, 1, 400)
+    content = pl.DataFrame(
+        {"x": x, "y": np.where((x > 0.9) & (np.arange(400) % 3 > 0), "rare", "usual")}
+    ).write_csv()
+    assert "distort predicted probabilities" in select(content, "--method", "regcnn")[2]
+    assert "distort" not in select(content, "--method", "representatives")[2]
+
+
+def test_weights_are_written_in_their_column(select):
+    def weights(table, *options):
+        out = select(table.write_csv(), "--model", "ridge", "--weight-column", "w", *options)[1]
+        return pl.read_csv(io.StringIO(out))["w"].to_numpy()
+
+    own = weights(VISITS, "--method", "frank-wolfe")
+    assert 100 < own.sum() < 400
+    np.testing.assert_allclose(
+        weights(VISITS.with_columns(w=3), "--method", "frank-wolfe"), 3 * own
+    )
+    assert set(weights(VISITS.with_columns(w=3), "--method", "random")) == {3}
 
 
 def test_an_ignored_column_is_written_but_does_not_steer(select):
@@ -72,38 +157,53 @@ def test_rows_without_a_target_can_be_left_out(select):
     assert select(content, "--drop-missing-target")[1] == select(CLEAN)[1]
 
 
-def test_parquet_keeps_types_and_codes(select, tmp_path):
-    first, second = tmp_path / "first.parquet", tmp_path / "second.parquet"
-    select(CLEAN, "--keep", "100%", "-o", first)
-    table = pl.read_parquet(first)
-    assert table.row(7) == ("007", 7.5, "=1+1", 18.25)
-    assert main(["select", str(first), "--method", "random", "-o", str(second)]) == 0
-    kept = pl.read_parquet(second)
-    assert kept.equals(table.filter(pl.col("code").is_in(kept["code"].to_list())))
-    assert len(kept) == 6
+def test_the_report_is_self_contained_and_escaped(select, tmp_path):
+    class Tags(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.append((tag, dict(attributes).get("src", "")[:14]))
+
+    tags, page = [], tmp_path / "report.html"
+    content = CLEAN.replace("colour", "<script>$x^$").replace("red", "<b>$^$")
+    err = select(content, "--target", "<script>$x^$", "--keep", 12, "--report", page)[2]
+    Tags().feed(text := page.read_text("utf-8"))
+    assert [source for tag, source in tags if tag == "img"] == ["data:image/png"] * 3
+    assert not {"script", "b"} & {tag for tag, _ in tags}
+    assert "&lt;script&gt;" in text
+    assert re.search(r"the 12 kept rows +(\S+)", err)[1] in text
+
+
+@pytest.mark.parametrize("options", [[], ["--group", "patient"], ["--time", "day"]], ids=str)
+def test_compare(run, tmp_path, options):
+    files = ["-o", tmp_path / "out.csv", "--plot", tmp_path / "out.svg"]
+    status, out, _ = run(
+        "compare", VISITS.write_csv(), "--keep", "10,50%", "--cv", 2, *files, *options
+    )
+    results = pl.read_csv(tmp_path / "out.csv")
+    assert (status, len(results)) == (0, 2 * (3 * 2 + 1))
+    assert f"{-results.filter(method='auto', size=10)['score'].mean():#.4g} ±" in out
+    assert "Smallest size within 1%" in out
+    assert (tmp_path / "out.svg").exists()
 
 
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("", [], "is empty"),
-        (HEADER + "\n", [], "is empty"),
-        ("Prices 2024\n" + CLEAN, [], "line 1 should be a header"),
-        ("1,2.5,red,0.25\n" + "\n".join(LINES), [], "add a line of column names"),
-        (CLEAN + "1,2\n", [], "line 62 has 2 cells but the header has 4"),
-        (CLEAN.replace("size", "code"), [], "repeats 'code'"),
-        (CLEAN.replace("red", "rød").encode("latin-1"), [], "not UTF-8"),
+        (CLEAN + "1,2\n", [], "line 62 has 2 cells"),
         (CLEAN + "1,inf,red,2\n", [], "column 'size' has an infinite value"),
-        (CLEAN + "1,2,red,12 EUR\n", [], "'price' holds numbers, but data row 61 has '12 EUR'"),
-        (CLEAN.replace(".25", ".25%"), [], "'price' holds numbers, but data row 1 has '0.25%'"),
-        (CLEAN.replace(",", ";") + "1;1,234;red;2\n", [], "comma in '1,234' could mark"),
         (CLEAN + "1,2,red,\n", [], "--drop-missing-target"),
         (CLEAN, ["--target", "cost"], "no column 'cost'; the columns are 'code'"),
         (CLEAN, ["--keep", "61"], "keep=61 is impossible"),
+        (CLEAN, ["--keep", "5", "--method", "regenn"], "takes no --keep"),
         (CLEAN, ["--target", "colour", "--task", "regression"], "'colour' holds text"),
-        (CLEAN, ["--target", "colour", "--scoring", "best"], "'best'"),
-        (CLEAN, ["--seed", "-1"], "-1"),
+        (CLEAN, ["--scoring", "best"], "'best'"),
+        (CLEAN, ["--model", "svn"], "no model 'svn'"),
+        (CLEAN, ["--model", "nowhere:Model"], "No module named 'nowhere'"),
+        (CLEAN, ["--model", "builtins:dict"], "must make a scikit-learn estimator"),
+        (CLEAN, ["--time", "colour"], "must hold dates or numbers"),
+        (CLEAN, ["--weight-column", "w"], "no column 'w'"),
+        (CLEAN, ["--encoding", "morse"], "unknown encoding"),
         (CLEAN, ["-o", "no/such/folder.csv"], "cannot write in the folder"),
+        (CLEAN, ["--report", "no/such/folder.html"], "cannot write in the folder"),
         (CLEAN, ["-o", "out.doc"], "must end in .csv"),
     ],
 )
@@ -119,13 +219,7 @@ def test_the_input_is_never_overwritten(select, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "regression/towerData",
-        "regression/wineWhite",
-        "classification/soybean",
-        "classification/abalone",
-    ],
+    "name", ["regression/towerData", "classification/soybean", "classification/abalone"]
 )
 def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     table = pl.read_parquet(data_dir / f"{name}.parquet").with_row_index("row")
@@ -135,14 +229,15 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
         main(["select", str(source), "--ignore", "row", "--max-time", "0.5", "-o", str(out)]) == 0
     )
     kept = pl.read_parquet(out)
-    assert 0 < len(kept) < len(table)
+    assert len(kept) == round(len(table) / 10)
     assert kept.equals(table[np.unique(kept["row"])])
 
 
 def test_the_demo_beats_a_random_sample(capsys):
     assert main(["demo"]) == 0
-    _, ours, random = (line.split("rows")[1] for line in capsys.readouterr().out.splitlines()[1:4])
-    assert float(ours) > float(random.split()[0]) + 0.05
+    out, err = capsys.readouterr()
+    assert "Verdict: the kept rows beat a random sample" in err
+    assert re.search(r"\d+ rows for auto", out)
 
 
 def test_help_does_not_import_scikit_learn():

@@ -2,44 +2,81 @@ import _thread
 import multiprocessing
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import Parallel, cpu_count, delayed
+from sklearn.cluster import KMeans
+from sklearn.svm import SVR
+from threadpoolctl import threadpool_info
 
-from coresift import EvoCore, knn, smits_rank
+import coresift
+from coresift.kernels.arguments import count_threads
+from entry_points import X, everything
 
-X = np.random.default_rng(0).random((1500, 8))
+SLOW = np.random.default_rng(0).random((30_000, 20))
+Y = SLOW[:, 0]
 
 
-def everything(_=None):
-    coreset = EvoCore(max_evaluations=300, random_state=0, n_jobs=2).fit(X, X[:, 0] > 0.5)
-    results = (
-        knn(X, 3, n_jobs=2)[1],
-        smits_rank(X, random_state=0, n_jobs=2),
-        coreset.sample_indices_,
-    )
-    return [result.tolist() for result in results]
+@pytest.fixture(scope="module")
+def expected():
+    return everything()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_works_in_a_forked_child():
-    expected = everything()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(everything).get(timeout=120) == expected
+def test_works_in_a_forked_child(expected):
+    # Starts OpenMP's threads, which the child will lack.
+    KMeans(3).fit(SLOW)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        work = pool.submit(everything)
+        try:
+            assert work.result(timeout=100) == expected
+        finally:
+            for child in pool._processes.values():
+                child.kill()
 
 
-def test_works_from_several_threads():
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(everything, range(4))) == [everything()] * 4
+def test_works_from_several_threads_and_restores_the_process(expected):
+    before = threadpool_info(), list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(everything, range(3))) == [expected] * 3
+    assert (threadpool_info(), warnings.filters) == before
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_kernel(n_jobs):
-    # Uninterrupted, this would run for minutes.
-    slow = np.random.default_rng(0).random((30_000, 20))
-    threading.Timer(0.2, _thread.interrupt_main).start()
+def test_works_in_joblib_workers_on_their_share_of_the_cores(expected):
+    results = Parallel(2)([delayed(everything)(), delayed(count_threads)(None)])
+    assert results == [expected, int(os.environ.get("OMP_NUM_THREADS", max(cpu_count() // 2, 1)))]
+
+
+# Uninterrupted, each would run for minutes.
+LONG_CALLS = {
+    "knn": lambda: coresift.knn(SLOW, 5, p=0.3, n_jobs=1),
+    "knn on two threads": lambda: coresift.knn(SLOW, 5, p=0.3, n_jobs=2),
+    "SMITS": lambda: coresift.SMITS(p=0.3).fit(SLOW, Y),
+    "RegCNN": lambda: coresift.RegCNN(p=0.3).fit(SLOW, Y),
+    "RidgeFitness": lambda: coresift.RidgeFitness(
+        SLOW.reshape(300, -1), Y[:300], task="regression"
+    )([np.arange(300)] * 20_000),
+    "nsga2": lambda: coresift.nsga2(
+        lambda subsets: [0] * len(subsets), 99, min_size=1, max_size=9, generations=10**8
+    ),
+    "GSGP": lambda: coresift.GSGPRegressor(generations=10**5).fit(SLOW, Y),
+    "EvoCore": lambda: coresift.EvoCore(max_evaluations=10**9).fit(SLOW, Y),
+    "GreedyCoreset": lambda: coresift.GreedyCoreset(
+        method="stagewise", keep=0.9, max_iter=10**8
+    ).fit(SLOW, Y),
+    "AutoSelector": lambda: coresift.AutoSelector(SVR(), max_evaluations=10**6).fit(
+        X, X[:, 0] + 0.5
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG_CALLS)
+def test_ctrl_c_stops_a_long_call(name, expected):
+    threading.Timer(0.4, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        knn(slow, 5, p=0.3, n_jobs=n_jobs)
-    assert knn(X, 1, n_jobs=n_jobs)[1].shape == (1500, 1)
+        LONG_CALLS[name]()
+    assert coresift.knn(X, 3, n_jobs=2)[1].tolist() == expected["knn"]

@@ -2,6 +2,10 @@
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import coresift
 from coresift.selectors.greedy import METHODS
@@ -15,6 +19,25 @@ ENTRY_POINTS = {
     "evocore": lambda X, y: (
         coresift.EvoCore(keep=0.5, max_evaluations=300).fit(X, y).front_["train_score"].to_numpy()
     ),
+    "representatives": lambda X, y: coresift.Representatives(keep=0.5).fit(X, y).sample_indices_,
+    "auto": lambda X, y: (
+        coresift.AutoSelector(keep=0.3, max_evaluations=1).fit(X, y).sample_indices_
+    ),
+    **{
+        f"auto {name}": lambda X, y, pair=pair: (
+            coresift.AutoSelector(
+                make_pipeline(MaxAbsScaler(), pair[set(y) <= {-1, 0, 1}]),
+                keep=0.3,
+                max_evaluations=16,
+            )
+            .fit(X, y)
+            .sample_indices_
+        )
+        for name, pair in {
+            "tree": (DecisionTreeRegressor(), DecisionTreeClassifier()),
+            "knn": (KNeighborsRegressor(1), KNeighborsClassifier(1)),
+        }.items()
+    },
     "regenn": lambda X, y: coresift.RegENN().fit(X, y).sample_indices_,
     "regcnn": lambda X, y: coresift.RegCNN().fit(X, y).sample_indices_,
     **{

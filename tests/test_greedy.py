@@ -132,5 +132,5 @@ def test_limits():
     X, y = load_digits(return_X_y=True)
     assert GreedyCoreset(max_iter=3, n_draws=20).fit(X, y).n_iter_ == 3
     assert GreedyCoreset(max_time=1e-9, n_draws=20).fit(X, y).timed_out_
-    with pytest.raises(ValueError, match="n_draws=1000000 would need 7 GB"):
-        GreedyCoreset(n_draws=10**6).fit(X, y)
+    with pytest.raises(ValueError, match=r"n_draws=1,000,000,000 .* would need [\d,.]+ GB"):
+        GreedyCoreset(n_draws=10**9).fit(X, y)

@@ -141,7 +141,7 @@ def test_max_time_ends_the_run():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"population_size": 10**11, "variant": "paper"}, r"450 rows needs [\d,.]+ GB"),
+        ({"population_size": 10**11, "variant": "paper"}, r"450 rows would need [\d,.]+ GB"),
         ({"variant": "best"}, "one of 'scaled', 'paper'"),
         ({"crossover_rate": 2}, "crossover_rate"),
         ({"max_depth": 11}, "at most 10"),

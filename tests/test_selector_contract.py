@@ -17,7 +17,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import coresift
-from coresift import SMITS, EvoCore, GreedyCoreset, RandomSample, RegCNN, RegENN
+from coresift import (
+    SMITS,
+    AutoSelector,
+    EvoCore,
+    GreedyCoreset,
+    RandomSample,
+    RegCNN,
+    RegENN,
+    Representatives,
+)
 from coresift.selectors.base import Selector
 
 pytestmark = pytest.mark.filterwarnings(
@@ -33,6 +42,8 @@ SELECTORS = [
     GreedyCoreset(method="lar", vectors="features", random_state=0),
     RegCNN(random_state=0),
     RegENN(),
+    Representatives(random_state=0),
+    AutoSelector(max_evaluations=4, random_state=0),
 ]
 CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 VALUES = make_regression(120, 5, noise=5, random_state=0)

@@ -8,6 +8,8 @@ from sklearn.manifold import MDS, TSNE, Isomap
 
 from coresift.estimators import seeded_clone
 from coresift.kernels.arguments import Floats, as_matrix, check_choice
+from coresift.memory import check_memory
+from coresift.threads import single_threaded_libraries
 
 EMBEDDINGS = ("pca", "isomap", "mds", "tsne")
 LEAST_FEATURES = 3
@@ -29,7 +31,14 @@ def embed(X: Floats, embedding: Any, seed: int) -> Floats:
             f"{type(transformer).__name__} is limited to {MOST_PAIRWISE_ROWS:,} rows: {len(X):,} "
             f"would need several arrays of {len(X) ** 2 * 8e-9:.1f} GB; use 'pca' or 'tsne'"
         )
-    points = as_matrix("the embedding", seeded_clone(transformer, seed).fit_transform(X))
+    if isinstance(transformer, MDS | Isomap):
+        check_memory(
+            40 * len(X) ** 2,
+            f"{type(transformer).__name__} on {len(X):,} rows",
+            "use 'pca' or 'tsne'",
+        )
+    with single_threaded_libraries():
+        points = as_matrix("the embedding", seeded_clone(transformer, seed).fit_transform(X))
     # One factor for all axes keeps the geometry, on the same scale as the target.
     return (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
 

@@ -18,7 +18,7 @@ from coresift.kernels.arguments import (
     count_threads,
     draw_seed,
 )
-from coresift.kernels.gsgp import Model, Settings, check_memory, evolve
+from coresift.kernels.gsgp import Model, Settings, check_population, evolve
 from coresift.progress import Progress, progress_bar
 from coresift.stored import StoredEstimator
 from coresift.tables.target import read_weights
@@ -206,7 +206,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         most = min(rows // LEAST_ISLAND_ROWS, settings.population // LEAST_ISLAND_POPULATION)
         islands = max(1, min(islands, most)) if settings.scaled else 1
         settings = settings._replace(population=settings.population // islands)
-        check_memory(table.shape, settings)
+        check_population(table.shape, settings)
         generations = check_count("generations", self.generations, least=0)
         seconds = math.inf if self.max_time is None else check_positive("max_time", self.max_time)
         held_out = rows // islands if islands > 1 else 0

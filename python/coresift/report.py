@@ -2,11 +2,11 @@
 
 import base64
 import io
-import warnings
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
 from coresift.evaluation.verdict import Verdict
+from coresift.threads import no_warnings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def render(
     for heading, caption, ax in pictures:
         image = io.BytesIO()
         # Matplotlib warns of each character that its font lacks.
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             ax.figure.savefig(image, format="png", dpi=150)  # type: ignore[union-attr]
         data = base64.b64encode(image.getvalue()).decode()
         body += [

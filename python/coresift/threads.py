@@ -1,16 +1,37 @@
-"""Keeps other libraries' threads out of our way."""
+"""Process-wide settings that we change while we work, and restore however many threads do."""
 
 import functools
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_blas_limit = ExitStack()
-_users = 0
+
+class _Shared:
+    """A context that the first thread enters and the last one leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._stack, self._users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def hold(self, context: Callable[[], AbstractContextManager[object]]) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._stack.enter_context(context())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._stack.close()
+
+
+_blas_limit, _silence = _Shared(), _Shared()
 
 
 @functools.lru_cache(maxsize=1)
@@ -23,20 +44,17 @@ def _libraries(modules_loaded: int) -> ThreadpoolController:
 def single_threaded_libraries() -> Iterator[None]:
     """Limit BLAS and OpenMP to one thread.
 
-    Their idle threads spin and slow ours down, and their sums can depend on the thread count.
-    BLAS's limit is shared by the whole process, so the last Python thread to leave restores it.
+    Their idle threads spin and slow ours down, their sums can depend on the thread count, and
+    OpenMP's threads hang in a forked child.
     """
-    global _users
     libraries = _libraries(len(sys.modules))
-    with _lock:
-        if not _users:
-            _blas_limit.enter_context(libraries.select(user_api="blas").limit(limits=1))
-        _users += 1
-    try:
-        with libraries.select(user_api="openmp").limit(limits=1):
-            yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _blas_limit.close()
+    with (
+        _blas_limit.hold(lambda: libraries.select(user_api="blas").limit(limits=1)),
+        libraries.select(user_api="openmp").limit(limits=1),
+    ):
+        yield
+
+
+def no_warnings() -> AbstractContextManager[None]:
+    """For trial fits, whose warnings say nothing about the result."""
+    return _silence.hold(lambda: warnings.catch_warnings(action="ignore"))

@@ -1,6 +1,5 @@
 """Independent jobs on local processes or a Dask cluster, one thread each."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from joblib import Parallel, delayed
 
 from coresift.extras import require
 from coresift.kernels.arguments import count_threads
-from coresift.threads import single_threaded_libraries
+from coresift.threads import no_warnings, single_threaded_libraries
 
 CONNECT_SECONDS = 10
 
@@ -94,13 +93,13 @@ class _Cluster(NamedTuple):
 
     def share(self, value: Any) -> Any:
         # A task rather than `scatter`: the scheduler can then restore it when a worker dies.
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             return self.client.submit(_same, value, pure=False)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         from distributed import KilledWorker, as_completed
 
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             positions = {
                 self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
                 for nth, job in enumerate(jobs)

@@ -38,23 +38,24 @@ def run(options: Namespace) -> None:
         for name in options.methods
     }
     X = problem.features(np.arange(len(problem)))
-    results = compare(
-        # The encoder sees no target, so fitting it on all rows leaks nothing of one.
-        X if model.takes_frames else TableEncoder().fit_transform(X),
-        problem.target.given,
-        selectors,
-        estimator=model.estimator,
-        keep=options.keep,
-        cv=options.cv
-        if problem.times is None
-        else _folds_in_time(problem, problem.times, options.cv),
-        scoring=model.scoring,
-        groups=problem.groups,
-        whole="auto" if options.whole is None else options.whole,
-        task=problem.target.task,
-        random_state=options.seed,
-        verbose=True,
-    )
+    with model.blamed():
+        results = compare(
+            # The encoder sees no target, so fitting it on all rows leaks nothing of one.
+            X if model.takes_frames else TableEncoder().fit_transform(X),
+            problem.target.given,
+            selectors,
+            estimator=model.estimator,
+            keep=options.keep,
+            cv=options.cv
+            if problem.times is None
+            else _folds_in_time(problem, problem.times, options.cv),
+            scoring=model.scoring,
+            groups=problem.groups,
+            whole="auto" if options.whole is None else options.whole,
+            task=problem.target.task,
+            random_state=options.seed,
+            verbose=True,
+        )
     print(f"{Metric.of(model.scoring).label} of {model.name}, over {options.cv} folds:")
     show(results, model.scoring, options.plot)
     if options.output:

@@ -1,6 +1,8 @@
 """The selectors and models that the options name."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from sklearn.metrics import check_scoring
@@ -46,6 +48,17 @@ class Model(NamedTuple):
     def takes_frames(self) -> bool:
         """A pipeline of the user's does its own preprocessing. All else gets numbers."""
         return self.is_own and isinstance(self.estimator, Pipeline)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """The user's model may fail in any way, and that is no reason for a traceback."""
+        try:
+            yield
+        except Exception as error:
+            # A scorer raises AttributeError for a model without probabilities.
+            if not self.is_own and not isinstance(error, AttributeError):
+                raise
+            raise ValueError(f"{self.name} failed under {self.scoring}: {error}") from error
 
 
 def load_own_model(options: Namespace) -> Any:

@@ -50,7 +50,8 @@ def run(options: Namespace) -> None:
 
     candidates, held, skipped = _set_aside(problem, count, options)
     bench, start = Bench(problem, model, candidates, options), time.perf_counter()
-    selection = bench.select(selector, count)
+    with model.blamed():
+        selection = bench.select(selector, count)
     write_table(_kept_cells(problem, selection), source.form, options.output)
     facts.append(_outcome(problem, selection, options, time.perf_counter() - start))
     say(facts[-1])
@@ -113,7 +114,7 @@ def _set_aside(
         reason = f"keeping {count or 1:,} of {rows:,} rows leaves too few to hold out {size:,}"
     else:
         # The method, not the hold-out, should choose most of the rows that are dropped.
-        size = min(size, dropped // 2) if options.holdout is None else size
+        size = min(size, max(dropped // 2, LEAST_HELD)) if options.holdout is None else size
         candidates, held = hold_out(
             problem.target, size, options.seed, problem.groups, problem.times
         )

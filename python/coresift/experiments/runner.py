@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import polars as pl
 from tqdm import tqdm
 
 from coresift.experiments.folder import Folder, Stage
+from coresift.threads import no_warnings
 from coresift.workers import Failure, Job, Workers
 
 Key = tuple[Any, ...]
@@ -63,6 +63,6 @@ class Runner:
 def _timed(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     # A cell has one thread, and its processor time does not depend on what else is running.
     start = time.thread_time()
-    with warnings.catch_warnings(action="ignore"):
+    with no_warnings():
         values = function(*arguments)
     return {"seconds": time.thread_time() - start, **values}

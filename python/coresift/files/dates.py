@@ -1,10 +1,11 @@
 """Text that spells dates or times."""
 
 import datetime
-import warnings
 
 import polars as pl
 from dateutil import parser
+
+from coresift.threads import no_warnings
 
 YEAR_FIRST = r"^\d{4}[-/]\d{1,2}([-/]\d{1,2}\b|[-/]\d\dT|$)"
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
@@ -28,7 +29,7 @@ def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
     day_first = text.str.contains(YEAR_LAST).all() and _is_day_first(text, order)
     distinct = text.drop_nulls().unique()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             moments = [_read(cell, day_first) for cell in distinct]
     except (ValueError, OverflowError):
         return None

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator
 
 import clevercsv
@@ -41,6 +42,10 @@ def _detect(text: str, skipped: int) -> str:
     )
     sample = []
     for line in itertools.islice(filter(str.strip, itertools.islice(lines, skipped, None)), 100):
+        # The detector's time grows with the square of a cell's length.
+        line = re.sub(
+            r'[^,;\t|"\n]{100,}' if re.search(r'[,;|"]', line) else r"\S{100,}", "text", line
+        )
         # Runs of spaces would count as many empty cells.
         sample.append(" ".join(filter(None, line.rstrip("\n").split(" "))) + "\n")
         if len(sample) >= 4 and sum(map(len, sample)) > SAMPLE_CHARACTERS:

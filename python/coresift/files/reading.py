@@ -1,6 +1,7 @@
 """One file of any format, in memory."""
 
 import csv
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -71,5 +72,5 @@ def _read(path: Path, hints: Hints) -> tuple[pl.DataFrame, Form]:
         text = file.read().decode(hints.encoding or "utf-8").removeprefix("\ufeff")
     if "\0" in text:
         raise UnicodeError("it holds zero bytes")
-    is_arff = suffix == ".arff" or text.lstrip()[:9].lower() == "@relation"
+    is_arff = suffix == ".arff" or re.match(r"(?i)(\s|%[^\n]*+)*+@relation", text)
     return read_arff(text) if is_arff else read_delimited(text, hints)

@@ -1,7 +1,6 @@
 """The fitness of any scikit-learn estimator under any scoring."""
 
 import contextlib
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from coresift.fitness import cut_into_heats
 from coresift.kernels.arguments import Floats, Indices, count_threads
 from coresift.kernels.subsets import Subsets
 from coresift.tables.containers import take_rows
-from coresift.threads import single_threaded_libraries
+from coresift.threads import no_warnings, single_threaded_libraries
 
 HEAT_ROWS = 2048
 
@@ -48,7 +47,7 @@ class EstimatorFitness:
     def losses(self, subset: Indices, rows: Indices) -> Floats:
         """How wrong a fit on `subset` is about each of `rows`; all ones if that is unknown."""
         X, y = self._training.take(rows)
-        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+        with no_warnings(), contextlib.suppress(Exception):
             predicted = np.ravel(
                 clone(self._estimator).fit(*self._training.take(subset)).predict(X)
             )
@@ -85,7 +84,7 @@ def _fit_and_score(
 ) -> tuple[Floats, Exception | None]:
     """Each subset's score on each table, and the last failure."""
     scores, failure = np.full((len(subsets), len(tables)), -np.inf), None
-    with single_threaded_libraries(), warnings.catch_warnings(action="ignore"):
+    with single_threaded_libraries(), no_warnings():
         for nth, subset in enumerate(subsets):
             try:
                 model = clone(estimator).fit(*training.take(subset))

@@ -1,6 +1,7 @@
 """Checks and conversions that arguments go through on their way to Rust."""
 
 import functools
+import math
 import os
 import sys
 from collections.abc import Collection
@@ -9,6 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from coresift.memory import check_memory
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -21,7 +24,12 @@ MOST_THREADS = 256
 
 def as_floats(name: str, values: Any) -> Floats:
     """A C-ordered float64 array, which is `values` itself where possible."""
-    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if is_sparse := hasattr(values, "toarray"):
+        what = f"the sparse {name} of shape {values.shape}, made dense,"
+        check_memory(8 * math.prod(values.shape), what, "reduce its columns first")
+    array = np.asarray(values.toarray() if is_sparse else values)
+    if array.dtype != np.float64:
+        check_memory(8 * array.size, f"{name} in float64", "pass fewer rows")
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
     try:

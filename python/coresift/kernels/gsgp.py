@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
 from coresift import _core
 from coresift.kernels.arguments import Floats, as_floats, count_threads
+from coresift.memory import check_memory
 
 Model: TypeAlias = _core.Model
 # A recipe, its trees and its place in the ranking, for this generation and the next.
@@ -29,19 +29,15 @@ class Settings(NamedTuple):
     seed: int
 
 
-def check_memory(shape: tuple[int, ...], settings: Settings) -> None:
+def check_population(shape: tuple[int, ...], settings: Settings) -> None:
     """Semantics are stored for two generations' tournament winners."""
     rows, features = shape
     draws = (1 + settings.crossover_rate) * settings.tournament
     wins = draws * np.linspace(0, 1, 1001) ** (settings.tournament - 1)
     parents = settings.population * np.mean(-np.expm1(-wins)) + 1
     needed = 8 * rows * (2 * parents + 4 * features) + settings.population * BYTES_PER_INDIVIDUAL
-    if needed > (available := psutil.virtual_memory().available):
-        raise ValueError(
-            f"a population of {settings.population:,} on {rows:,} rows needs "
-            f"{needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is available; "
-            "lower population_size, or select fewer rows first"
-        )
+    what = f"a population of {settings.population:,} on {rows:,} rows"
+    check_memory(needed, what, "lower population_size, or select fewer rows first")
 
 
 def evolve(

@@ -12,6 +12,13 @@ from coresift.kernels.arguments import (
     check_positive,
     count_threads,
 )
+from coresift.memory import check_memory
+
+
+def check_neighbours(rows: Floats, queries: int, k: int) -> None:
+    """The lists, and the search's float32 copy of the rows."""
+    needed = 24 * queries * min(k, len(rows)) + 4 * rows.size
+    check_memory(needed, f"k={k:,} neighbours of {queries:,} rows", "lower k, or pass fewer rows")
 
 
 def knn(
@@ -50,11 +57,8 @@ def knn(
     ([1, 0, 1], [1.0, 1.0, 2.0])
     """
     k = check_count("k", k)
-    distances, indices = _core.knn(
-        as_matrix("X", X),
-        None if queries is None else as_matrix("queries", queries),
-        k,
-        check_positive("p", p),
-        count_threads(n_jobs),
-    )
+    rows = as_matrix("X", X)
+    asked = None if queries is None else as_matrix("queries", queries)
+    check_neighbours(rows, len(rows if asked is None else asked), k)
+    distances, indices = _core.knn(rows, asked, k, check_positive("p", p), count_threads(n_jobs))
     return distances.reshape(-1, k), indices.astype(np.intp).reshape(-1, k)

@@ -19,6 +19,7 @@ from coresift.kernels.arguments import (
     count_threads,
     draw_seed,
 )
+from coresift.kernels.neighbours import check_neighbours
 from coresift.progress import Progress
 
 Weighting = Literal["proximity", "surrounding", "remoteness", "nonlinearity"]
@@ -59,7 +60,8 @@ def pose(
         targets = as_floats("y", y).reshape(len(inputs), -1)
     if k is None:
         k = inputs.shape[1] + 1 if weighting == "nonlinearity" else DEFAULT_K
-    return Problem(inputs, targets, weighting, check_count("k", k), check_positive("p", p))
+    check_neighbours(inputs, len(inputs), k := check_count("k", k))
+    return Problem(inputs, targets, weighting, k, check_positive("p", p))
 
 
 def instance_weights(

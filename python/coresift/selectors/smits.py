@@ -7,9 +7,9 @@ import numpy as np
 from coresift.embedding import embed
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.kernels.smits import DEFAULT_K, Space, Weighting, pose
+from coresift.memory import check_memory
 from coresift.progress import progress_bar
 from coresift.selectors.base import Selector, Table, classes_first, count_kept
-from coresift.tables.containers import MOST_DENSE_CELLS
 from coresift.tables.features import scale_to_unit
 from coresift.tables.target import Target, Task
 
@@ -107,9 +107,10 @@ class SMITS(Selector):
 def _coordinates(target: Target) -> Floats:
     if not target.n_classes:
         return scale_to_unit(target.values)
-    if (cells := len(target.values) * target.n_classes) > MOST_DENSE_CELLS:
-        raise ValueError(
-            f"{target.n_classes:,} classes would need {cells * 8e-9:.0f} GB as indicator columns; "
-            "check that the target is not an identifier, or pass space='x'"
-        )
+    advice = "check that the target is not an identifier, or pass space='x'"
+    check_memory(
+        9 * len(target.values) * target.n_classes,
+        f"{target.n_classes:,} classes as indicator columns",
+        advice,
+    )
     return (target.labels[:, None] == np.arange(target.n_classes)).astype(np.float64)

@@ -16,8 +16,6 @@ Text: TypeAlias = list[str | None]
 # A missing number is NaN.
 Column: TypeAlias = Floats | Text
 
-MOST_DENSE_CELLS = 1_000_000_000
-
 
 class CellError(TypeError, ValueError):
     """A `ValueError` like all bad input, and the `TypeError` that scikit-learn expects here."""
@@ -64,11 +62,6 @@ def column_names(X: Any) -> list[str]:
 
 def read_numbers(X: Any) -> Floats | None:
     """The whole table at once, if it is an array of numbers."""
-    if sparse.issparse(X) and (cells := X.shape[0] * X.shape[1]) > MOST_DENSE_CELLS:
-        raise ValueError(
-            f"a sparse table is made dense for the selection, and shape {X.shape} would need "
-            f"{cells * 8e-9:.0f} GB; the limit is {MOST_DENSE_CELLS:,} cells"
-        )
     is_numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc")
     return as_floats("X", X) if is_numeric else None
 

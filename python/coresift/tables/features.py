@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from coresift.kernels.arguments import Floats
+from coresift.memory import check_memory
 from coresift.stored import StoredEstimator
 from coresift.tables.containers import (
     Text,
@@ -22,6 +23,8 @@ from coresift.tables.containers import (
 
 # Keeps an identifier or free text from exploding into thousands of indicator columns.
 MOST_LEVELS = 64
+# A selection scales or splits the encoded table, which copies it.
+WORKING_COPIES = 2
 
 
 class TableEncoder(TransformerMixin, StoredEstimator):
@@ -51,6 +54,11 @@ class TableEncoder(TransformerMixin, StoredEstimator):
     def _assemble(self, numbers: Floats, texts: dict[int, Text]) -> Floats:
         if (missing := np.isnan(numbers)).any():
             numbers = np.where(missing, self.means_, numbers)
+        width = numbers.shape[1] + sum(map(len, self.levels_.values()))
+        what = f"{len(numbers):,} rows of {width:,} numbers and indicators"
+        check_memory(
+            WORKING_COPIES * 8 * len(numbers) * width, what, "select within parts of the table"
+        )
         blocks = [numbers]
         for position, levels in self.levels_.items():
             code_of = {level: code for code, level in enumerate(levels)}

@@ -1,6 +1,5 @@
 """A race between our methods under the user's estimator, then swaps that improve the winner."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.split import split_rows
 from coresift.tables.features import balance, check_features
 from coresift.tables.target import Task
-from coresift.threads import single_threaded_libraries
+from coresift.threads import no_warnings, single_threaded_libraries
 
 VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 10_000
 
@@ -145,7 +144,7 @@ class AutoSelector(Selector):
         field = line_up(pool, estimator, scoring, raced, most, refits=is_scaled)
         with (
             single_threaded_libraries(),
-            warnings.catch_warnings(action="ignore"),
+            no_warnings(),
             progress_bar("AutoSelector", self.verbose) as progress,
         ):
             race = Race(field, Budget(field.evaluations, seconds, progress), seed, self.n_jobs)

@@ -1,16 +1,16 @@
 """Each row's log-likelihood as a vector: Campbell and Broderick's random projection."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from coresift.kernels.arguments import Floats
+from coresift.memory import check_memory
 from coresift.selectors.random_sample import stratified_order
-from coresift.tables.containers import MOST_DENSE_CELLS
 from coresift.tables.features import standardise
 from coresift.tables.target import Target
+from coresift.threads import no_warnings
 
 # The draws need only cover the plausible parameters, which a sample's posterior does.
 FITTED_ROWS = 20_000
@@ -22,14 +22,17 @@ def centred_log_likelihoods(
 ) -> np.ndarray:
     """For each row and draw, in float32. The model has a standard normal prior."""
     rows, outputs = len(features), max(target.n_classes, 1)
-    if (cells := max(rows, (features.shape[1] + 1) * outputs) * draws) > MOST_DENSE_CELLS:
-        raise ValueError(
-            f"n_draws={draws} would need {cells * 4e-9:.0f} GB on this table; lower it"
-        )
+    width = features.shape[1] + 1
+    needed = draws * (4 * rows + 32 * width * outputs) + 32 * width**2
+    check_memory(
+        needed,
+        f"n_draws={draws:,} on {rows:,} rows of {width - 1:,} features",
+        "lower it, or pass fewer columns",
+    )
     vectors = np.zeros((rows, draws), np.float32)
     if target.n_classes == 1:
         return vectors
-    design = np.ones((rows, features.shape[1] + 1), np.float32)
+    design = np.ones((rows, width), np.float32)
     design[:, :-1] = standardise(features)
     sample = stratified_order(target, rng)[: max(FITTED_ROWS, outputs)]
     fit = _logistic if target.n_classes else _linear
@@ -67,7 +70,7 @@ def _linear(design: Floats, target: Target, sample: np.ndarray) -> Model:
 
 def _logistic(design: Floats, target: Target, sample: np.ndarray) -> Model:
     # A fit that is nearly converged centres the draws as well.
-    with warnings.catch_warnings(action="ignore"):
+    with no_warnings():
         model = LogisticRegression(fit_intercept=False).fit(design, target.labels[sample])
     chances, slopes = model.predict_proba(design), model.coef_.T
     if target.n_classes == 2:

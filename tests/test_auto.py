@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1, make_moons
+from sklearn.linear_model import Ridge
+from sklearn.metrics import accuracy_score, root_mean_squared_error
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from coresift import AutoSelector, RandomSample
+
+MOONS, FRIEDMAN = (
+    make_moons(3000, noise=0.15, random_state=0),
+    make_friedman1(3000, 5, noise=1, random_state=0),
+)
+X, Y = (part[:600] for part in FRIEDMAN)
+
+
+class Spy(DecisionTreeRegressor):
+    sizes = None
+
+    def fit(self, X, y):
+        Spy.sizes.append(len(X))
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (SVC(C=10), MOONS),
+        (KNeighborsClassifier(1), MOONS),
+        (DecisionTreeClassifier(random_state=0), MOONS),
+        (SVR(C=10), FRIEDMAN),
+        (KNeighborsRegressor(3), FRIEDMAN),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_it_beats_random_samples_on_unseen_rows(model, table):
+    X, y = table
+
+    def error(selector):
+        predicted = clone(model).fit(*selector.fit_resample(X[:1000], y[:1000])).predict(X[1000:])
+        return np.mean((predicted - y[1000:]) ** 2)
+
+    random = np.mean([error(RandomSample(keep=50, random_state=seed)) for seed in range(10)])
+    assert error(AutoSelector(model, keep=50, random_state=0)) < 0.7 * random
+
+
+@pytest.mark.parametrize("keep", [40, 450, 599])
+@pytest.mark.parametrize("budget", [1, 3, 4, 9, 20])
+def test_the_estimator_sees_at_most_keep_rows_and_the_budget_holds(keep, budget):
+    Spy.sizes = []
+    selector = AutoSelector(Spy(), keep=keep, max_evaluations=budget, random_state=0).fit(X, Y)
+    assert len(set(selector.sample_indices_)) == keep >= max(Spy.sizes)
+    assert len(Spy.sizes) == selector.n_evaluations_ <= budget
+
+
+def test_the_scores_are_the_held_out_scores_of_the_rows():
+    selector = AutoSelector(SVR(), keep=40, random_state=0).fit(X, Y)
+    held = selector.validation_indices_
+
+    def score(X_kept, y_kept):
+        return -root_mean_squared_error(Y[held], SVR().fit(X_kept, y_kept).predict(X[held]))
+
+    pool = np.delete(X, held, axis=0), np.delete(Y, held)
+    assert score(*clone(selector.best_selector_).fit_resample(*pool)) == max(
+        selector.scores_.values()
+    )
+    assert (
+        score(*selector.fit_resample(X, Y)) == selector.best_score_ > max(selector.scores_.values())
+    )
+    assert set(selector.scores_) == {"random", "representatives", "smits", "growth"}
+
+
+def test_the_users_metric_decides():
+    def prefers_errors(model, X, y):
+        return -accuracy_score(y, model.predict(X))
+
+    selector = AutoSelector(SVC(), keep=20, scoring=prefers_errors, random_state=0).fit(*MOONS)
+    assert selector.best_score_ > -0.9 > min(selector.scores_.values())
+
+
+def test_evocore_races_for_ridge_and_is_filled_up_to_keep():
+    selector = AutoSelector(Ridge(), keep=30, random_state=0).fit(X[:150], Y[:150])
+    assert "evocore" in selector.scores_
+    assert len(set(selector.sample_indices_)) == 30
+
+
+def test_the_result_does_not_depend_on_threads_or_a_generous_time_limit():
+    fits = (
+        AutoSelector(DecisionTreeRegressor(), random_state=0, **options).fit(X, Y)
+        for options in ({"n_jobs": 1}, {"n_jobs": 3}, {"max_time": 1e6})
+    )
+    assert len({tuple(selector.sample_indices_) for selector in fits}) == 1
+
+
+def test_a_time_limit_still_gives_keep_rows():
+    selector = AutoSelector(SVR(), keep=40, max_time=1e-9).fit(X, Y)
+    assert (len(selector.sample_indices_), selector.timed_out_, selector.n_evaluations_) == (
+        40,
+        True,
+        1,
+    )
+
+
+def test_groups_and_time_shape_the_held_out_rows():
+    groups, selector = np.arange(600) % 15, AutoSelector(SVR(), max_evaluations=2)
+    held = selector.fit(X, Y, groups=[f"patient {n}" for n in groups]).validation_indices_
+    assert len(set(groups[held])) == 3
+    assert not set(groups[held]) & set(np.delete(groups, held))
+    assert selector.set_params(cv=TimeSeriesSplit(2)).fit(X, Y).sample_indices_.max() < 200
+
+
+def test_an_estimator_that_always_fails_raises_its_own_error():
+    with pytest.raises(ValueError, match="n_neighbors"):
+        AutoSelector(KNeighborsRegressor(50), keep=10).fit(X, Y)
+    assert len(AutoSelector(KNeighborsRegressor(9), keep=10).fit(X, Y).sample_indices_) == 10
