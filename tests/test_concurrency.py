@@ -33,7 +33,7 @@ def test_works_in_a_forked_child(expected):
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         work = pool.submit(everything)
         try:
-            assert work.result(timeout=100) == expected
+            assert work.result(timeout=60) == expected
         finally:
             for child in pool._processes.values():
                 child.kill()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import coresift
@@ -26,7 +26,7 @@ ENTRY_POINTS = {
     **{
         f"auto {name}": lambda X, y, pair=pair: (
             coresift.AutoSelector(
-                make_pipeline(MaxAbsScaler(), pair[set(y) <= {-1, 0, 1}]),
+                make_pipeline(FunctionTransformer(np.arctan), pair[set(y) <= {-1, 0, 1}]),
                 keep=0.3,
                 max_evaluations=16,
             )

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import polars as pl
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from coresift.kernels.arguments import (
@@ -120,7 +121,8 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Evolve a model of finite numeric data. A weight of 2 equals a repeated row."""
         settings = self._settings()
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+        X = as_floats("X", X)
         table = np.column_stack([X, as_floats("y", y)])
         table, weights = _merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)
         centres, spreads = _moments(table, weights)
@@ -139,11 +141,13 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict any rows, in memory that does not grow with them beyond the result."""
         check_is_fitted(self, "n_nodes_")
-        X = validate_data(self, X, reset=False)
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
         model, threads = Model(self._model), count_threads(self.n_jobs)
         step = math.ceil(PREDICTION_CELLS / X.shape[1])
-        parts = (self._standardised(X[start : start + step]) for start in range(0, len(X), step))
-        outputs = np.concatenate([model.predict(part, threads) for part in parts])
+        parts = (as_floats("X", X[start : start + step]) for start in range(0, X.shape[0], step))
+        outputs = np.concatenate(
+            [model.predict(self._standardised(part), threads) for part in parts]
+        )
         return outputs * self._spreads[-1] + self._centres[-1]
 
     def to_source(self) -> str:
@@ -168,6 +172,11 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         return pl.DataFrame(
             {"generation": generation, "train_rmse": training, "validation_rmse": validation}
         )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

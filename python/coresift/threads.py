@@ -1,6 +1,8 @@
-"""Process-wide settings that we change while we work, and restore however many threads do."""
+"""Process-wide settings that we change while we work, and then restore."""
 
 import functools
+import multiprocessing
+import os
 import sys
 import threading
 import warnings
@@ -9,29 +11,22 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
-
-class _Shared:
-    """A context that the first thread enters and the last one leaves."""
-
-    def __init__(self) -> None:
-        self._lock, self._stack, self._users = threading.Lock(), ExitStack(), 0
-
-    @contextmanager
-    def hold(self, context: Callable[[], AbstractContextManager[object]]) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._stack.enter_context(context())
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._stack.close()
+_IMPORTING_PROCESS = os.getpid()
 
 
-_blas_limit, _silence = _Shared(), _Shared()
+_blas_owner, _silence_owner = threading.Lock(), threading.Lock()
+
+
+@contextmanager
+def _unless_held(
+    owner: "threading.Lock", context: Callable[[], AbstractContextManager[object]]
+) -> Iterator[None]:
+    """One thread at a time changes a setting, or a later one would restore the changed value."""
+    with ExitStack() as stack:
+        if owner.acquire(blocking=False):
+            stack.callback(owner.release)
+            stack.enter_context(context())
+        yield
 
 
 @functools.lru_cache(maxsize=1)
@@ -49,12 +44,17 @@ def single_threaded_libraries() -> Iterator[None]:
     """
     libraries = _libraries(len(sys.modules))
     with (
-        _blas_limit.hold(lambda: libraries.select(user_api="blas").limit(limits=1)),
+        _unless_held(_blas_owner, lambda: libraries.select(user_api="blas").limit(limits=1)),
         libraries.select(user_api="openmp").limit(limits=1),
     ):
         yield
 
 
+def is_child_process() -> bool:
+    """A forked child inherits joblib's pool without the threads that serve it, and would hang."""
+    return os.getpid() != _IMPORTING_PROCESS or multiprocessing.parent_process() is not None
+
+
 def no_warnings() -> AbstractContextManager[None]:
     """For trial fits, whose warnings say nothing about the result."""
-    return _silence.hold(lambda: warnings.catch_warnings(action="ignore"))
+    return _unless_held(_silence_owner, lambda: warnings.catch_warnings(action="ignore"))

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 from coresift.extras import require
 from coresift.kernels.arguments import count_threads
-from coresift.threads import no_warnings, single_threaded_libraries
+from coresift.threads import is_child_process, no_warnings, single_threaded_libraries
 
 CONNECT_SECONDS = 10
 
@@ -82,7 +82,8 @@ class _Local(NamedTuple):
             delayed(_attempt)(nth, waiting[nth].function, *waiting[nth].arguments)
             for nth in positions
         ]
-        pool = Parallel(self.processes, return_as="generator_unordered", batch_size=1)
+        backend = "threading" if is_child_process() else None
+        pool = Parallel(self.processes, backend, return_as="generator_unordered", batch_size=1)
         for position, result in pool(calls):
             del waiting[position]
             yield position, result
@@ -97,18 +98,18 @@ class _Cluster(NamedTuple):
             return self.client.submit(_same, value, pure=False)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        from distributed import KilledWorker, as_completed
+        distributed = require("distributed", "dask")
 
         with no_warnings():
             positions = {
                 self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
                 for nth, job in enumerate(jobs)
             }
-        for future in as_completed(list(positions), loop=self.client.loop):
+        for future in distributed.as_completed(list(positions), loop=self.client.loop):
             position = positions.pop(future)
             try:
                 outcome = future.result()
-            except KilledWorker:
+            except distributed.KilledWorker:
                 outcome = position, Failure("Crash", "it killed several Dask workers")
             except Exception as error:
                 raise OSError(f"the Dask cluster failed: {error!r}") from error

@@ -1,8 +1,7 @@
 """Size against held-out score for several methods."""
 
 import time
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -106,7 +105,7 @@ def compare(
     if groups is None and isinstance(cv, int | np.integer):
         cv = (StratifiedKFold if target.n_classes else KFold)(cv, shuffle=True, random_state=seed)
     folds = list(splitter(cv, target, groups).split(X, target.given, groups))
-    sizes = [keep] if isinstance(keep, Real) else list(keep)
+    sizes = list(keep) if isinstance(keep, Iterable) else [keep]
     for size in sizes:
         count_kept(size, Table(X, target.take(min((train for train, _ in folds), key=len))))
     methods = {RANDOM: RandomSample(), **_by_name(selectors)}

@@ -127,9 +127,9 @@ def _fingerprint(table: Dataset) -> dict[str, Any]:
     """Single precision, because the last digits of a filled or generated cell vary by machine."""
     digest = hashlib.sha256()
     if table.name not in GENERATORS:
-        digest.update(table.X.astype("<f4"))
+        digest.update(table.X.astype("<f4").data)
         digest.update(repr(table.y.tolist()).encode())
-        digest.update(np.concatenate([test for _, test in table.splits]).astype("<i8"))
+        digest.update(np.concatenate([test for _, test in table.splits]).astype("<i8").data)
     return {
         "rows": table.X.shape[0],
         "features": table.X.shape[1],

@@ -142,4 +142,4 @@ def write_workbook(path: Path, header: list[str], typed: pl.DataFrame, given: pl
 def _fits_a_number(cell: Any) -> bool:
     if isinstance(cell, float):
         return math.isfinite(cell)
-    return isinstance(cell, int | Decimal) and abs(cell) < LARGEST_WHOLE_NUMBER
+    return isinstance(cell, int | Decimal) and abs(int(cell)) < LARGEST_WHOLE_NUMBER

@@ -13,7 +13,7 @@ from coresift.fitness import cut_into_heats
 from coresift.kernels.arguments import Floats, Indices, count_threads
 from coresift.kernels.subsets import Subsets
 from coresift.tables.containers import take_rows
-from coresift.threads import no_warnings, single_threaded_libraries
+from coresift.threads import is_child_process, no_warnings, single_threaded_libraries
 
 HEAT_ROWS = 2048
 
@@ -67,7 +67,7 @@ class EstimatorFitness:
         members = subsets.unpack()
         workers = min(self._workers, len(members))
         # Dealt in turn, so that each worker gets subsets of every size.
-        results = Parallel(n_jobs=self._workers)(
+        results = Parallel(self._workers, backend="threading" if is_child_process() else None)(
             delayed(_fit_and_score)(
                 self._estimator, self._scorer, self._training, members[first::workers], tables
             )

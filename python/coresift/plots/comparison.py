@@ -33,8 +33,8 @@ def plot_comparison(
         if name == WHOLE:
             ax.axhline(scores[0], color="black", linewidth=1, label=f"all {sizes[0]:,.0f} rows")
             continue
-        style = {"color": "grey"} if name == RANDOM else {}
-        [line] = ax.plot(sizes, scores, "o-", markersize=4, label=literal(name), **style)
+        colour = "grey" if name == RANDOM else None
+        [line] = ax.plot(sizes, scores, "o-", markersize=4, label=literal(name), color=colour)
         ax.fill_between(
             sizes,
             scores - spreads,

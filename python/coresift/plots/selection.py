@@ -40,11 +40,19 @@ def plot_selection(
     points = embed(
         balance(TableEncoder().fit_transform(take_rows(X, np.append(dropped, kept)))), embedding, 0
     )
-    if points.shape[1] == 1:
-        points = np.column_stack([points, rng.random(len(points))])
-    ax.scatter(*points[: len(dropped), :2].T, s=6, color="silver", linewidths=0, label="dropped")
+    # A lone feature is spread upwards at random.
+    across, up = points[:, 0], points[:, 1] if points.shape[1] > 1 else rng.random(len(points))
     ax.scatter(
-        *points[len(dropped) :, :2].T,
+        across[: len(dropped)],
+        up[: len(dropped)],
+        s=6,
+        color="silver",
+        linewidths=0,
+        label="dropped",
+    )
+    ax.scatter(
+        across[len(dropped) :],
+        up[len(dropped) :],
         s=12 if len(kept) < 1000 else 4,
         color="C0",
         linewidths=0,

@@ -14,16 +14,20 @@ def changes(ratios: pl.DataFrame, datasets: list[str], title: str, quantity: str
     ax = detached_axes(8, 4.5)
     for nth, name in enumerate(datasets):
         if len(own := ratios.filter(dataset=name).sort("removed")):
-            style = {"color": f"C{nth % 10}", "marker": "os^"[nth // 10 % 3], "markersize": 4}
+            style: dict[str, Any] = {
+                "color": f"C{nth % 10}",
+                "marker": "os^"[nth // 10 % 3],
+                "markersize": 4,
+            }
             ax.plot(
                 [0, *own["removed"]],
                 [0, *(100 * own["ratio"] - 100)],
                 label=literal(name),
                 **style,
             )
-    most = ratios["removed"].max()
+    most = max(ratios["removed"])
     if quantity == "run time":
-        ax.plot([0, most], [0, -most], "k--", label="in proportion")  # type: ignore[operator]
+        ax.plot([0, most], [0, -most], "k--", label="in proportion")
     else:
         ax.axhspan(-5, 5, color="grey", alpha=0.15, linewidth=0, label="within 5%")
     ax.set(title=title, xlabel="rows removed (%)", ylabel=f"change in median {quantity} (%)")

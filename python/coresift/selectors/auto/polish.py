@@ -54,7 +54,8 @@ def polish(
 
 def _worth(terrain: Terrain, kept: Indices, cells: Indices) -> Floats:
     """Low for a kept row that its nearest kept row stands in for, or that its cell contradicts."""
-    distances, mates = (part[:, 0] for part in knn(terrain.points[kept], 1, n_jobs=terrain.n_jobs))
+    gaps, places = knn(terrain.points[kept], 1, n_jobs=terrain.n_jobs)
+    distances, mates = gaps[:, 0], places[:, 0]
     if not terrain.target.n_classes:
         y, spread = (
             standardise(terrain.target.values)[kept],

@@ -77,13 +77,13 @@ class Prototypes(Selector):
         for share in np.linspace(FIRST_SWAP_SHARE, 0, ROUNDS):
             distances, places, misses, total = poll(kept)
             if total @ total < least_loss:
-                best, least_loss = kept, total @ total
+                best, least_loss = kept, float(total @ total)
             if not options.get("in_time", lambda: True)():
                 break
             # A new row displaces the k-th vote of each row that it is nearer to.
             savings = total[:, None] ** 2 - ((total - misses[:, k - 1])[:, None] + offers) ** 2
             savings *= gaps < distances[:, k - 1, None]
-            gains = np.bincount(candidates.ravel(), savings.ravel(), rows)
+            gains = np.bincount(candidates.ravel(), savings.ravel(), rows).astype(float)
             kept = np.append(
                 kept, terrain.best_additions(gains, kept, places[:, 0], max(1, int(count * share)))
             )

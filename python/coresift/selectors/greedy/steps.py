@@ -33,15 +33,15 @@ def giga(atoms: Atoms) -> Iterator[Iterate]:
     """Add the row whose plane with the current sum comes nearest to the total, and project."""
     mixture = Mixture(atoms)
     row = int(atoms.along(atoms.total).argmax())
-    yield mixture.move(row, max(atoms.unit(row) @ atoms.total, 0))
-    while length := np.linalg.norm(mixture.sum):
+    yield mixture.move(row, max(float(atoms.unit(row) @ atoms.total), 0))
+    while length := float(np.linalg.norm(mixture.sum)):
         heading = mixture.sum / length
         # The floor is float32's rounding, where a row is parallel to the sum.
         sines = np.sqrt(np.maximum(1 - atoms.along(heading) ** 2, 1e-6))
         row = int((atoms.along(mixture.residual) / sines).argmax())
-        overlap = atoms.unit(row) @ heading
+        overlap = float(atoms.unit(row) @ heading)
         sideways = atoms.unit(row) - overlap * heading
-        gain = mixture.residual @ sideways / max(sideways @ sideways, 1e-24)
+        gain = float(mixture.residual @ sideways) / max(float(sideways @ sideways), 1e-24)
         if gain <= 0 or gain * overlap > length:
             return
         yield mixture.move(row, gain, 1 - gain * overlap / length)
@@ -71,7 +71,7 @@ def matching_pursuit(atoms: Atoms, share: float = 1.0) -> Iterator[Iterate]:
         least = 0.0
         if savings.max(initial=0) > max(products[row], 0) ** 2:
             row, least = mixture.rows[savings.argmax()], -mixture.coefficients[savings.argmax()]
-        yield mixture.move(row, max(share * atoms.unit(row) @ mixture.residual, least))
+        yield mixture.move(row, max(share * float(atoms.unit(row) @ mixture.residual), least))
 
 
 def stagewise(atoms: Atoms) -> Iterator[Iterate]:
