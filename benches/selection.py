@@ -41,6 +41,7 @@ TABLES = {
         "gas-drift",
         "mozilla4",
         "covertype",
+        "abalone",
         "mnist_784",
     ),
 }

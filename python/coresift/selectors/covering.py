@@ -135,13 +135,17 @@ def _cluster(
 
 
 def _spread(points: Floats, count: int, rng: np.random.Generator, n_jobs: int | None) -> Floats:
-    """k-means++, drawing a batch at a time with at most one from each cell."""
+    """Starting centres: the cells of greatest total distance each draw one more, in batches.
+
+    k-means++ draws by squared distance, which spends too many on outliers.
+    """
     chosen = rng.integers(len(points), size=1)
     distances, cells = nearest(points[chosen], points, n_jobs)
     while len(chosen) < count and distances.any():
-        chances = distances**2 / rng.exponential(size=len(points))
-        new = leaders(chances, cells)[: min(count - len(chosen), 1 + len(chosen) // 4)]
-        new = new[distances[new] > 0]
+        drawn = leaders(distances / rng.exponential(size=len(points)), cells)
+        drawn = drawn[distances[drawn] > 0]
+        heaviest = np.argsort(-np.bincount(cells, distances)[cells[drawn]], kind="stable")
+        new = drawn[heaviest[: min(count - len(chosen), 1 + len(chosen) // 8)]]
         gaps, places = nearest(points[new], points, n_jobs)
         cells = np.where(gaps < distances, len(chosen) + places, cells)
         distances, chosen = np.minimum(gaps, distances), np.append(chosen, new)

@@ -44,7 +44,7 @@ class AutoSelector(Selector):
         Start no new step after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
     max_evaluations : int, optional
-        The most fits of the estimator. By default 6 to 32, from the table's shape and the
+        The most fits of the estimator. By default 2 to 32, from the table's shape and the
         estimator's kind.
     cv : int, splitter or iterable, optional
         Its first split gives the held-out rows. By default a fifth, at most 10,000, stratified or

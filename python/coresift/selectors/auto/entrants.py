@@ -43,9 +43,16 @@ def line_up(
         min(len(table), max(LEAST_SAMPLE, SAMPLE_PER_KEPT * count)),
     )
     cost = expected_seconds(estimator, *shape)
+    # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
+    forest = make_model("forest", table.target.task)
+    can_stand_in = (
+        MOST_ROUNDS * expected_seconds(forest, *shape) < 2 * cost
+        and read_plain_numbers(table.given) is not None
+    )
     if evaluations is None:
         seconds = min(SECONDS * max(len(table) / 10_000, 1), MOST_SECONDS)
-        evaluations = max(LEAST_EVALUATIONS, min(MOST_EVALUATIONS, int(seconds / cost)))
+        least = 2 if can_stand_in else LEAST_EVALUATIONS
+        evaluations = max(least, min(MOST_EVALUATIONS, int(seconds / cost)))
     entrants: dict[str, Selector] = {"random": RandomSample(), "representatives": Representatives()}
     if family_of(estimator) == "neighbors" and hasattr(final_step(estimator), "n_neighbors"):
         entrants["prototypes"] = Prototypes(estimator)
@@ -58,14 +65,9 @@ def line_up(
     if evaluations > 2 * LEAST_EVALUATIONS and 1 < len(table) <= MOST_SMITS_CELLS / shape[1]:
         entrants["smits"] = SMITS()
     rounds = min((evaluations - len(entrants) - 1) // (1 + refits), MOST_ROUNDS)
-    # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
-    forest = make_model("forest", table.target.task)
-    stands_in = (
-        0 <= rounds < MOST_ROUNDS / 2 and MOST_ROUNDS * expected_seconds(forest, *shape) < 2 * cost
-    )
-    if stands_in and read_plain_numbers(table.given) is not None:
-        entrants["growth"] = Growth(forest, rounds=MOST_ROUNDS)
-        return Field(entrants, evaluations, False)
+    if can_stand_in and evaluations > 1 and rounds < MOST_ROUNDS / 2:
+        others = dict(list(entrants.items())[: evaluations - 1])
+        return Field({**others, "growth": Growth(forest, rounds=MOST_ROUNDS)}, evaluations, False)
     if rounds > 0:
         entrants["growth"] = Growth(estimator, rounds=rounds)
     return Field(dict(list(entrants.items())[:evaluations]), evaluations, True)

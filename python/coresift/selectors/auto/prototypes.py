@@ -13,7 +13,8 @@ from coresift.selectors.covering import represent
 from coresift.tables.features import scale_to_unit
 from coresift.tables.target import Task
 
-ROUNDS = 30
+# As many rounds as this many operations in their searches allow.
+OPERATIONS, LEAST_ROUNDS, MOST_ROUNDS = 60_000_000_000, 8, 30
 FIRST_SWAP_SHARE = 0.1
 # A candidate is priced on the rows that have it among this many neighbours, at most.
 MOST_NEIGHBOURS, MOST_PAIRS = 100, 10_000_000
@@ -74,7 +75,8 @@ class Prototypes(Selector):
         )
         gaps, candidates = knn(points, width, n_jobs=self.n_jobs)
         offers, best, least_loss = misses_of(candidates), kept, np.inf
-        for share in np.linspace(FIRST_SWAP_SHARE, 0, ROUNDS):
+        rounds = min(max(OPERATIONS // (points.size * count), LEAST_ROUNDS), MOST_ROUNDS)
+        for share in np.linspace(FIRST_SWAP_SHARE, 0, rounds):
             distances, places, misses, total = poll(kept)
             if total @ total < least_loss:
                 best, least_loss = kept, float(total @ total)
