@@ -12,6 +12,7 @@ from coresift.cli import main
 from coresift.files.reading import TableFile
 from coresift.files.source import Hints
 from coresift.files.writing import write_table
+from coresift.tables.features import TableEncoder
 
 ROWS = [
     (n * 7 % 31, None if n % 9 == 4 else 1000.5 + 37 * n, ["röd", "blue"][n % 2], n % 13 + 0.25)
@@ -276,3 +277,14 @@ def test_real_files_need_no_option(data_dir, capsys, name, shape):
         main(["select", str(data_dir / name), "--method", "representatives", "--holdout", "0"]) == 0
     )
     assert shape in capsys.readouterr().err
+
+
+def test_dates_as_text_and_times_of_day_in_parquet_become_numbers(tmp_path):
+    times = [datetime.time(0, 0, 5), datetime.time(1)]
+    pl.DataFrame({"day": ["1970-01-02", "1970-01-03"], "at": times}).write_parquet(
+        path := tmp_path / "in.parquet"
+    )
+    assert TableEncoder().fit_transform(values(TableFile(path, Hints()))).tolist() == [
+        [86_400, 5],
+        [172_800, 3600],
+    ]

@@ -15,7 +15,7 @@ from coresift.cost import is_affordable
 from coresift.estimators import configured, task_of
 from coresift.evaluation.trial import run_trial
 from coresift.fitness.metrics import default_scoring
-from coresift.kernels.arguments import Seed, check_not_negative, draw_seed
+from coresift.kernels.arguments import Floats, Indices, Seed, check_not_negative, draw_seed
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Table, count_kept
 from coresift.selectors.random_sample import RandomSample
@@ -127,30 +127,12 @@ def compare(
             for name, size in runs:
                 start, kept, weights = time.perf_counter(), training, None
                 if name != WHOLE:
-                    wishes = {"task": target.task, "keep": size}
-                    selector = configured(methods[name], (seed + fold) % 2**32, **wishes)
-                    offers = (
-                        {"estimator": estimator, "scoring": scoring}
-                        if isinstance(selector, AutoSelector)
-                        else {}
+                    selector = configured(
+                        methods[name], (seed + fold) % 2**32, task=target.task, keep=size
                     )
-                    unset = {name for name, value in selector.get_params().items() if value is None}
-                    selector.set_params(
-                        **{
-                            name: value
-                            for name, value in {**offers, "n_jobs": n_jobs}.items()
-                            if name in unset
-                        }
-                    )
-                    extra = (
-                        {"groups": groups[train]}
-                        if groups is not None and has_fit_parameter(selector, "groups")
-                        else {}
-                    )
-                    selector.fit(training.given, training.target.given, **extra)
-                    kept, weights = (
-                        training.take(selector.sample_indices_),
-                        getattr(selector, "sample_weight_", None),
+                    _fill_in(selector, estimator, scoring, n_jobs)
+                    kept, weights = _select(
+                        selector, training, None if groups is None else groups[train]
                     )
                 seconds = time.perf_counter() - start
                 trial = run_trial(estimator, scoring, seed, kept, weights, held_out)
@@ -193,6 +175,22 @@ def summarise(results: pl.DataFrame) -> pl.DataFrame:
         pl.mean("score", "select_time", "fit_time"),
         spread=pl.std("score").fill_null(0),
     )
+
+
+def _fill_in(selector: Any, estimator: Any, scoring: Any, n_jobs: int | None) -> None:
+    offers: dict[str, Any] = {"n_jobs": n_jobs}
+    if isinstance(selector, AutoSelector):
+        offers |= {"estimator": estimator, "scoring": scoring}
+    own = selector.get_params()
+    selector.set_params(**{name: offers[name] for name in offers if own.get(name, 0) is None})
+
+
+def _select(selector: Any, table: Table, groups: Indices | None) -> tuple[Table, Floats | None]:
+    extra = (
+        {"groups": groups} if groups is not None and has_fit_parameter(selector, "groups") else {}
+    )
+    selector.fit(table.given, table.target.given, **extra)
+    return table.take(selector.sample_indices_), getattr(selector, "sample_weight_", None)
 
 
 def _by_name(selectors: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:

@@ -88,6 +88,8 @@ def reproduce(
     check_choice("paper", paper, PAPERS)
     check_choice("space", space, get_args(Space))
     check_choice("figures", figures, ("png", "svg"))
+    if isinstance(datasets, str) or isinstance(methods, str):
+        raise ValueError("datasets and methods must be lists of names, not one string")
     require("scikit_posthocs", "reproduce")
     experiment = PAPERS[paper]
     built_in = experiment.methods(space) if paper == "gsgp" else experiment.methods()

@@ -91,10 +91,18 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
     return Layout(width, [], start)
 
 
+def columns_in_use(cells: pl.DataFrame, layout: Layout) -> list[int]:
+    """Those with a name or a cell."""
+    return [
+        nth
+        for nth, column in enumerate(cells)
+        if column.count() or (layout.header and layout.header[nth].strip())
+    ]
+
+
 def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Form]:
-    """A column without a name is called by its position, and is dropped if it is also empty."""
-    written = layout.header or [""] * layout.width
-    used = [nth for nth, column in enumerate(cells) if written[nth].strip() or column.count()]
+    """The columns in use. One without a name is called by its position."""
+    written, used = layout.header or [""] * layout.width, columns_in_use(cells, layout)
     names = [
         written[nth] if written[nth].strip() else f"column_{place + 1}"
         for place, nth in enumerate(used)

@@ -9,6 +9,7 @@ import polars as pl
 
 from coresift.files.arff import read_arff
 from coresift.files.columns import decimal_mark, holds_plain_numbers, interpret
+from coresift.files.dates import YEAR_FIRST, as_dates
 from coresift.files.delimited import read_delimited
 from coresift.files.source import Form, Hints
 from coresift.files.workbook import read_workbook
@@ -51,6 +52,12 @@ class TableFile:
             column = self._cells[name]
             if column.dtype == pl.String and not self.form.is_typed:
                 column = interpret(column, self.form.decimal, self._hints.date_order)
+            elif (
+                column.dtype == pl.String
+                and column.count()
+                and column.str.contains(YEAR_FIRST).all()
+            ):
+                column = column if (dates := as_dates(column, None)) is None else dates
             self._values[name] = column
         table = pl.DataFrame({name: self._values[name] for name in names})
         return table if rows is None else table[rows]

@@ -10,7 +10,7 @@ import polars as pl
 import xlsxwriter
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
+from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
 from coresift.files.source import Form, Hints
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -39,17 +39,11 @@ def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
         [None if row[nth] == "" else row[nth] for _, row in rows[layout.start :]]
         for nth in used[: layout.width]
     ]
-    cells = pl.DataFrame({str(nth): _typed(column) for nth, column in enumerate(columns)})
-    cells, form = name_columns(cells, layout)
-    kept = [
-        column
-        for nth, column in enumerate(columns)
-        if any(cell is not None for cell in column)
-        or (layout.header and layout.header[nth].strip())
-    ]
+    typed = pl.DataFrame({str(nth): _typed(column) for nth, column in enumerate(columns)})
+    (cells, form), kept = name_columns(typed, layout), columns_in_use(typed, layout)
     form.text_columns = {
         name
-        for name, column in zip(cells.columns, kept, strict=True)
+        for name, column in zip(cells.columns, (columns[nth] for nth in kept), strict=True)
         if all(isinstance(cell, str | None) for cell in column)
     }
     form.notes.insert(0, f"sheet {name!r}")

@@ -92,6 +92,14 @@ def read_column(column: nw.Series[Any] | np.ndarray, name: str) -> Column:
         return as_floats("X", column.cast(nw.Float64).to_numpy())
     if column.dtype in (nw.Date, nw.Datetime):
         return as_floats("X", column.dt.timestamp("ms").cast(nw.Float64).to_numpy()) / 1000
+    if column.dtype == nw.Time:
+        return as_floats(
+            "X",
+            [
+                time and (time.hour * 60 + time.minute) * 60 + time.second
+                for time in column.to_list()
+            ],
+        )
     if column.dtype == nw.Duration:
         return read_column(column.to_numpy(), name)
     cells = np.fromiter(column.to_list(), object, len(column))

@@ -1,6 +1,6 @@
 """Embed each fold once, select once, then run GSGP many times on what is kept."""
 
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -56,63 +56,83 @@ def methods(space: Space) -> dict[str, Any]:
     return {**ranked, "random": RandomSample(), "regenn": RegENN(), "regcnn": RegCNN()}
 
 
+class Case(NamedTuple):
+    """One method on one fold."""
+
+    table: Dataset
+    shared: Any
+    """Stands for the table in a job."""
+    method: str
+    selector: Any
+    fold: int
+
+
+Cells = dict[Key, Job | Failure]
+Stored = dict[Key, dict[str, Any]]
+
+
 def run(plan: Plan, runner: Runner) -> None:
-    shared = {table.name: runner.workers.share(table) for table in plan.datasets}
-    pairs = [
-        (table, name, selector, fold)
-        for table in plan.datasets
-        for name, selector in plan.selectors.items()
-        if _applies(selector, table)
-        for fold in range(min(plan.runs, len(table.splits)))
-    ]
-    cells: dict[Key, Job | Failure] = {}
-    for table, _, selector, fold in pairs:
-        if embedding := _named_embedding(selector):
-            key: Key = (table.name, embedding, fold)
-            cells[key] = Job(
-                _embed, (shared[table.name], fold, embedding, seed_of(plan.seed, *key))
-            )
-    embedded = runner.run(EMBEDDED, cells)
-
-    cells = {}
-    for table, name, selector, fold in pairs:
-        earlier = embedded.get((table.name, _named_embedding(selector), fold), {})
-        for level in [None] if isinstance(selector, SMITS) else _levels(selector, plan):
-            wishes = {} if level is None else {"keep": _size(table, fold, level)}
-            ready = configured(
-                selector,
-                seed_of(plan.seed, table.name, name, fold),
-                task="regression",
-                n_jobs=1,
-                **wishes,
-            )
-            cells[table.name, name, level, fold] = _failure(earlier) or Job(
-                _select, (shared[table.name], fold, ready, _array(earlier.get("points")))
-            )
-    selected = runner.run(SELECTED, cells)
-
-    def fits(table: Dataset, name: str, level: int | None, fold: int, *kept: Any) -> dict[Key, Job]:
-        # A run has one seed for all methods, so their differences come from the rows alone.
-        return {
-            (table.name, name, level, number): Job(
-                _evolve, (shared[table.name], fold, seed_of(plan.seed, table.name, number), *kept)
-            )
-            for number in range(fold, plan.runs, len(table.splits))
-        }
-
-    cells = {}
+    cases, wholes = [], {}
     for table in plan.datasets:
-        for fold in range(len(table.splits)):
-            cells |= fits(table, "whole", 0, fold, slice(None), None)
-    for table, name, selector, fold in pairs:
-        is_ranked = isinstance(selector, SMITS)
-        for level in _levels(selector, plan):
-            earlier = selected[table.name, name, None if is_ranked else level, fold]
-            rows = earlier["rows"] or []
-            rows = sorted(rows[: _size(table, fold, level or 0)]) if is_ranked else rows
-            jobs = fits(table, name, level, fold, _array(rows), _array(earlier["weights"]))
+        shared = runner.workers.share(table)
+        for fold in range(min(plan.runs, len(table.splits))):
+            wholes |= _fits(plan, Case(table, shared, "whole", None, fold), 0, slice(None), None)
+            cases += [
+                Case(table, shared, method, selector, fold)
+                for method, selector in plan.selectors.items()
+                if _applies(selector, table)
+            ]
+    embedded = runner.run(EMBEDDED, _embedding_cells(plan, cases))
+    selected = runner.run(SELECTED, _selection_cells(plan, cases, embedded))
+    runner.run(RESULTS, wholes | _result_cells(plan, cases, selected))
+
+
+def _embedding_cells(plan: Plan, cases: list[Case]) -> Cells:
+    cells: Cells = {}
+    for table, shared, _, selector, fold in cases:
+        if embedding := _named_embedding(selector):
+            key = (table.name, embedding, fold)
+            cells[key] = Job(_embed, (shared, fold, embedding, seed_of(plan.seed, *key)))
+    return cells
+
+
+def _selection_cells(plan: Plan, cases: list[Case], embedded: Stored) -> Cells:
+    cells: Cells = {}
+    for table, shared, method, selector, fold in cases:
+        earlier = embedded.get((table.name, _named_embedding(selector), fold), {})
+        seed = seed_of(plan.seed, table.name, method, fold)
+        for level in [None] if isinstance(selector, SMITS) else _levels(selector, plan):
+            size = {} if level is None else {"keep": _size(table, fold, level)}
+            ready = configured(selector, seed, task="regression", n_jobs=1, **size)
+            job = Job(_select, (shared, fold, ready, _array(earlier.get("points"))))
+            cells[table.name, method, level, fold] = _failure(earlier) or job
+    return cells
+
+
+def _result_cells(plan: Plan, cases: list[Case], selected: Stored) -> Cells:
+    cells: Cells = {}
+    for case in cases:
+        is_ranked = isinstance(case.selector, SMITS)
+        for level in _levels(case.selector, plan):
+            earlier = selected[
+                case.table.name, case.method, None if is_ranked else level, case.fold
+            ]
+            rows = np.array(earlier["rows"] or [], np.intp)
+            rows = np.sort(rows[: _size(case.table, case.fold, level or 0)]) if is_ranked else rows
+            jobs = _fits(plan, case, level, rows, _array(earlier["weights"]))
             cells |= {key: _failure(earlier) or job for key, job in jobs.items()}
-    runner.run(RESULTS, cells)
+    return cells
+
+
+def _fits(plan: Plan, case: Case, level: int | None, rows: Any, weights: Any) -> Cells:
+    """A run has one seed for all methods, so their differences come from the rows alone."""
+    name = case.table.name
+    return {
+        (name, case.method, level, number): Job(
+            _evolve, (case.shared, case.fold, seed_of(plan.seed, name, number), rows, weights)
+        )
+        for number in range(case.fold, plan.runs, len(case.table.splits))
+    }
 
 
 def _applies(selector: Any, table: Dataset) -> bool:
