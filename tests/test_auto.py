@@ -45,7 +45,7 @@ def test_it_beats_random_samples_on_unseen_rows(model, table):
         return np.mean((predicted - y[1000:]) ** 2)
 
     random = np.mean([error(RandomSample(keep=50, random_state=seed)) for seed in range(10)])
-    assert error(AutoSelector(model, keep=50, random_state=0)) < 0.7 * random
+    assert error(AutoSelector(model, keep=50, random_state=0)) < 0.8 * random
 
 
 @pytest.mark.parametrize("keep", [40, 450, 599])

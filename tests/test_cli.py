@@ -230,7 +230,7 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     )
     kept = pl.read_parquet(out)
     assert len(kept) == round(len(table) / 10)
-    assert kept.equals(table[np.unique(kept["row"])])
+    assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
 
 
 def test_the_demo_beats_a_random_sample(capsys):
