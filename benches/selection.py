@@ -147,6 +147,22 @@ def seconds(*tables: str) -> None:
         )
 
 
+def million() -> None:
+    """`Representatives` on large tables."""
+    header("table", "kept", "seconds")
+    X = np.random.default_rng(0).normal(size=(1_000_000, 10))
+    tables = {
+        "1,000,000 Gaussian rows of 10 features": (X, X[:, 0] * X[:, 1]),
+        "covertype": common.classification("covertype"),
+    }
+    for label, table in tables.items():
+        row(
+            label,
+            "10%",
+            f"{common.measured(partial(Representatives(random_state=0).fit, *table))[1]:.0f}",
+        )
+
+
 def transfer() -> None:
     """Rows chosen under one of our models, and used by another, on the development tables."""
     kinds, tables = (
@@ -206,4 +222,4 @@ def payoff() -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(accuracy, seconds, transfer, payoff)
+    common.run_sections(accuracy, seconds, million, transfer, payoff)
