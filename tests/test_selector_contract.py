@@ -11,6 +11,7 @@ from imblearn.pipeline import Pipeline
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -26,6 +27,7 @@ from coresift import (
     RegCNN,
     RegENN,
     Representatives,
+    models,
 )
 from coresift.selectors.base import Selector
 
@@ -43,7 +45,7 @@ SELECTORS = [
     RegCNN(random_state=0),
     RegENN(),
     Representatives(random_state=0),
-    AutoSelector(max_evaluations=4, random_state=0),
+    AutoSelector(max_evaluations=6, random_state=0),
 ]
 CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 VALUES = make_regression(120, 5, noise=5, random_state=0)
@@ -75,6 +77,12 @@ def messy_columns():
         "constant": [4] * 120,
         "blank": [None] * 120,
     }
+
+
+@pytest.fixture(autouse=True)
+def small_default_forest(monkeypatch):
+    monkeypatch.setitem(models.CLASSIFIERS, "forest", lambda: RandomForestClassifier(2))
+    monkeypatch.setitem(models.REGRESSORS, "forest", lambda: RandomForestRegressor(2))
 
 
 def test_every_public_selector_is_covered():
