@@ -140,6 +140,13 @@ def test_keel_names_its_target_and_sparse_arff_has_defaults(read):
         ("1,2,3\n5,3,9\n4,4,1\n", "--no-header", {"header": False}, (1, 2, 3)),
         ("land,2019,2020\nx,5,3\ny,4,1\n", "--header", {"header": True}, ("x", 5, 3)),
         ("Made by,Ann\na,b\n1,2\n3,1\n9,5\n", "--skip-rows 1", {"skip_rows": 1}, (1, 2)),
+        (
+            "400,410,455,kind\n" + "5,3,9,x\n4,4,1,y\n" * 9,
+            "--header",
+            {"header": True},
+            (5, 3, 9, "x"),
+        ),
+        ("Made by,Ann\na,b\nx,2\ny,1\nz,5\n", "--skip-rows 1", {"skip_rows": 1}, ("x", 2)),
         ("a:b\n1:2\n3:1\n", "--separator", {"separator": ":"}, (1, 2)),
         (
             "a,b\n01/02/2024,1\n03/02/2024,2\n",

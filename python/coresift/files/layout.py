@@ -11,7 +11,6 @@ from coresift.files.columns import LOOKS_NUMERIC, MISSING
 from coresift.files.source import Form
 
 SAMPLE_RECORDS = 200
-_SETTLE = "pass --header if it names the columns, or --no-header if it is data"
 
 
 class Record(NamedTuple):
@@ -61,26 +60,21 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
 
     first = next((nth for nth, record in enumerate(records) if is_full(record)), 0)
     candidate = Layout(width, [], 0).fit(records[first])
-    is_guess = has_header is None
-    if is_guess:
-        has_header = _is_header(
-            records[first],
-            [record.cells for record in records[first + 1 :] if _has_width(record, width)],
-            numeric,
-        )
-    if has_header:
-        following = records[first + 1 : first + 2]
+    if has_header is None:
+        following = [record for record in records[first + 1 :] if _has_width(record, width)]
+        rest = [record.cells[:width] for record in following]
+        has_header = _is_header(Record(records[first].line, candidate), rest, numeric)
         if (
-            is_guess
-            and len(numeric) > 1
-            and following
+            has_header
+            and len(rest) > 1
             and is_full(following[0])
-            and _has_words(following[0], numeric)
+            and 2 * _names_in(rest[0], rest[1:], numeric) > len(numeric)
         ):
             raise ValueError(
                 f"lines {records[first].line} and {following[0].line} could both be the header; "
                 f"pass --skip-rows {following[0].line - 1} to use the second, or remove it"
             )
+    if has_header:
         return Layout(width, candidate, first + 1)
     # Without a header, only a lone cell that is no number can be told from a row of data.
     start = next(
@@ -132,8 +126,11 @@ def _is_word(cell: str) -> bool:
     return cell.strip().lower() not in MISSING and not _is_number(cell)
 
 
-def _has_words(record: Record, numeric: list[int]) -> bool:
-    return sum(_is_word(record.cells[nth]) for nth in numeric) > len(numeric) / 2
+def _names_in(cells: list[str], rest: list[list[str]], columns: list[int]) -> int:
+    """How many of these columns have a word here that they never have below."""
+    return sum(
+        _is_word(cells[nth]) and all(row[nth] != cells[nth] for row in rest) for nth in columns
+    )
 
 
 def _is_numeric(cells: list[str]) -> bool:
@@ -141,30 +138,41 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _is_header(first: Record, rest: list[list[str]], numeric: list[int]) -> bool:
-    if not rest or any(
-        _is_word(first.cells[nth]) and not any(cells[nth] == first.cells[nth] for cells in rest)
-        for nth in numeric
-    ):
+    if not rest or _names_in(first.cells, rest, numeric):
         return True
-    if numeric:
-        # Columns may be named by position, year or wavelength, which all rise evenly.
-        names = [first.cells[nth].strip() for nth in numeric if first.cells[nth].strip()]
-        if not _rises_evenly(names):
-            return False
-        rivals = any(_rises_evenly([cells[nth] for nth in numeric]) for cells in rest)
-        is_usual = _are_years(names) or names[:2] == ["0", "1"]
-        if not rivals and len(names) > (2 if is_usual else 4):
-            return True
-        if not _are_years(names) and (rivals or (len(names) == 2 and not is_usual)):
-            return False
-    else:
-        recurring = sum(
-            any(cells[nth] == cell for cells in rest)
-            for nth, cell in enumerate(first.cells[: len(min(rest, key=len))])
+    words = [nth for nth in range(len(first.cells)) if nth not in numeric]
+    if not numeric:
+        names = _names_in(first.cells, rest, words)
+        answer = (
+            True
+            if names == sum(map(_is_word, first.cells))
+            else False
+            if 2 * names < len(words)
+            else None
         )
-        if not recurring or recurring > len(first.cells) / 2:
-            return not recurring
-    raise ValueError(f"line {first.line} could be a header or a row of data; {_SETTLE}")
+    elif (answer := _numbers_are_names(first.cells, rest, numeric)) is False:
+        # A column of few labels would hardly start with one that never comes again.
+        labels = [nth for nth in words if 5 * len({row[nth] for row in rest}) <= len(rest)]
+        answer = None if labels and _names_in(first.cells, rest, labels) == len(labels) else False
+    if answer is None:
+        raise ValueError(
+            f"line {first.line} could be a header or a row of data; pass --header if it names the "
+            "columns, or --no-header if it is data"
+        )
+    return answer
+
+
+def _numbers_are_names(cells: list[str], rest: list[list[str]], numeric: list[int]) -> bool | None:
+    """Columns may be named by position, year or wavelength, which all rise evenly."""
+    names = [cells[nth].strip() for nth in numeric if cells[nth].strip()]
+    if not _rises_evenly(names):
+        return False
+    is_usual = _are_years(names) or names[:2] == ["0", "1"]
+    if any(_rises_evenly([row[nth] for nth in numeric]) for row in rest):
+        return None if _are_years(names) else False
+    if len(names) > (2 if is_usual else 4):
+        return True
+    return None if is_usual or len(names) > 2 else False
 
 
 def _are_years(names: list[str]) -> bool:
