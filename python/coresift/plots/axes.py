@@ -31,4 +31,9 @@ def literal(text: object) -> str:
 def show_sizes(ax: "Axes") -> None:
     ax.set(xscale="log", xlabel="rows kept")
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.xaxis.set_minor_formatter(lambda size, _: f"{size:,.0f}" if str(size)[0] in "25" else "")
+
+    def minor_label(size: float, _: object) -> str:
+        least, most = ax.get_xlim()
+        return f"{size:,.0f}" if str(size)[0] in ("25" if most < 150 * least else "3") else ""
+
+    ax.xaxis.set_minor_formatter(minor_label)

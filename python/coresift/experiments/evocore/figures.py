@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from coresift.extras import require
-from coresift.plots.axes import literal
+from coresift.plots.axes import literal, show_sizes
 from coresift.selectors import greedy
 
 COLUMNS = 3
@@ -32,10 +32,9 @@ def size_against_error(ours: pl.DataFrame, published: pl.DataFrame, datasets: li
     }
     handles = {}
     for nth, name in enumerate(datasets):
-        ax = drawing.add_subplot(
-            rows, columns, nth + 1, xscale="log", xlabel="rows kept", ylabel="1 - test F1"
-        )
+        ax = drawing.add_subplot(rows, columns, nth + 1, ylabel="1 - test F1")
         ax.set_title(name, parse_math=False)
+        show_sizes(ax)
         for method, (colour, marker, size) in styles.items():
             style = {"color": colour, "marker": marker, "markersize": size, "linestyle": ""}
             for cell in ours.filter(dataset=name, method=method).iter_rows(named=True):
