@@ -72,7 +72,8 @@ Stored = dict[Key, dict[str, Any]]
 
 
 def run(plan: Plan, runner: Runner) -> None:
-    cases, wholes = [], {}
+    cases: list[Case] = []
+    wholes: Cells = {}
     for table in plan.datasets:
         shared = runner.workers.share(table)
         for fold in range(min(plan.runs, len(table.splits))):
