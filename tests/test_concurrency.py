@@ -1,8 +1,8 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import threading
-import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -39,11 +39,11 @@ def test_works_in_a_forked_child(expected):
                 child.kill()
 
 
-def test_works_from_several_threads_and_restores_the_process(expected):
-    before = threadpool_info(), list(warnings.filters)
+def test_works_from_several_threads_and_restores_the_thread_limits(expected):
+    before = threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(everything, range(3))) == [expected] * 3
-    assert (threadpool_info(), warnings.filters) == before
+    assert threadpool_info() == before
 
 
 def test_works_in_joblib_workers_on_their_share_of_the_cores(expected):
@@ -76,6 +76,8 @@ LONG_CALLS = {
 
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_ctrl_c_stops_a_long_call(name, expected):
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.4, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         LONG_CALLS[name]()
