@@ -45,4 +45,4 @@ def test_a_results_folder_resumes_without_redoing_a_cell(paper, tmp_path):
         paper, out, datasets=["own"], runs=1, data_dir=FIXTURES / "tables", **RUNS[paper]
     )
     assert results.rows() == pl.read_parquet(FIXTURES / paper / "results.parquet").rows()
-    assert "own" in (out / "report.md").read_text("utf-8")
+    assert RUNS[paper]["methods"][0] in (out / "report.md").read_text("utf-8")
