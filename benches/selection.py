@@ -41,8 +41,6 @@ TABLES = {
         "gas-drift",
         "mozilla4",
         "covertype",
-        "abalone",
-        "mnist_784",
     ),
 }
 DEVELOPED = 4
