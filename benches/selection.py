@@ -17,7 +17,7 @@ from sklearn.svm import SVC, SVR
 import common
 from common import Fold, header, row
 from coresift import AutoSelector, RandomSample, Representatives
-from coresift.models import make_model
+from coresift.learners.models import make_model
 
 # The first four of each were used in development, outside the first split's test rows.
 TABLES = {

@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,8 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
 import coresift
-from coresift.kernels.arguments import count_threads
+from coresift.support.silence import no_warnings
+from coresift.support.threads import count_threads
 from entry_points import X, everything
 
 SLOW = np.random.default_rng(0).random((30_000, 20))
@@ -44,6 +46,29 @@ def test_works_from_several_threads_and_restores_the_thread_limits(expected):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(everything, range(3))) == [expected] * 3
     assert threadpool_info() == before
+
+
+def overlapping(first, second):
+    """Enters `first`, then `second` in another thread, and leaves `first`. Yields, and leaves."""
+    context = second()
+    with ThreadPoolExecutor(1) as other:
+        with first():
+            other.submit(context.__enter__).result()
+        yield
+        other.submit(context.__exit__, None, None, None).result()
+
+
+@pytest.mark.parametrize(
+    "contexts", [(no_warnings, warnings.catch_warnings), (no_warnings, no_warnings)]
+)
+def test_silence_in_one_thread_swallows_no_warning_elsewhere_or_later(contexts):
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        with no_warnings():
+            warnings.warn("silenced", stacklevel=1)
+        for _ in overlapping(*contexts):
+            warnings.warn("elsewhere", stacklevel=1)
+        warnings.warn("later", stacklevel=1)
+    assert [str(warning.message) for warning in seen] == ["elsewhere", "later"]
 
 
 def test_works_in_joblib_workers_on_their_share_of_the_cores(expected):

@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from coresift.tables.features import MOST_LEVELS, TableEncoder, scale_to_unit
+from coresift.tables.features import MOST_LEVELS, TableEncoder
+from coresift.tables.scaling import scale_to_unit
 
 
 def test_means_fill_gaps_and_text_becomes_indicators():

@@ -23,6 +23,7 @@ CLEAN = TABLE.write_csv()
 BODY = CLEAN.partition("\n")[2]
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 GROUPED = TABLE.with_columns(pl.col("size").map_elements("{:,}".format, pl.String))
+DAYS = "day,y\n" + "".join(f"2024-01-{day:02},{day % 5}\n" for day in range(1, 29))
 ARFF = (
     "% A note\n@RELATION t\n@attribute age integer\n@attribute 'size' REAL\n"
     "@attribute colour {röd, blue}\n@attribute price numeric\n@data\n"
@@ -70,6 +71,10 @@ SAVED = {
         '"' + line.replace(";", '", "') + '"\n' for line in SEMICOLONS.splitlines()
     ),
     "NA": CLEAN.replace(",,", ",NA,"),
+    "spreadsheet errors": CLEAN.replace(",,", ",#DIV/0!,"),
+    "totals": CLEAN + f"Total,,,{TABLE['price'].sum()}\n",
+    "totals under text": CLEAN + ",{1},Grand total:,{3}\n".format(*TABLE.sum().row(0)),
+    "totals in a workbook": {"data": [TABLE.columns, *ROWS, ["Sum", TABLE["size"].sum()]]},
     "padded": CLEAN.replace("\n", "\0", 1).partition("\0")[0]
     + "\n"
     + BODY.replace(",,", ",?,").replace(",", ", "),
@@ -122,6 +127,28 @@ def test_telling_a_header_from_data(read, content, names):
     assert read(content).schema.names() == names
 
 
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["(6.25)", "3.5", "($1,200.00)", "$(2)", "(50%)"], [-6.25, 3.5, -1200, -2, -0.5]),
+        (["6.25-", "3.5", "1,200.00-"], [-6.25, 3.5, -1200]),
+        (["2-", "3", "1"], ["2-", "3", "1"]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["1.2.10", "1.2.3"], ["1.2.10", "1.2.3"]),
+    ],
+)
+def test_cells_mean_what_their_writers_meant(read, cells, meant):
+    content = pl.DataFrame({"x": cells, "y": range(len(cells))}).write_csv()
+    assert values(read(content))["x"].to_list() == meant
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,1\nb,2\ntotal,4\n", "total,1\nb,2\ntotal,3\n", "a,1\nb,2\nc,3\n"]
+)
+def test_a_last_row_that_is_not_surely_totals_is_data(read, rows):
+    assert len(values(read("kind,y\n" + rows))) == 3
+
+
 def test_keel_names_its_target_and_sparse_arff_has_defaults(read):
     assert read(SAVED["KEEL"]).form.target == "size"
     assert values(read(ARFF + "{1 2.5}\n{0 3, 2 blue}\n")).rows() == [
@@ -137,6 +164,7 @@ def test_keel_names_its_target_and_sparse_arff_has_defaults(read):
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ROWS[0]),
         ("a;b\n1,234;1\n5;2\n", "--decimal", {"decimal": ","}, (1.234, 1)),
         ("a;b\n1,234;1\n5;2\n", "--decimal", {"decimal": "."}, (1234, 1)),
+        ("a;b\n1.234;1\n5;2\n", "--decimal", {"decimal": ","}, (1234, 1)),
         ("1,2,3\n5,3,9\n4,4,1\n", "--no-header", {"header": False}, (1, 2, 3)),
         ("land,2019,2020\nx,5,3\ny,4,1\n", "--header", {"header": True}, ("x", 5, 3)),
         ("Made by,Ann\na,b\n1,2\n3,1\n9,5\n", "--skip-rows 1", {"skip_rows": 1}, (1, 2)),
@@ -179,6 +207,10 @@ def test_doubt_names_the_option_that_settles_it(read, content, option, hints, fi
         (CLEAN + '1,2,"red,3\n', "in.csv", "unclosed quote"),
         (CLEAN.replace("size", "age"), "in.csv", "repeats 'age'"),
         (CLEAN + "1,12 m,red,2\n", "in.csv", "'size' holds numbers, but data row 41 has '12 m'"),
+        (DAYS + "soon,1\n", "in.csv", "'day' holds dates, but data row 29 has 'soon'"),
+        (DAYS + "2024-02-30,1\n", "in.csv", "data row 29 has '2024-02-30'"),
+        ("a,b\n25/03/2024,1\n03/26/2024,2\n", "in.csv", "'03/26/2024' with the month"),
+        (CLEAN, "in.csv.gz", "unpack it first"),
         (ARFF + "1,2,green,3\n", "in.arff", "green.* line 8"),
         (CLEAN, "in.xlsx", "not a readable workbook"),
         (CLEAN, "in.parquet", "cannot read"),
@@ -196,6 +228,8 @@ def test_a_broken_file_is_named(read, content, name, message):
         "%Y-%m-%dT%H:%M:%SZ",
         "%Y/%m/%d %H:%M",
         "%d.%m.%Y",
+        "%d/%m/%Y %H:%M:%S",
+        "%m-%d-%Y",
         "%d/%m/%y",
         "%m/%d/%Y %I:%M %p",
         "%d %b %Y",

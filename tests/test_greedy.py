@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar, nnls
-from sklearn.datasets import load_diabetes, load_digits
-from sklearn.linear_model import Ridge, lars_path, orthogonal_mp
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
+from sklearn.linear_model import Ridge, RidgeClassifier, lars_path, orthogonal_mp
 from sklearn.preprocessing import normalize, scale
 
 from coresift import GreedyCoreset, RandomSample, SelectThenFit
@@ -126,6 +126,20 @@ def test_model_vectors_recover_the_whole_tables_fit():
         for selector in (GreedyCoreset, RandomSample)
     )
     assert ours < random / 2
+
+
+@pytest.mark.parametrize("method", ["giga", "omp"])
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_no_easy_row_takes_over_the_weights_of_a_classifier(method, load):
+    X, y = load(return_X_y=True)
+    X = scale(X)
+    whole = RidgeClassifier().fit(X, y).decision_function(X)
+    ours, random = (
+        SelectThenFit(selector.set_params(keep=60, random_state=0), RidgeClassifier()).fit(X, y)
+        for selector in (GreedyCoreset(method=method), RandomSample())
+    )
+    assert 0.5 < ours.selector_.sample_weight_.sum() / len(X) < 1.5
+    assert np.std(ours.decision_function(X) - whole) < np.std(random.decision_function(X) - whole)
 
 
 def test_limits():

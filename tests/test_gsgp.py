@@ -124,10 +124,11 @@ def test_a_huge_target_is_scaled_or_refused():
         small(variant="paper").fit(X, y * 1e300)
 
 
-def test_a_damaged_pickle_is_refused():
+@pytest.mark.parametrize("part", ["_model", "_centres", "_spreads", "_history"])
+def test_a_damaged_pickle_is_refused(part):
     model = small().fit(X, y)
     stored = bytearray(pickle.dumps(model))
-    stored[stored.index(model._model) + 100] ^= 1
+    stored[stored.index(bytes(getattr(model, part))) + 9] ^= 1
     with pytest.raises(ValueError, match="damaged"):
         pickle.loads(stored)
 

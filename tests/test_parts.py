@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
 
-from coresift import partitions
 from coresift.cli import main
+from coresift.cli.select import partitions
 from coresift.files import parts
 
 X, LABELS = make_blobs(

@@ -15,9 +15,10 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from coresift import reproduce, workers
+from coresift import reproduce
 from coresift.cli import main
 from coresift.experiments.gsgp.statistics import friedman, summarise
+from coresift.support import workers
 from processes import running, wait_until
 
 X, Y = make_classification(200, 6, n_informative=4, random_state=0)

@@ -27,8 +27,8 @@ from coresift import (
     RegCNN,
     RegENN,
     Representatives,
-    models,
 )
+from coresift.learners import models
 from coresift.selectors.base import Selector
 
 pytestmark = pytest.mark.filterwarnings(

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.manifold import MDS, TSNE, Isomap
 
-from coresift.estimators import seeded_clone
 from coresift.kernels.arguments import Floats, as_matrix, check_choice
-from coresift.memory import check_memory
-from coresift.threads import single_threaded_libraries
+from coresift.learners.estimators import seeded_clone
+from coresift.support.memory import check_memory
+from coresift.support.threads import single_threaded_libraries
 
 EMBEDDINGS = ("pca", "isomap", "mds", "tsne")
 LEAST_FEATURES = 3
@@ -26,21 +26,22 @@ def embed(X: Floats, embedding: Any, seed: int) -> Floats:
     if X.shape[1] < LEAST_FEATURES or not np.ptp(X, axis=0).any():
         return X
     transformer = _named(embedding, len(X)) if isinstance(embedding, str) else embedding
-    if isinstance(transformer, MDS | Isomap) and len(X) > MOST_PAIRWISE_ROWS:
-        raise ValueError(
-            f"{type(transformer).__name__} is limited to {MOST_PAIRWISE_ROWS:,} rows: {len(X):,} "
-            f"would need several arrays of {len(X) ** 2 * 8e-9:.1f} GB; use 'pca' or 'tsne'"
-        )
     if isinstance(transformer, MDS | Isomap):
-        check_memory(
-            40 * len(X) ** 2,
-            f"{type(transformer).__name__} on {len(X):,} rows",
-            "use 'pca' or 'tsne'",
-        )
+        _check_pairs_fit(type(transformer).__name__, len(X))
     with single_threaded_libraries():
         points = as_matrix("the embedding", seeded_clone(transformer, seed).fit_transform(X))
     # One factor for all axes keeps the geometry, on the same scale as the target.
     return (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
+
+
+def _check_pairs_fit(name: str, rows: int) -> None:
+    advice = "use 'pca' or 'tsne'"
+    if rows > MOST_PAIRWISE_ROWS:
+        raise ValueError(
+            f"{name} is limited to {MOST_PAIRWISE_ROWS:,} rows: {rows:,} would need several "
+            f"arrays of {rows**2 * 8e-9:.1f} GB; {advice}"
+        )
+    check_memory(40 * rows**2, f"{name} on {rows:,} rows", advice)
 
 
 def _named(name: str, rows: int) -> Any:

@@ -1,6 +1,7 @@
 """Geometric semantic genetic programming as a scikit-learn regressor."""
 
 import math
+import zlib
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -16,12 +17,12 @@ from coresift.kernels.arguments import (
     check_choice,
     check_count,
     check_positive,
-    count_threads,
     draw_seed,
 )
 from coresift.kernels.gsgp import Model, Settings, check_population, evolve
-from coresift.progress import Progress, progress_bar
-from coresift.stored import StoredEstimator
+from coresift.support.progress import Progress, progress_bar
+from coresift.support.stored import StoredEstimator
+from coresift.support.threads import count_threads
 from coresift.tables.target import read_weights
 
 Variant = Literal["scaled", "paper"]
@@ -135,6 +136,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         with progress_bar("GSGP", self.verbose) as progress:
             model = self._evolve(self._standardised(table), weights, settings, progress)
         self._model = model.to_bytes()
+        self._checksum = self._sum_up()
         self.n_individuals_, self.n_nodes_ = model.size()
         return self
 
@@ -181,7 +183,14 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_model" in state:
+            if state.get("_checksum") != self._sum_up():
+                raise ValueError("this stored GSGPRegressor is damaged")
             Model(self._model)
+
+    def _sum_up(self) -> int:
+        """A checksum of the fitted arrays. The model's bytes carry their own."""
+        arrays = self._centres, self._spreads, self._history
+        return zlib.crc32(b"".join(array.astype("<f8").tobytes() for array in arrays))
 
     def _settings(self) -> Settings:
         check_choice("variant", self.variant, get_args(Variant))
@@ -249,10 +258,21 @@ def _merge_rows(table: Floats, weights: Floats | None, seed: int) -> tuple[Float
     """
     if weights is not None:
         table, weights = table[weights > 0], weights[weights > 0]
-    distinct, positions = np.unique(table, axis=0, return_inverse=True)
-    totals = np.bincount(positions.ravel(), weights)
-    order = np.random.default_rng(seed).permutation(len(distinct))
-    return distinct[order], totals[order] / totals.mean()
+    _, firsts, positions = np.unique(_sort_keys(table), return_index=True, return_inverse=True)
+    totals = np.bincount(positions, weights)
+    order = np.random.default_rng(seed).permutation(len(firsts))
+    return table[firsts[order]], totals[order] / totals.mean()
+
+
+def _sort_keys(table: Floats) -> np.ndarray:
+    """Bytes that sort as the rows do.
+
+    `np.unique(axis=0)` is many times slower on wide rows, and deaf to Ctrl-C meanwhile.
+    """
+    # Adding zero turns -0 into 0.
+    bits = np.add(table, 0.0, order="C").view(np.int64)
+    bits ^= (bits >> 63) | np.int64(-(2**63))
+    return bits.astype(">i8").view(f"V{8 * table.shape[1]}").ravel()
 
 
 def _moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from coresift.cli.console import say
 from coresift.cli.options import parser
 
 
@@ -29,9 +30,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("coresift: interrupted")
         return 130
-
-
-def say(*lines: str) -> None:
-    """Standard output is for rows, so everything else goes to standard error."""
-    for line in lines:
-        print(line, file=sys.stderr)

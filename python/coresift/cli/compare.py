@@ -2,25 +2,25 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
-from coresift.atomic import whole_or_nothing
-from coresift.cli import say
+from coresift.cli.console import say
 from coresift.cli.methods import choose_model, load_own_model, make_selector
-from coresift.cli.problem import Problem, open_source, read_problem
+from coresift.cli.problem import open_source, read_problem
 from coresift.cli.summary import describe
 from coresift.evaluation.comparison import WHOLE, compare, smallest_size, summarise
 from coresift.evaluation.trial import Metric, show_number
-from coresift.extras import require
 from coresift.files.source import Form
 from coresift.files.writing import TABLE_SUFFIXES, check_path, write_table
+from coresift.kernels.arguments import Indices
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.selectors.base import Table, count_kept
+from coresift.support.atomic import whole_or_nothing
+from coresift.support.extras import require
 from coresift.tables.features import TableEncoder
 
 
@@ -37,7 +37,9 @@ def run(options: Namespace) -> None:
         name: make_selector(name, model, problem.target, options, verbose=False)
         for name in options.methods
     }
-    X = problem.features(np.arange(len(problem)))
+    X, cv = problem.features(np.arange(len(problem))), options.cv
+    if problem.times is not None:
+        cv = _folds_in_time(problem.times, problem.groups, cv)
     with model.blamed():
         results = compare(
             # The encoder sees no target, so fitting it on all rows leaks nothing of one.
@@ -46,9 +48,7 @@ def run(options: Namespace) -> None:
             selectors,
             estimator=model.estimator,
             keep=options.keep,
-            cv=options.cv
-            if problem.times is None
-            else _folds_in_time(problem, problem.times, options.cv),
+            cv=cv,
             scoring=model.scoring,
             groups=problem.groups,
             whole="auto" if options.whole is None else options.whole,
@@ -57,7 +57,7 @@ def run(options: Namespace) -> None:
             verbose=True,
         )
     print(f"{Metric.of(model.scoring).label} of {model.name}, over {options.cv} folds:")
-    show(results, model.scoring, options.plot)
+    _show(results, model.scoring, options.plot)
     if options.output:
         write_table([results], Form(is_typed=True), options.output)
 
@@ -68,11 +68,10 @@ def check_plot(path: Path | None) -> None:
         require("matplotlib", "plot")
 
 
-def show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
+def _show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
     print(f"  {'method':<17}{'rows':>9}  {'score':<20}{'select, s':>10}{'fit, s':>9}")
-    for cell in (
-        summarise(results).sort("keep", nulls_last=True, maintain_order=True).iter_rows(named=True)
-    ):
+    means = summarise(results).sort("keep", nulls_last=True, maintain_order=True)
+    for cell in means.iter_rows(named=True):
         score = f"{Metric.of(scoring).show(cell['score'])} ± {show_number(cell['spread'], 2)}"
         print(
             f"  {cell['method']:<17}{cell['size']:>9,}  {score:<20}"
@@ -92,13 +91,13 @@ def show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
             ax.figure.savefig(draft, dpi=110)  # type: ignore[union-attr]
 
 
-def _folds_in_time(problem: Problem, times: np.ndarray, count: int) -> list[tuple[Any, Any]]:
+def _folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:
     """Each tests on a later stretch than it trains on, and on no group that it trains on."""
-    folds = []
+    folds: list[tuple[Indices, ...]] = []
     for earlier, later in TimeSeriesSplit(count).split(np.arange(times.max() + 1)):
         train, test = (np.flatnonzero(np.isin(times, part)) for part in (earlier, later))
-        if problem.groups is not None:
-            test = test[~np.isin(problem.groups[test], problem.groups[train])]
+        if groups is not None:
+            test = test[~np.isin(groups[test], groups[train])]
         if not len(test):
             raise ValueError(
                 "every later row's --group also has earlier rows; drop --group or --time"

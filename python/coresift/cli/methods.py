@@ -9,9 +9,9 @@ from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
 from coresift.cli.options import GREEDY
-from coresift.estimators import configured, load_estimator, task_of
 from coresift.fitness.metrics import default_scoring
-from coresift.models import default_model, make_model
+from coresift.learners.estimators import configured, load_estimator, task_of
+from coresift.learners.models import default_model, make_model
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector
 from coresift.selectors.evocore import EvoCore

@@ -143,13 +143,13 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     option("--separator", type=_separator, metavar="C", help="a character, tab or space")
     option("--decimal", choices=(".", ","), metavar="C", help="the decimal mark: . or ,")
     option("--header", action=argparse.BooleanOptionalAction, help="whether the columns have names")
-    option("--skip-rows", type=whole_number, default=0, metavar="N", help="lines above the table")
+    option("--skip-rows", type=_whole_number, default=0, metavar="N", help="lines above the table")
     option("--sheet", metavar="NAME", help="a workbook's sheet")
     option("--date-order", choices=("dmy", "mdy"), help="for dates such as 01/02/2024")
 
 
 def _add_running(option: Callable[..., object]) -> None:
-    option("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+    option("--seed", type=_whole_number, default=0, metavar="N", help="default: 0")
     option("--jobs", type=int, metavar="N", help="cores to use (default: all)")
 
 
@@ -170,7 +170,7 @@ def _add_reproduce(command: argparse.ArgumentParser) -> None:
     )
     option(
         "--removed",
-        type=percentages,
+        type=_percentages,
         metavar="A,B",
         help="gsgp's levels (default: 1,5,10,15,20,25)",
     )
@@ -222,9 +222,9 @@ def _separator(text: str) -> str:
     return separator
 
 
-def whole_number(text: str) -> int:
-    if not 0 <= int(text) < 2**32:
-        raise ValueError
+def _whole_number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
     return int(text)
 
 
@@ -232,5 +232,5 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def percentages(text: str) -> list[int]:
-    return [int(name.removesuffix("%")) for name in _names(text)]
+def _percentages(text: str) -> list[int]:
+    return [_whole_number(name.removesuffix("%")) for name in _names(text)]

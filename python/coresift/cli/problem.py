@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from coresift.cli import say
+from coresift.cli.console import listed, say
 from coresift.files.parts import Parts
 from coresift.files.reading import TableFile
 from coresift.files.source import Hints, Source
@@ -30,7 +30,7 @@ class Problem:
     """Where those rows are in the source."""
     target: Target
     groups: Indices | None = None
-    times: np.ndarray | None = None
+    times: Indices | None = None
     weights: Floats | None = None
     weight_name: str | None = None
 
@@ -53,25 +53,19 @@ def open_source(options: Namespace) -> Source:
             raise ValueError(f"there is no file {name}" + "/*.parquet" * path.is_dir())
         paths += found
     if is_one_file or (len(paths) == 1 and paths[0].suffix.lower() != ".parquet"):
-        return TableFile(
-            paths[0], Hints(**{field.name: getattr(options, field.name) for field in fields(Hints)})
-        )
+        hints = {field.name: getattr(options, field.name) for field in fields(Hints)}
+        return TableFile(paths[0], Hints(**hints))
     return Parts(list(dict.fromkeys(paths)))
 
 
 def read_problem(source: Source, options: Namespace, weight_option: str | None = None) -> Problem:
     names = source.schema.names()
-    group, time = (
-        wanted and find_column(wanted, names) for wanted in (options.group, options.time)
-    )
+    group = options.group and _find_column(options.group, names)
+    time = options.time and _find_column(options.time, names)
     weight = weight_option and _match(weight_option, names)
-    others = {group, time, weight, *(find_column(name, names) for name in options.ignore)}
-    wanted = options.target or source.form.target
-    target = (
-        find_column(wanted, names)
-        if wanted
-        else next((name for name in names[::-1] if name not in others), names[-1])
-    )
+    others = {group, time, weight, *(_find_column(name, names) for name in options.ignore)}
+    last_free = next((name for name in reversed(names) if name not in others), names[-1])
+    target = _find_column(options.target or source.form.target or last_free, names)
     features = [name for name in names if name != target and name not in others]
     if not features:
         raise ValueError(f"no feature columns are left beside the target {target!r}")
@@ -96,15 +90,10 @@ def read_problem(source: Source, options: Namespace, weight_option: str | None =
     )
 
 
-def find_column(wanted: str, names: Sequence[str]) -> str:
+def _find_column(wanted: str, names: Sequence[str]) -> str:
     if (name := _match(wanted, names)) is None:
         raise ValueError(f"there is no column {wanted!r}; the columns are {listed(names)}")
     return name
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
 
 
 def _match(wanted: str, names: Sequence[str]) -> str | None:
@@ -150,9 +139,12 @@ def _read_target(y: pl.Series, task: Task) -> Target:
     if task == "regression":
         # A nominal column of an ARFF file may hold numbers.
         numbers = y.cast(pl.String).cast(pl.Float64, strict=False)
-        return read_target(
-            y[:1] if numbers.null_count() else numbers, 1 if numbers.null_count() else len(y), task
-        )
+        if len(words := y.filter(numbers.is_null())):
+            raise ValueError(
+                f"regression needs numbers, but the target {y.name!r} holds text such as "
+                f"{words[0]!r}"
+            )
+        return read_target(numbers, len(y), task)
     # Through polars, because millions of Python strings would not fit in memory.
     labels, classes = _ranks(y), y.cast(pl.String).unique().sort().to_numpy()
     if task == "auto" and len(classes) > max(100, len(y) / 2):

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from coresift.cli import say
+from coresift.cli.console import say
 from coresift.experiments import reproduce
 
 ONLY_FOR = {"removed": "gsgp", "space": "gsgp", "max_time": "evocore"}

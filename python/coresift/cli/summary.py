@@ -5,7 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from coresift.cli.problem import TEXT, Problem, listed
+from coresift.cli.console import listed
+from coresift.cli.problem import TEXT, Problem
 from coresift.files.parts import Parts
 from coresift.tables.features import MOST_LEVELS, check_features
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from coresift.datasets.catalogue import Entry
-from coresift.extras import require
+from coresift.support.extras import require
 
 
 def download(name: str, entry: Entry) -> pl.DataFrame:

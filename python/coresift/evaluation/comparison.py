@@ -11,11 +11,11 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
-from coresift.cost import is_affordable
-from coresift.estimators import configured, task_of
 from coresift.evaluation.trial import run_trial
 from coresift.fitness.metrics import default_scoring
 from coresift.kernels.arguments import Floats, Indices, Seed, check_not_negative, draw_seed
+from coresift.learners.cost import is_affordable
+from coresift.learners.estimators import configured, task_of
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Table, count_kept
 from coresift.selectors.random_sample import RandomSample

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from sklearn.metrics import check_scoring
 
-from coresift.estimators import seeded_clone, weight_parameter
 from coresift.kernels.arguments import Floats
+from coresift.learners.estimators import seeded_clone, weight_parameter
 from coresift.selectors.base import Table
 
 

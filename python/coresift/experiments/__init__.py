@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from coresift.atomic import whole_or_nothing
 from coresift.datasets import load, paper_names
 from coresift.datasets.dataset import Dataset
 from coresift.datasets.synthetic import GENERATORS
@@ -18,10 +17,11 @@ from coresift.experiments import evocore, gsgp, markdown
 from coresift.experiments.folder import Folder
 from coresift.experiments.plan import Methods, Plan, choose_methods
 from coresift.experiments.runner import Runner
-from coresift.extras import require
 from coresift.kernels.arguments import check_choice, check_count, check_seconds
 from coresift.kernels.smits import Space
-from coresift.workers import open_workers
+from coresift.support.atomic import whole_or_nothing
+from coresift.support.extras import require
+from coresift.support.workers import open_workers
 
 PAPERS = {"gsgp": gsgp, "evocore": evocore}
 

@@ -5,6 +5,7 @@ A finished cell is written at once to ``pending/STAGE/``, and these are merged i
 migration.
 """
 
+import contextlib
 import hashlib
 import json
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from coresift.atomic import whole_or_nothing
+from coresift.support.atomic import whole_or_nothing
 
 FORMAT_VERSION = 1
 
@@ -82,6 +83,10 @@ class Folder:
             self._write(cells, self.path / f"{stage.name}.parquet")
         for path in pending:
             path.unlink()
+        # Another stage may still have cells there.
+        for folder in (self.path / "pending" / stage.name, self.path / "pending"):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
         return cells
 
     def _pending(self, stage: Stage) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from coresift.atomic import whole_or_nothing
+from coresift.support.atomic import whole_or_nothing
 
 
 def plain(text: str) -> str:

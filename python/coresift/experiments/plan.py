@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from coresift.datasets.dataset import Dataset
-from coresift.estimators import load_estimator
+from coresift.learners.estimators import load_estimator
 
 Methods = Sequence[str | tuple[str, Any]] | Mapping[str, Any]
 

@@ -10,8 +10,8 @@ import polars as pl
 from tqdm import tqdm
 
 from coresift.experiments.folder import Folder, Stage
-from coresift.threads import no_warnings
-from coresift.workers import Failure, Job, Workers
+from coresift.support.silence import no_warnings
+from coresift.support.workers import Failure, Job, Workers
 
 Key = tuple[Any, ...]
 

@@ -14,7 +14,8 @@ def read_arff(text: str) -> tuple[pl.DataFrame, Form]:
     """Nominal columns are enums. The others are read as text, so their cells stay as written."""
     lines, form, rest = [], Form(notes=["ARFF"]), iter(text.splitlines())
     for line in map(str.strip, rest):
-        keyword, *names = line.lower().split()[:1] + line.replace(",", " ").split()[1:] or [""]
+        keyword, *names = line.replace(",", " ").split() or [""]
+        keyword = keyword.lower()
         if match := ATTRIBUTE.match(line):
             line = f"@attribute {match[1]} {match[2] if match[2].startswith('{') else 'string'}"
         elif keyword in ("@output", "@outputs") and len(names) == 1:

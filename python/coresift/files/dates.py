@@ -5,7 +5,7 @@ import datetime
 import polars as pl
 from dateutil import parser
 
-from coresift.threads import no_warnings
+from coresift.support.silence import no_warnings
 
 YEAR_FIRST = r"^\d{4}[-/]\d{1,2}([-/]\d{1,2}\b|[-/]\d\dT|$)"
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
@@ -13,36 +13,66 @@ NAMED_MONTH = (
     r"(?i)^(\w+,? )?(\d{1,2}[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+\d"
 )
 TIME = r"(?i)^\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?$"
+PATTERNS = (YEAR_FIRST, YEAR_LAST, NAMED_MONTH, TIME)
+# With a year in four digits, which a version or a part number is unlikely to look like.
+FULL_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d.*)?$"
+CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.fZ")
 
 
 def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
     """The column as moments, if every cell that is not null is one."""
-    if not any(
-        text.str.contains(pattern).all() for pattern in (YEAR_FIRST, YEAR_LAST, NAMED_MONTH, TIME)
-    ):
+    pattern = next((pattern for pattern in PATTERNS if text.str.contains(pattern).all()), None)
+    if pattern is None:
         return None
-    if text.str.contains(YEAR_FIRST).all():
+    day_first = pattern == YEAR_LAST and _is_day_first(text, order)
+    if text.str.contains(FULL_DATE).all():
         # polars reads the usual layouts far faster than dateutil does.
-        for layout in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
-            if (dates := text.str.to_datetime(layout, strict=False)).count() == text.count():
+        days = "%Y-%m-%d" if pattern == YEAR_FIRST else "%d-%m-%Y" if day_first else "%m-%d-%Y"
+        dashed = text.str.replace(r"^(\d+)[/.](\d+)[/.]", "${1}-${2}-")
+        for clock in CLOCKS:
+            if (
+                dates := dashed.str.to_datetime(days + clock, strict=False)
+            ).count() == text.count():
                 return dates
-    day_first = text.str.contains(YEAR_LAST).all() and _is_day_first(text, order)
-    distinct = text.drop_nulls().unique()
+    moments = {}
+    with no_warnings():
+        for cell in text.drop_nulls().unique():
+            if (moment := _read(cell, day_first)) is None:
+                return None
+            moments[cell] = moment
+    return text.replace_strict(moments, default=None)
+
+
+def first_stray(text: pl.Series) -> int:
+    """In a column that `as_dates` refused, the first cell that is unlike most, or is no date."""
+    is_usual = max((text.str.contains(pattern) for pattern in PATTERNS), key=pl.Series.sum)
+    if not is_usual.all():
+        return (~is_usual).arg_true()[0]
+    with no_warnings():
+        return next((nth for nth, cell in enumerate(text) if cell and not _read(cell, False)), 0)
+
+
+def _read(cell: str, day_first: bool) -> datetime.datetime | None:
     try:
-        with no_warnings():
-            moments = [_read(cell, day_first) for cell in distinct]
+        moment = parser.parse(cell, default=datetime.datetime(2000, 1, 1), dayfirst=day_first)
+        return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
     except (ValueError, OverflowError):
         return None
-    return text.replace_strict(distinct, pl.Series(moments), default=None)
-
-
-def _read(cell: str, day_first: bool) -> datetime.datetime:
-    moment = parser.parse(cell, default=datetime.datetime(2000, 1, 1), dayfirst=day_first)
-    return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
 
 
 def _is_day_first(text: pl.Series, order: str | None) -> bool:
     first, second = (text.str.extract(YEAR_LAST, group).cast(pl.Int64) for group in (1, 2))
+    # A cell that proves each order, if there is one.
+    proofs = {
+        name: cells[0]
+        for name, day, month in (("dmy", first, second), ("mdy", second, first))
+        if len(cells := text.filter(day.is_between(13, 31) & (month <= 12)))
+    }
+    if len(proofs) == 2 and text.str.contains(FULL_DATE).all():
+        raise ValueError(
+            f"in column {text.name!r}, {proofs['dmy']!r} starts with the day but "
+            f"{proofs['mdy']!r} with the month; write all its dates in one order"
+        )
     if (first > 12).any() or (second > 12).any():
         return (first > 12).any()
     # No country puts points after a leading month.

@@ -35,17 +35,12 @@ def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
 
 
 def _detect(text: str, skipped: int) -> str:
-    lines = (
-        io.StringIO(text, newline=None)
-        if skipped
-        else io.StringIO(text[: 50 * SAMPLE_CHARACTERS], newline=None)
-    )
+    lines = io.StringIO(text if skipped else text[: 50 * SAMPLE_CHARACTERS], newline=None)
     sample = []
     for line in itertools.islice(filter(str.strip, itertools.islice(lines, skipped, None)), 100):
         # The detector's time grows with the square of a cell's length.
-        line = re.sub(
-            r'[^,;\t|"\n]{100,}' if re.search(r'[,;|"]', line) else r"\S{100,}", "text", line
-        )
+        long_cell = r'[^,;\t|"\n]{100,}' if re.search(r'[,;|"]', line) else r"\S{100,}"
+        line = re.sub(long_cell, "text", line)
         # Runs of spaces would count as many empty cells.
         sample.append(" ".join(filter(None, line.rstrip("\n").split(" "))) + "\n")
         if len(sample) >= 4 and sum(map(len, sample)) > SAMPLE_CHARACTERS:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.parquet import measure_parquet, scan_parquet
 from coresift.files.source import Form
 from coresift.kernels.arguments import Indices
 
@@ -28,12 +29,8 @@ class Partition(NamedTuple):
 
     def read(self, names: list[str], rows: Indices | None) -> pl.DataFrame:
         try:
-            scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
-            table = (
-                scan.slice(self.offset, self.size)
-                .select(pl.selectors.by_name(names))
-                .collect()[names]
-            )
+            scan = scan_parquet(self.path).slice(self.offset, self.size)
+            table = scan.select(pl.selectors.by_name(names)).collect()[names]
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"cannot read {self.path}: {error}") from None
         return table if rows is None else table[rows - self.start]
@@ -81,7 +78,6 @@ def _inspect(path: Path) -> tuple[pl.Schema, int]:
     if path.suffix.lower() != ".parquet":
         raise ValueError(f"{path} is one of several files, which must all be .parquet")
     try:
-        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        return scan.collect_schema(), scan.select(pl.len()).collect().item()
+        return measure_parquet(path)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"cannot read {path}: {error}") from None

@@ -8,15 +8,19 @@ from pathlib import Path
 import polars as pl
 
 from coresift.files.arff import read_arff
-from coresift.files.columns import decimal_mark, holds_plain_numbers, interpret
+from coresift.files.columns import interpret
 from coresift.files.dates import YEAR_FIRST, as_dates
 from coresift.files.delimited import read_delimited
+from coresift.files.numerals import decimal_mark, holds_plain_numbers
+from coresift.files.parquet import read_parquet
 from coresift.files.source import Form, Hints
+from coresift.files.totals import ends_in_totals
 from coresift.files.workbook import read_workbook
 from coresift.kernels.arguments import Indices
-from coresift.memory import check_memory
+from coresift.support.memory import check_memory
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # Text is held several times over while it is parsed.
 BYTES_PER_BYTE = 8
 
@@ -39,43 +43,52 @@ class TableFile:
         self.paths, self.schema, self._hints = [path], self._cells.schema, hints
         self._values: dict[str, pl.Series] = {}
         if not self.form.is_typed:
-            self.form.decimal = hints.decimal or decimal_mark(self._cells)
-            self.form.numbers_as_text = [
-                text.name
-                for text in self._cells.select(pl.col(pl.String))
-                if text.name not in self.form.text_columns
-                and holds_plain_numbers(text, self.form.decimal)
-            ]
+            self._study_text()
 
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
-        for name in (name for name in names if name not in self._values):
-            column = self._cells[name]
-            if column.dtype == pl.String and not self.form.is_typed:
-                column = interpret(column, self.form.decimal, self._hints.date_order)
-            elif (
-                column.dtype == pl.String
-                and column.count()
-                and column.str.contains(YEAR_FIRST).all()
-            ):
-                column = column if (dates := as_dates(column, None)) is None else dates
-            self._values[name] = column
+        for name in names:
+            if name not in self._values:
+                self._values[name] = self._meaning(self._cells[name])
         table = pl.DataFrame({name: self._values[name] for name in names})
         return table if rows is None else table[rows]
 
     def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
         yield self._cells[rows]
 
+    def _study_text(self) -> None:
+        form = self.form
+        form.decimal = self._hints.decimal or decimal_mark(self._cells)
+        if ends_in_totals(self._cells, form.decimal):
+            self._cells = self._cells[:-1]
+            form.notes.append("a last row of totals skipped")
+        form.numbers_as_text = [
+            text.name
+            for text in self._cells.select(pl.col(pl.String))
+            if text.name not in form.text_columns and holds_plain_numbers(text, form)
+        ]
+
+    def _meaning(self, column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        if not self.form.is_typed:
+            return interpret(column, self.form, self._hints.date_order)
+        # A typed file's text is text, unless it is dates in the one order that leaves no doubt.
+        is_dated = column.count() and column.str.contains(YEAR_FIRST).all()
+        dates = as_dates(column, None) if is_dated else None
+        return column if dates is None else dates
+
 
 def _read(path: Path, hints: Hints) -> tuple[pl.DataFrame, Form]:
     suffix = path.suffix.lower()
+    if suffix in ARCHIVES:
+        raise ValueError("it is compressed; unpack it first")
+    if suffix == ".parquet":
+        return read_parquet(path), Form(is_typed=True)
     with path.open("rb") as file:
-        if suffix == ".parquet":
-            return pl.read_parquet(file), Form(is_typed=True)
         if suffix in WORKBOOKS:
             return read_workbook(file, hints)
-        check_memory(
-            BYTES_PER_BYTE * path.stat().st_size, "reading it", "convert it to Parquet parts"
-        )
+        needed = BYTES_PER_BYTE * path.stat().st_size
+        check_memory(needed, "reading it", "convert it to Parquet parts")
         text = file.read().decode(hints.encoding or "utf-8").removeprefix("\ufeff")
     if "\0" in text:
         raise UnicodeError("it holds zero bytes")

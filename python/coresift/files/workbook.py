@@ -1,21 +1,17 @@
-"""Excel workbooks, in and out."""
+"""Excel workbooks, in."""
 
 import datetime
-import math
-from decimal import Decimal
-from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
-import xlsxwriter
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
 from coresift.files.source import Form, Hints
+from coresift.support.memory import check_memory
 
-MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
-# Excel shows no more digits than this.
-LARGEST_WHOLE_NUMBER = 10**15
+# Each is a Python object in a list, and then part of a column.
+BYTES_PER_CELL = 64
 
 
 def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
@@ -69,17 +65,17 @@ def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[A
         raise ValueError(f"it is not a readable workbook ({error})") from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
-        raise ValueError(
-            f"choose one of its sheets with --sheet: "
-            f"{', '.join(repr(sheet.name) for sheet in tables)}"
-        )
-    return tables[0].name, tables[0].to_python(skip_empty_area=False)
+        names = ", ".join(repr(sheet.name) for sheet in tables)
+        raise ValueError(f"choose one of its sheets with --sheet: {names}")
+    [sheet] = tables
+    needed = BYTES_PER_CELL * sheet.total_height * sheet.total_width
+    check_memory(needed, f"its sheet {sheet.name!r}", "save it as CSV")
+    return sheet.name, sheet.to_python(skip_empty_area=False)
 
 
 def _spell(cell: Any) -> str:
-    return str(
-        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
-    )
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+    return str(int(cell) if is_whole else cell)
 
 
 def _typed(cells: list[Any]) -> pl.Series:
@@ -87,11 +83,8 @@ def _typed(cells: list[Any]) -> pl.Series:
     kinds = {type(cell) for cell in cells if cell is not None}
     if kinds and kinds <= {int, float}:
         numbers = pl.Series(cells, dtype=pl.Float64, strict=False)
-        return (
-            numbers.cast(pl.Int64)
-            if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-            else numbers
-        )
+        are_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+        return numbers.cast(pl.Int64) if are_whole else numbers
     if kinds == {datetime.date, datetime.datetime}:
         return pl.Series(
             [cell and datetime.datetime.fromisoformat(cell.isoformat()) for cell in cells]
@@ -99,41 +92,3 @@ def _typed(cells: list[Any]) -> pl.Series:
     if kinds in ({bool}, {datetime.date}, {datetime.datetime}, {datetime.time}):
         return pl.Series(cells)
     return pl.Series([None if cell is None else _spell(cell) for cell in cells], dtype=pl.String)
-
-
-def write_workbook(path: Path, header: list[str], typed: pl.DataFrame, given: pl.DataFrame) -> None:
-    """`typed`, or `given` where that has no value. Text never becomes a formula, link or number."""
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "remove_timezone": True}) as book:
-        sheet = book.add_worksheet()
-        layouts = {
-            datetime.date: "yyyy-mm-dd",
-            datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-            datetime.time: "hh:mm:ss",
-        }
-        formats = {
-            kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()
-        }
-        for column, name in enumerate(header):
-            sheet.write_string(0, column, name)
-        for row, pair in enumerate(
-            zip(typed.iter_rows(), given.iter_rows(), strict=True), bool(header)
-        ):
-            for column, (value, spelling) in enumerate(zip(*pair, strict=True)):
-                cell = spelling if value is None else value
-                if isinstance(cell, bool):
-                    sheet.write_boolean(row, column, cell)
-                elif _fits_a_number(cell):
-                    sheet.write_number(row, column, cell)
-                elif type(cell) in formats and getattr(cell, "year", 1900) >= 1900:
-                    sheet.write_datetime(row, column, cell, formats[type(cell)])
-                elif cell is not None and sheet.write_string(row, column, str(cell)):
-                    raise ValueError(
-                        f"a cell of column {typed.columns[column]!r} is longer than the "
-                        f"{MOST_CHARACTERS:,} characters that Excel holds; use -o OUT.parquet"
-                    )
-
-
-def _fits_a_number(cell: Any) -> bool:
-    if isinstance(cell, float):
-        return math.isfinite(cell)
-    return isinstance(cell, int | Decimal) and abs(int(cell)) < LARGEST_WHOLE_NUMBER

@@ -10,10 +10,10 @@ from typing import IO
 
 import polars as pl
 
-from coresift.atomic import whole_or_nothing
-from coresift.files import workbook
-from coresift.files.columns import as_numbers
+from coresift.files.numerals import as_numbers
 from coresift.files.source import Form, Source
+from coresift.files.xlsx_writer import MOST_COLUMNS, MOST_ROWS, write_workbook
+from coresift.support.atomic import whole_or_nothing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
@@ -39,11 +39,9 @@ def check_fits(output: Path | None, source: Source, rows: int) -> None:
             raise ValueError(
                 f"column {name!r} ({dtype}) cannot be written as text; use -o OUT.parquet"
             )
-    if suffix == ".xlsx" and (
-        rows > workbook.MOST_ROWS or len(source.schema) >= workbook.MOST_COLUMNS
-    ):
+    if suffix == ".xlsx" and (rows > MOST_ROWS or len(source.schema) >= MOST_COLUMNS):
         raise ValueError(
-            f"a sheet holds {workbook.MOST_ROWS:,} rows and {workbook.MOST_COLUMNS:,} columns, "
+            f"a sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, "
             f"which is too few for {rows:,} and {len(source.schema):,}; use -o OUT.parquet"
         )
 
@@ -57,7 +55,7 @@ def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) 
     with whole_or_nothing(output) as draft:
         if _suffix(output) == ".xlsx":
             table = pl.concat(parts)
-            workbook.write_workbook(draft, _header(table, form), _typed(table, form), table)
+            write_workbook(draft, _header(table, form), _typed(table, form), table)
         elif _suffix(output) == ".parquet":
             pieces = []
             for nth, part in enumerate(parts):

@@ -10,10 +10,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
 from coresift.fitness import cut_into_heats
-from coresift.kernels.arguments import Floats, Indices, count_threads
+from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.subsets import Subsets
+from coresift.support.silence import no_warnings
+from coresift.support.threads import count_threads, is_child_process, single_threaded_libraries
 from coresift.tables.containers import take_rows
-from coresift.threads import is_child_process, no_warnings, single_threaded_libraries
 
 HEAT_ROWS = 2048
 

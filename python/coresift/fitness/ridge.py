@@ -18,7 +18,7 @@ from coresift.fitness.metrics import default_scoring
 from coresift.kernels.arguments import Floats, as_matrix
 from coresift.kernels.linear import SubsetRidge
 from coresift.kernels.subsets import Subsets
-from coresift.stored import check_version, with_version
+from coresift.support.stored import check_version, with_version
 from coresift.tables.target import Target, Task, read_target
 
 # Coefficients that are held at once.
@@ -90,24 +90,25 @@ class BatchedRidge:
 
     def score(self, subsets: Subsets, heat: int | None = None) -> Floats:
         rows = self._training if heat is None else self._heat_scores[heat]
-        return self._in_batches(subsets, rows.fast)
+        return self._in_batches(subsets, rows.fast)[0]
 
     def nudged_score(self, subsets: Subsets) -> Floats:
         """Like `score`, but lower for a boundary that only just clears the training rows."""
-        return self._in_batches(subsets, self._training.nudged)
+        return self._in_batches(subsets, self._training.nudged)[0]
 
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
-        training, validation = self._training.exact, self._validation.exact
-        return self._in_batches(subsets, training), self._in_batches(subsets, validation)
+        both = self._in_batches(subsets, self._training.exact, self._validation.exact)
+        return both[0], both[1]
 
-    def _in_batches(self, subsets: Subsets, score: Callable[[Floats], Floats]) -> Floats:
+    def _in_batches(self, subsets: Subsets, *scorers: Callable[[Floats], Floats]) -> Floats:
+        """A row of scores for each scorer."""
         step = max(1, BATCH_COEFFICIENTS // self.coefficients)
-        scores = np.empty(subsets.total)
+        scores = np.empty((len(scorers), subsets.total))
         for start in range(0, subsets.total, step):
             models = self.fit(subsets.between(start, start + step))
-            scores[start : start + step] = np.where(
-                np.isnan(models[:, 0, 0]), -np.inf, score(models)
-            )
+            failed = np.isnan(models[:, 0, 0])
+            for own, score in zip(scores, scorers, strict=True):
+                own[start : start + step] = np.where(failed, -np.inf, score(models))
         return scores
 
 

@@ -1,9 +1,6 @@
 """Checks and conversions that arguments go through on their way to Rust."""
 
-import functools
 import math
-import os
-import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -11,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from coresift.memory import check_memory
+from coresift.support.memory import check_memory
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -19,7 +16,6 @@ Codes: TypeAlias = NDArray[np.uint32]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 LARGEST_COUNT = 2**32 - 2
-MOST_THREADS = 256
 
 
 def as_floats(name: str, values: Any) -> Floats:
@@ -98,21 +94,3 @@ def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return check_count("random_state", random_state, least=0, most=2**32 - 1)
-
-
-def count_threads(n_jobs: int | None) -> int:
-    """`None` is every core, capped by OMP_NUM_THREADS. Negative values count as in joblib."""
-    if n_jobs is None:
-        cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-        return min(_usable_cores(), int(cap) if cap.isdecimal() and int(cap) else sys.maxsize)
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}")
-    return min(int(n_jobs), MOST_THREADS) if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
-
-
-@functools.cache
-def _usable_cores() -> int:
-    # joblib knows about affinity masks and container quotas, but is slow to import and to ask.
-    import joblib
-
-    return joblib.cpu_count()

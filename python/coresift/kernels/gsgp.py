@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coresift import _core
-from coresift.kernels.arguments import Floats, as_floats, count_threads
-from coresift.memory import check_memory
+from coresift.kernels.arguments import Floats, as_floats
+from coresift.support.memory import check_memory
+from coresift.support.threads import count_threads
 
 Model: TypeAlias = _core.Model
 # A recipe, its trees and its place in the ranking, for this generation and the next.

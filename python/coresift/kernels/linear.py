@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coresift import _core
-from coresift.kernels.arguments import Codes, Floats, check_positive, count_threads
+from coresift.kernels.arguments import Codes, Floats, check_positive
 from coresift.kernels.subsets import Subsets
+from coresift.support.threads import count_threads
 
 
 class SubsetRidge:

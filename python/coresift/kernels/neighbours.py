@@ -4,15 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coresift import _core
-from coresift.kernels.arguments import (
-    Floats,
-    Indices,
-    as_matrix,
-    check_count,
-    check_positive,
-    count_threads,
-)
-from coresift.memory import check_memory
+from coresift.kernels.arguments import Floats, Indices, as_matrix, check_count, check_positive
+from coresift.support.memory import check_memory
+from coresift.support.threads import count_threads
 
 
 def check_neighbours(rows: Floats, queries: int, k: int) -> None:

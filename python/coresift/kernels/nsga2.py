@@ -15,11 +15,11 @@ from coresift.kernels.arguments import (
     as_floats,
     check_count,
     check_seconds,
-    count_threads,
     draw_seed,
 )
 from coresift.kernels.subsets import Subsets
-from coresift.progress import Budget, progress_bar
+from coresift.support.progress import Budget, progress_bar
+from coresift.support.threads import count_threads
 
 # A generation is handed out in parts when it could hold more indices than this.
 BATCH_ITEMS = 1 << 25

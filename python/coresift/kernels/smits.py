@@ -16,11 +16,11 @@ from coresift.kernels.arguments import (
     check_count,
     check_length,
     check_positive,
-    count_threads,
     draw_seed,
 )
 from coresift.kernels.neighbours import check_neighbours
-from coresift.progress import Progress
+from coresift.support.progress import Progress
+from coresift.support.threads import count_threads
 
 Weighting = Literal["proximity", "surrounding", "remoteness", "nonlinearity"]
 Space = Literal["x", "xy"]

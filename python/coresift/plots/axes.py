@@ -2,25 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from coresift.extras import require
+from coresift.support.extras import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
-    return (
-        require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
-    )
+    if ax is None:
+        _, ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")
+    return ax
 
 
 def detached_axes(width: float, height: float) -> "Axes":
     """Axes for a file, which open no window and leave pyplot alone."""
-    return (
-        require("matplotlib.figure", "plot")
-        .Figure((width, height), layout="constrained")
-        .subplots()
-    )
+    figure = require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+    return figure.subplots()
 
 
 def literal(text: object) -> str:

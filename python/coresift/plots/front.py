@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from coresift.evaluation.trial import Metric
 from coresift.kernels.arguments import Seed, check_count, draw_seed
 from coresift.kernels.subsets import Subsets
 from coresift.plots.axes import axes_or_new, show_sizes
@@ -60,14 +62,15 @@ def plot_front(
     )
 
     front, rng = selector.front_, np.random.default_rng(seed)
-    sizes = np.unique(
-        np.geomspace(front["size"][0], front["size"][-1], RANDOM_SIZES).round()
-    ).astype(int)
+    ladder = np.geomspace(front["size"][0], front["size"][-1], RANDOM_SIZES)
+    sizes = np.unique(ladder.round().astype(int))
     target = table.target.take(split.training)
     orders = [stratified_order(target, rng) for _ in range(check_count("repeats", repeats))]
     subsets = [order[:size] for size in sizes for order in orders] + orders[:1]
     scores = objective.fitness.report(Subsets.pack(subsets, len(split.training)))[1]
-    scores[np.isinf(scores)] = np.nan
+    metric = Metric.of(objective.scoring)
+    scores = np.where(np.isinf(scores), np.nan, metric.sign * scores)
+    front = front.with_columns(pl.col("train_score", "validation_score") * metric.sign)
     random = scores[:-1].reshape(len(sizes), -1)
     mean, spread = random.mean(axis=1), random.std(axis=1)
 
@@ -84,8 +87,7 @@ def plot_front(
     ax.plot(
         chosen["size"], chosen["validation_score"], "*", color="C1", markersize=14, label="chosen"
     )
-    name = objective.scoring if isinstance(objective.scoring, str) else "score"
     show_sizes(ax)
-    ax.set_ylabel(f"{name} on the validation rows")
-    ax.legend(loc="lower right")
+    ax.set_ylabel(f"validation {metric.label}")
+    ax.legend(loc="lower right" if metric.sign > 0 else "upper right")
     return ax

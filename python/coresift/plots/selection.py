@@ -8,7 +8,8 @@ from coresift.embedding import embed
 from coresift.kernels.arguments import Indices
 from coresift.plots.axes import axes_or_new, literal
 from coresift.tables.containers import as_table, take_rows
-from coresift.tables.features import TableEncoder, balance
+from coresift.tables.features import TableEncoder
+from coresift.tables.scaling import balance
 from coresift.tables.target import Target, Task, read_target
 
 if TYPE_CHECKING:
@@ -42,22 +43,11 @@ def plot_selection(
     )
     # A lone feature is spread upwards at random.
     across, up = points[:, 0], points[:, 1] if points.shape[1] > 1 else rng.random(len(points))
-    ax.scatter(
-        across[: len(dropped)],
-        up[: len(dropped)],
-        s=6,
-        color="silver",
-        linewidths=0,
-        label="dropped",
-    )
-    ax.scatter(
-        across[len(dropped) :],
-        up[len(dropped) :],
-        s=12 if len(kept) < 1000 else 4,
-        color="C0",
-        linewidths=0,
-        label="kept",
-    )
+    for part, size, colour, label in [
+        (slice(len(dropped)), 6, "silver", "dropped"),
+        (slice(len(dropped), None), 12 if len(kept) < 1000 else 4, "C0", "kept"),
+    ]:
+        ax.scatter(across[part], up[part], s=size, color=colour, linewidths=0, label=label)
     ax.set(xticks=[], yticks=[])
     ax.legend(markerscale=2)
     return ax

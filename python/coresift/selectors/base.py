@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from coresift.estimators import task_of
 from coresift.kernels.arguments import Floats, Indices, Seed, draw_seed
-from coresift.stored import StoredEstimator
+from coresift.learners.estimators import task_of
+from coresift.support.stored import StoredEstimator
 from coresift.tables.containers import as_table, take_rows
 from coresift.tables.features import TableEncoder
 from coresift.tables.target import Target, Task, read_target, read_weights

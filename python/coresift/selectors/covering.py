@@ -8,7 +8,7 @@ from scipy import sparse
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
-from coresift.tables.features import standardise
+from coresift.tables.scaling import standardise
 from coresift.tables.target import Target
 
 STEPS = 10

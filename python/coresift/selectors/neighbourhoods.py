@@ -7,7 +7,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats, check_count
 from coresift.kernels.neighbours import knn
 from coresift.selectors.base import Table
-from coresift.tables.features import scale_to_unit
+from coresift.tables.scaling import scale_to_unit
 
 
 class Neighbourhoods(NamedTuple):

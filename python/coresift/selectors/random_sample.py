@@ -45,9 +45,8 @@ class RandomSample(Selector):
 
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
         check_features(table.given)
-        return stratified_order(table.target, np.random.default_rng(seed))[
-            : count_kept(self.keep, table)
-        ]
+        count = count_kept(self.keep, table)
+        return stratified_order(table.target, np.random.default_rng(seed))[:count]
 
 
 def stratified_order(target: Target, rng: np.random.Generator) -> Indices:

@@ -7,9 +7,9 @@ import numpy as np
 from coresift.kernels.arguments import Indices, Seed
 from coresift.selectors.base import Selector, Table, count_kept
 from coresift.selectors.covering import represent
-from coresift.tables.features import balance
+from coresift.support.threads import single_threaded_libraries
+from coresift.tables.scaling import balance
 from coresift.tables.target import Task
-from coresift.threads import single_threaded_libraries
 
 
 class Representatives(Selector):

@@ -10,8 +10,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from coresift.estimators import task_of, weight_parameter
-from coresift.stored import StoredEstimator
+from coresift.learners.estimators import task_of, weight_parameter
+from coresift.support.stored import StoredEstimator
 from coresift.tables.containers import take_rows
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from coresift.embedding import embed
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.kernels.smits import DEFAULT_K, Space, Weighting, pose
-from coresift.memory import check_memory
-from coresift.progress import progress_bar
 from coresift.selectors.base import Selector, Table, classes_first, count_kept
-from coresift.tables.features import scale_to_unit
+from coresift.support.memory import check_memory
+from coresift.support.progress import progress_bar
+from coresift.tables.scaling import scale_to_unit
 from coresift.tables.target import Target, Task
 
 
@@ -108,9 +108,6 @@ def _coordinates(target: Target) -> Floats:
     if not target.n_classes:
         return scale_to_unit(target.values)
     advice = "check that the target is not an identifier, or pass space='x'"
-    check_memory(
-        9 * len(target.values) * target.n_classes,
-        f"{target.n_classes:,} classes as indicator columns",
-        advice,
-    )
+    what = f"{target.n_classes:,} classes as indicator columns"
+    check_memory(9 * len(target.values) * target.n_classes, what, advice)
     return (target.labels[:, None] == np.arange(target.n_classes)).astype(np.float64)

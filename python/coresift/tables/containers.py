@@ -93,13 +93,8 @@ def read_column(column: nw.Series[Any] | np.ndarray, name: str) -> Column:
     if column.dtype in (nw.Date, nw.Datetime):
         return as_floats("X", column.dt.timestamp("ms").cast(nw.Float64).to_numpy()) / 1000
     if column.dtype == nw.Time:
-        return as_floats(
-            "X",
-            [
-                time and (time.hour * 60 + time.minute) * 60 + time.second
-                for time in column.to_list()
-            ],
-        )
+        times = column.to_list()
+        return as_floats("X", [at and (at.hour * 60 + at.minute) * 60 + at.second for at in times])
     if column.dtype == nw.Duration:
         return read_column(column.to_numpy(), name)
     cells = np.fromiter(column.to_list(), object, len(column))

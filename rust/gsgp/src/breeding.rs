@@ -154,7 +154,8 @@ mod tests {
             resampling_period: None,
             seed: 0,
         };
-        let table = Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1, Isa::best());
+        let table =
+            Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1, Isa::best(), &|| Ok(())).unwrap();
         let breeder =
             Breeder { settings: &settings, table: &table, fitted_rows: 1, isa: Isa::best() };
         let rng = &mut stream(0, 0, 0);

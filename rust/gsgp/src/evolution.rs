@@ -65,8 +65,8 @@ impl Evolution {
     pub fn new(data: TrainingSet, settings: Settings, job: &Job) -> Result<Self, Error> {
         settings.check(data)?;
         let rows = data.inputs.rows();
-        let (table, fitted_rows) =
-            (Table::new(data.inputs, 0..rows, job.isa()), rows - data.validation_rows);
+        let table = Table::new(data.inputs, 0..rows, job.isa(), &|| job.poll())?;
+        let fitted_rows = rows - data.validation_rows;
         let training_weights = to_lines(&data.weights[..fitted_rows], fitted_rows.div_ceil(LINE));
         let mut validation_weights = to_lines(data.weights, table.lines());
         cast_slice_mut(&mut validation_weights)[..fitted_rows].fill(0.0);
@@ -251,6 +251,7 @@ impl Evolution {
                 node: 0,
                 semantics: filled(self.table.lines(), 1, Line::default())?,
             });
+            job.poll()?;
         }
         let tasks = chosen.chunks(per_task).zip(promoted.chunks_mut(per_task));
         job.for_each_with(tasks, Box::<Workshop>::default, |shop, (chosen, promoted)| {

@@ -108,9 +108,9 @@ impl Model {
         let task_rows = inputs.rows().div_ceil(job.threads() * LINE).clamp(1, TILE) * LINE;
         let memory = || (Box::<Scratch>::default(), vec![Box::<Buffer>::default(); slot_count + 1]);
         let tasks = predictions.chunks_mut(task_rows).enumerate();
-        job.for_each_with(tasks, memory, |(scratch, held), (task, predictions)| {
-            let table =
-                Table::new(inputs, task * task_rows..task * task_rows + predictions.len(), isa);
+        job.for_each_long(tasks, memory, |(scratch, held), (task, predictions), checkpoint| {
+            let rows = task * task_rows..task * task_rows + predictions.len();
+            let table = Table::new(inputs, rows, isa, checkpoint)?;
             vectorised!(isa, simd, (
                 program: (&'a [Recipe], &'a [usize]) = (nodes, &slots),
                 table: &'a Table = &table,
@@ -127,6 +127,7 @@ impl Model {
             });
             predictions
                 .copy_from_slice(&cells(&held[slots[nodes.len() - 1]][..])[..predictions.len()]);
+            Ok(())
         })?;
         Ok(predictions)
     }

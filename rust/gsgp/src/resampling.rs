@@ -74,7 +74,8 @@ mod tests {
         };
         let targets = [0.0, 1.0, 4.0].repeat(1000);
         let (job, lines) = (Job::default(), to_lines(&targets, 94));
-        let table = Table::new(Matrix::new(&targets, 1).unwrap(), 0..3000, job.isa());
+        let table =
+            Table::new(Matrix::new(&targets, 1).unwrap(), 0..3000, job.isa(), &|| Ok(())).unwrap();
         let goal = Goal { table: &table, targets: &lines, weights: &lines };
         let medians = median_errors(&[0.0, 0.0, 1e6].map(constant), &[], goal, &job).unwrap();
         let medians = cells(&medians)[..3000].to_vec();

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use coresift_runtime::{Isa, Matrix};
+use coresift_runtime::{Checkpoint, Interrupted, Isa, Matrix};
 
 use crate::operators::{damping, logistic};
 use crate::wide::{LINE, Line, for_each_wide, vectorised};
 
 /// Lines evaluated at once: a tree's usual stack stays in the first-level cache.
 pub const TILE: usize = 13;
+const LINES_PER_CHECK: usize = 32;
 
 /// A value for each row of a tile.
 pub type Buffer = [Line; TILE];
@@ -21,24 +22,38 @@ pub struct Table {
 
 impl Table {
     /// The last line is filled up with repeats of the first rows.
-    pub fn new(inputs: Matrix, rows: Range<usize>, isa: Isa) -> Self {
+    pub fn new(
+        inputs: Matrix,
+        rows: Range<usize>,
+        isa: Isa,
+        checkpoint: Checkpoint,
+    ) -> Result<Self, Interrupted> {
         let lines = rows.len().div_ceil(LINE);
-        let mut columns = vec![Line::default(); 3 * inputs.columns() * lines];
+        let go_on = || if lines < LINES_PER_CHECK { Ok(()) } else { checkpoint() };
+        let mut columns = Vec::with_capacity(3 * inputs.columns() * lines);
+        for _ in 0..inputs.columns() {
+            columns.resize(columns.len() + 3 * lines, Line::default());
+            go_on()?;
+        }
         for (nth, row) in rows.cycle().take(lines * LINE).enumerate() {
             for (feature, &value) in inputs.row(row as u32).iter().enumerate() {
                 columns[3 * feature * lines + nth / LINE].0[nth % LINE] = value;
             }
+            if nth.is_multiple_of(LINES_PER_CHECK * LINE) {
+                go_on()?;
+            }
         }
-        vectorised!(isa, simd, (columns: &'a mut [Line] = &mut columns, lines: usize = lines) -> () {
-            for feature in columns.chunks_mut(3 * lines) {
+        for feature in columns.chunks_mut(3 * lines) {
+            vectorised!(isa, simd, (feature: &'a mut [Line] = feature, lines: usize = lines) -> () {
                 for_each_wide!(at in simd, lines => {
                     let values = at.get(feature);
                     at.set(&mut feature[lines..], damping(values));
                     at.set(&mut feature[2 * lines..], logistic(values));
                 });
-            }
-        });
-        Self { lines, columns }
+            });
+            go_on()?;
+        }
+        Ok(Self { lines, columns })
     }
 
     pub fn lines(&self) -> usize {

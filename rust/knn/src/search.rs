@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::{Mutex, PoisonError};
 
-use coresift_runtime::{Interrupted, Job, Matrix};
+use coresift_runtime::{Checkpoint, Interrupted, Job, Matrix};
 use pulp::bytemuck::cast_slice;
 use pulp::{Simd, WithSimd};
 
@@ -12,6 +12,8 @@ use crate::Index;
 use crate::blocks::{self, BLOCK, Boxes, Interval, nearest, nearest_first};
 use crate::filter::{self, GROUP, Line, STAGE};
 use crate::sketch::Norm;
+
+const BLOCKS_PER_CHECK: usize = 16;
 
 /// A row and its distance from a query. Neighbours are ordered by distance, then by row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,15 +59,16 @@ impl Index<'_> {
         let share = which.len().div_ceil(2 * job.threads()).next_multiple_of(GROUP);
         let tile_len = if are_scattered { share.clamp(GROUP, most) } else { most };
         let tiles = which.chunks(tile_len).enumerate();
-        job.for_each_with(
+        job.for_each_long(
             tiles,
             || Tile::new(self, k, are_scattered),
-            |tile, (nth_tile, rows)| {
+            |tile, (nth_tile, rows), checkpoint| {
                 tile.load(rows.iter().map(|&row| queries.row(row)));
-                self.isa.dispatch(&mut *tile);
+                self.isa.dispatch(Scan(tile, checkpoint))?;
                 let lists = tile.finish();
                 let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
                 (nth_tile * tile_len..).zip(&lists).for_each(|(nth, list)| found(nth, list));
+                Ok(())
             },
         )
     }
@@ -92,15 +95,18 @@ struct Tile<'a> {
     limits: [f32; BLOCK],
 }
 
-impl WithSimd for &mut Tile<'_> {
-    type Output = ();
+struct Scan<'s, 'a>(&'s mut Tile<'a>, Checkpoint<'s>);
+
+impl WithSimd for Scan<'_, '_> {
+    type Output = Result<(), Interrupted>;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(tile, checkpoint) = self;
         // Each arm is compiled with its norm as a constant.
-        match self.index.sketch.norm {
-            Norm::Euclidean => self.scan(simd, Norm::Euclidean),
-            Norm::Manhattan => self.scan(simd, Norm::Manhattan),
+        match tile.index.sketch.norm {
+            Norm::Euclidean => tile.scan(simd, Norm::Euclidean, checkpoint),
+            Norm::Manhattan => tile.scan(simd, Norm::Manhattan, checkpoint),
         }
     }
 }
@@ -145,7 +151,12 @@ impl<'a> Tile<'a> {
 
     /// Visits near blocks first, so that the limits fall early and rule out the far ones.
     #[inline(always)]
-    fn scan<S: Simd>(&mut self, simd: S, norm: Norm) {
+    fn scan<S: Simd>(
+        &mut self,
+        simd: S,
+        norm: Norm,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Interrupted> {
         let (index, hull) = (self.index, self.points.hull());
         let mut homes = [usize::MAX; BLOCK];
         if self.are_scattered {
@@ -156,7 +167,7 @@ impl<'a> Tile<'a> {
                 self.scan_block(simd, norm, *home, &[query]);
             }
         }
-        let mut reach = self.reach();
+        let (mut reach, mut visits) = (self.reach(), 0_usize);
         for (shelf, gap) in nearest_first(&index.shelf_bounds, &hull, reach, norm) {
             if gap > reach {
                 continue;
@@ -165,6 +176,10 @@ impl<'a> Tile<'a> {
             for (block, gap) in nearest_first(std::slice::from_ref(bounds), &hull, reach, norm) {
                 if gap > reach {
                     continue;
+                }
+                visits += 1;
+                if visits.is_multiple_of(BLOCKS_PER_CHECK) {
+                    checkpoint()?;
                 }
                 let gaps = self.points.gaps(bounds.get(block), norm);
                 let (mut near, mut count) = ([0; BLOCK], 0);
@@ -177,6 +192,7 @@ impl<'a> Tile<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! The two are one kernel because a batch's moments would not fit in cache, or often in memory.
 
-use coresift_runtime::{Job, Matrix, filled};
+use coresift_runtime::{Checkpoint, Interrupted, Job, Matrix, filled};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
@@ -96,28 +96,36 @@ impl<'a> Ridge<'a> {
         let per_task = TASK_COST.div_ceil(size * columns * (size.min(columns) + 16) + 10_000);
         let tasks = subsets.chunks(per_task).zip(models.chunks_mut(per_task * model_len));
         let isa = job.isa();
-        job.for_each_with(tasks, Scratch::default, |scratch, (subsets, models)| {
+        job.for_each_long(tasks, Scratch::default, |scratch, (subsets, models), checkpoint| {
             for (subset, model) in subsets.iter().zip(models.chunks_mut(model_len)) {
                 isa.run(
                     #[inline(always)]
-                    || self.fit_one(subset, scratch, model),
-                );
+                    || self.fit_one(subset, scratch, model, checkpoint),
+                )?;
             }
+            Ok(())
         })?;
         Ok(models)
     }
 
     #[inline(always)]
-    fn fit_one(&self, subset: &[u32], scratch: &mut Scratch, model: &mut [f64]) {
+    fn fit_one(
+        &self,
+        subset: &[u32],
+        scratch: &mut Scratch,
+        model: &mut [f64],
+        checkpoint: Checkpoint,
+    ) -> Result<(), Interrupted> {
         let columns = self.inputs.columns();
         self.measure(subset, scratch);
         let solved = if subset.len() < columns {
             self.solve_dual(subset, scratch)
         } else {
-            self.solve_primal(subset, scratch)
+            self.solve_primal(subset, scratch, checkpoint)?
         };
         if solved.is_none() {
-            return model.fill(f64::NAN);
+            model.fill(f64::NAN);
+            return Ok(());
         }
         let outputs = model.chunks_mut(columns + 1).zip(scratch.solution.chunks(columns));
         for ((output, scaled_slopes), &target_mean) in outputs.zip(&scratch.target_means) {
@@ -129,6 +137,7 @@ impl<'a> Ridge<'a> {
             let absent = matches!(self.targets, Targets::Classes { .. }) && target_mean == -1.0;
             output[columns] = if absent { f64::NEG_INFINITY } else { intercept };
         }
+        Ok(())
     }
 
     #[inline(always)]
@@ -201,11 +210,19 @@ impl<'a> Ridge<'a> {
 
     /// Solves (XᵀX + αI) W = XᵀY.
     #[inline(always)]
-    fn solve_primal(&self, subset: &[u32], scratch: &mut Scratch) -> Option<()> {
+    fn solve_primal(
+        &self,
+        subset: &[u32],
+        scratch: &mut Scratch,
+        checkpoint: Checkpoint,
+    ) -> Result<Option<()>, Interrupted> {
         let columns = self.inputs.columns();
         reset(&mut scratch.gram, columns * columns);
         reset(&mut scratch.solution, columns * self.outputs());
         for rows in subset.chunks(GATHER_ROWS) {
+            if rows.len() == GATHER_ROWS {
+                checkpoint()?;
+            }
             self.gather(rows, scratch);
             add_gram(
                 &mut scratch.gram,
@@ -220,7 +237,7 @@ impl<'a> Ridge<'a> {
                 }
             }
         }
-        solve(&scratch.gram, columns, self.alpha, &mut scratch.factor, &mut scratch.solution)
+        Ok(solve(&scratch.gram, columns, self.alpha, &mut scratch.factor, &mut scratch.solution))
     }
 
     /// Solves (XXᵀ + αI) A = Y and takes W = XᵀA, which is cheaper with fewer rows than columns.

@@ -5,8 +5,9 @@
 //! forked child.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
@@ -26,6 +27,9 @@ pub struct Interrupted;
 /// Is told the finished share of the work, and may stop it.
 pub type Monitor<'a> = &'a dyn Fn(f64) -> Result<(), Interrupted>;
 
+/// Tells a long task whether to go on.
+pub type Checkpoint<'a> = &'a dyn Fn() -> Result<(), Interrupted>;
+
 /// The calling thread and its helpers. The default has no helpers.
 #[derive(Clone, Default)]
 pub struct Workers(Option<Arc<Helpers>>);
@@ -36,22 +40,27 @@ struct Helpers {
 }
 
 impl Helpers {
-    /// Runs `help` on `count` helpers while the caller runs `own`, and waits for them all.
-    fn join<T>(&self, count: usize, help: impl Fn() + Sync, own: impl FnOnce() -> T) -> T {
-        let busy = AtomicUsize::new(count);
+    /// Runs `help` on `count` helpers while the caller runs `own`, and then `idle` now and then
+    /// until they are all done.
+    fn join(&self, count: usize, help: impl Fn() + Sync, own: impl FnOnce(), idle: impl Fn()) {
+        let (busy, caller) = (AtomicUsize::new(count), std::thread::current());
+        let is_over = || busy.load(Ordering::Relaxed) == 0;
         self.pool.in_place_scope(|scope| {
             for _ in 0..count {
                 scope.spawn(|_| {
+                    let _even_after_a_panic = Shift { busy: &busy, caller: &caller };
                     help();
                     self.linger();
-                    busy.fetch_sub(1, Ordering::Relaxed);
                 });
             }
             self.loops_started.fetch_add(1, Ordering::Relaxed);
-            let result = own();
-            wait_awake(|| busy.load(Ordering::Relaxed) == 0);
-            result
-        })
+            own();
+            wait_awake(is_over);
+            while !is_over() {
+                std::thread::park_timeout(POLL_INTERVAL);
+                idle();
+            }
+        });
     }
 
     /// Keeps a helper awake for the next loop.
@@ -59,6 +68,19 @@ impl Helpers {
         let started = Arc::clone(&self.loops_started);
         let so_far = started.load(Ordering::Relaxed);
         self.pool.spawn(move || wait_awake(|| started.load(Ordering::Relaxed) != so_far));
+    }
+}
+
+/// A helper's part in one loop. Its end wakes the caller.
+struct Shift<'a> {
+    busy: &'a AtomicUsize,
+    caller: &'a Thread,
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        self.busy.fetch_sub(1, Ordering::Relaxed);
+        self.caller.unpark();
     }
 }
 
@@ -137,7 +159,8 @@ impl<'a> Job<'a> {
         self.poll()
     }
 
-    fn poll(&self) -> Result<(), Interrupted> {
+    /// Lets the monitor stop the work. It is cheap enough to call often.
+    pub fn poll(&self) -> Result<(), Interrupted> {
         match self.monitor {
             Some(monitor) if self.last_poll.get().elapsed() >= POLL_INTERVAL => {
                 self.last_poll.set(Instant::now());
@@ -163,23 +186,41 @@ impl<'a> Job<'a> {
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, T) + Sync,
     ) -> Result<(), Interrupted> {
+        self.for_each_long(tasks, scratch, |scratch, task, _| {
+            work(scratch, task);
+            Ok(())
+        })
+    }
+
+    /// Like [`Job::for_each_with`], for tasks that pass on their checkpoint's refusal.
+    pub fn for_each_long<T, S>(
+        &self,
+        tasks: impl Iterator<Item = T> + Send,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, T, Checkpoint) -> Result<(), Interrupted> + Sync,
+    ) -> Result<(), Interrupted> {
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
         let helpers = self.threads().min(most_tasks).saturating_sub(1);
-        let queue = Mutex::new(Some(tasks));
-        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let drain = |poll: &dyn Fn() -> Result<(), Interrupted>| {
+        let (queue, stopped) = (Mutex::new(tasks.fuse()), AtomicBool::new(false));
+        let obey = || if stopped.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) };
+        let ask = || {
+            obey()?;
+            self.poll().inspect_err(|_| stopped.store(true, Ordering::Relaxed))
+        };
+        let drain = |checkpoint: Checkpoint| {
+            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
             let mut own = None;
-            loop {
-                let Some(task) = lock().as_mut().and_then(Iterator::next) else { return Ok(()) };
-                work(own.get_or_insert_with(&scratch), task);
-                poll().inspect_err(|_| *lock() = None)?;
-            }
+            std::iter::from_fn(next).try_for_each(|task| {
+                work(own.get_or_insert_with(&scratch), task, checkpoint)?;
+                checkpoint()
+            })
         };
         match &self.workers.0 {
             Some(pool) if helpers > 0 => {
-                pool.join(helpers, || _ = drain(&|| Ok(())), || drain(&|| self.poll()))
+                pool.join(helpers, || _ = drain(&obey), || _ = drain(&ask), || _ = ask());
+                obey()
             }
-            _ => drain(&|| self.poll()),
+            _ => drain(&ask),
         }
     }
 }
@@ -208,5 +249,21 @@ mod tests {
         });
         assert_eq!(outcome, Err(Interrupted));
         assert!(done.into_inner() < 10_000);
+    }
+
+    #[test]
+    fn an_endless_task_stops_on_the_caller_or_on_a_helper() {
+        for is_on_caller in [true, false] {
+            let job = Job::new(Workers::new(2).unwrap(), Isa::best(), Some(&|_| Err(Interrupted)));
+            let (caller, one_each) = (std::thread::current().id(), std::sync::Barrier::new(2));
+            let work = |(): &mut (), _, checkpoint: Checkpoint| {
+                one_each.wait();
+                while (std::thread::current().id() == caller) == is_on_caller {
+                    checkpoint()?;
+                }
+                Ok(())
+            };
+            assert_eq!(job.for_each_long(0..2, || (), work), Err(Interrupted));
+        }
     }
 }

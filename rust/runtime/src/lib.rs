@@ -2,12 +2,10 @@
 
 mod isa;
 mod job;
-mod lanes;
 mod matrix;
 mod random;
 
 pub use isa::Isa;
-pub use job::{Interrupted, Job, Monitor, Workers};
-pub use lanes::dot;
+pub use job::{Checkpoint, Interrupted, Job, Monitor, Workers};
 pub use matrix::{Matrix, MatrixError, OutOfMemory, OwnedMatrix, filled};
 pub use random::{Stream, stream};

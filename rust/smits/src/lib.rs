@@ -1,6 +1,7 @@
 //! Instance weights and the SMITS ranking, from "Instance Selection for Geometric Semantic
 //! Genetic Programming", section IV.
 
+mod lanes;
 mod neighbourhoods;
 mod plane;
 mod rank;

@@ -4,10 +4,11 @@
 //! zero. A ranking fits about `n * k` planes, so pivoted Gram-Schmidt stands in for the SVD
 //! whenever its pivots leave no doubt about the rank.
 
-use coresift_runtime::{Isa, dot};
+use coresift_runtime::Isa;
 use faer::MatRef;
 
 use crate::Problem;
+use crate::lanes::dot;
 
 const CUTOFF: f64 = 1e-10;
 /// Pivots track singular values to within a small factor, so those between these go to the SVD.

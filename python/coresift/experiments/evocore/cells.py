@@ -10,15 +10,15 @@ from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 
 from coresift.datasets.dataset import Dataset
-from coresift.estimators import configured
 from coresift.experiments.folder import Stage
 from coresift.experiments.plan import Plan
 from coresift.experiments.published import read_published
 from coresift.experiments.runner import Key, Runner, seed_of
+from coresift.learners.estimators import configured
 from coresift.selectors import greedy
 from coresift.selectors.evocore import EvoCore
 from coresift.selectors.random_sample import RandomSample
-from coresift.workers import Job
+from coresift.support.workers import Job
 
 RESULTS = Stage(
     "results",
@@ -58,19 +58,13 @@ def run(plan: Plan, runner: Runner) -> None:
         for fold, (train, _) in enumerate(table.splits[: plan.runs]):
             cells[table.name, "whole", fold] = Job(_score, (shared, fold, None, False))
             size = min(max(round(sizes.get(table.name, len(train) / 10)), classes), len(train))
+            own_limits = {"evocore-paper": None, **dict.fromkeys(AS_PUBLISHED, len(train) - 1)}
             for name, selector in plan.selectors.items():
-                keep = (
-                    len(train) - 1
-                    if name in AS_PUBLISHED
-                    else None
-                    if name == "evocore-paper"
-                    else size
-                )
                 seed = seed_of(plan.seed, table.name, name, fold)
                 ready = configured(
                     selector,
                     seed,
-                    keep=keep,
+                    keep=own_limits.get(name, size),
                     max_time=plan.max_time,
                     task="classification",
                     n_jobs=1,

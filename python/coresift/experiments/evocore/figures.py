@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from coresift.extras import require
 from coresift.plots.axes import literal, show_sizes
 from coresift.selectors import greedy
+from coresift.support.extras import require
 
 COLUMNS = 3
 COLOURS = dict(zip(greedy.METHODS, ("C0", "C1", "C2", "C4", "C5", "C9"), strict=True))

@@ -9,18 +9,18 @@ from sklearn.preprocessing import FunctionTransformer
 
 from coresift.datasets.dataset import Dataset
 from coresift.embedding import EMBEDDINGS, LEAST_FEATURES, embed
-from coresift.estimators import configured
 from coresift.experiments.folder import Stage
 from coresift.experiments.plan import Plan
 from coresift.experiments.runner import Key, Runner, seed_of
 from coresift.gsgp import GSGPRegressor
 from coresift.kernels.smits import Space, Weighting
+from coresift.learners.estimators import configured
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.regcnn import RegCNN
 from coresift.selectors.regenn import RegENN
 from coresift.selectors.smits import SMITS
-from coresift.tables.features import scale_to_unit
-from coresift.workers import Failure, Job
+from coresift.support.workers import Failure, Job
+from coresift.tables.scaling import scale_to_unit
 
 WEIGHTINGS = get_args(Weighting)
 EMBEDDED = Stage(

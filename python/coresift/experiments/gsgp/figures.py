@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from coresift.experiments.gsgp.statistics import Friedman
-from coresift.extras import require
 from coresift.plots.axes import detached_axes, literal
+from coresift.support.extras import require
 
 
 def changes(ratios: pl.DataFrame, datasets: list[str], title: str, quantity: str) -> Any:

@@ -68,15 +68,12 @@ def _error_table(cells: pl.DataFrame, method: str) -> str:
         for name in names
     ]
     ratios = [own.filter(removed=level)["of_whole"] for level in levels[1:]]
-    rows.append(
-        [
-            "better than with all rows",
-            "",
-            "",
-            *(f"{(part < 1).sum()} of {len(part)}" for part in ratios),
-        ]
-    )
+    rows.append(["better than with all rows", "", "", *map(_wins, ratios)])
     return markdown.table(["data set", "runs", *(f"{level}% removed" for level in levels)], rows)
+
+
+def _wins(ratios: pl.Series) -> str:
+    return f"{(ratios < 1).sum()} of {len(ratios)}"
 
 
 def _span(counts: pl.Series) -> str:
@@ -93,16 +90,11 @@ def _every_method(cells: pl.DataFrame) -> list[str]:
         if method == "whole":
             continue
         ratios, p = against_random(own)
-        versus = (
-            [f"{geometric_mean(ratios):.3f}", f"{(ratios < 1).sum()} of {len(ratios)}", f"{p:.2f}"]
-            if len(ratios) and method != "random"
-            else [""] * 3
-        )
-        removed = _span(
-            (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
-            if own["removed"].has_nulls()
-            else own["removed"]
-        )
+        versus = [""] * 3
+        if len(ratios) and method != "random":
+            versus = [f"{geometric_mean(ratios):.3f}", _wins(ratios), f"{p:.2f}"]
+        own_choice = (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
+        removed = _span(own_choice if own["removed"].has_nulls() else own["removed"])
         by_table = own.group_by("dataset").agg(pl.col("of_whole").log().mean().exp())["of_whole"]
         rows.append([method, len(by_table), removed, f"{geometric_mean(by_table):.3f}", *versus])
     return [

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from coresift.extras import require
+from coresift.support.extras import require
 
 
 def summarise(results: pl.DataFrame) -> pl.DataFrame:

@@ -5,22 +5,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from coresift.estimators import seeded_clone
 from coresift.fitness.metrics import default_scoring
 from coresift.kernels.arguments import Indices, Seed, check_count, check_seconds
-from coresift.models import default_model, make_model
-from coresift.progress import Budget, progress_bar
+from coresift.learners.estimators import seeded_clone
+from coresift.learners.models import default_model, make_model
 from coresift.selectors.auto.entrants import line_up
-from coresift.selectors.auto.learner import Learner
+from coresift.selectors.auto.learner import Learner, Referee
 from coresift.selectors.auto.polish import polish
 from coresift.selectors.auto.race import Race
-from coresift.selectors.auto.terrain import Terrain
 from coresift.selectors.base import Selector, Table, count_kept
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.split import split_rows
-from coresift.tables.features import balance, check_features
+from coresift.selectors.split import Split, split_rows
+from coresift.support.progress import Budget, progress_bar
+from coresift.support.silence import no_warnings
+from coresift.support.threads import single_threaded_libraries
+from coresift.tables.features import check_features
+from coresift.tables.scaling import balance
 from coresift.tables.target import Task
-from coresift.threads import no_warnings, single_threaded_libraries
 
 VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 10_000
 
@@ -111,66 +112,56 @@ class AutoSelector(Selector):
         return self._fit(X, y, sample_weight, groups=groups)
 
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        count, seconds = count_kept(self.keep, table), check_seconds(self.max_time)
-        most = (
-            None
-            if self.max_evaluations is None
-            else check_count("max_evaluations", self.max_evaluations)
-        )
+        count = count_kept(self.keep, table)
+        check_seconds(self.max_time)
+        if self.max_evaluations is not None:
+            check_count("max_evaluations", self.max_evaluations)
         estimator = self.estimator
         if estimator is None:
-            # Trees work in float32, which balanced values cannot overflow.
             estimator = make_model(default_model(count), table.target.task)
+            # Trees work in float32, which balanced values cannot overflow.
             table = Table(balance(table.encode()), table.target)
         check_features(table.given)
-        estimator = seeded_clone(estimator, seed)
         scoring = default_scoring(table.target) if self.scoring is None else self.scoring
         check_scoring(estimator, scoring)
-        self.scores_: dict[str, float] = {}
-        self.best_score_, self.n_evaluations_, self.timed_out_ = np.nan, 0, False
-        self.best_selector_, self.validation_indices_ = RandomSample(keep=1.0), np.empty(0, np.intp)
         if count == len(table):
-            return np.arange(count)
-
+            return self._keep_all(table)
         size = min(round(len(table) * VALIDATION_SHARE), MOST_VALIDATION_ROWS)
         split = split_rows(table, self.cv, options["groups"], size, seed)
-        self.validation_indices_, pool_rows = split.validation, np.sort(split.training)
+        self.validation_indices_ = split.validation
+        with single_threaded_libraries(), no_warnings():
+            return self._search(table, split, seeded_clone(estimator, seed), scoring, count, seed)
+
+    def _keep_all(self, table: Table) -> Indices:
+        everything = RandomSample(keep=1.0, task=table.target.task, random_state=0)
+        self.best_selector_: Selector = everything.fit(table.given, table.target.given)
+        self.scores_: dict[str, float] = {}
+        self.best_score_, self.n_evaluations_, self.timed_out_ = np.nan, 0, False
+        self.validation_indices_ = np.empty(0, np.intp)
+        return everything.sample_indices_
+
+    def _search(
+        self, table: Table, split: Split, estimator: Any, scoring: Any, count: int, seed: int
+    ) -> Indices:
+        pool_rows = np.sort(split.training)
         pool = table.take(pool_rows)
-        validation = table.take(split.validation) if len(split.validation) else pool
+        held_out = table.take(split.validation) if len(split.validation) else pool
+        referee = Referee(held_out, scoring, self.n_jobs)
+        # So large a `keep` leaves the pool little choice, so the race is for the same share of it.
         is_scaled = count > len(pool) / 2 and len(pool) < len(table)
-        raced = (
-            max(count * len(pool) // len(table), table.target.n_classes, 1) if is_scaled else count
-        )
-        field = line_up(pool, estimator, scoring, raced, most, refits=is_scaled)
-        with (
-            single_threaded_libraries(),
-            no_warnings(),
-            progress_bar("AutoSelector", self.verbose) as progress,
-        ):
-            race = Race(field, Budget(field.evaluations, seconds, progress), seed, self.n_jobs)
-            winner = race.run(pool, raced, Learner(estimator, pool), validation, scoring)
-            self.scores_, self.best_selector_ = race.scores, winner.selector
-            kept, self.best_score_ = winner.rows, winner.score
+        raced = count * len(pool) // len(table) if is_scaled else count
+        raced = max(raced, table.target.n_classes, 1)
+        field = line_up(pool, estimator, scoring, raced, self.max_evaluations, refits=is_scaled)
+        with progress_bar("AutoSelector", self.verbose) as progress:
+            budget = Budget(field.evaluations, self.max_time, progress)
+            race = Race(field, budget, seed, self.n_jobs)
+            name, self.best_selector_, best = race.run(Learner(estimator, pool), raced, referee)
             # Prototypes come from better informed swaps already, and gain more from more rows.
-            if is_scaled or (winner.name == "prototypes" and not race.timed_out):
-                self.best_selector_, kept = race.enter(winner.name, table, count)
+            if is_scaled or (name == "prototypes" and not race.timed_out):
+                self.best_selector_, kept = race.enter(name, table, count)
             else:
-                if race.budget.left and 1 < count < len(pool):
-                    terrain = Terrain(pool, estimator, count, seed, self.n_jobs, including=kept)
-                    start, learner = (
-                        np.searchsorted(terrain.rows, kept),
-                        Learner(estimator, terrain.table),
-                    )
-                    kept, self.best_score_ = polish(
-                        terrain,
-                        learner,
-                        start,
-                        (winner.score, winner.model),
-                        validation,
-                        scoring,
-                        race.budget,
-                    )
-                    kept = terrain.rows[kept]
-                kept = pool_rows[kept]
-        self.n_evaluations_, self.timed_out_ = race.budget.spent, race.timed_out
+                best = polish(best, Learner(estimator, pool), referee, budget, seed)
+                kept = pool_rows[best.rows]
+        self.scores_, self.best_score_ = race.scores, best.score
+        self.n_evaluations_, self.timed_out_ = budget.spent, race.timed_out
         return kept

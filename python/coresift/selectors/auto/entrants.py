@@ -2,14 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from coresift.cost import expected_seconds
-from coresift.estimators import family_of, final_step
 from coresift.fitness.metrics import is_batched
 from coresift.fitness.ridge import ridge_settings
-from coresift.models import make_model
+from coresift.learners.cost import expected_seconds
+from coresift.learners.estimators import family_of, final_step
+from coresift.learners.models import make_model
 from coresift.selectors.auto.growth import Growth
 from coresift.selectors.auto.prototypes import Prototypes
-from coresift.selectors.auto.terrain import LEAST_SAMPLE, SAMPLE_PER_KEPT
+from coresift.selectors.auto.terrain import sample_size
 from coresift.selectors.base import Selector, Table
 from coresift.selectors.evocore import EvoCore
 from coresift.selectors.random_sample import RandomSample
@@ -36,19 +36,12 @@ def line_up(
     table: Table, estimator: Any, scoring: Any, count: int, evaluations: int | None, refits: bool
 ) -> Field:
     """Each entrant costs one evaluation, and growth one more a round, or two if it `refits`."""
-    shape = (
-        count,
-        table.given.shape[1],
-        table.target.n_classes,
-        min(len(table), max(LEAST_SAMPLE, SAMPLE_PER_KEPT * count)),
-    )
+    features, is_plain = table.given.shape[1], read_plain_numbers(table.given) is not None
+    shape = count, features, table.target.n_classes, min(len(table), sample_size(count))
     cost = expected_seconds(estimator, *shape)
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
     forest = make_model("forest", table.target.task)
-    can_stand_in = (
-        MOST_ROUNDS * expected_seconds(forest, *shape) < 2 * cost
-        and read_plain_numbers(table.given) is not None
-    )
+    can_stand_in = is_plain and MOST_ROUNDS * expected_seconds(forest, *shape) < 2 * cost
     if evaluations is None:
         seconds = min(SECONDS * max(len(table) / 10_000, 1), MOST_SECONDS)
         least = 2 if can_stand_in else LEAST_EVALUATIONS
@@ -56,13 +49,9 @@ def line_up(
     entrants: dict[str, Selector] = {"random": RandomSample(), "representatives": Representatives()}
     if family_of(estimator) == "neighbors" and hasattr(final_step(estimator), "n_neighbors"):
         entrants["prototypes"] = Prototypes(estimator)
-    if (
-        is_batched(scoring, table.target)
-        and ridge_settings(estimator)
-        and read_plain_numbers(table.given) is not None
-    ):
+    if is_plain and is_batched(scoring, table.target) and ridge_settings(estimator):
         entrants["evocore"] = EvoCore(estimator, scoring=scoring)
-    if evaluations > 2 * LEAST_EVALUATIONS and 1 < len(table) <= MOST_SMITS_CELLS / shape[1]:
+    if evaluations > 2 * LEAST_EVALUATIONS and 1 < len(table) <= MOST_SMITS_CELLS / features:
         entrants["smits"] = SMITS()
     rounds = min((evaluations - len(entrants) - 1) // (1 + refits), MOST_ROUNDS)
     if can_stand_in and evaluations > 1 and rounds < MOST_ROUNDS / 2:

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coresift.estimators import final_step
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.kernels.neighbours import knn
+from coresift.learners.estimators import final_step
 from coresift.selectors.auto.terrain import Terrain
 from coresift.selectors.base import Selector, Table, count_kept
 from coresift.selectors.covering import represent
-from coresift.tables.features import scale_to_unit
+from coresift.tables.scaling import scale_to_unit
 from coresift.tables.target import Task
 
 # As many rounds as this many operations in their searches allow.

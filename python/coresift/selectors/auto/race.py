@@ -1,16 +1,16 @@
 """Running the entrants, and scoring their rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from coresift.estimators import configured
 from coresift.kernels.arguments import Indices
-from coresift.progress import Budget
+from coresift.learners.estimators import configured
 from coresift.selectors.auto.entrants import Field
-from coresift.selectors.auto.learner import Learner
+from coresift.selectors.auto.learner import Judged, Learner, Referee
 from coresift.selectors.base import Selector, Table
 from coresift.selectors.random_sample import stratified_order
+from coresift.support.progress import Budget
 
 # The entrants get this share of a time limit, since their rows have yet to be scored.
 LATE = 0.7
@@ -19,9 +19,7 @@ LATE = 0.7
 class Winner(NamedTuple):
     name: str
     selector: Selector
-    rows: Indices
-    score: float
-    model: Any
+    result: Judged
 
 
 class Race:
@@ -35,24 +33,21 @@ class Race:
     def timed_out(self) -> bool:
         return self._hurried or self.budget.timed_out
 
-    def run(
-        self, pool: Table, count: int, learner: Learner, validation: Table, scoring: Any
-    ) -> Winner:
+    def run(self, learner: Learner, count: int, referee: Referee) -> Winner:
         """Raises the estimator's own error if it can be scored on no entrant's rows."""
-        entries = {}
+        selectors, subsets = {}, []
         for name in self._field.entrants:
             if name == "random" or self._in_time():
-                entries[name] = self.enter(name, pool, count)
-        results = learner.judge(
-            [rows for _, rows in entries.values()], validation, scoring, self._n_jobs
-        )
+                selectors[name], rows = self.enter(name, learner.table, count)
+                subsets.append(rows)
+        results = dict(zip(selectors, learner.judge(subsets, referee), strict=True))
         self.budget.spend(len(results))
-        self.scores = {name: score for name, (score, _) in zip(entries, results, strict=True)}
+        self.scores = {name: result.score for name, result in results.items()}
         if learner.failure and max(self.scores.values()) == -np.inf:
             raise learner.failure
         # A tie goes to the later entrant, which knows more about the estimator.
         name = max(reversed(self.scores), key=self.scores.__getitem__)
-        return Winner(name, *entries[name], *results[list(entries).index(name)])
+        return Winner(name, selectors[name], results[name])
 
     def enter(self, name: str, table: Table, count: int) -> tuple[Selector, Indices]:
         """The fitted entrant, and exactly `count` rows."""

@@ -8,15 +8,15 @@ from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
-from coresift.estimators import family_of
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
+from coresift.learners.estimators import family_of
 from coresift.selectors.base import Table, classes_first
 from coresift.selectors.covering import nearest
 from coresift.selectors.random_sample import stratified_order
-from coresift.tables.features import TableEncoder, balance, standardise
+from coresift.tables.features import TableEncoder
+from coresift.tables.scaling import balance, standardise
 
-# Candidates come from a sample of this many rows, or this many for each kept row if that is more.
 LEAST_SAMPLE, SAMPLE_PER_KEPT = 30_000, 5
 NEIGHBOURS = 10
 # How much of a new row's residual its neighbours' predictions are expected to take on.
@@ -24,6 +24,11 @@ SPILL = 0.5
 # How many mended neighbours it takes to make up for one that a new row may spoil.
 HARM = 1.5
 RELEVANCE_ROWS = 5000
+
+
+def sample_size(count: int) -> int:
+    """The most rows that a selection of `count` draws on."""
+    return max(LEAST_SAMPLE, SAMPLE_PER_KEPT * count)
 
 
 class Terrain:
@@ -39,9 +44,7 @@ class Terrain:
         including: Indices | None = None,
     ) -> None:
         self.rng, self.n_jobs = np.random.default_rng(seed), n_jobs
-        sample = stratified_order(table.target, self.rng)[
-            : max(LEAST_SAMPLE, SAMPLE_PER_KEPT * count)
-        ]
+        sample = stratified_order(table.target, self.rng)[: sample_size(count)]
         self.rows = np.sort(sample) if including is None else np.union1d(sample, including)
         self.table = table.take(self.rows)
         self.target = self.table.target
@@ -89,9 +92,8 @@ class Terrain:
     def without_cheapest(self, kept: Indices, costs: Floats, count: int) -> Indices:
         """`kept` less up to `count` rows, but never a class's last."""
         ranking = kept[np.argsort(-costs, kind="stable")]
-        return classes_first(ranking, self.target)[
-            : max(len(kept) - count, self.target.n_classes, 1)
-        ]
+        staying = max(len(kept) - count, self.target.n_classes, 1)
+        return classes_first(ranking, self.target)[:staying]
 
     def _seen_by(self, estimator: Any) -> Floats:
         features = self.table.given

@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 
 from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_seconds
-from coresift.progress import Budget, progress_bar
+from coresift.kernels.nsga2 import Front
 from coresift.selectors.base import Selector, Table, count_kept
-from coresift.selectors.evocore.front import score_front
+from coresift.selectors.evocore.front import Scored, score_front
 from coresift.selectors.evocore.guided import GuidedSearch
-from coresift.selectors.evocore.objective import build_objective
+from coresift.selectors.evocore.objective import Objective, build_objective
 from coresift.selectors.evocore.paper import PaperSearch
-from coresift.selectors.split import split_rows
-from coresift.tables.target import Task
-from coresift.threads import single_threaded_libraries
+from coresift.selectors.split import Split, split_rows
+from coresift.support.progress import Budget, progress_bar
+from coresift.support.threads import single_threaded_libraries
+from coresift.tables.target import Target, Task
 
 SearchName = Literal["guided", "paper"]
 
@@ -34,7 +35,7 @@ class EvoCore(Selector):
     keep : int or float, optional
         The most rows to keep, and the size on which the search concentrates. Without it, the
         limit is a tenth of the rows, and the answer is the smallest subset within 1% of the best.
-        ``keep=1.0`` keeps every row.
+        ``keep=1.0`` keeps every row, without a search.
     search : {"guided", "paper"}
         "paper" follows the publication, whose budget grows with the square of the rows.
     scoring : str or callable, optional
@@ -119,30 +120,24 @@ class EvoCore(Selector):
 
     def _select(self, table: Table, seed: int, **options: Any) -> Indices:
         check_choice("search", self.search, get_args(SearchName))
-        seconds = check_seconds(self.max_time)
+        check_seconds(self.max_time)
+        if self.max_evaluations is not None:
+            check_count("max_evaluations", self.max_evaluations, most=2**63)
         split = split_rows(table, self.cv, options["groups"], round(len(table) / 10), seed)
         least = max(table.target.n_classes, 1)
         most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)
-        sizes = (least, min(most, len(split.training)))
-        with single_threaded_libraries(), progress_bar("EvoCore", self.verbose) as progress:
+        with single_threaded_libraries():
             objective = build_objective(
                 table, split, self.estimator, self.scoring, seed, self.n_jobs
             )
-            fitness, target = objective.fitness, table.target.take(split.training)
-            search: PaperSearch | GuidedSearch
-            if self.search == "paper":
-                search = PaperSearch(fitness, target, sizes)
-            else:
-                search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
-            limit = (
-                search.default_evaluations if self.max_evaluations is None else self.max_evaluations
-            )
-            budget = Budget(check_count("max_evaluations", limit, most=2**63), seconds, progress)
-            front = score_front(search.run(budget, seed, self.n_jobs), fitness, split)
-            kept = front.members[search.choose(front)]
-            # Holding rows out must not cost any to someone who asked for all of them.
             if self.keep is not None and most == len(table):
-                kept = np.arange(len(table))
+                # Holding rows out must not cost any to someone who asked for all of them.
+                whole = Front([np.arange(len(split.training))], np.zeros(1))
+                front, kept = score_front(whole, objective.fitness, split), np.arange(most)
+                self.n_evaluations_, self.timed_out_ = 0, False
+            else:
+                sizes = least, min(most, len(split.training))
+                front, kept = self._search(objective, table.target, split, sizes, seed)
             self.estimator_ = objective.fit_estimator(table, kept)
         self._front = {
             "size": front.sizes,
@@ -152,5 +147,20 @@ class EvoCore(Selector):
         }
         self._rows_in, self._training_indices = len(table), np.sort(split.training)
         self.validation_indices_ = split.validation
-        self.n_evaluations_, self.timed_out_ = budget.spent, budget.timed_out
         return kept
+
+    def _search(
+        self, objective: Objective, target: Target, split: Split, sizes: tuple[int, int], seed: int
+    ) -> tuple[Scored, Indices]:
+        fitness, target = objective.fitness, target.take(split.training)
+        search: PaperSearch | GuidedSearch
+        if self.search == "paper":
+            search = PaperSearch(fitness, target, sizes)
+        else:
+            search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
+        limit = int(self.max_evaluations or search.default_evaluations)
+        with progress_bar("EvoCore", self.verbose) as progress:
+            budget = Budget(limit, self.max_time, progress)
+            front = score_front(search.run(budget, seed, self.n_jobs), fitness, split)
+        self.n_evaluations_, self.timed_out_ = budget.spent, budget.timed_out
+        return front, front.members[search.choose(front)]

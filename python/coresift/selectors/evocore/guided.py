@@ -11,7 +11,6 @@ from coresift.fitness.ridge import BatchedRidge
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.nsga2 import Evaluate, Front, Search
 from coresift.kernels.subsets import Subsets
-from coresift.progress import Budget
 from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.paper import start_search
 from coresift.selectors.evocore.plan import (
@@ -24,6 +23,7 @@ from coresift.selectors.evocore.plan import (
 )
 from coresift.selectors.evocore.swaps import EstimatorSwaps, RidgeSwaps, Swaps
 from coresift.selectors.random_sample import stratified_order
+from coresift.support.progress import Budget
 from coresift.tables.target import Target
 
 POPULATION = 48

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
-from coresift.estimators import seeded_clone
 from coresift.fitness.estimator import EstimatorFitness, Rows
 from coresift.fitness.metrics import default_scoring, is_batched
 from coresift.fitness.ridge import BatchedRidge, ridge_settings
 from coresift.kernels.arguments import Indices
-from coresift.models import make_model
+from coresift.learners.estimators import seeded_clone
+from coresift.learners.models import make_model
 from coresift.selectors.base import Table
 from coresift.selectors.split import Split
 from coresift.tables.containers import read_plain_numbers, take_rows

@@ -7,8 +7,8 @@ import numpy as np
 
 from coresift.fitness import Fitness
 from coresift.kernels.nsga2 import Evaluate, Front, Search
-from coresift.progress import Budget
 from coresift.selectors.evocore.front import Scored
+from coresift.support.progress import Budget
 from coresift.tables.target import Target
 
 

@@ -6,14 +6,14 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from coresift.kernels.arguments import Seed, check_choice, check_count, check_seconds
-from coresift.progress import Budget, progress_bar
 from coresift.selectors.base import Selector, Table, Weighted, count_kept, stand_ins
 from coresift.selectors.greedy.atoms import Atoms, Iterate
-from coresift.selectors.greedy.likelihoods import centred_log_likelihoods
+from coresift.selectors.greedy.likelihoods import likelihood_vectors
 from coresift.selectors.greedy.projections import least_angle, orthogonal_pursuit
 from coresift.selectors.greedy.steps import frank_wolfe, giga, matching_pursuit, stagewise
+from coresift.support.progress import Budget, progress_bar
+from coresift.support.threads import single_threaded_libraries
 from coresift.tables.target import Target, Task
-from coresift.threads import single_threaded_libraries
 
 METHODS = {
     "giga": giga,
@@ -43,8 +43,8 @@ class GreedyCoreset(Selector):
         "lar" keep no more rows than a vector is long. ``keep=1.0`` keeps every row.
     vectors : {"model", "features"}
         "model" is each row's centred log-likelihood under `n_draws` parameter draws around a
-        fitted linear or logistic model. "features" is the rows as given. Standardised features sum
-        to zero, so the choice then fits rounding noise, and a warning says so.
+        fitted ridge. "features" is the rows as given. Standardised features sum to zero, so the
+        choice then fits rounding noise, and a warning says so.
     n_draws : int
     max_iter : int
         The most steps. Each reads all the vectors once and adds at most one row.
@@ -116,7 +116,7 @@ class GreedyCoreset(Selector):
             return Weighted(np.arange(most), np.ones(most))
         with single_threaded_libraries(), progress_bar(self.method, self.verbose) as progress:
             if self.vectors == "model":
-                atoms = Atoms(centred_log_likelihoods(vectors, table.target, draws, rng))
+                atoms = Atoms(likelihood_vectors(vectors, table.target, draws, rng))
             elif (atoms := Atoms(vectors.copy())).sum_vanishes:
                 warnings.warn(
                     "the rows sum to zero, as standardised features do, so vectors='features' "

@@ -6,13 +6,18 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 
+PART_CELLS = 1 << 22
+
 
 class Atoms:
     """Takes over `vectors`, and scales its rows to unit length in place."""
 
     def __init__(self, vectors: np.ndarray) -> None:
         # A power of two changes no digit, and keeps the squares of huge or tiny values finite.
-        np.ldexp(vectors, -np.frexp(max(vectors.max(), -vectors.min()))[1], out=vectors)
+        exponent = np.frexp(max(vectors.max(), -vectors.min()))[1]
+        # In parts, between which Ctrl-C is heard.
+        for part in np.array_split(vectors, 1 + vectors.size // PART_CELLS):
+            np.ldexp(part, -exponent, out=part)
         self.total: Floats = vectors.sum(axis=0, dtype=np.float64)
         self.lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
         self.sum_vanishes = np.linalg.norm(self.total) <= 1e-7 * self.lengths.sum()

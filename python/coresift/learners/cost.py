@@ -10,8 +10,8 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
-from coresift.estimators import family_of, final_step
 from coresift.gsgp import GSGPRegressor
+from coresift.learners.estimators import family_of, final_step
 
 FORESTS = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
 

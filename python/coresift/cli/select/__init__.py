@@ -7,23 +7,23 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from coresift.cli import say
-from coresift.cli.evidence import judge, write_report
+from coresift.cli.console import say
 from coresift.cli.methods import SELECTORS, choose_model, load_own_model, make_selector
 from coresift.cli.options import GREEDY
 from coresift.cli.problem import Problem, open_source, read_problem
-from coresift.cli.selection import Bench, Selection
+from coresift.cli.select.bench import Bench, Selection
+from coresift.cli.select.evidence import judge, write_report
 from coresift.cli.summary import describe
-from coresift.estimators import takes_weights
 from coresift.evaluation.verdict import share_warning
-from coresift.extras import require
 from coresift.files.parts import Parts
 from coresift.files.writing import TABLE_SUFFIXES, check_fits, check_path, write_table
 from coresift.kernels.arguments import Indices
+from coresift.learners.estimators import takes_weights
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Table, count_kept
 from coresift.selectors.greedy import GreedyCoreset
 from coresift.selectors.split import hold_out
+from coresift.support.extras import require
 
 HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 10_000
 
@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
         say(f"Warning: {model.name} takes no weights, so it is scored without them.")
 
     candidates, held, skipped = _set_aside(problem, count, options)
-    bench, start = Bench(problem, model, candidates, options), time.perf_counter()
+    bench, start = Bench(problem, model, candidates, held, options), time.perf_counter()
     with model.blamed():
         selection = bench.select(selector, count)
     write_table(_kept_cells(problem, selection), source.form, options.output)
@@ -61,7 +61,7 @@ def run(options: Namespace) -> None:
         notes.append(f"No verdict: {skipped}.")
     else:
         try:
-            verdict = judge(bench, selection, held)
+            verdict = judge(bench, selection)
             say(str(verdict))
         # The rows are written, and the user's model may fail in any way.
         except Exception as error:
@@ -69,7 +69,7 @@ def run(options: Namespace) -> None:
     notes += _cautions(problem, selection)
     say(*notes)
     if options.report:
-        write_report(options.report, bench, selector, selection, held, verdict, facts, notes)
+        write_report(options.report, bench, selector, selection, verdict, facts, notes)
         say(f"Report: {options.report}")
 
 
@@ -103,10 +103,10 @@ def _set_aside(
     rows, reason = len(problem), None
     if options.holdout is None:
         size = min(round(rows * HOLDOUT_SHARE), MOST_HELD)
+    elif isinstance(options.holdout, int):
+        size = options.holdout
     else:
-        size = (
-            options.holdout if isinstance(options.holdout, int) else round(options.holdout * rows)
-        )
+        size = round(options.holdout * rows)
     dropped = rows - (count or 1)
     if options.holdout == 0:
         reason = "--holdout is 0"

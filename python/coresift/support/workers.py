@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 from joblib import Parallel, delayed
 
-from coresift.extras import require
-from coresift.kernels.arguments import count_threads
-from coresift.threads import is_child_process, no_warnings, single_threaded_libraries
+from coresift.support.extras import require
+from coresift.support.silence import no_warnings
+from coresift.support.threads import count_threads, is_child_process, single_threaded_libraries
 
 CONNECT_SECONDS = 10
 

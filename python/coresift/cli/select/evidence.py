@@ -6,30 +6,27 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from coresift.atomic import whole_or_nothing
-from coresift.cli import say
-from coresift.cli.selection import Bench, Selection
-from coresift.cost import is_affordable
+from coresift.cli.console import say
+from coresift.cli.select.bench import Bench, Selection
+from coresift.cli.select.page import Picture, render
 from coresift.evaluation.comparison import RANDOM, WHOLE
 from coresift.evaluation.trial import Metric
 from coresift.evaluation.verdict import Verdict
 from coresift.files.parts import Parts
-from coresift.kernels.arguments import Indices
+from coresift.learners.cost import is_affordable
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import MOST_POINTS, draw_target, plot_selection
-from coresift.report import Picture, render
 from coresift.selectors.base import Selector
+from coresift.support.atomic import whole_or_nothing
 
-RANDOM_SAMPLES = 5
 WHOLE_SECONDS = 10
 CURVE_SHARES = (0.25, 0.5, 2)
 
 
-def judge(bench: Bench, selection: Selection, held: Indices) -> Verdict:
-    test, model, size, whole = bench.table(held), bench.model, len(selection.rows), None
-    score = bench.score(selection, test)
-    random = [bench.score(bench.sample(size, number), test) for number in range(RANDOM_SAMPLES)]
+def judge(bench: Bench, selection: Selection) -> Verdict:
+    test, model, size, whole = bench.test, bench.model, len(selection.rows), None
+    score, random = bench.score(selection), bench.random_scores(size)
     if np.isnan([score, *random]).any():
         raise ValueError(f"{model.scoring} is not defined on the held-out rows")
     shape = len(bench.candidates), test.given.shape[1], test.target.n_classes
@@ -39,8 +36,8 @@ def judge(bench: Bench, selection: Selection, held: Indices) -> Verdict:
         and not isinstance(bench.problem.source, Parts)
         and is_affordable(model.estimator, *shape, WHOLE_SECONDS)
     ):
-        whole = shape[0], bench.score(bench.sample(shape[0], 0), test)
-    return Verdict(Metric.of(model.scoring), model.name, size, len(held), score, random, whole)
+        whole = shape[0], bench.score(bench.sample(shape[0], 0))
+    return Verdict(Metric.of(model.scoring), model.name, size, len(test), score, random, whole)
 
 
 def write_report(
@@ -48,24 +45,21 @@ def write_report(
     bench: Bench,
     selector: Selector,
     selection: Selection,
-    held: Indices,
     verdict: Verdict | None,
     facts: list[str],
     notes: list[str],
 ) -> None:
     problem, pictures = bench.problem, []
     if verdict:
-        curve = _curve(bench, selector, held, verdict)
+        curve = _curve(bench, selector, verdict)
         ax = plot_comparison(curve, scoring=bench.model.scoring, ax=detached_axes(7, 4))
         caption = "Other sizes, on the same held-out rows. The band is the random samples' spread."
         pictures.append(Picture("Size against score", caption, ax))
     rng = np.random.default_rng(0)
-    shown = np.union1d(
-        *(
-            rng.choice(rows, min(len(rows), MOST_POINTS), replace=False)
-            for rows in (bench.candidates, selection.rows)
-        )
+    some, kept = (
+        rng.permutation(rows)[:MOST_POINTS] for rows in (bench.candidates, selection.rows)
     )
+    shown = np.union1d(some, kept)
     ax = plot_selection(
         problem.features(shown), np.isin(shown, selection.rows), ax=detached_axes(7, 4.5)
     )
@@ -82,9 +76,9 @@ def write_report(
         draft.write_text(render(title, facts, verdict, notes, pictures), "utf-8")
 
 
-def _curve(bench: Bench, selector: Selector, held: Indices, verdict: Verdict) -> pl.DataFrame:
+def _curve(bench: Bench, selector: Selector, verdict: Verdict) -> pl.DataFrame:
     say("Measuring other sizes for the report.")
-    test, name = bench.table(held), type(selector).__name__
+    test, name = bench.test, type(selector).__name__
     points = [
         (name, verdict.size, verdict.size, verdict.score),
         *((RANDOM, verdict.size, verdict.size, score) for score in verdict.random),
@@ -95,12 +89,9 @@ def _curve(bench: Bench, selector: Selector, held: Indices, verdict: Verdict) ->
             continue
         # A size at which the model cannot be fitted is left off the curve.
         with contextlib.suppress(ValueError):
-            points += [
-                (RANDOM, size, size, bench.score(bench.sample(size, number), test))
-                for number in range(RANDOM_SAMPLES)
-            ]
+            points += [(RANDOM, size, size, score) for score in bench.random_scores(size)]
             if "keep" in selector.get_params():
                 other = bench.select(selector, size)
-                points.append((name, size, len(other.rows), bench.score(other, test)))
+                points.append((name, size, len(other.rows), bench.score(other)))
     curve = pl.DataFrame(points, ["method", "keep", "size", "score"], orient="row")
     return curve.with_columns(select_time=0.0, fit_time=0.0)

@@ -6,7 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
 from coresift.evaluation.verdict import Verdict
-from coresift.threads import no_warnings
+from coresift.support.silence import no_warnings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,79 @@
+"""Text that spells numbers."""
+
+import polars as pl
+
+from coresift.files.source import Form
+
+MISSING = ["", "?", "na", "n/a", "nan", "null", "<null>", "none", "-", "."]
+# A spreadsheet's error values.
+MISSING += ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
+# Also true of dates and times, which like numbers cannot be mistaken for names.
+LOOKS_NUMERIC = r"^[-+(\u2212]?[$€£]?\s?[-(]?[.,]?\d[-\d.,'\s:/T+Z]*([eE][-+]?\d+)?[%$€£]?\)?$"
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def present_cells(cells: pl.Series) -> pl.Series:
+    """Stripped, and null where a cell stands for a missing number."""
+    text = pl.first().str.strip_chars()
+    is_present = ~text.str.to_lowercase().is_in(MISSING)
+    return cells.to_frame().select(pl.when(is_present).then(text)).to_series()
+
+
+def decimal_mark(cells: pl.DataFrame) -> str | None:
+    """The mark that some number in the table cannot do without, if the numbers agree."""
+    needed = set()
+    for column in cells.head(10_000).select(pl.col(pl.String)):
+        fitting = _fitting_marks(present_cells(column))
+        needed.update(fitting if len(fitting) == 1 else [])
+    return needed.pop() if len(needed) == 1 else None
+
+
+def as_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The column as numbers, if every cell is one or is missing."""
+    present = present_cells(cells)
+    if (whole := present.cast(pl.Int64, strict=False)).count() == present.count():
+        return whole
+    for mark in (decimal or ".", OTHER_MARK[decimal or "."]):
+        if (numbers := parse_numbers(present, mark)).count() == present.count():
+            return numbers
+    return None
+
+
+def doubtful_number(cells: pl.Series, form: Form) -> str | None:
+    """A cell whose mark could part decimals or thousands, if nothing in the file settles which."""
+    if form.decimal:
+        return None
+    # Semicolons suggest a country where a point parts thousands.
+    marked = cells.filter(cells.str.contains("[,.]" if form.separator == ";" else ","))
+    marked = present_cells(marked).drop_nulls()
+    return marked[0] if len(marked) and len(_fitting_marks(present_cells(cells))) == 2 else None
+
+
+def holds_plain_numbers(cells: pl.Series, form: Form) -> bool:
+    """Whether it is numbers beyond doubt, and none is a code such as "007" or has a unit."""
+    if cells.str.contains(r"^\s*(\+|-?0\d|-?\d{16,}\s*$)|[$€£%]").any():
+        return False
+    return as_numbers(cells, form.decimal) is not None and not doubtful_number(cells, form)
+
+
+def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Numbers with this decimal mark, and any thousands, currency or percent sign; else null."""
+    if decimal == "." and (plain := text.cast(pl.Float64, strict=False)).count() == text.count():
+        return plain
+    # Accountants write a negative in brackets.
+    bare = pl.first().str.replace("\u2212", "-").str.replace(r"^([$€£]?)\s?\((.+)\)$", "-${1}${2}")
+    # Some ledgers put the minus last, but "2-" among single digits is a grade.
+    if (text.str.len_chars() > 2).any():
+        bare = bare.str.replace(r"^(.*\d)-$", "-${1}")
+    bare = bare.str.replace(r"^([-+]?)[$€£]\s?|\s?[$€£%]$", "${1}")
+    group = rf"[{OTHER_MARK[decimal]}'\s]"
+    is_grouped = bare.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
+    bare = pl.when(is_grouped).then(bare.str.replace_all(group, "")).otherwise(bare)
+    digits = pl.when(~bare.str.contains(group)).then(bare.str.replace(",", "."))
+    scale = pl.when(pl.first().str.contains("%", literal=True)).then(100).otherwise(1)
+    numbers = digits.cast(pl.Float64, strict=False) / scale
+    return text.to_frame().select(numbers).to_series().alias(text.name)
+
+
+def _fitting_marks(present: pl.Series) -> list[str]:
+    return [mark for mark in OTHER_MARK if parse_numbers(present, mark).count() == present.count()]

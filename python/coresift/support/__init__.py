@@ -1,0 +1,1 @@
+"""What any layer may need from the process: threads, memory, progress, safe writes, versions."""

@@ -1,0 +1,62 @@
+"""How many threads we use, and how many other libraries may use meanwhile."""
+
+import functools
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from numbers import Integral
+
+from threadpoolctl import ThreadpoolController
+
+MOST_THREADS = 256
+_IMPORTING_PROCESS = os.getpid()
+_blas_owner = threading.Lock()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """`None` is every core, capped by OMP_NUM_THREADS. Negative values count as in joblib."""
+    if n_jobs is None:
+        cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+        return min(_usable_cores(), int(cap) if cap.isdecimal() and int(cap) else sys.maxsize)
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}")
+    return min(int(n_jobs), MOST_THREADS) if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    # joblib knows about affinity masks and container quotas, but is slow to import and to ask.
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is only repeated after an import."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_libraries() -> Iterator[None]:
+    """Limit BLAS and OpenMP to one thread.
+
+    Their idle threads spin and slow ours down, their sums can depend on the thread count, and
+    OpenMP's threads hang in a forked child.
+    """
+    libraries = _libraries(len(sys.modules))
+    with ExitStack() as limits:
+        # BLAS has one limit for the process, which only the thread that set it can restore.
+        if _blas_owner.acquire(blocking=False):
+            limits.callback(_blas_owner.release)
+            limits.enter_context(libraries.select(user_api="blas").limit(limits=1))
+        limits.enter_context(libraries.select(user_api="openmp").limit(limits=1))
+        yield
+
+
+def is_child_process() -> bool:
+    """A forked child inherits joblib's pool without the threads that serve it, and would hang."""
+    return os.getpid() != _IMPORTING_PROCESS or multiprocessing.parent_process() is not None
