@@ -117,3 +117,9 @@ def test_an_estimator_that_always_fails_raises_its_own_error():
     with pytest.raises(ValueError, match="n_neighbors"):
         AutoSelector(KNeighborsRegressor(50), keep=10).fit(X, Y)
     assert len(AutoSelector(KNeighborsRegressor(9), keep=10).fit(X, Y).sample_indices_) == 10
+
+
+def test_keeping_every_row_fits_nothing_but_leaves_a_fitted_winner():
+    Spy.sizes = []
+    selector = AutoSelector(Spy(), keep=1.0).fit(X, Y)
+    assert (Spy.sizes, selector.best_selector_.sample_indices_.tolist()) == ([], list(range(600)))

@@ -81,6 +81,9 @@ LONG_CALLS = {
     "knn": lambda: coresift.knn(SLOW, 5, p=0.3, n_jobs=1),
     "knn on two threads": lambda: coresift.knn(SLOW, 5, p=0.3, n_jobs=2),
     "SMITS": lambda: coresift.SMITS(p=0.3).fit(SLOW, Y),
+    "instance_weights": lambda: coresift.instance_weights(SLOW, p=0.3),
+    "compare": lambda: coresift.compare(SLOW, Y, [coresift.SMITS(p=0.3)], estimator=SVR(), keep=9),
+    "RegENN": lambda: coresift.RegENN(p=0.3).fit(SLOW, Y),
     "RegCNN": lambda: coresift.RegCNN(p=0.3).fit(SLOW, Y),
     "RidgeFitness": lambda: coresift.RidgeFitness(
         SLOW.reshape(300, -1), Y[:300], task="regression"

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -9,6 +12,28 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import coresift
 from coresift.selectors.greedy import METHODS
+
+
+def is_classes(y):
+    return set(y) <= {-1, 0, 1}
+
+
+def dummy_for(y):
+    return DummyClassifier() if is_classes(y) else DummyRegressor()
+
+
+def compared(X, y):
+    scoring = "accuracy" if is_classes(y) else "neg_mean_absolute_error"
+    results = coresift.compare(
+        X, y, [], estimator=dummy_for(y), keep=0.5, cv=KFold(3), scoring=scoring, whole=True
+    )
+    size = coresift.smallest_size(results)["random"] or 0
+    return [size, *results["score"], *coresift.plot_comparison(results, ax=axes()).get_xlim()]
+
+
+def axes():
+    return Figure().subplots()
+
 
 ENTRY_POINTS = {
     "knn": lambda X, y: coresift.knn(X, 1)[1],
@@ -26,7 +51,7 @@ ENTRY_POINTS = {
     **{
         f"auto {name}": lambda X, y, pair=pair: (
             coresift.AutoSelector(
-                make_pipeline(FunctionTransformer(np.arctan), pair[set(y) <= {-1, 0, 1}]),
+                make_pipeline(FunctionTransformer(np.arctan), pair[is_classes(y)]),
                 keep=0.3,
                 max_evaluations=16,
             )
@@ -38,6 +63,29 @@ ENTRY_POINTS = {
             "knn": (KNeighborsRegressor(1), KNeighborsClassifier(1)),
         }.items()
     },
+    "random": lambda X, y: coresift.RandomSample(keep=0.5).fit(X, y).sample_indices_,
+    "select then fit": lambda X, y: (
+        coresift.SelectThenFit(coresift.SMITS(), dummy_for(y)).fit(X, y).predict(X)
+    ),
+    "compare and its readers": compared,
+    "nsga2": lambda X, y: (
+        coresift.nsga2(
+            lambda subsets: [X[subset].max() for subset in subsets],
+            len(X),
+            min_size=1,
+            max_size=len(X),
+            groups=y,
+            population_size=4,
+            generations=3,
+        ).errors
+    ),
+    "crossover": lambda X, y: coresift.semantic_crossover(X.T, y, X.T),
+    "mutation": lambda X, y: coresift.semantic_mutation(X.T, y, X.T, step=y[0]),
+    "plot_selection": lambda X, y: coresift.plot_selection(X, [0], ax=axes()).get_xlim(),
+    "plot_target": lambda X, y: coresift.plot_target(y, [0], ax=axes()).get_xlim(),
+    "plot_front": lambda X, y: coresift.plot_front(
+        coresift.EvoCore(keep=0.5, max_evaluations=50).fit(X, y), X, y, ax=axes()
+    ).get_xlim(),
     "regenn": lambda X, y: coresift.RegENN().fit(X, y).sample_indices_,
     "regcnn": lambda X, y: coresift.RegCNN().fit(X, y).sample_indices_,
     **{

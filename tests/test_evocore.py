@@ -222,3 +222,9 @@ def test_the_plot_shows_the_front_and_the_whole_tables_score():
     assert np.isfinite(lines["random sample"]).all()
     with pytest.raises(ValueError, match="fitted on 400 rows, not 99"):
         plot_front(selector, X[:99], y[:99], ax=ax)
+
+
+def test_keeping_every_row_needs_no_search():
+    X = np.random.default_rng(0).random((100, 3))
+    coreset = EvoCore(keep=1.0).fit(X, X[:, 0])
+    assert (coreset.n_evaluations_, coreset.front_["size"].to_list()) == (0, [90])

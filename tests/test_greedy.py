@@ -142,6 +142,14 @@ def test_no_easy_row_takes_over_the_weights_of_a_classifier(method, load):
     assert np.std(ours.decision_function(X) - whole) < np.std(random.decision_function(X) - whole)
 
 
+def test_rare_features_of_a_long_table_do_not_use_up_the_coreset():
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(40_000, 3)), np.eye(40_000, 60)])
+    y = X[:, 0] + rng.normal(size=len(X))
+    kept = GreedyCoreset(keep=20, n_draws=100, random_state=0).fit(X, y).sample_indices_
+    assert (kept < 60).sum() < 10
+
+
 def test_limits():
     X, y = load_digits(return_X_y=True)
     assert GreedyCoreset(max_iter=3, n_draws=20).fit(X, y).n_iter_ == 3

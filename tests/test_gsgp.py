@@ -9,6 +9,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from coresift import SMITS, GSGPRegressor, SelectThenFit, semantic_crossover, semantic_mutation
+from coresift.gsgp import _sort_keys
 
 X, y = make_friedman1(450, 5, random_state=0)
 variants = pytest.mark.parametrize("variant", ["scaled", "paper"])
@@ -156,3 +157,11 @@ def test_bad_settings_are_named(settings, message):
 
 def test_cross_validates_after_smits():
     assert cross_val_score(SelectThenFit(SMITS(), small()), X, y, cv=3).min() > 0.8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sort_keys_order_and_merge_rows_as_numpy_does(seed):
+    values = [-1e300, -2, -5e-324, -0.0, 0.0, 5e-324, 1, 256, 1e300]
+    table = np.asfortranarray(np.random.default_rng(seed).choice(values, (200, 2)))
+    firsts = np.unique(_sort_keys(table), return_index=True)[1]
+    np.testing.assert_array_equal(table[firsts], np.unique(table, axis=0))

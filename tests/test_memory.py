@@ -1,12 +1,17 @@
 """Work that cannot fit is refused with the amount needed, under a real memory cap."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 import psutil
 import pytest
+import xlsxwriter
 from scipy import sparse
 
 import coresift
+from coresift.files.reading import TableFile
+from coresift.files.source import Hints
 
 X = np.random.default_rng(0).random((200_000, 2))
 WORDS = pl.DataFrame({f"c{n}": (np.arange(200_000) % 64).astype(str) for n in range(12)})
@@ -25,14 +30,36 @@ TOO_LARGE = {
 }
 
 
-@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs an address-space limit")
-@pytest.mark.parametrize("name", TOO_LARGE)
-def test_it_is_refused_with_the_amount(name):
+pytestmark = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs a memory cap")
+
+
+@contextmanager
+def refused_under_a_cap():
     process = psutil.Process()
     before = process.rlimit(psutil.RLIMIT_AS)
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 10**9, before[1]))
     try:
         with pytest.raises(ValueError, match=r"would need [\d,.]+ GB of memory, but [01]\.\d GB"):
-            TOO_LARGE[name]()
+            yield
     finally:
         process.rlimit(psutil.RLIMIT_AS, before)
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_it_is_refused_with_the_amount(name):
+    with refused_under_a_cap():
+        TOO_LARGE[name]()
+
+
+def test_files_that_would_unpack_to_too_much_are_refused(tmp_path):
+    with (tmp_path / "long.csv").open("wb") as file:
+        file.truncate(10**9)
+    zeros = pl.Series(np.zeros(10**6, np.uint8))
+    pl.DataFrame({str(n): zeros for n in range(300)}).write_parquet(tmp_path / "long.parquet")
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(999_998, 99, [1, 2])
+        sheet.write_column(999_998, 100, [1, 2])
+    for path in tmp_path.iterdir():
+        with refused_under_a_cap():
+            TableFile(path, Hints())

@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats, Indices
-from coresift.selectors.random_sample import stratified_order
+from coresift.kernels.arguments import Floats
 from coresift.support.memory import check_memory
 from coresift.tables.scaling import standardise
 from coresift.tables.target import Target
 
-# The draws need only cover the plausible parameters, which a sample's posterior does.
-FITTED_ROWS = 20_000
 BLOCK_CELLS = 1 << 20
 LEAST_NOISE = 1e-6
 # As a share of a typical entry.
@@ -34,8 +31,7 @@ def likelihood_vectors(
     design = np.ones((rows, width), np.float32)
     design[:, :-1] = standardise(features)
     goals = _goals(target, outputs).astype(np.float32)
-    sample = stratified_order(target, rng)[: max(FITTED_ROWS, outputs)]
-    parameters, precisions = _draw_posterior(design, goals, sample, draws, rng)
+    parameters, precisions = _draw_posterior(design, goals, draws, rng)
     for block in _blocks(rows, outputs * draws):
         misses = (design[block] @ parameters).reshape(-1, outputs, draws) - goals[block, :, None]
         logs = -precisions / 2 @ np.square(misses, out=misses)
@@ -54,18 +50,28 @@ def _goals(target: Target, outputs: int) -> Floats:
 
 
 def _draw_posterior(
-    design: np.ndarray, goals: np.ndarray, sample: Indices, draws: int, rng: np.random.Generator
+    design: np.ndarray, goals: np.ndarray, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A column of coefficients for each output and draw, and each output's noise precision."""
-    X, Y = design[sample].astype(np.float64), goals[sample]
-    strengths, axes = np.linalg.eigh(sum(X[part].T @ X[part] for part in _blocks(*X.shape)))
+    """A column of coefficients for each output and draw, and each output's noise precision.
+
+    All rows count: the draws would be wild along a rare feature that a sample missed.
+    """
+    (rows, width), outputs = design.shape, goals.shape[1]
+    gram, pull, squares = np.zeros((width, width)), np.zeros((width, outputs)), np.zeros(outputs)
+    for block in _blocks(rows, width):
+        X, Y = design[block].astype(np.float64), goals[block].astype(np.float64)
+        gram += X.T @ X
+        pull += X.T @ Y
+        squares += (Y * Y).sum(axis=0)
+    strengths, axes = np.linalg.eigh(gram)
     strengths = strengths.clip(0)[:, None]
     # The prior is standard normal.
-    centres = axes @ (axes.T @ (X.T @ Y) / (strengths + 1))
-    precisions = 1 / np.mean((X @ centres - Y) ** 2, axis=0).clip(LEAST_NOISE)
+    centres = axes @ (axes.T @ pull / (strengths + 1))
+    errors = squares + (centres * (gram @ centres - 2 * pull)).sum(axis=0)
+    precisions = 1 / (errors / rows).clip(LEAST_NOISE)
     spreads = (strengths * precisions + 1) ** -0.5
-    noise = spreads[..., None] * rng.standard_normal((*centres.shape, draws))
-    parameters = np.repeat(centres, draws, axis=1) + axes @ noise.reshape(len(axes), -1)
+    noise = spreads[..., None] * rng.standard_normal((width, outputs, draws))
+    parameters = np.repeat(centres, draws, axis=1) + axes @ noise.reshape(width, -1)
     return parameters.astype(np.float32), precisions.astype(np.float32)
 
 
