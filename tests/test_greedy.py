@@ -12,6 +12,8 @@ from sklearn.preprocessing import normalize, scale
 from coresift import GreedyCoreset, RandomSample, SelectThenFit
 from coresift.selectors.greedy import METHODS
 from coresift.selectors.greedy.atoms import Atoms
+from coresift.selectors.greedy.likelihoods import likelihood_vectors
+from coresift.tables.target import read_target
 
 seeds = pytest.mark.parametrize("seed", range(5))
 methods = pytest.mark.parametrize("method", METHODS)
@@ -142,12 +144,14 @@ def test_no_easy_row_takes_over_the_weights_of_a_classifier(method, load):
     assert np.std(ours.decision_function(X) - whole) < np.std(random.decision_function(X) - whole)
 
 
-def test_rare_features_of_a_long_table_do_not_use_up_the_coreset():
+def test_no_row_of_a_long_table_outweighs_its_leverage():
     rng = np.random.default_rng(0)
     X = np.hstack([rng.normal(size=(40_000, 3)), np.eye(40_000, 60)])
-    y = X[:, 0] + rng.normal(size=len(X))
-    kept = GreedyCoreset(keep=20, n_draws=100, random_state=0).fit(X, y).sample_indices_
-    assert (kept < 60).sum() < 10
+    target = read_target(X[:, 0] + rng.normal(size=len(X)), len(X), "regression")
+    spreads = likelihood_vectors(X, target, 200, rng).std(axis=1)
+    # A row that alone sets a coefficient has a log-likelihood of minus half a squared normal.
+    np.testing.assert_allclose(spreads[:60], np.sqrt(0.5), rtol=0.6)
+    assert spreads[60:].max() < 0.2
 
 
 def test_limits():
