@@ -158,6 +158,15 @@ def test_keel_names_its_target_and_sparse_arff_has_defaults(read):
 
 
 @pytest.mark.parametrize(
+    "top", ["n,note\n", "@relation t\n@attribute n real\n@attribute note string\n@data\n"]
+)
+def test_only_a_line_ending_ends_a_line(read, top):
+    notes = ["a\u2028b", "c\x0cd", "e\x85f"]
+    table = read(top + "".join(f'{n},"{note}"\n' for n, note in enumerate(notes)))
+    assert values(table)["note"].to_list() == notes
+
+
+@pytest.mark.parametrize(
     ("content", "option", "hints", "first_row"),
     [
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}, ROWS[0]),

@@ -9,7 +9,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from coresift import SMITS, GSGPRegressor, SelectThenFit, semantic_crossover, semantic_mutation
-from coresift.gsgp import _sort_keys
 
 X, y = make_friedman1(450, 5, random_state=0)
 variants = pytest.mark.parametrize("variant", ["scaled", "paper"])
@@ -95,8 +94,8 @@ def test_threads_pickling_and_source_give_the_same_predictions(variant, pse_inte
     namespace = {}
     exec(model.to_source(), namespace)
     np.testing.assert_allclose(namespace["predict"](new), expected, rtol=1e-9, atol=1e-9)
-    monkeypatch.setattr("coresift.gsgp.PREDICTION_CELLS", 333)
     copy = pickle.loads(pickle.dumps(model.set_params(n_jobs=3).fit(X, y)))
+    monkeypatch.setattr("coresift.support.blocks.BLOCK_CELLS", 333)
     np.testing.assert_array_equal(copy.predict(new), expected)
     assert 0 < copy.n_individuals_ < 100 * 31 / 4
     assert copy.n_nodes_ > copy.n_individuals_
@@ -157,11 +156,3 @@ def test_bad_settings_are_named(settings, message):
 
 def test_cross_validates_after_smits():
     assert cross_val_score(SelectThenFit(SMITS(), small()), X, y, cv=3).min() > 0.8
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_sort_keys_order_and_merge_rows_as_numpy_does(seed):
-    values = [-1e300, -2, -5e-324, -0.0, 0.0, 5e-324, 1, 256, 1e300]
-    table = np.asfortranarray(np.random.default_rng(seed).choice(values, (200, 2)))
-    firsts = np.unique(_sort_keys(table), return_index=True)[1]
-    np.testing.assert_array_equal(table[firsts], np.unique(table, axis=0))

@@ -20,9 +20,12 @@ from coresift.kernels.arguments import (
     draw_seed,
 )
 from coresift.kernels.gsgp import Model, Settings, check_population, evolve
+from coresift.support.blocks import gather, row_blocks
 from coresift.support.progress import Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
+from coresift.tables.duplicates import merge_rows
+from coresift.tables.scaling import moments
 from coresift.tables.target import read_weights
 
 Variant = Literal["scaled", "paper"]
@@ -32,7 +35,6 @@ LEAST_ISLAND_ROWS = 2
 LEAST_ISLAND_POPULATION = 2
 # Sums of squares of larger values overflow.
 LARGEST_VALUE = 1e140
-PREDICTION_CELLS = 1 << 21
 
 
 class GSGPRegressor(RegressorMixin, StoredEstimator):
@@ -125,8 +127,9 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
         X = as_floats("X", X)
         table = np.column_stack([X, as_floats("y", y)])
-        table, weights = _merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)
-        centres, spreads = _moments(table, weights)
+        # A duplicate on both sides of a validation split would hide overfitting.
+        table, weights = merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)
+        centres, spreads = moments(table, weights)
         if not settings.scaled:
             if (largest := np.abs(table[:, -1]).max()) > LARGEST_VALUE:
                 raise ValueError(f"y holds {largest:g}, too large to square; use variant='scaled'")
@@ -145,8 +148,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         check_is_fitted(self, "n_nodes_")
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         model, threads = Model(self._model), count_threads(self.n_jobs)
-        step = math.ceil(PREDICTION_CELLS / X.shape[1])
-        parts = (as_floats("X", X[start : start + step]) for start in range(0, X.shape[0], step))
+        parts = (as_floats("X", X[block]) for block in row_blocks(*X.shape))
         outputs = np.concatenate(
             [model.predict(self._standardised(part), threads) for part in parts]
         )
@@ -233,7 +235,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         for island in range(islands):
             order = np.roll(np.arange(rows), island * held_out)
             model, history = evolve(
-                as_floats("X", table[order, :-1]),
+                gather(table[:, :-1], order),
                 table[order, -1],
                 weights[order],
                 held_out,
@@ -249,37 +251,3 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         errors = np.mean([history[:reached] for history in histories], axis=0)
         self._history, self.timed_out_ = np.sqrt(errors) * self._spreads[-1], reached <= generations
         return models[-1]
-
-
-def _merge_rows(table: Floats, weights: Floats | None, seed: int) -> tuple[Floats, Floats]:
-    """The distinct rows, shuffled, with weights of mean 1.
-
-    A duplicate on both sides of a validation split would hide overfitting.
-    """
-    if weights is not None:
-        table, weights = table[weights > 0], weights[weights > 0]
-    _, firsts, positions = np.unique(_sort_keys(table), return_index=True, return_inverse=True)
-    totals = np.bincount(positions, weights)
-    order = np.random.default_rng(seed).permutation(len(firsts))
-    return table[firsts[order]], totals[order] / totals.mean()
-
-
-def _sort_keys(table: Floats) -> np.ndarray:
-    """Bytes that sort as the rows do.
-
-    `np.unique(axis=0)` is many times slower on wide rows, and deaf to Ctrl-C meanwhile.
-    """
-    # Adding zero turns -0 into 0.
-    bits = np.add(table, 0.0, order="C").view(np.int64)
-    bits ^= (bits >> 63) | np.int64(-(2**63))
-    return bits.astype(">i8").view(f"V{8 * table.shape[1]}").ravel()
-
-
-def _moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each column's weighted mean and standard deviation, whatever its magnitude."""
-    units = np.abs(table).max(axis=0)
-    units[units == 0] = 1
-    shifted = table / units - table[0] / units
-    means = np.average(shifted, axis=0, weights=weights)
-    variances = np.average((shifted - means) ** 2, axis=0, weights=weights)
-    return (table[0] / units + means) * units, np.sqrt(variances) * units

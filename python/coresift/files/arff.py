@@ -12,7 +12,7 @@ ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.
 
 def read_arff(text: str) -> tuple[pl.DataFrame, Form]:
     """Nominal columns are enums. The others are read as text, so their cells stay as written."""
-    lines, form, rest = [], Form(notes=["ARFF"]), iter(text.splitlines())
+    lines, form, rest = [], Form(notes=["ARFF"]), iter(re.split(r"\r\n?|\n", text))
     for line in map(str.strip, rest):
         keyword, *names = line.replace(",", " ").split() or [""]
         keyword = keyword.lower()

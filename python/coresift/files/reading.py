@@ -37,7 +37,7 @@ class TableFile:
                 "--encoding, such as cp1252 or utf-16"
             ) from None
         except (pl.exceptions.PolarsError, csv.Error, LookupError, ValueError) as error:
-            raise ValueError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+            raise ValueError(f"cannot read {path}: {error}".splitlines()[0]) from None
         if self._cells.is_empty():
             raise ValueError(f"{path} is empty: it has no rows")
         self.paths, self.schema, self._hints = [path], self._cells.schema, hints

@@ -18,6 +18,7 @@ from coresift.fitness.metrics import default_scoring
 from coresift.kernels.arguments import Floats, as_matrix
 from coresift.kernels.linear import SubsetRidge
 from coresift.kernels.subsets import Subsets
+from coresift.support.blocks import row_blocks
 from coresift.support.stored import check_version, with_version
 from coresift.tables.target import Target, Task, read_target
 
@@ -83,7 +84,9 @@ class BatchedRidge:
 
     @cached_property
     def variances(self) -> Floats:
-        return self.X.var(axis=0)
+        X, means = self.X, self.X.mean(axis=0)
+        squares = [((X[block] - means) ** 2).sum(axis=0) for block in row_blocks(*X.shape)]
+        return np.sum(squares, axis=0) / len(X)
 
     def fit(self, subsets: Subsets) -> Floats:
         return self._ridge.fit(subsets, self.n_jobs)

@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from coresift.kernels.arguments import Floats
+from coresift.support.blocks import row_blocks
 from coresift.support.memory import check_memory
 from coresift.support.stored import StoredEstimator
 from coresift.tables.containers import (
@@ -108,7 +109,9 @@ def _means(numbers: Floats) -> Floats:
     present = ~np.isnan(numbers)
     # Dividing first cannot overflow.
     shares = 1 / np.maximum(present.sum(axis=0), 1)
-    means = np.sum(numbers * shares, axis=0, where=present)
+    means = np.zeros(numbers.shape[1])
+    for block in row_blocks(*numbers.shape):
+        means += np.sum(numbers[block] * shares, axis=0, where=present[block])
     # Rounding must not make a constant column vary.
     lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     return np.nan_to_num(np.clip(means, lows, highs))

@@ -1,14 +1,19 @@
 """Putting columns on a common scale, however large or small their values."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from coresift.kernels.arguments import Floats
+from coresift.support.blocks import row_blocks
 
 
 def scale_to_unit(values: Floats) -> Floats:
     """Each column mapped onto [0, 1], and a constant one onto 0."""
-    # Halving is exact, and keeps the range of huge values finite.
-    scaled = values / 2
+    scaled = np.empty_like(values, np.float64)
+    for block in row_blocks(len(values), values[:1].size):
+        # Halving is exact, and keeps the range of huge values finite.
+        np.divide(values[block], 2, out=scaled[block])
     scaled -= scaled.min(axis=0)
     ranges = scaled.max(axis=0)
     scaled /= np.where(ranges > 0, ranges, 1)
@@ -31,3 +36,21 @@ def balance(values: Floats) -> Floats:
     is_indicator = ((scaled == lows) | (scaled == highs)).all(axis=0) & (highs > lows)
     scaled /= np.where(is_indicator, (highs - lows) / 2, 1)
     return scaled
+
+
+def moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's weighted mean and standard deviation, whatever its magnitude."""
+    units = np.maximum(table.max(axis=0), -table.min(axis=0))
+    units[units == 0] = 1
+    first = table[0] / units
+
+    def average(term: Callable[[Floats], Floats]) -> Floats:
+        sums = [
+            (term(table[block] / units - first) * weights[block, None]).sum(axis=0)
+            for block in row_blocks(*table.shape)
+        ]
+        return np.sum(sums, axis=0) / weights.sum()
+
+    means = average(lambda shifted: shifted)
+    variances = average(lambda shifted: (shifted - means) ** 2)
+    return (first + means) * units, np.sqrt(variances) * units

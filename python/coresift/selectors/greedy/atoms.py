@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
-
-PART_CELLS = 1 << 22
+from coresift.support.blocks import row_blocks
 
 
 class Atoms:
@@ -15,9 +14,8 @@ class Atoms:
     def __init__(self, vectors: np.ndarray) -> None:
         # A power of two changes no digit, and keeps the squares of huge or tiny values finite.
         exponent = np.frexp(max(vectors.max(), -vectors.min()))[1]
-        # In parts, between which Ctrl-C is heard.
-        for part in np.array_split(vectors, 1 + vectors.size // PART_CELLS):
-            np.ldexp(part, -exponent, out=part)
+        for block in row_blocks(*vectors.shape):
+            np.ldexp(vectors[block], -exponent, out=vectors[block])
         self.total: Floats = vectors.sum(axis=0, dtype=np.float64)
         self.lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
         self.sum_vanishes = np.linalg.norm(self.total) <= 1e-7 * self.lengths.sum()

@@ -3,11 +3,11 @@
 import numpy as np
 
 from coresift.kernels.arguments import Floats
+from coresift.support.blocks import row_blocks
 from coresift.support.memory import check_memory
 from coresift.tables.scaling import standardise
 from coresift.tables.target import Target
 
-BLOCK_CELLS = 1 << 20
 LEAST_NOISE = 1e-6
 # As a share of a typical entry.
 SHIFT = 0.1
@@ -32,7 +32,7 @@ def likelihood_vectors(
     design[:, :-1] = standardise(features)
     goals = _goals(target, outputs).astype(np.float32)
     parameters, precisions = _draw_posterior(design, goals, draws, rng)
-    for block in _blocks(rows, outputs * draws):
+    for block in row_blocks(rows, outputs * draws):
         misses = (design[block] @ parameters).reshape(-1, outputs, draws) - goals[block, :, None]
         logs = -precisions / 2 @ np.square(misses, out=misses)
         vectors[block] = logs - logs.mean(axis=1, keepdims=True)
@@ -58,7 +58,7 @@ def _draw_posterior(
     """
     (rows, width), outputs = design.shape, goals.shape[1]
     gram, pull, squares = np.zeros((width, width)), np.zeros((width, outputs)), np.zeros(outputs)
-    for block in _blocks(rows, width):
+    for block in row_blocks(rows, width):
         X, Y = design[block].astype(np.float64), goals[block].astype(np.float64)
         gram += X.T @ X
         pull += X.T @ Y
@@ -73,8 +73,3 @@ def _draw_posterior(
     noise = spreads[..., None] * rng.standard_normal((width, outputs, draws))
     parameters = np.repeat(centres, draws, axis=1) + axes @ noise.reshape(width, -1)
     return parameters.astype(np.float32), precisions.astype(np.float32)
-
-
-def _blocks(rows: int, cells_per_row: int) -> list[slice]:
-    step = max(64, BLOCK_CELLS // cells_per_row)
-    return [slice(start, start + step) for start in range(0, rows, step)]
