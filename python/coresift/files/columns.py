@@ -7,6 +7,7 @@ from coresift.files.numerals import (
     LOOKS_NUMERIC,
     as_numbers,
     doubtful_number,
+    has_digits,
     parse_numbers,
     present_cells,
 )
@@ -21,15 +22,22 @@ MOST_LABELS = 20
 def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series:
     """Raises for a column that looks like numbers or dates but cannot be read as them."""
     if (numbers := as_numbers(cells, form.decimal)) is not None:
-        if doubtful := doubtful_number(cells, form):
+        if doubtful := doubtful_number(cells, numbers, form):
             raise ValueError(
                 f"in column {cells.name!r}, the mark in {doubtful!r} could part decimals or "
                 "thousands; name the decimal mark with --decimal . or --decimal ,"
             )
         return numbers
-    present = present_cells(cells)
-    if (dates := as_dates(present, date_order)) is not None:
-        return dates
+    if has_digits(cells):
+        present = present_cells(cells)
+        if (dates := as_dates(present, date_order)) is not None:
+            return dates
+        _refuse_strays(present, form)
+    # Among words, "NA" may well be one, so only an empty cell or a question mark is missing.
+    return cells.str.strip_chars().replace(["", "?"], None)
+
+
+def _refuse_strays(present: pl.Series, form: Form) -> None:
     if _is_mostly(present, present.str.contains(FULL_DATE)):
         raise _stray_cell(present, first_stray(present), "date")
     is_number = parse_numbers(present, form.decimal or ".").is_not_null()
@@ -37,8 +45,6 @@ def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series
     is_formatted = present.str.contains(LOOKS_NUMERIC) & ~present.str.contains(r"\d[-/:]\d")
     if _is_mostly(present, is_number | is_formatted):
         raise _stray_cell(present, (~is_number & present.is_not_null()).arg_true()[0], "number")
-    # Among words, "NA" may well be one, so only an empty cell or a question mark is missing.
-    return cells.str.strip_chars().replace(["", "?"], None)
 
 
 def _is_mostly(present: pl.Series, is_of_kind: pl.Series) -> bool:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 import clevercsv
+import numpy as np
 import polars as pl
 
 from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
@@ -25,13 +26,21 @@ def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
         return pl.DataFrame(), Form()
     layout = find_layout(sample, hints.header)
     body = (layout.fit(record) for record in itertools.chain(sample[layout.start :], records))
-    batches = [pl.DataFrame(schema=dict.fromkeys(map(str, range(layout.width)), pl.String))]
-    while batch := list(itertools.islice(body, 1 + BATCH_CELLS // layout.width)):
-        batches.append(pl.DataFrame(batch, batches[0].schema, orient="row"))
-    cells, form = name_columns(pl.concat(batches).select(pl.all().replace("", None)), layout)
+    cells, form = name_columns(_as_columns(body, layout.width), layout)
     form.separator = separator
     form.notes.insert(0, f"separated by {SEPARATORS.get(separator, repr(separator))}")
     return cells, form
+
+
+def _as_columns(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
+    """An empty cell is null. polars takes one long list far faster than a list for each row."""
+    cells, most = itertools.chain.from_iterable(rows), width * max(BATCH_CELLS // width, 100)
+    batches = [pl.DataFrame(schema=dict.fromkeys(map(str, range(width)), pl.String))]
+    while batch := list(itertools.islice(cells, most)):
+        by_column, height = np.arange(len(batch)).reshape(-1, width).T, len(batch) // width
+        flat = pl.Series(batch, dtype=pl.String).replace("", None)[by_column.ravel()]
+        batches.append(pl.DataFrame({str(n): flat.slice(n * height, height) for n in range(width)}))
+    return pl.concat(batches)
 
 
 def _detect(text: str, skipped: int) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from coresift.files.header import is_header, is_number, is_numeric, names_in
 from coresift.files.source import Form
 
-SAMPLE_RECORDS = 200
+SAMPLE_RECORDS, SAMPLE_CELLS = 200, 200_000
 
 
 class Record(NamedTuple):
@@ -42,6 +42,7 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
     later = records[len(records) // 2 :]
     width = Counter(len(record.cells) for record in later).most_common(1)[0][0]
     body = [record.cells for record in later if len(record.cells) == width]
+    body = body[: max(SAMPLE_CELLS // width, 10)]
     # A separator at the end of every line makes a column of nothing.
     while width > 1 and not any(any(record.cells[width - 1 : width]) for record in records):
         width -= 1

@@ -1,5 +1,7 @@
 """Text that spells numbers."""
 
+import math
+
 import polars as pl
 
 from coresift.files.source import Form
@@ -9,6 +11,7 @@ MISSING = ["", "?", "na", "n/a", "nan", "null", "<null>", "none", "-", "."]
 MISSING += ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
 # Also true of dates and times, which like numbers cannot be mistaken for names.
 LOOKS_NUMERIC = r"^[-+(\u2212]?[$€£]?\s?[-(]?[.,]?\d[-\d.,'\s:/T+Z]*([eE][-+]?\d+)?[%$€£]?\)?$"
+CODE_OR_UNIT = r"^\s*(\+|-?0\d|-?\d{16,}\s*$)|[$€£%]"
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -21,15 +24,21 @@ def present_cells(cells: pl.Series) -> pl.Series:
 
 def decimal_mark(cells: pl.DataFrame) -> str | None:
     """The mark that some number in the table cannot do without, if the numbers agree."""
-    needed = set()
-    for column in cells.head(10_000).select(pl.col(pl.String)):
-        fitting = _fitting_marks(present_cells(column))
-        needed.update(fitting if len(fitting) == 1 else [])
-    return needed.pop() if len(needed) == 1 else None
+    sample, mark = cells.head(10_000), None
+    for name in _columns_with(sample, "[.,]"):
+        if mark and _bare_numbers(sample[name], mark) is not None:
+            continue
+        if len(fitting := _fitting_marks(present_cells(sample[name]))) == 1:
+            if mark and fitting != [mark]:
+                return None
+            [mark] = fitting
+    return mark
 
 
 def as_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
     """The column as numbers, if every cell is one or is missing."""
+    if (bare := _bare_numbers(cells, decimal)) is not None or not has_digits(cells):
+        return bare
     present = present_cells(cells)
     if (whole := present.cast(pl.Int64, strict=False)).count() == present.count():
         return whole
@@ -39,9 +48,9 @@ def as_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
     return None
 
 
-def doubtful_number(cells: pl.Series, form: Form) -> str | None:
+def doubtful_number(cells: pl.Series, numbers: pl.Series, form: Form) -> str | None:
     """A cell whose mark could part decimals or thousands, if nothing in the file settles which."""
-    if form.decimal:
+    if form.decimal or numbers.dtype.is_integer():
         return None
     # Semicolons suggest a country where a point parts thousands.
     marked = cells.filter(cells.str.contains("[,.]" if form.separator == ";" else ","))
@@ -49,11 +58,20 @@ def doubtful_number(cells: pl.Series, form: Form) -> str | None:
     return marked[0] if len(marked) and len(_fitting_marks(present_cells(cells))) == 2 else None
 
 
-def holds_plain_numbers(cells: pl.Series, form: Form) -> bool:
-    """Whether it is numbers beyond doubt, and none is a code such as "007" or has a unit."""
-    if cells.str.contains(r"^\s*(\+|-?0\d|-?\d{16,}\s*$)|[$€£%]").any():
-        return False
-    return as_numbers(cells, form.decimal) is not None and not doubtful_number(cells, form)
+def plain_number_columns(cells: pl.DataFrame, form: Form) -> list[str]:
+    """The text columns that are numbers beyond doubt, with no code such as "007" and no unit."""
+    special = form.text_columns.union(_columns_with(cells, CODE_OR_UNIT))
+    return [
+        column.name
+        for column in cells.select(pl.col(pl.String))
+        if column.name not in special
+        and (numbers := as_numbers(column, form.decimal)) is not None
+        and not doubtful_number(column, numbers, form)
+    ]
+
+
+def has_digits(cells: pl.Series) -> bool:
+    return cells.str.contains(r"\d").any()
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -73,6 +91,26 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     scale = pl.when(pl.first().str.contains("%", literal=True)).then(100).otherwise(1)
     numbers = digits.cast(pl.Float64, strict=False) / scale
     return text.to_frame().select(numbers).to_series().alias(text.name)
+
+
+def _bare_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The usual column, read by casts. The general rules would cost a wide table minutes."""
+    # A point beside decimal commas must spoil the cast.
+    pointed = cells.str.replace_many([",", "."], [".", ","]) if decimal == "," else cells
+    numbers = pointed.cast(pl.Float64, strict=False)
+    if numbers.count() < cells.count():
+        unread = cells.filter(numbers.is_null()).unique()
+        if any(cell and cell.strip().lower() not in MISSING for cell in unread):
+            return None
+    if math.isnan(numbers.sum()):
+        numbers = numbers.fill_nan(None)
+    whole = cells.cast(pl.Int64, strict=False)
+    return whole if whole.count() == numbers.count() else numbers
+
+
+def _columns_with(cells: pl.DataFrame, pattern: str) -> list[str]:
+    matches = cells.select(pl.col(pl.String).str.contains(pattern).any())
+    return [column.name for column in matches if column.any()]
 
 
 def _fitting_marks(present: pl.Series) -> list[str]:

@@ -11,7 +11,7 @@ from coresift.files.arff import read_arff
 from coresift.files.columns import interpret
 from coresift.files.dates import YEAR_FIRST, as_dates
 from coresift.files.delimited import read_delimited
-from coresift.files.numerals import decimal_mark, holds_plain_numbers
+from coresift.files.numerals import decimal_mark, plain_number_columns
 from coresift.files.parquet import read_parquet
 from coresift.files.source import Form, Hints
 from coresift.files.totals import ends_in_totals
@@ -61,11 +61,7 @@ class TableFile:
         if ends_in_totals(self._cells, form.decimal):
             self._cells = self._cells[:-1]
             form.notes.append("a last row of totals skipped")
-        form.numbers_as_text = [
-            text.name
-            for text in self._cells.select(pl.col(pl.String))
-            if text.name not in form.text_columns and holds_plain_numbers(text, form)
-        ]
+        form.numbers_as_text = plain_number_columns(self._cells, form)
 
     def _meaning(self, column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:

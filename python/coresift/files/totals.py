@@ -1,6 +1,7 @@
 """A spreadsheet's last row of totals, which would otherwise be kept as a far outlier."""
 
 import math
+import re
 
 import polars as pl
 
@@ -11,8 +12,10 @@ LABEL = r"(?i)^\s*(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt):?
 
 def ends_in_totals(cells: pl.DataFrame, decimal: str | None) -> bool:
     """Whether the last row alone has a label that says so, and some column does add up to it."""
-    texts = cells.select(pl.col(pl.String))
-    labelled = [column for column in texts if column.tail(1).str.contains(LABEL).any()]
+    last = zip(cells, cells.row(-1), strict=True)
+    labelled = [
+        column for column, cell in last if column.dtype == pl.String and re.match(LABEL, cell or "")
+    ]
     if len(cells) < 3 or not any(column.str.contains(LABEL).sum() == 1 for column in labelled):
         return False
     columns = (as_numbers(own, decimal) if own.dtype == pl.String else own for own in cells)
