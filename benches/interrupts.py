@@ -36,7 +36,7 @@ CALLS: dict[str, Call] = {
     "knn, p = 0.5": lambda X, y: coresift.knn(X, 5, p=0.5),
     "smits_rank": lambda X, y: coresift.smits_rank(X),
     "nsga2": lambda X, y: coresift.nsga2(pair_sums, len(X), min_size=1, max_size=len(X) // 10),
-    "RidgeFitness": lambda X, y: coresift.RidgeFitness(X, y)([np.arange(len(X))] * 8),
+    "RidgeFitness": lambda X, y: coresift.RidgeFitness(X, y, task="auto")([np.arange(len(X))] * 8),
     **{
         name: fit(getattr(coresift, name))
         for name in (
@@ -85,6 +85,8 @@ def waits(*names: str) -> None:
     for table in ("covertype", "mnist_784"):
         X, labels = common.classification(table)
         tables[table] = X, np.unique(labels, return_inverse=True)[1]
+    X = tables["covertype"][0]
+    tables["covertype's elevation"] = X[:, 1:].copy(), X[:, 0]
     header("call", *tables)
     for name in names or CALLS:
         results = (longest_wait(partial(CALLS[name], *table)) for table in tables.values())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from coresift.fitness.ridge import BatchedRidge, RidgeSettings
+from coresift.support.blocks import triangular_factor
 from coresift.tables.duplicates import merge_rows
 from coresift.tables.features import TableEncoder
 from coresift.tables.scaling import moments
@@ -40,3 +41,11 @@ def test_means_and_spreads(rng):
     np.testing.assert_allclose(ridge.variances, X.var(axis=0))
     X[rng.random(X.shape) < 0.3] = np.nan
     np.testing.assert_allclose(TableEncoder().fit(X).means_, np.nanmean(X, axis=0))
+
+
+@pytest.mark.parametrize("columns", [3, 100, 300])
+def test_the_triangular_factor_keeps_inner_products(rng, columns):
+    table = rng.normal(size=(200, columns))
+    factor = triangular_factor(table)
+    assert len(factor) == min(table.shape)
+    np.testing.assert_allclose(factor.T @ factor, table.T @ table, atol=1e-10)

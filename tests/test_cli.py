@@ -109,7 +109,8 @@ def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options)
 
 
 @pytest.mark.parametrize(
-    ("score", "words"), [(-1, "rows beat"), (-1.9, "did not beat"), (-3, "are worse")]
+    ("score", "words"),
+    [(-0.9, "rows beat"), (-1.5, "could be chance"), (-1.9, "did not beat"), (-3, "are worse")],
 )
 def test_the_verdict_admits_a_loss(score, words):
     assert words in str(
@@ -231,6 +232,14 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     kept = pl.read_parquet(out)
     assert len(kept) == round(len(table) / 10)
     assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
+
+
+def test_one_more_random_sample_is_seldom_said_to_beat_the_others():
+    scores = np.random.default_rng(0).normal(size=(2000, 6))
+    verdicts = [Verdict(Metric("r2", 1), "", 9, 9, own[0], list(own[1:]), None) for own in scores]
+    assert np.mean(["rows beat" in own.headline for own in verdicts]) == pytest.approx(
+        0.05, abs=0.015
+    )
 
 
 def test_the_demo_beats_a_random_sample(capsys):

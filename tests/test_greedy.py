@@ -154,6 +154,19 @@ def test_no_row_of_a_long_table_outweighs_its_leverage():
     assert spreads[60:].max() < 0.2
 
 
+def test_a_wide_table_has_the_same_likelihoods_in_fewer_columns(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 3)) @ rng.normal(size=(3, 50))
+    target = read_target(X[:, 0] + rng.normal(size=30), 30, "regression")
+    plain = likelihood_vectors(X, target, 40_000, rng)
+    monkeypatch.setattr("coresift.selectors.greedy.likelihoods.MOST_PLAIN_COLUMNS", 10)
+    narrowed = likelihood_vectors(X, target, 40_000, rng)
+    np.testing.assert_allclose(narrowed.std(axis=1), plain.std(axis=1), rtol=0.1)
+    np.testing.assert_allclose(np.corrcoef(narrowed), np.corrcoef(plain), atol=0.05)
+    very_wide = rng.normal(size=(30, 100_000))
+    assert 0 < len(GreedyCoreset(keep=5).fit(very_wide, X[:, 0]).sample_indices_) <= 5
+
+
 def test_limits():
     X, y = load_digits(return_X_y=True)
     assert GreedyCoreset(max_iter=3, n_draws=20).fit(X, y).n_iter_ == 3

@@ -40,10 +40,10 @@ def select(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("target", ["label", "value"])
-def test_sorted_parts_still_beat_a_random_sample(select, target):
+def test_sorted_parts_still_lead_a_random_sample(select, target):
     kept, err = select(target, "--keep", "60")
     assert len(kept) == 60
-    assert "Verdict: the kept rows beat" in err
+    assert "Verdict: the kept rows beat" in err or "Verdict: the kept rows are ahead" in err
     assert target == "value" or kept["label"].n_unique() == 4
 
 

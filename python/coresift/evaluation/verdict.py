@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from coresift.evaluation.trial import Metric, show_number
 from coresift.kernels.arguments import Floats
 from coresift.tables.target import Target
+
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,12 @@ class Verdict:
     @property
     def headline(self) -> str:
         lead = self.score - np.mean(self.random)
-        if lead > self.spread:
+        # Student's prediction bound for one more random sample.
+        samples = len(self.random)
+        if lead > stdtrit(samples - 1, CONFIDENCE) * np.sqrt(1 + 1 / samples) * self.spread:
             return "the kept rows beat a random sample"
+        if lead > self.spread:
+            return "the kept rows are ahead of a random sample, but by a gap that could be chance"
         if lead >= -self.spread:
             return "the kept rows did not beat a random sample: the gap is within its spread"
         return "the kept rows did not beat a random sample: they are worse"

@@ -7,6 +7,7 @@ import numpy as np
 from coresift.fitness.metrics import FROM_COUNTS, FROM_SQUARED_ERROR
 from coresift.kernels.arguments import Floats
 from coresift.kernels.linear import LabelledRows
+from coresift.support.blocks import triangular_factor
 from coresift.tables.target import Target
 
 NUDGES = 4
@@ -70,7 +71,7 @@ class RegressorScores:
         table = np.column_stack([X, target.values])
         self._means = table.mean(axis=0)
         table -= self._means
-        self._factor = np.linalg.qr(table, mode="r") / np.sqrt(len(table))
+        self._factor = triangular_factor(table) / np.sqrt(len(table))
 
     def exact(self, models: Floats) -> Floats:
         weights = models[:, 0].copy()

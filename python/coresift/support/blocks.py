@@ -19,3 +19,11 @@ def gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     for block in row_blocks(*taken.shape):
         taken[block] = table[rows[block]]
     return taken
+
+
+def triangular_factor(table: np.ndarray) -> np.ndarray:
+    """The R of a QR decomposition, whose columns have the same inner products as `table`'s."""
+    factor = table[:0]
+    for block in row_blocks(*table.shape):
+        factor = np.linalg.qr(np.vstack([factor, table[block]]), mode="r")
+    return factor

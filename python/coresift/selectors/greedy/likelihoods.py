@@ -3,12 +3,14 @@
 import numpy as np
 
 from coresift.kernels.arguments import Floats
-from coresift.support.blocks import row_blocks
+from coresift.support.blocks import row_blocks, triangular_factor
 from coresift.support.memory import check_memory
 from coresift.tables.scaling import standardise
 from coresift.tables.target import Target
 
 LEAST_NOISE = 1e-6
+# The posterior costs the cube of the columns.
+MOST_PLAIN_COLUMNS = 1500
 # As a share of a typical entry.
 SHIFT = 0.1
 
@@ -20,16 +22,21 @@ def likelihood_vectors(
 
     Not a logistic one: there an easy row has almost no vector, and so gets a weight of millions.
     """
-    rows, width = len(features), features.shape[1] + 1
+    rows, columns = features.shape
+    is_wide = columns > max(rows, MOST_PLAIN_COLUMNS)
+    width = rows if is_wide else columns + 1
     outputs = target.n_classes if target.n_classes > 2 else 1
     needed = draws * (4 * rows + 32 * width * outputs) + 32 * width**2 + 12 * rows * outputs
-    what = f"n_draws={draws:,} on {rows:,} rows of {width - 1:,} features"
+    what = f"n_draws={draws:,} on {rows:,} rows of {columns:,} features"
     check_memory(needed, what, "lower it, or pass fewer columns")
     vectors = np.zeros((rows, draws), np.float32)
     if target.n_classes == 1:
         return vectors
-    design = np.ones((rows, width), np.float32)
+    design = np.ones((rows, columns + 1), np.float32)
     design[:, :-1] = standardise(features)
+    if is_wide:
+        # Under a round prior only the rows' inner products matter, and fewer columns can hold them.
+        design = triangular_factor(design.T).T
     goals = _goals(target, outputs).astype(np.float32)
     parameters, precisions = _draw_posterior(design, goals, draws, rng)
     for block in row_blocks(rows, outputs * draws):
