@@ -1,5 +1,6 @@
 """Work that cannot fit is refused with the amount needed, under a real memory cap."""
 
+import zipfile
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,6 +9,7 @@ import psutil
 import pytest
 import xlsxwriter
 from scipy import sparse
+from sklearn.linear_model import RidgeClassifier
 
 import coresift
 from coresift.files.reading import TableFile
@@ -24,6 +26,7 @@ TOO_LARGE = {
     "classes": lambda: coresift.SMITS(task="classification").fit(X, np.arange(200_000) % 2000),
     "embedding": lambda: coresift.SMITS(embedding="mds").fit(np.tile(X[:9000], 2), X[:9000, 0]),
     "draws": lambda: coresift.GreedyCoreset(n_draws=5000).fit(X, X[:, 0]),
+    "subsets": lambda: coresift.nsga2(len, 10**7, min_size=1, max_size=10**7),
     "population": lambda: coresift.GSGPRegressor(variant="paper", population_size=9000).fit(
         X, X[:, 0]
     ),
@@ -34,10 +37,10 @@ pytestmark = pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs 
 
 
 @contextmanager
-def refused_under_a_cap():
+def refused_under_a_cap(room=10**9):
     process = psutil.Process()
     before = process.rlimit(psutil.RLIMIT_AS)
-    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 10**9, before[1]))
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + room, before[1]))
     try:
         with pytest.raises(ValueError, match=r"would need [\d,.]+ GB of memory, but [01]\.\d GB"):
             yield
@@ -51,9 +54,32 @@ def test_it_is_refused_with_the_amount(name):
         TOO_LARGE[name]()
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        coresift.RidgeFitness,
+        coresift.GSGPRegressor().fit,
+        coresift.EvoCore(RidgeClassifier()).fit,
+        coresift.GreedyCoreset(n_draws=2).fit,
+    ],
+)
+def test_copies_of_a_table_that_just_fits_are_refused(work):
+    # Zeros take address space, but no memory until they are written.
+    table = np.zeros((200_000, 100))
+    with refused_under_a_cap(room=table.nbytes * 3 // 2):
+        work(table, np.arange(len(table)) % 2)
+
+
 def test_files_that_would_unpack_to_too_much_are_refused(tmp_path):
     with (tmp_path / "long.csv").open("wb") as file:
         file.truncate(10**9)
+    (tmp_path / "short-cells.csv").write_text("a,b,c,d\n" + "1,2,3,4\n" * 10**7)
+    attributes = "".join(f"@attribute a{n} real\n" for n in range(2000))
+    (tmp_path / "sparse.arff").write_text(f"@relation t\n{attributes}@data\n" + "{0 1}\n" * 10**4)
+    with zipfile.ZipFile(
+        tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as book:
+        book.writestr("xl/worksheets/sheet1.xml", bytes(4 * 10**8))
     zeros = pl.Series(np.zeros(10**6, np.uint8))
     pl.DataFrame({str(n): zeros for n in range(300)}).write_parquet(tmp_path / "long.parquet")
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:

@@ -21,6 +21,7 @@ from coresift.kernels.arguments import (
 )
 from coresift.kernels.gsgp import Model, Settings, check_population, evolve
 from coresift.support.blocks import gather, row_blocks
+from coresift.support.memory import check_memory
 from coresift.support.progress import Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
@@ -35,6 +36,8 @@ LEAST_ISLAND_ROWS = 2
 LEAST_ISLAND_POPULATION = 2
 # Sums of squares of larger values overflow.
 LARGEST_VALUE = 1e140
+# Of the table, while its rows are merged and standardised.
+WORKING_COPIES = 3
 
 
 class GSGPRegressor(RegressorMixin, StoredEstimator):
@@ -126,6 +129,8 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         settings = self._settings()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
         X = as_floats("X", X)
+        what = f"GSGP on {len(X):,} rows of {X.shape[1]:,} features"
+        check_memory(WORKING_COPIES * 8 * (X.size + 3 * len(X)), what, "select fewer rows first")
         table = np.column_stack([X, as_floats("y", y)])
         # A duplicate on both sides of a validation split would hide overfitting.
         table, weights = merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)

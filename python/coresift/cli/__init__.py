@@ -25,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ValueError, OSError, MemoryError, ImportError) as error:
-        say(f"coresift: error: {error}")
+        # Python's own MemoryError has no message.
+        say(f"coresift: error: {str(error) or type(error).__name__}")
         return 2
     except KeyboardInterrupt:
         say("coresift: interrupted")

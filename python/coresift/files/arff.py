@@ -6,8 +6,11 @@ import arff
 import polars as pl
 
 from coresift.files.source import Form
+from coresift.support.memory import check_cells
 
 ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
+# Each is a Python object in a list first, even one that a sparse row leaves out.
+BYTES_PER_CELL = 80
 
 
 def read_arff(text: str) -> tuple[pl.DataFrame, Form]:
@@ -24,8 +27,11 @@ def read_arff(text: str) -> tuple[pl.DataFrame, Form]:
         lines.append("" if keyword.startswith(("@input", "@output")) else line)
         if keyword == "@data":
             break
+    data = [line.replace("<null>", "?") for line in rest]
+    columns = sum(line.startswith("@attribute") for line in lines)
+    check_cells(len(data), columns, BYTES_PER_CELL, "convert it to Parquet")
     try:
-        parsed = arff.loads("\n".join([*lines, *(line.replace("<null>", "?") for line in rest)]))
+        parsed = arff.loads("\n".join(lines + data))
     except arff.ArffException as error:
         raise ValueError(f"it is not valid ARFF: {error}") from None
     kinds = {

@@ -12,10 +12,13 @@ import polars as pl
 
 from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
 from coresift.files.source import Form, Hints
+from coresift.support.memory import check_cells
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE_CHARACTERS = 20_000
 BATCH_CELLS = 1_000_000
+# However short, a cell is held as text and as a number, and then encoded.
+BYTES_PER_CELL = 40
 
 
 def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
@@ -25,6 +28,10 @@ def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
     if not sample:
         return pl.DataFrame(), Form()
     layout = find_layout(sample, hints.header)
+    lines = text.count("\n") or text.count("\r")
+    # A quoted cell can span lines, so the separators bound the rows too.
+    rows = min(lines, text.count(separator) // (layout.width - 1))
+    check_cells(rows, layout.width, BYTES_PER_CELL, "convert it to Parquet parts")
     body = (layout.fit(record) for record in itertools.chain(sample[layout.start :], records))
     cells, form = name_columns(_as_columns(body, layout.width), layout)
     form.separator = separator

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from coresift.support.memory import check_memory
+from coresift.support.memory import check_cells
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
@@ -21,5 +21,5 @@ def measure_parquet(path: Path) -> tuple[pl.Schema, int]:
 def read_parquet(path: Path) -> pl.DataFrame:
     schema, rows = measure_parquet(path)
     advice = "put it in a folder and pass that, so that it is read in parts"
-    check_memory(8 * rows * len(schema), f"its {rows:,} rows of {len(schema):,} columns", advice)
+    check_cells(rows, len(schema), 8, advice)
     return scan_parquet(path).collect()

@@ -1,6 +1,7 @@
 """Excel workbooks, in."""
 
 import datetime
+import zipfile
 from typing import IO, Any
 
 import polars as pl
@@ -8,10 +9,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
 from coresift.files.source import Form, Hints
-from coresift.support.memory import check_memory
+from coresift.support.memory import check_cells, check_memory
 
 # Each is a Python object in a list, and then part of a column.
 BYTES_PER_CELL = 64
+BYTES_PER_UNPACKED_BYTE = 3
 
 
 def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
@@ -48,6 +50,11 @@ def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
 
 def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[Any]]]:
     try:
+        # Not `is_zipfile`, which also finds the archive that an .xls file may have inside.
+        if file.read(2) == b"PK":
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+            check_memory(BYTES_PER_UNPACKED_BYTE * unpacked, "unpacking it", "save it as CSV")
+        file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         if wanted is not None and wanted not in book.sheet_names:
             raise ValueError(
@@ -61,15 +68,14 @@ def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[A
         sheets = [
             book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])
         ]
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         names = ", ".join(repr(sheet.name) for sheet in tables)
         raise ValueError(f"choose one of its sheets with --sheet: {names}")
     [sheet] = tables
-    needed = BYTES_PER_CELL * sheet.total_height * sheet.total_width
-    check_memory(needed, f"its sheet {sheet.name!r}", "save it as CSV")
+    check_cells(sheet.total_height + 1, sheet.total_width + 1, BYTES_PER_CELL, "save it as CSV")
     return sheet.name, sheet.to_python(skip_empty_area=False)
 
 

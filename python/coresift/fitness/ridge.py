@@ -19,11 +19,14 @@ from coresift.kernels.arguments import Floats, as_matrix
 from coresift.kernels.linear import SubsetRidge
 from coresift.kernels.subsets import Subsets
 from coresift.support.blocks import row_blocks
+from coresift.support.memory import check_memory
 from coresift.support.stored import check_version, with_version
 from coresift.tables.target import Target, Task, read_target
 
 # Coefficients that are held at once.
 BATCH_COEFFICIENTS = 1 << 23
+# One copy of the table for fitting, and as much again for scoring.
+BYTES_PER_CELL = 16
 HEAT_ROWS = 8192
 LEAST_RACED_COEFFICIENTS = 32
 # Sums of squares of larger values overflow.
@@ -64,6 +67,8 @@ class BatchedRidge:
         n_jobs: int | None,
         validation: tuple[Floats, Target] | None = None,
     ) -> None:
+        what = f"ridge on {len(X):,} rows of {X.shape[1]:,} features"
+        check_memory(BYTES_PER_CELL * (X.size + 2 * len(X)), what, "pass fewer rows")
         targets = (target.labels, target.n_classes) if target.n_classes else target.values
         self._ridge = SubsetRidge(X, targets, *settings)
         if (largest := max(X.max(), -X.min(), np.abs(target.values).max())) > LARGEST_VALUE:

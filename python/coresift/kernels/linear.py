@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from coresift import _core
 from coresift.kernels.arguments import Codes, Floats, check_positive
 from coresift.kernels.subsets import Subsets
+from coresift.support.memory import check_memory
 from coresift.support.threads import count_threads
 
 
@@ -25,13 +26,19 @@ class SubsetRidge:
 
     def fit(self, subsets: Subsets, n_jobs: int | None) -> Floats:
         """An absent class has an intercept of minus infinity; an overflow gives NaN."""
-        return self._core.fit(subsets, count_threads(n_jobs)).reshape(-1, *self.model_shape)
+        threads, columns = count_threads(n_jobs), self.model_shape[1]
+        # Each thread holds a Gram matrix and its factor, and a short subset's rows.
+        side = min(columns, subsets.largest)
+        needed = 8 * side * (2 * side + columns) * min(threads, subsets.total)
+        check_memory(needed, f"ridge on {columns - 1:,} features", "pass fewer, or smaller subsets")
+        return self._core.fit(subsets, threads).reshape(-1, *self.model_shape)
 
 
 class LabelledRows:
     """Counts, in float32, what classifiers predict for some rows."""
 
     def __init__(self, X: Floats, labels: Codes, classes: int, n_jobs: int | None) -> None:
+        check_memory(4 * X.size + 16 * len(X), f"scoring {len(X):,} rows", "pass fewer")
         self._core = _core.LabelledRows(X, labels, classes, count_threads(n_jobs))
         self._classes = classes
 

@@ -18,6 +18,7 @@ from coresift.kernels.arguments import (
     draw_seed,
 )
 from coresift.kernels.subsets import Subsets
+from coresift.support.memory import check_memory
 from coresift.support.progress import Budget, progress_bar
 from coresift.support.threads import count_threads
 
@@ -51,6 +52,11 @@ class Search:
         seed: int,
         n_jobs: int | None,
     ) -> None:
+        held, typical = min(population + offspring, budget.limit), min(sum(sizes) // 2, n_items)
+        # A batch is copied for the objective, which may unpack it too.
+        needed = 4 * held * typical + 16 * min(held * typical, BATCH_ITEMS) + 24 * n_items
+        what = f"{held:,} subsets of about {typical:,} rows"
+        check_memory(needed, what, "lower their number or their size")
         labels = None
         if groups is not None:
             labels = np.unique(groups, return_inverse=True)[1].ravel().astype(np.uint32)

@@ -55,6 +55,10 @@ class Subsets(NamedTuple):
         """The number of subsets."""
         return len(self.offsets) - 1
 
+    @property
+    def largest(self) -> int:
+        return int((self.offsets[1:] - self.offsets[:-1]).max(initial=0))
+
     def between(self, start: int, stop: int) -> Self:
         return self._replace(offsets=self.offsets[start : stop + 1])
 

@@ -25,5 +25,5 @@ def triangular_factor(table: np.ndarray) -> np.ndarray:
     """The R of a QR decomposition, whose columns have the same inner products as `table`'s."""
     factor = table[:0]
     for block in row_blocks(*table.shape):
-        factor = np.linalg.qr(np.vstack([factor, table[block]]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, table[block]]), mode="r"))
     return factor

@@ -1,4 +1,7 @@
-"""Refusing work that cannot fit in memory, before it starts."""
+"""Refusing work that cannot fit in memory, before it starts.
+
+NumPy raises when an allocation fails, but Rust, and so polars, aborts the process.
+"""
 
 import contextlib
 from pathlib import Path
@@ -15,6 +18,11 @@ def check_memory(needed: float, what: str, advice: str = "") -> None:
             f"{what} would need {needed / 1e9:,.1f} GB of memory, but {max(free, 0) / 1e9:,.1f} GB "
             f"is available{advice and '; '}{advice}"
         )
+
+
+def check_cells(rows: int, columns: int, cell_bytes: int, advice: str) -> None:
+    """For a file that is about to be read."""
+    check_memory(cell_bytes * rows * columns, f"its {rows:,} rows of {columns:,} columns", advice)
 
 
 def _free_bytes() -> int:

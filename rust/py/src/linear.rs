@@ -42,15 +42,22 @@ impl Ridge {
 #[pymethods]
 impl Ridge {
     #[new]
-    fn new(inputs: Input2, targets: TargetsInput, alpha: f64, standardize: bool) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        inputs: Input2,
+        targets: TargetsInput,
+        alpha: f64,
+        standardize: bool,
+    ) -> PyResult<Self> {
         let targets = match targets {
             TargetsInput::Classes(labels, count) => {
                 OwnedTargets::Classes(labels.as_slice()?.to_vec(), count)
             }
             TargetsInput::Values(values) => OwnedTargets::Values(values.as_slice()?.to_vec()),
         };
-        let ridge =
-            Self { inputs: OwnedMatrix::new(matrix("X", &inputs)?), targets, alpha, standardize };
+        let inputs = matrix("X", &inputs)?;
+        let inputs = run(py, 1, None, |job| Ok(OwnedMatrix::new(inputs, job)?))?;
+        let ridge = Self { inputs, targets, alpha, standardize };
         ridge.kernel()?;
         Ok(ridge)
     }

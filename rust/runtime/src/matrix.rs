@@ -1,5 +1,7 @@
 //! A borrowed table of finite numbers, and allocation that can fail.
 
+use crate::{Interrupted, Job};
+
 /// Why some values are not a [`Matrix`].
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[allow(missing_docs)]
@@ -68,8 +70,13 @@ pub struct OwnedMatrix {
 
 impl OwnedMatrix {
     /// A copy of `matrix`.
-    pub fn new(matrix: Matrix) -> Self {
-        Self { values: matrix.values.to_vec(), columns: matrix.columns }
+    pub fn new(matrix: Matrix, job: &Job) -> Result<Self, Interrupted> {
+        let mut values = Vec::with_capacity(matrix.values.len());
+        for part in matrix.values.chunks(1 << 20) {
+            job.poll()?;
+            values.extend_from_slice(part);
+        }
+        Ok(Self { values, columns: matrix.columns })
     }
 
     /// Borrows the values.

@@ -27,6 +27,7 @@ def likelihood_vectors(
     width = rows if is_wide else columns + 1
     outputs = target.n_classes if target.n_classes > 2 else 1
     needed = draws * (4 * rows + 32 * width * outputs) + 32 * width**2 + 12 * rows * outputs
+    needed += 12 * features.size
     what = f"n_draws={draws:,} on {rows:,} rows of {columns:,} features"
     check_memory(needed, what, "lower it, or pass fewer columns")
     vectors = np.zeros((rows, draws), np.float32)
