@@ -1,6 +1,7 @@
 """Every kernel, selector and model, as a function from a small table to a comparable result."""
 
 import numpy as np
+import polars as pl
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVR
 
@@ -8,6 +9,7 @@ import coresift
 
 X = np.random.default_rng(0).integers(2, size=(300, 12)).astype(float)
 Y = X @ np.arange(12) + 0.5
+FRAME = pl.concat([pl.DataFrame(X[:100]), pl.DataFrame(X[100:])], rechunk=False)
 SEEDED = {"random_state": 0, "n_jobs": 2}
 
 
@@ -54,6 +56,8 @@ ENTRY_POINTS = {
 # These lean on other libraries' threads and processes.
 WITH_OTHER_POOLS = {
     "t-SNE": lambda X: coresift.SMITS(embedding="tsne", **SEEDED).fit(X[:40], Y[:40]).ranking_,
+    "polars": lambda _: coresift.SMITS(**SEEDED).fit_resample(FRAME, pl.Series(Y))[1].to_numpy(),
+    "compare": lambda X: coresift.compare(X, Y, [], estimator=Ridge(), keep=9)["size"].to_numpy(),
     "joblib": rows_of(lambda: coresift.EvoCore(SVR(), max_evaluations=8, **SEEDED)),
 }
 

@@ -46,6 +46,9 @@ def as_array(values: Any) -> np.ndarray:
 def take_rows(container: Any, rows: Indices) -> Any:
     """The given rows, in a container of the same kind."""
     wrapped = nw.from_native(container, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame) and wrapped.implementation.is_polars():
+        # Column by column, because a whole frame needs polars' threads, which a fork loses.
+        return type(container)([column[rows] for column in container])
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()
     if sparse.issparse(container):
