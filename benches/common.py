@@ -15,8 +15,8 @@ from sklearn.metrics import f1_score, root_mean_squared_error
 from sklearn.preprocessing import StandardScaler
 
 from coresift import load_dataset
-from coresift.datasets.catalogue import REGRESSION
-from coresift.datasets.dataset import Dataset
+from coresift.papers.datasets.catalogue import REGRESSION
+from coresift.papers.datasets.dataset import Dataset
 
 Fold = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import common
 from common import Fold, header, row
 from coresift import EvoCore, RandomSample
-from coresift.experiments.published import read_published
+from coresift.papers.published import read_published
 from coresift.selectors.evocore import guided, plan, swaps
 
 # Mean size, test F1 and its standard error, from the paper's tables 2 and 3.
@@ -116,9 +116,9 @@ def ablation(*tables: str) -> None:
     variants = {
         "all on": nullcontext(),
         "no informed swaps": patch.object(swaps.RidgeSwaps, "informed", swaps.Swaps.blind),
-        "no annealing": patch.object(guided, "WARMTH", 0),
+        "no annealing": patch.object(guided, "FIRST_TEMPERATURE", 0),
         "no nudging": patch.object(plan, "SMALL_TABLE", 0),
-        "no racing": patch("coresift.fitness.ridge.HEAT_ROWS", 10**9),
+        "no racing": patch("coresift.learners.ridge.HEAT_ROWS", 10**9),
     }
     plans = {"soybean": (1.5, 4), "kr-vs-kp": (1.5, 4), "letter": (4, 1), "mnist_784": (12, 1)}
     header("table", *variants)

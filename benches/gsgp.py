@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import common
 from common import header, row
 from coresift import GSGPRegressor
-from coresift.experiments.published import read_published
+from coresift.papers.published import read_published
 
 # Median test RMSE with nothing removed, from the paper's table II.
 PUBLISHED = dict(

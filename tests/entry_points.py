@@ -2,8 +2,10 @@
 
 import numpy as np
 import polars as pl
+from lightgbm import LGBMRegressor
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVR
+from xgboost import XGBRegressor
 
 import coresift
 
@@ -58,6 +60,14 @@ WITH_OTHER_POOLS = {
     "t-SNE": lambda X: coresift.SMITS(embedding="tsne", **SEEDED).fit(X[:40], Y[:40]).ranking_,
     "polars": lambda _: coresift.SMITS(**SEEDED).fit_resample(FRAME, pl.Series(Y))[1].to_numpy(),
     "compare": lambda X: coresift.compare(X, Y, [], estimator=Ridge(), keep=9)["size"].to_numpy(),
+    "LightGBM": rows_of(
+        lambda: coresift.AutoSelector(LGBMRegressor(n_estimators=3), max_evaluations=4, **SEEDED)
+    ),
+    "XGBoost": rows_of(
+        lambda: coresift.AutoSelector(
+            XGBRegressor(n_estimators=3, n_jobs=2), max_evaluations=4, **SEEDED
+        )
+    ),
     "joblib": rows_of(lambda: coresift.EvoCore(SVR(), max_evaluations=8, **SEEDED)),
 }
 

@@ -110,7 +110,8 @@ def test_groups_and_time_shape_the_held_out_rows():
     held = selector.fit(X, Y, groups=[f"patient {n}" for n in groups]).validation_indices_
     assert len(set(groups[held])) == 3
     assert not set(groups[held]) & set(np.delete(groups, held))
-    assert selector.set_params(cv=TimeSeriesSplit(2)).fit(X, Y).sample_indices_.max() < 200
+    selector.set_params(cv=TimeSeriesSplit(2)).fit(X, Y)
+    assert selector.validation_indices_.tolist() == list(range(400, 600))
 
 
 def test_an_estimator_that_always_fails_raises_its_own_error():

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from coresift.fitness.ridge import BatchedRidge, RidgeSettings
+from coresift.learners.ridge import BatchedRidge, RidgeSettings
+from coresift.problem.duplicates import merge_rows
+from coresift.problem.features import TableEncoder
+from coresift.problem.scaling import moments
+from coresift.problem.target import read_target
 from coresift.support.blocks import triangular_factor
-from coresift.tables.duplicates import merge_rows
-from coresift.tables.features import TableEncoder
-from coresift.tables.scaling import moments
-from coresift.tables.target import read_target
 
 
 @pytest.fixture(params=range(4))

@@ -12,9 +12,11 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.neighbors import KNeighborsRegressor
 
 from coresift.cli import main
-from coresift.cli.options import METHODS
-from coresift.evaluation.trial import Metric
-from coresift.evaluation.verdict import Verdict
+from coresift.judging.verdict import Verdict
+from coresift.learners.scoring import Metric
+from coresift.problem import features, inputs
+from coresift.problem.features import TableEncoder
+from coresift.selectors.registry import LISTED
 
 HEADER = "code,size,colour,price"
 LINES = [
@@ -73,7 +75,7 @@ def test_the_rows_written_are_the_rows_read(select, keep, count):
     assert ("No verdict: keeping" if count > 48 else "Verdict: the kept rows") in err
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LISTED)
 def test_every_method_keeps_every_class(select, method):
     status, out, err = select(CLEAN, "--target", "Colour", "--method", method)
     assert status == 0
@@ -92,9 +94,9 @@ def test_every_model_gets_a_verdict(select, model):
 @pytest.mark.parametrize("options", [[], ["--group", "patient"], ["--time", "day"]], ids=str)
 def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options):
     Spy.calls = []
-    _, out, err = select(VISITS.write_csv(), "--model", "test_cli:Spy", *options)
+    _, out, err = select(VISITS.write_csv(), "--model", "test_cli:Spy", "--no-reselect", *options)
     kept = pl.read_csv(io.StringIO(out))
-    *selecting, (scored, held) = Spy.calls[:-5]
+    *selecting, (scored, held) = Spy.calls[:-6]
     assert (scored.tolist(), len(held)) == (kept["row"].to_list(), 40)
     seen = np.concatenate([rows for call in selecting for rows in call])
     assert not set(held) & set(seen)
@@ -202,6 +204,9 @@ def test_compare(run, tmp_path, options):
         (CLEAN, ["--model", "builtins:dict"], "must make a scikit-learn estimator"),
         (CLEAN, ["--time", "colour"], "must hold dates or numbers"),
         (CLEAN, ["--weight-column", "w"], "no column 'w'"),
+        (CLEAN, ["--always-keep", "colour"], "must hold 1 or 0"),
+        (CLEAN, ["--positive", "red"], "needs two classes"),
+        (CLEAN, ["--method", "sklearn.svm:SVR"], "must make a coresift.Selector"),
         (CLEAN, ["--encoding", "morse"], "unknown encoding"),
         (CLEAN, ["-o", "no/such/folder.csv"], "cannot write in the folder"),
         (CLEAN, ["--report", "no/such/folder.html"], "cannot write in the folder"),
@@ -254,3 +259,31 @@ def test_help_does_not_import_scikit_learn():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--keep" in result.stdout
     assert "sklearn" not in result.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--method", "evocore"], ["--time", "day"]], ids=str)
+def test_a_whole_run_reads_and_encodes_the_table_once(select, tmp_path, monkeypatch, options):
+    def counted(function):
+        return lambda *given, **more: calls.append(function.__name__) or function(*given, **more)
+
+    calls, table = [], VISITS.with_columns(pl.format("p{}", "patient"))
+    monkeypatch.setattr(TableEncoder, "encode", counted(TableEncoder.encode))
+    for module in (inputs, features):
+        monkeypatch.setattr(module, "read_cells", counted(module.read_cells))
+    report = ["--report", tmp_path / "report.html"]
+    assert select(table.write_csv(), "--model", "ridge", *report, *options)[0] == 0
+    assert calls == ["read_cells", "encode"]
+
+
+@pytest.mark.parametrize("marks", [(1, 0), ("TRUE", "false"), ("yes", None)], ids=str)
+@pytest.mark.parametrize(
+    "options", [[], ["--time", "day"], ["--time", "day", "--no-reselect"]], ids=str
+)
+def test_marked_rows_are_always_kept(select, marks, options):
+    table = VISITS.with_columns(pin=pl.Series([marks[bool(row % 19)] for row in range(200)]))
+    _, out, err = select(table.write_csv(), "--always-keep", "pin", *options)
+    kept = pl.read_csv(io.StringIO(out))
+    assert (len(kept), kept.columns) == (20, table.columns)
+    assert set(range(0, 200, 19)) <= set(kept["row"])
+    assert "Target 'y'" in err
+    assert "Verdict: the kept" in err

@@ -1,8 +1,13 @@
+import warnings
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from sklearn.datasets import make_friedman1
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.svm import SVR
 
@@ -19,6 +24,7 @@ from coresift import (
     plot_target,
     smallest_size,
 )
+from coresift.learners import learner
 
 X, Y = make_friedman1(200, 5, random_state=0)
 
@@ -79,9 +85,37 @@ def test_the_smallest_size_within_one_percent():
         smallest_size(results[:4])
 
 
-def test_an_unaffordable_whole_table_is_left_out():
-    many = np.random.default_rng(0).random((150_000, 2))
-    assert set(compare(many, many[:, 0], [], estimator=SVR(), keep=5, cv=2)["method"]) == {"random"}
+@pytest.mark.parametrize(
+    ("seconds", "is_fitted"),
+    [
+        (lambda rows: 1 + rows / 1000, True),
+        (lambda rows: 12 + rows / 1e4, True),
+        (lambda rows: rows / 200, False),
+        (lambda rows: (rows / 1000) ** 2, False),
+    ],
+)
+def test_the_whole_table_is_left_out_aloud_if_smaller_fits_predict_too_long(
+    seconds, is_fitted, monkeypatch, recwarn
+):
+    class Slow(DummyRegressor):
+        def fit(self, X, y):
+            fits.append(seconds(len(X)))
+            return super().fit(X, y)
+
+    fits, many = [], np.random.default_rng(0).random((40_000, 2))
+    monkeypatch.setattr(learner, "time", SimpleNamespace(perf_counter=lambda: sum(fits)))
+    results = compare(many, many[:, 0], [], estimator=Slow(), keep=5, cv=2)
+    assert ("whole table" in results["method"]) == is_fitted
+    assert ["whole table is left out" in str(w.message) for w in recwarn] == [True] * (
+        not is_fitted
+    )
+    assert is_fitted or sum(fits) < 15
+
+
+def test_a_warning_of_every_fit_is_shown_once():
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        compare(X, Y > 14, [], estimator=LogisticRegression(max_iter=1), keep=[20, 30])
+    assert len(seen) == 1
 
 
 def test_the_plots_draw_their_data_on_the_given_axes():

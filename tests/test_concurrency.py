@@ -3,12 +3,16 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 from joblib import Parallel, cpu_count, delayed
+from lightgbm import LGBMRegressor
 from sklearn.cluster import KMeans
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
@@ -17,6 +21,7 @@ import coresift
 from coresift.support.silence import no_warnings
 from coresift.support.threads import count_threads
 from entry_points import X, everything
+from processes import running, wait_until
 
 SLOW = np.random.default_rng(0).random((30_000, 20))
 Y = SLOW[:, 0]
@@ -32,6 +37,7 @@ def expected():
 def test_works_in_a_forked_child(expected):
     # Starts OpenMP's threads, which the child will lack.
     KMeans(3).fit(SLOW)
+    LGBMRegressor(n_estimators=2, n_jobs=2, verbose=-1).fit(SLOW, Y)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         work = pool.submit(everything)
         try:
@@ -110,3 +116,25 @@ def test_ctrl_c_stops_a_long_call(name, expected):
     with pytest.raises(KeyboardInterrupt):
         LONG_CALLS[name]()
     assert coresift.knn(X, 3, n_jobs=2)[1].tolist() == expected["knn"]
+
+
+def test_workers_end_with_a_process_that_is_terminated(tmp_path):
+    np.savetxt(table := tmp_path / "table.csv", SLOW[:3000], delimiter=",")
+    options = ["--method", "evocore", "--model", "forest", "--jobs", 2]
+    with running("coresift", "select", table, *options) as process:
+
+        def workers():
+            children = psutil.Process(process.pid).children()
+            return [child for child in children if "popen_loky" in " ".join(child.cmdline())]
+
+        wait_until(lambda: len(workers()) == 2, process)
+        left = workers()
+        process.terminate()
+        process.wait()
+    for _ in range(600):
+        with suppress(psutil.NoSuchProcess):
+            left = [
+                own for own in left if own.is_running() and own.status() != psutil.STATUS_ZOMBIE
+            ]
+        time.sleep(0.1 * bool(left))
+    assert left == []

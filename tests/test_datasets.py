@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from coresift import load_dataset
-from coresift.datasets import paper_names
+from coresift.papers.datasets import paper_names
 
 DESCRIPTION = """<oml:data_set_description xmlns:oml="http://openml.org/openml">
 <oml:id>{id}</oml:id><oml:name>table</oml:name><oml:version>1</oml:version>

@@ -15,13 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from coresift import EvoCore, RandomSample, plot_front
-from coresift.fitness.ridge import BatchedRidge, RidgeSettings
 from coresift.kernels.subsets import Subsets
+from coresift.learners.ridge import BatchedRidge, RidgeSettings
+from coresift.problem.target import read_target
 from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.influence import Influence
 from coresift.selectors.evocore.paper import PaperSearch
-from coresift.tables.target import read_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
@@ -158,8 +158,8 @@ def test_nudging_prefers_the_wider_of_two_perfect_margins():
 
 @pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(1)])
 def test_raced_candidates_are_still_scored_on_all_rows(estimator, monkeypatch):
-    for module in ("ridge", "estimator"):
-        monkeypatch.setattr(f"coresift.fitness.{module}.HEAT_ROWS", 100)
+    for module in ("ridge", "subset_scores"):
+        monkeypatch.setattr(f"coresift.learners.{module}.SAMPLE_ROWS", 100)
     X, y = load_digits(return_X_y=True)
     front = quick(estimator, max_evaluations=200).fit(X[:600], y[:600]).front_
     assert len(front) > 2
@@ -188,7 +188,7 @@ def test_cv_and_groups_decide_the_validation_rows():
         held_out = selector.validation_indices_
         assert len(held_out)
         assert not set(groups[held_out]) & set(np.delete(groups, held_out))
-    selector = quick(cv=TimeSeriesSplit(3)).fit(*VALUES)
+    selector = quick(cv=TimeSeriesSplit(3), search="paper").fit(*VALUES)
     assert selector.validation_indices_.tolist() == list(range(100, 200))
     assert selector.sample_indices_.max() < 100
 

@@ -12,7 +12,7 @@ from coresift.cli import main
 from coresift.files.reading import TableFile
 from coresift.files.source import Hints
 from coresift.files.writing import write_table
-from coresift.tables.features import TableEncoder
+from coresift.problem.features import TableEncoder
 
 ROWS = [
     (n * 7 % 31, None if n % 9 == 4 else 1000.5 + 37 * n, ["röd", "blue"][n % 2], n % 13 + 0.25)

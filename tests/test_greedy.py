@@ -10,10 +10,10 @@ from sklearn.linear_model import Ridge, RidgeClassifier, lars_path, orthogonal_m
 from sklearn.preprocessing import normalize, scale
 
 from coresift import GreedyCoreset, RandomSample, SelectThenFit
+from coresift.problem.target import read_target
 from coresift.selectors.greedy import METHODS
 from coresift.selectors.greedy.atoms import Atoms
 from coresift.selectors.greedy.likelihoods import likelihood_vectors
-from coresift.tables.target import read_target
 
 seeds = pytest.mark.parametrize("seed", range(5))
 methods = pytest.mark.parametrize("method", METHODS)

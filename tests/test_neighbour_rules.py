@@ -42,3 +42,10 @@ def test_the_nearest_condensed_row_predicts_every_dropped_one(seed, has_classes)
     allowed = 0 if has_classes else 2 * y[neighbours].std(axis=1)
     assert np.delete(misses <= allowed, kept).all()
     assert len(kept) < 200
+
+
+def test_regenn_says_when_it_all_but_wipes_out_a_class(seed):
+    X, y = np.arange(100.0)[:, None], np.where((np.arange(100) + seed) % 20, "usual", "rare")
+    with pytest.warns(UserWarning, match="dropped 4 of the 5 rows of class 'rare'"):
+        RegENN().fit(X, y)
+    assert len(RegENN().fit(X, y, always_keep=y == "rare").sample_indices_) == 100

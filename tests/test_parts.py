@@ -5,8 +5,8 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from coresift.cli import main
-from coresift.cli.select import partitions
 from coresift.files import parts
+from coresift.jobs import partitions
 
 X, LABELS = make_blobs(
     [1500, 1000, 497, 3], 2, centers=[[0, 0], [3, 0], [0, 3], [5, 5]], random_state=0

@@ -5,7 +5,9 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from coresift import Representatives
+from coresift.problem.strata import apportion
 from coresift.selectors import covering
+from coresift.support.progress import Deadline
 
 
 def distortion(points, rows):
@@ -18,7 +20,9 @@ def test_it_covers_about_as_well_as_scikit_learns_k_means(most_centres, monkeypa
     points = make_blobs(3000, 4, centers=12, random_state=0)[0]
     centres = KMeans(150, random_state=0).fit(points).cluster_centers_
     theirs = pairwise_distances_argmin_min(centres, points)[0]
-    ours = covering.cover(points, 150, np.random.default_rng(0), None)
+    ours = covering.Clustering(np.random.default_rng(0), None, Deadline()).cover(
+        points, 150, np.zeros(3000, bool)
+    )
     assert len(set(ours)) == 150
     assert distortion(points, ours) < 1.1 * distortion(points, theirs)
 
@@ -40,7 +44,7 @@ def test_quotas_are_whole_bounded_and_proportional():
     for _ in range(2000):
         sizes = rng.choice([1, 2, 3, 50, 1000], rng.integers(1, 9))
         count = rng.integers(len(sizes), sizes.sum() + 1)
-        quotas = covering.apportion(count, sizes)
+        quotas = apportion(count, sizes)
         assert quotas.sum() == count
         assert ((quotas >= 1) & (quotas <= sizes)).all()
         if (ideal := count * sizes / sizes.sum()).min() >= 1:
@@ -51,3 +55,18 @@ def test_a_noisy_target_is_represented_by_typical_values():
     rng = np.random.default_rng(0)
     X, y = rng.random((3000, 2)), rng.normal(size=3000)
     assert Representatives(keep=100, random_state=0).fit_resample(X, y)[1].std() < 0.6
+
+
+@pytest.mark.parametrize("most_centres", [1024, 3], ids=["at once", "by region"])
+def test_it_builds_around_the_rows_that_must_be_kept(most_centres, monkeypatch):
+    monkeypatch.setattr(covering, "MOST_CENTRES", most_centres)
+    X, blobs = make_blobs(600, centers=np.arange(6)[:, None] * [50, 50], random_state=0)
+    forced = [np.flatnonzero(blobs == blob)[0] for blob in (0, 1, 2)]
+    kept = (
+        Representatives(keep=6, random_state=0)
+        .fit(X, np.zeros(600), always_keep=forced)
+        .sample_indices_
+    )
+    assert len(kept) == 6
+    assert set(forced) <= set(kept)
+    assert most_centres == 3 or sorted(blobs[kept]) == list(range(6))

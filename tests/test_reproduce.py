@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from coresift import reproduce
 from coresift.cli import main
-from coresift.experiments.gsgp.statistics import friedman, summarise
+from coresift.papers.gsgp.statistics import friedman, summarise
 from coresift.support import workers
 from processes import running, wait_until
 

@@ -79,7 +79,7 @@ def test_threads_batches_and_pickling_change_nothing(monkeypatch):
     X, y = rng.random((3000, 8)), rng.integers(5, size=3000)
     subsets = [rng.choice(3000, 30) for _ in range(100)]
     expected = RidgeFitness(X, y, n_jobs=1)(subsets)
-    monkeypatch.setattr("coresift.fitness.ridge.BATCH_COEFFICIENTS", 45 * 33)
+    monkeypatch.setattr("coresift.learners.ridge.BATCH_COEFFICIENTS", 45 * 33)
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(RidgeFitness(X, y, n_jobs=3)))(subsets), expected
     )

@@ -9,43 +9,42 @@ import polars as pl
 import pytest
 from imblearn.pipeline import Pipeline
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import coresift
 from coresift import (
-    SMITS,
-    AutoSelector,
     EvoCore,
     GreedyCoreset,
     RandomSample,
-    RegCNN,
-    RegENN,
-    Representatives,
+    Selector,
+    check_selector,
 )
 from coresift.learners import models
-from coresift.selectors.base import Selector
+from coresift.learners.estimators import configured
+from coresift.selectors.registry import LISTED, METHODS
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The number of unique classes", "ignore:keep=", "ignore:the rows sum"
 )
 
+QUICK = {
+    "auto": {"max_evaluations": 6},
+    "evocore": {"max_evaluations": 200},
+    "giga": {"n_draws": 40},
+}
+# One of each class in the registry, and the variants that share little with their default.
+NAMES = {METHODS[name].class_name: name for name in reversed(LISTED)}.values()
 SELECTORS = [
-    RandomSample(random_state=0),
-    SMITS(random_state=0),
-    EvoCore(max_evaluations=200, random_state=0),
+    *(configured(METHODS[name].make(), 0, **QUICK.get(name, {})) for name in NAMES),
     EvoCore(search="paper", max_evaluations=300, random_state=0),
-    GreedyCoreset(n_draws=40, random_state=0),
     GreedyCoreset(method="lar", vectors="features", random_state=0),
-    RegCNN(random_state=0),
-    RegENN(),
-    Representatives(random_state=0),
-    AutoSelector(max_evaluations=6, random_state=0),
 ]
 CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 VALUES = make_regression(120, 5, noise=5, random_state=0)
@@ -88,7 +87,51 @@ def small_default_forest(monkeypatch):
 def test_every_public_selector_is_covered():
     public = [getattr(coresift, name) for name in coresift.__all__]
     selectors = {item for item in public if isinstance(item, type) and issubclass(item, Selector)}
-    assert selectors == {type(selector) for selector in SELECTORS}
+    assert selectors - {Selector} == {METHODS[name].selector_class for name in LISTED}
+
+
+@pytest.mark.parametrize("selector", SELECTORS, ids=repr)
+def test_the_public_check(selector):
+    check_selector(selector)
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in LISTED])
+def test_the_public_check_of_methods_that_only_race(name):
+    for estimator in (KNeighborsClassifier(1), KNeighborsRegressor(3)):
+        check_selector(configured(METHODS[name].make(), 0, estimator=estimator))
+
+
+@both_tasks
+@pytest.mark.parametrize("forced", [[5], range(0, 120, 12), range(28)], ids=len)
+def test_rows_that_must_be_kept_count_toward_keep(selector, X, y, forced):
+    kept = selector.fit(X, y, always_keep=list(forced)).sample_indices_
+    assert set(forced) <= set(kept)
+    if hasattr(selector, "keep"):
+        assert len(kept) == 30 if selector.exact_size else len(kept) <= 30
+    assert selector.task_ == "regression" or len(set(y[kept])) == 3
+    mask = pd.Series(np.isin(np.arange(120), forced))
+    np.testing.assert_array_equal(selector.fit(X, y, always_keep=mask).sample_indices_, kept)
+
+
+def test_the_last_free_places_go_to_the_classes_that_lack_a_row(sized):
+    X, y = CLASSES
+    forced = np.flatnonzero(y == 0)[:8]
+    _, kept = sized.set_params(keep=10).fit_resample(X, y, always_keep=forced)
+    assert np.bincount(kept).tolist() == [8, 1, 1]
+    with pytest.raises(ValueError, match=r"keep=9 is too few .* beside the 8 in always_keep"):
+        sized.set_params(keep=9).fit(X, y, always_keep=forced)
+    with pytest.raises(ValueError, match="is 7 rows, fewer than the 8 in always_keep"):
+        sized.set_params(keep=7).fit(X, y, always_keep=forced)
+
+
+def test_imbalanced_learn_routes_metadata_to_fit_resample(selector):
+    forced = np.arange(120) < 20
+    with config_context(enable_metadata_routing=True):
+        selector.set_fit_request(always_keep="pinned")
+        pipeline = Pipeline([("select", selector), ("model", KNeighborsClassifier(1))])
+        pipeline.fit(*CLASSES, pinned=forced, sample_weight=np.full(120, 2.0))
+    assert set(range(20)) <= set(pipeline["select"].sample_indices_)
+    assert pipeline["select"].sample_weight_[0] == 2
 
 
 @parametrize_with_checks(SELECTORS)
@@ -102,7 +145,7 @@ def test_estimator_checks(estimator, check):
 )
 def test_keep(sized, X, y, keep, count):
     size = len(sized.set_params(keep=keep).fit(X, y).sample_indices_)
-    is_upper_bound = isinstance(sized, EvoCore | GreedyCoreset) and count < 120
+    is_upper_bound = not sized.exact_size and count < 120
     assert size <= count if is_upper_bound else size == count
 
 
@@ -181,7 +224,7 @@ def test_inside_a_pipeline_and_a_grid_search(selector):
 
 def test_weights_follow_their_rows(selector):
     own = selector.fit(*VALUES).sample_weight_
-    assert (own is not None) == isinstance(selector, GreedyCoreset)
+    assert (own is not None) == selector.gives_weights
     selector.fit(*VALUES, sample_weight=np.arange(120) + 1)
     np.testing.assert_array_equal(
         selector.sample_weight_, (selector.sample_indices_ + 1) * (1 if own is None else own)
@@ -225,6 +268,14 @@ def test_degenerate_tables_work(selector, X, y):
         ({"y": ["a"] * 119 + [np.nan]}, "y is missing"),
         ({"y": [np.inf] * 120}, "y has an infinite value"),
         ({"y": np.ones((120, 2))}, r"one target column.*\(120, 2\)"),
+        ({"y": np.zeros(120, "i4,f4")}, "y is a structured array"),
+        ({"y": [object()] * 120}, "y holds values of type object"),
+        ({"y": np.ma.masked_equal(CLASSES[1], 2)}, "y is missing"),
+        ({"always_keep": [120]}, "always_keep holds the position 120"),
+        ({"always_keep": [True] * 7}, "always_keep has 7"),
+        ({"always_keep": [0, 1] * 60}, "pass a mask as booleans"),
+        ({"always_keep": [0.5]}, "always_keep must be a 1-D mask"),
+        ({"groups": [1] * 7}, "groups has 7"),
         ({"sample_weight": [-1] * 120}, "sample_weight .* -1"),
     ],
 )
@@ -258,6 +309,8 @@ def test_a_bad_keep_is_named(sized, keep, message):
         (np.arange(120) % 2 == 0, "classification"),
         (pd.Series(np.arange(120) % 25 / 2, dtype="category"), "classification"),
         (np.array(np.arange(120) % 3, dtype=object), "classification"),
+        (pd.cut(pd.Series(np.arange(120)), 3), "classification"),
+        (pd.date_range("2020", periods=120).date, "regression"),
     ],
 )
 def test_the_target_decides_the_task(selector, y, task):

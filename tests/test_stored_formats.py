@@ -1,8 +1,11 @@
 """What a release stored opens whole in every later one. Never regenerate these fixtures."""
 
+import io
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 
+import coresift
 from coresift import reproduce
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
@@ -46,3 +50,31 @@ def test_a_results_folder_resumes_without_redoing_a_cell(paper, tmp_path):
     )
     assert results.rows() == pl.read_parquet(FIXTURES / paper / "results.parquet").rows()
     assert RUNS[paper]["methods"][0] in (out / "report.md").read_text("utf-8")
+
+
+def test_other_things_that_were_pickled_open():
+    stored = pickle.loads((FIXTURES / "others/results.pickle").read_bytes())
+    assert repr(clone(stored["unfitted"])) == "AutoSelector(estimator=SVR(), keep=7)"
+    assert stored["dataset"].fold(0)[0].shape == (50, 1)
+    assert stored["front"].errors.tolist() == [-8, -15]
+    assert stored["function"] is coresift.compare
+    later = pl.DataFrame({"size": [None, 3.0], "kind": ["b", "new"]})
+    np.testing.assert_allclose(stored["pipeline"].predict(later), [6, 6.61538462])
+
+
+def test_format_1_opens_in_a_process_that_has_not_imported_coresift():
+    paths = map(str, FIXTURES.rglob("*.pickle"))
+    program = "import pickle, sys; [repr(pickle.load(open(p, 'rb'))) for p in sys.argv[1:]]"
+    subprocess.run([sys.executable, "-c", program, *paths], check=True)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("*.pickle")), ids=lambda path: path.stem)
+def test_a_new_pickle_names_no_private_module(path):
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module if name != "compare" else "coresift")
+            return super().find_class(module, name)
+
+    modules = set()
+    Watcher(io.BytesIO(pickle.dumps(pickle.loads(path.read_bytes())))).load()
+    assert {module for module in modules if module.startswith("coresift")} == {"coresift"}

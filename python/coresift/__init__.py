@@ -7,25 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from coresift._core import VERSION as _VERSION
+from coresift.support.format_1 import provide_old_modules as _provide_old_modules
 
 if TYPE_CHECKING:
-    from coresift.datasets import load_dataset as load_dataset
-    from coresift.evaluation.comparison import compare as compare
-    from coresift.evaluation.comparison import smallest_size as smallest_size
-    from coresift.experiments import reproduce as reproduce
-    from coresift.fitness.ridge import RidgeFitness as RidgeFitness
-    from coresift.gsgp import GSGPRegressor as GSGPRegressor
+    from coresift.judging.comparison import compare as compare
+    from coresift.judging.comparison import smallest_size as smallest_size
     from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
     from coresift.kernels.gsgp import semantic_mutation as semantic_mutation
     from coresift.kernels.neighbours import knn as knn
     from coresift.kernels.nsga2 import nsga2 as nsga2
     from coresift.kernels.smits import instance_weights as instance_weights
     from coresift.kernels.smits import smits_rank as smits_rank
+    from coresift.learners.ridge import RidgeFitness as RidgeFitness
+    from coresift.papers import reproduce as reproduce
+    from coresift.papers.datasets import load_dataset as load_dataset
     from coresift.plots.comparison import plot_comparison as plot_comparison
     from coresift.plots.front import plot_front as plot_front
     from coresift.plots.selection import plot_selection as plot_selection
     from coresift.plots.selection import plot_target as plot_target
     from coresift.selectors.auto import AutoSelector as AutoSelector
+    from coresift.selectors.base import Selection as Selection
+    from coresift.selectors.base import Selector as Selector
+    from coresift.selectors.contract import check_selector as check_selector
     from coresift.selectors.evocore import EvoCore as EvoCore
     from coresift.selectors.greedy import GreedyCoreset as GreedyCoreset
     from coresift.selectors.random_sample import RandomSample as RandomSample
@@ -34,45 +37,62 @@ if TYPE_CHECKING:
     from coresift.selectors.representatives import Representatives as Representatives
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
     from coresift.selectors.smits import SMITS as SMITS
+    from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
-_MODULES = {
+_PUBLIC = {
     "AutoSelector": "selectors.auto",
     "EvoCore": "selectors.evocore",
-    "GSGPRegressor": "gsgp",
+    "GSGPRegressor": "symbolic.gsgp",
     "GreedyCoreset": "selectors.greedy",
     "RandomSample": "selectors.random_sample",
     "RegCNN": "selectors.regcnn",
     "RegENN": "selectors.regenn",
     "Representatives": "selectors.representatives",
-    "RidgeFitness": "fitness.ridge",
+    "RidgeFitness": "learners.ridge",
     "SMITS": "selectors.smits",
     "SelectThenFit": "selectors.select_then_fit",
-    "compare": "evaluation.comparison",
+    "Selection": "selectors.base",
+    "Selector": "selectors.base",
+    "check_selector": "selectors.contract",
+    "compare": "judging.comparison",
     "instance_weights": "kernels.smits",
     "knn": "kernels.neighbours",
-    "load_dataset": "datasets",
+    "load_dataset": "papers.datasets",
     "nsga2": "kernels.nsga2",
     "plot_comparison": "plots.comparison",
     "plot_front": "plots.front",
     "plot_selection": "plots.selection",
     "plot_target": "plots.selection",
-    "reproduce": "experiments",
+    "reproduce": "papers",
     "semantic_crossover": "kernels.gsgp",
     "semantic_mutation": "kernels.gsgp",
-    "smallest_size": "evaluation.comparison",
+    "smallest_size": "judging.comparison",
     "smits_rank": "kernels.smits",
 }
+# Users never make these, but results hold them, and so pickles name them.
+_STORED = {
+    "Dataset": "papers.datasets.dataset",
+    "Front": "kernels.nsga2",
+    "Growth": "selectors.auto.growth",
+    "LabelCoder": "learners.label_coder",
+    "Prototypes": "selectors.auto.prototypes",
+    "Recent": "selectors.auto.recent",
+    "TableEncoder": "problem.features",
+}
 
-__all__ = list(_MODULES)
+__all__ = list(_PUBLIC)
 __version__ = _VERSION
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if (module := _PUBLIC.get(name) or _STORED.get(name)) is None:
         raise AttributeError(f"module 'coresift' has no attribute {name!r}")
-    return getattr(import_module(f"coresift.{_MODULES[name]}"), name)
+    return getattr(import_module(f"coresift.{module}"), name)
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+_provide_old_modules(__getattr__)

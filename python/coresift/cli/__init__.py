@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coresift.cli.console import say
 from coresift.cli.options import parser
+from coresift.support.silence import no_repeated_warnings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             # Imported late, so that --help does not wait for scikit-learn.
-            return import_module(f"coresift.cli.{options.command}").run(options) or 0
+            with no_repeated_warnings():
+                return import_module(f"coresift.cli.{options.command}").run(options) or 0
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would try to flush again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from coresift import __version__
-
-GREEDY = ("giga", "frank-wolfe", "mp", "omp", "lar", "stagewise")
-METHODS = ("auto", "smits", "evocore", "representatives", "random", "regenn", "regcnn", *GREEDY)
+from coresift.selectors.registry import LISTED
 
 
 def parser() -> argparse.ArgumentParser:
@@ -48,10 +46,10 @@ def _add_select(command: argparse.ArgumentParser) -> None:
     )
     option(
         "--method",
-        choices=METHODS,
+        type=_method,
         default="auto",
         metavar="M",
-        help=f"{', '.join(METHODS)} (default: auto, which races methods under --model)",
+        help=f"{', '.join(LISTED)} or module:Class (default: auto, a race under --model)",
     )
     option(
         "-o",
@@ -72,6 +70,13 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="row weights, which a weighted method multiplies by its own or adds",
     )
+    option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
+    option(
+        "--reselect",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="with --time, select again from all rows once the verdict has its own (default: yes)",
+    )
     option("--scheduler", metavar="ADDRESS", help="select within parts on this Dask scheduler")
     _add_problem(command)
 
@@ -81,6 +86,7 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     option(
         "--keep",
         type=_sizes,
+        dest="sizes",
         default=[0.02, 0.05, 0.1, 0.25],
         metavar="A,B",
         help="sizes, as in select (default: 2%%,5%%,10%%,25%%)",
@@ -126,6 +132,12 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "boosting to keep over 20,000 rows; ridge for evocore and the weighted methods)",
     )
     option("--scoring", metavar="S", help="a scikit-learn scorer (default: weighted F1 or RMSE)")
+    option(
+        "--positive",
+        dest="pos_label",
+        metavar="LABEL",
+        help="the class that a two-class score is about (default: 1, or else the rarer)",
+    )
     option(
         "--ignore",
         action="append",
@@ -209,10 +221,16 @@ def _holdout(text: str) -> float:
     return size
 
 
+def _method(text: str) -> str:
+    if text not in LISTED and ":" not in text:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not module:Class or one of {', '.join(LISTED)}"
+        )
+    return text
+
+
 def _methods(text: str) -> list[str]:
-    if unknown := set(_names(text) or [text]) - set(METHODS):
-        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(METHODS)}")
-    return _names(text)
+    return [_method(name) for name in _names(text) or [text]]
 
 
 def _separator(text: str) -> str:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from coresift.cli.console import say
-from coresift.experiments import reproduce
+from coresift.papers import reproduce
 
 ONLY_FOR = {"removed": "gsgp", "space": "gsgp", "max_time": "evocore"}
 

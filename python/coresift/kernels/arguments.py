@@ -18,12 +18,23 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 LARGEST_COUNT = 2**32 - 2
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN or None in its hidden cells. Anything else is returned as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if values.dtype.kind == "V" or not np.ma.is_masked(values):
+        return values.data
+    missing: Any = None if values.dtype.kind in "OSU" else np.nan
+    missing = np.array("NaT", values.dtype) if values.dtype.kind in "mM" else missing
+    return np.where(values.mask, missing, values.data)
+
+
 def as_floats(name: str, values: Any) -> Floats:
     """A C-ordered float64 array, which is `values` itself where possible."""
     if is_sparse := hasattr(values, "toarray"):
         what = f"the sparse {name} of shape {values.shape}, made dense,"
         check_memory(8 * math.prod(values.shape), what, "reduce its columns first")
-    array = np.asarray(values.toarray() if is_sparse else values)
+    array = np.asarray(values.toarray() if is_sparse else unmasked(values))
     if array.dtype != np.float64:
         check_memory(8 * array.size, f"{name} in float64", "pass fewer rows")
     if array.dtype.kind == "c":

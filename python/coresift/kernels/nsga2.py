@@ -19,7 +19,8 @@ from coresift.kernels.arguments import (
 )
 from coresift.kernels.subsets import Subsets
 from coresift.support.memory import check_memory
-from coresift.support.progress import Budget, progress_bar
+from coresift.support.naming import top_level
+from coresift.support.progress import Budget, Deadline, progress_bar
 from coresift.support.threads import count_threads
 
 # A generation is handed out in parts when it could hold more indices than this.
@@ -29,6 +30,7 @@ MOST_INDIVIDUALS = 1 << 24
 Evaluate = Callable[[Subsets], Floats]
 
 
+@top_level
 class Front(NamedTuple):
     """The non-dominated subsets, the smallest first, and their errors."""
 
@@ -178,7 +180,7 @@ def nsga2(
     with progress_bar("NSGA-II", verbose) as progress:
         return Search(
             lambda subsets: as_floats("evaluate's result", evaluate(subsets.unpack())).ravel(),
-            Budget(evaluations, seconds, progress),
+            Budget(evaluations, Deadline(seconds), progress),
             check_count("n_items", n_items),
             sizes=(check_count("min_size", min_size), check_count("max_size", max_size)),
             groups=groups,

@@ -27,7 +27,7 @@ Space = Literal["x", "xy"]
 DEFAULT_K = 5
 
 
-class Problem(NamedTuple):
+class Weighing(NamedTuple):
     """A table and a way to weigh its rows. Rust reads these fields by name."""
 
     inputs: Floats
@@ -44,9 +44,9 @@ class Problem(NamedTuple):
         return order.astype(np.intp), weights
 
 
-def pose(
+def set_up_weighing(
     X: ArrayLike, y: ArrayLike | None, weighting: Weighting, space: Space, k: int | None, p: float
-) -> Problem:
+) -> Weighing:
     check_choice("weighting", weighting, get_args(Weighting))
     check_choice("space", space, get_args(Space))
     inputs = as_matrix("X", X)
@@ -61,7 +61,7 @@ def pose(
     if k is None:
         k = inputs.shape[1] + 1 if weighting == "nonlinearity" else DEFAULT_K
     check_neighbours(inputs, len(inputs), k := check_count("k", k))
-    return Problem(inputs, targets, weighting, k, check_positive("p", p))
+    return Weighing(inputs, targets, weighting, k, check_positive("p", p))
 
 
 def instance_weights(
@@ -104,7 +104,9 @@ def instance_weights(
     >>> instance_weights([[0.0], [1.0], [5.0]], k=1).tolist()
     [1.0, 1.0, 4.0]
     """
-    return _core.instance_weights(pose(X, y, weighting, space, k, p), count_threads(n_jobs))
+    return _core.instance_weights(
+        set_up_weighing(X, y, weighting, space, k, p), count_threads(n_jobs)
+    )
 
 
 def smits_rank(
@@ -132,4 +134,4 @@ def smits_rank(
     >>> smits_rank([[0.0], [0.1], [5.0], [9.0]], k=1).tolist()
     [3, 1, 2, 0]
     """
-    return pose(X, y, weighting, space, k, p).rank(draw_seed(random_state), n_jobs)[0]
+    return set_up_weighing(X, y, weighting, space, k, p).rank(draw_seed(random_state), n_jobs)[0]

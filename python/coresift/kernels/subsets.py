@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coresift.kernels.arguments import Codes, Indices
+from coresift.kernels.arguments import LARGEST_COUNT, Codes, Indices
 
 
 class Subsets(NamedTuple):
@@ -58,6 +58,13 @@ class Subsets(NamedTuple):
     @property
     def largest(self) -> int:
         return int((self.offsets[1:] - self.offsets[:-1]).max(initial=0))
+
+    def including(self, rows: Indices) -> Self:
+        """Each subset with all of `rows` in it, once."""
+        if not len(rows):
+            return self
+        members = [np.union1d(member, rows) for member in self.unpack()]
+        return self.pack(members, LARGEST_COUNT)
 
     def between(self, start: int, stop: int) -> Self:
         return self._replace(offsets=self.offsets[start : stop + 1])

@@ -1,27 +1,96 @@
-"""Handling the scikit-learn estimators that users pass in."""
+"""Copying, configuring and fitting the scikit-learn estimators that users pass in."""
 
 import inspect
 import pkgutil
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
-from coresift.tables.target import Task
+from coresift.learners.kinds import count_folds, kind_of, own_kind, parameters_of, wrapped_by
+from coresift.learners.label_coder import LabelCoder
+from coresift.problem.containers import take_per_row, take_rows
+from coresift.problem.target import Task
+
+THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
+# Above this many rows, scikit-learn's histogram boosting stops early unless told not to.
+AUTOMATIC_STOPPING_ROWS = 10_000
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Every estimator and splitter within `value`, itself included, but nothing frozen."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+    elif isinstance(value, type | FrozenEstimator):
+        return
+    elif hasattr(value, "get_params"):
+        yield value
+        yield from parts_of(value.get_params(deep=False))
+    elif hasattr(value, "get_n_splits"):
+        yield value
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """An unfitted copy, with `seed` wherever the original or any part of it has none."""
     copy = clone(estimator, safe=False)
-    parameters = copy.get_params() if hasattr(copy, "get_params") else {}
-    unseeded = {
-        name: seed
-        for name, value in parameters.items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return copy.set_params(**unseeded) if unseeded else copy
+    for part in parts_of(copy):
+        if hasattr(part, "get_params"):
+            if part.get_params(deep=False).get("random_state", 0) is None:
+                part.set_params(random_state=seed)
+        elif getattr(part, "random_state", 0) is None and getattr(part, "shuffle", True):
+            part.random_state = seed
+    return copy
+
+
+def seeded_cv(cv: Any, seed: int) -> Any:
+    return seeded_clone(cv, seed) if hasattr(cv, "get_n_splits") else cv
+
+
+def trial_copy(estimator: Any, seed: int, threads: int) -> Any:
+    """A seeded copy that keeps to `threads` and logs nothing."""
+    copy = seeded_clone(estimator, seed)
+    for part in parts_of(copy):
+        own, kind = parameters_of(part), own_kind(part)
+        changes = {name: value for name, value in kind.trial_settings.items() if not own.get(name)}
+        # Boosters take all cores unless told otherwise, whatever OpenMP's limit is.
+        for name in THREAD_PARAMETERS & own.keys():
+            if kind.name == "boosting" or own[name] not in (None, 1):
+                changes[name] = threads
+        if "force_col_wise" in kind.trial_settings:
+            changes |= {"force_col_wise": not own.get("force_row_wise"), "verbosity": -1}
+        if changes:
+            part.set_params(**changes)
+    return copy
+
+
+def configured(selector: Any, seed: int, **wishes: Any) -> Any:
+    """A seeded copy of any selector, with those of `wishes` that are among its parameters."""
+    copy = seeded_clone(selector, seed)
+    known = copy.get_params(deep=False)
+    return copy.set_params(**{name: value for name, value in wishes.items() if name in known})
+
+
+def filled_in(selector: Any, offers: dict[str, Any]) -> Any:
+    """A copy of any selector, with those of `offers` that it has as parameters and left unset."""
+    own = selector.get_params(deep=False)
+    return clone(selector).set_params(
+        **{name: offers[name] for name in offers if own.get(name, 0) is None}
+    )
+
+
+def load_estimator(reference: str) -> Any:
+    """What calling ``module:Class`` or ``module:function`` returns."""
+    try:
+        return pkgutil.resolve_name(reference)()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot make {reference}(): {error}") from None
 
 
 def task_of(estimator: Any, task: Task) -> Task:
@@ -36,47 +105,77 @@ def task_of(estimator: Any, task: Task) -> Task:
     return own
 
 
-def final_step(estimator: Any) -> Any:
-    """The learner inside pipelines and target transformations."""
-    if isinstance(estimator, TransformedTargetRegressor):
-        return final_step(estimator.regressor)
-    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+def refuse_precomputed(estimator: Any) -> None:
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            f"{estimator!r} takes a precomputed kernel or distances, whose columns are rows too; "
+            "pass the features, and an estimator that computes its own kernel"
+        )
 
 
-def family_of(estimator: Any) -> str:
-    """scikit-learn's subpackage, such as "svm", or "" for a learner from elsewhere."""
-    package, subpackage, *_ = f"{type(final_step(estimator)).__module__}.".split(".")
-    return subpackage if package == "sklearn" else ""
+def weight_parameter(estimator: Any) -> str | None:
+    """The name under which `estimator.fit` takes row weights, if it does."""
+    is_routed = get_config()["enable_metadata_routing"]
+    if isinstance(estimator, Pipeline) and not is_routed:
+        step, inner = estimator.steps[-1]
+        return (name := weight_parameter(inner)) and f"{step}__{name}"
+    # A fit with **kwargs passes them to a parent's fit, or to the estimators that it wraps.
+    for kind in type(estimator).__mro__:
+        if "fit" in vars(kind):
+            parameters = inspect.signature(kind.fit).parameters  # type: ignore[attr-defined]
+            if "sample_weight" in parameters:
+                return "sample_weight"
+            if all(own.kind is not own.VAR_KEYWORD for own in parameters.values()):
+                return None
+    if is_routed and isinstance(router := get_routing_for_object(estimator), MetadataRouter):
+        return "sample_weight" if router.consumes("fit", ["sample_weight"]) else None
+    if (inner := wrapped_by(estimator)) is not None:
+        return weight_parameter(inner)
+    members = [member for _, member in parameters_of(estimator).get("estimators") or ()]
+    names = {weight_parameter(member) for member in members if member != "drop"}
+    return "sample_weight" if names == {"sample_weight"} else None
 
 
-def weight_parameter(estimator: Any) -> str:
-    """The name under which `estimator.fit` takes row weights."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last_step = estimator.steps[-1]
-        return f"{name}__{weight_parameter(last_step)}"
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        return "sample_weight"
-    raise ValueError(f"the kept rows have weights, but {estimator!r} takes no sample_weight")
+def require_weight_parameter(estimator: Any) -> str:
+    if (name := weight_parameter(estimator)) is None:
+        raise ValueError(f"the kept rows have weights, but {estimator!r} takes no sample_weight")
+    return name
 
 
-def load_estimator(reference: str) -> Any:
-    """What calling ``module:Class`` or ``module:function`` returns."""
+def rows_per_class(estimator: Any, rows: int) -> int:
+    """How many rows of each class it needs among `rows`, since it splits them again."""
+    needed = 1
+    for own in map(parameters_of, parts_of(estimator)):
+        stops = own.get("early_stopping", own.get("n_iter_no_change"))
+        needed += rows > AUTOMATIC_STOPPING_ROWS if stops == "auto" else bool(stops)
+        needed += count_folds(own) - 1
+        # imbalanced-learn's oversamplers look for neighbours within a class.
+        needed += own["k_neighbors"] if isinstance(own.get("k_neighbors"), int) else 0
+    return needed
+
+
+def fit_copy(
+    estimator: Any, X: Any, y: Any, params: dict[str, Any], may_repeat: bool = True
+) -> Any:
+    """A fitted copy, whatever the labels are.
+
+    If it fails, and a class is too small for its own splits, that class's rows are repeated.
+    """
+    model = clone(estimator, safe=False)
+    if kind_of(estimator).needs_codes and is_classifier(estimator):
+        classes = np.unique(y)
+        if classes.dtype.kind not in "iuf" or not np.array_equal(classes, np.arange(len(classes))):
+            model = LabelCoder(estimator)
     try:
-        return pkgutil.resolve_name(reference)()
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot make {reference}(): {error}") from None
-
-
-def configured(selector: Any, seed: int, **wishes: Any) -> Any:
-    """A seeded copy of any selector, with those of `wishes` that are among its parameters."""
-    copy = seeded_clone(selector, seed)
-    known = copy.get_params(deep=False)
-    return copy.set_params(**{name: value for name, value in wishes.items() if name in known})
-
-
-def takes_weights(estimator: Any) -> bool:
-    try:
-        return bool(weight_parameter(estimator))
+        model.fit(X, y, **params)
     except ValueError:
-        return False
+        if not may_repeat or task_of(estimator, "auto") != "classification":
+            raise
+        _, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
+        repeats = -(-rows_per_class(estimator, len(labels)) // sizes[labels])
+        if repeats.max() == 1:
+            raise
+        rows = np.repeat(np.arange(len(labels)), repeats)
+        params = {name: take_per_row(value, rows, len(labels)) for name, value in params.items()}
+        return fit_copy(estimator, take_rows(X, rows), take_rows(y, rows), params, may_repeat=False)
+    return model

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from coresift.gsgp import GSGPRegressor
+from coresift.symbolic.gsgp import GSGPRegressor
 
 # A forest's cost barely grows with classes and features, but boosting's grows slower with rows.
 MOST_FOREST_ROWS = 20_000

@@ -6,17 +6,16 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from coresift.evaluation.trial import Metric
 from coresift.kernels.arguments import Seed, check_count, draw_seed
 from coresift.kernels.subsets import Subsets
+from coresift.learners.scoring import Metric
 from coresift.plots.axes import axes_or_new, show_sizes
-from coresift.selectors.base import Table
+from coresift.problem import Problem
+from coresift.problem.containers import as_table
+from coresift.problem.splits import Split
+from coresift.problem.strata import stratified_order
 from coresift.selectors.evocore import EvoCore
-from coresift.selectors.evocore.objective import build_objective
-from coresift.selectors.random_sample import stratified_order
-from coresift.selectors.split import Split
-from coresift.tables.containers import as_table
-from coresift.tables.target import read_target
+from coresift.selectors.evocore.objective import build_fitness
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,21 +53,19 @@ def plot_front(
     validate_data(selector, X, skip_check_array=True, reset=False)
     if X.shape[0] != selector._rows_in:
         raise ValueError(f"the selector was fitted on {selector._rows_in} rows, not {X.shape[0]}")
-    table = Table(X, read_target(y, X.shape[0], selector.task_))
-    split = Split(selector._training_indices, selector.validation_indices_)
     seed = draw_seed(random_state)
-    objective = build_objective(
-        table, split, selector.estimator, selector.scoring, seed, selector.n_jobs
-    )
+    learner, problem = selector._learner_for(Problem.read(X, y, selector.task_), X.shape[0], seed)
+    split = Split(selector._training_indices, selector.validation_indices_)
+    fitness = build_fitness(problem, split, learner, selector.n_jobs)
 
     front, rng = selector.front_, np.random.default_rng(seed)
-    ladder = np.geomspace(front["size"][0], front["size"][-1], RANDOM_SIZES)
-    sizes = np.unique(ladder.round().astype(int))
-    target = table.target.take(split.training)
+    spread_out = np.geomspace(front["size"][0], front["size"][-1], RANDOM_SIZES)
+    sizes = np.unique(spread_out.round().astype(int))
+    target = problem.target.take(split.training)
     orders = [stratified_order(target, rng) for _ in range(check_count("repeats", repeats))]
     subsets = [order[:size] for size in sizes for order in orders] + orders[:1]
-    scores = objective.fitness.report(Subsets.pack(subsets, len(split.training)))[1]
-    metric = Metric.of(objective.scoring)
+    scores = fitness.report(Subsets.pack(subsets, len(split.training)))[1]
+    metric = Metric.of(learner.scorer.scoring)
     scores = np.where(np.isinf(scores), np.nan, metric.sign * scores)
     front = front.with_columns(pl.col("train_score", "validation_score") * metric.sign)
     random = scores[:-1].reshape(len(sizes), -1)

@@ -1,16 +1,17 @@
 """Which rows a selection kept."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coresift.embedding import embed
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Floats, Indices
 from coresift.plots.axes import axes_or_new, literal
-from coresift.tables.containers import as_table, take_rows
-from coresift.tables.features import TableEncoder
-from coresift.tables.scaling import balance
-from coresift.tables.target import Target, Task, read_target
+from coresift.problem.containers import as_table, take_rows
+from coresift.problem.inputs import Inputs
+from coresift.problem.scaling import balance
+from coresift.problem.target import Target, Task, read_target
+from coresift.selectors.embedding import embed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,15 +33,21 @@ def plot_selection(
     ax : matplotlib.axes.Axes, optional
         By default a new figure's.
     """
-    ax, X, rng = axes_or_new(ax), as_table(X), np.random.default_rng(0)
+    ax, X = axes_or_new(ax), as_table(X)
     kept = _positions(kept, X.shape[0])
+    return draw_selection(
+        ax, lambda rows: Inputs(take_rows(X, rows)).features, X.shape[0], kept, embedding
+    )
+
+
+def draw_selection(
+    ax: "Axes", features: Callable[[Indices], Floats], rows: int, kept: Indices, embedding: Any
+) -> "Axes":
+    rng = np.random.default_rng(0)
     dropped, kept = (
-        rng.permutation(rows)[:MOST_POINTS]
-        for rows in (np.delete(np.arange(X.shape[0]), kept), kept)
+        rng.permutation(own)[:MOST_POINTS] for own in (np.delete(np.arange(rows), kept), kept)
     )
-    points = embed(
-        balance(TableEncoder().fit_transform(take_rows(X, np.append(dropped, kept)))), embedding, 0
-    )
+    points = embed(balance(features(np.append(dropped, kept))), embedding, 0)
     # A lone feature is spread upwards at random.
     across, up = points[:, 0], points[:, 1] if points.shape[1] > 1 else rng.random(len(points))
     for part, size, colour, label in [

@@ -1,61 +1,139 @@
-"""What all selectors share: reading the table, `keep`, and handing the user's rows back."""
+"""What all selectors share: `keep`, the rows that must be kept, and checking what they choose."""
 
 import math
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
-from coresift.kernels.arguments import Floats, Indices, Seed, draw_seed
-from coresift.learners.estimators import task_of
+from coresift.kernels.arguments import Floats, Indices, check_seconds, draw_seed
+from coresift.learners.estimators import rows_per_class, task_of
+from coresift.learners.learner import Learner
+from coresift.problem import Problem
+from coresift.problem.containers import take_rows
+from coresift.problem.strata import essentials_first, least_size, places_in_class
+from coresift.support.naming import top_level
+from coresift.support.progress import Deadline, Progress, progress_bar
 from coresift.support.stored import StoredEstimator
-from coresift.tables.containers import as_table, take_rows
-from coresift.tables.features import TableEncoder
-from coresift.tables.target import Target, Task, read_target, read_weights
+from coresift.support.threads import limited_libraries
+
+PER_ROW_PARAMETERS = ("sample_weight", "groups", "always_keep")
+
+
+@top_level
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What a selector's `choose` returns.
+
+    Parameters
+    ----------
+    rows : array of int
+        Distinct positions in the problem, in any order.
+    weights : array, optional
+        One for each row, if the rows are meant to be trained on with weights.
+    """
+
+    rows: Indices
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
-class Table:
-    """A checked training set."""
+class Context:
+    """What one run of a selector may spend.
 
-    given: Any
-    """The features in the user's container."""
-    target: Target
+    Attributes
+    ----------
+    count : int
+        The most rows to keep: `keep` as a number, or all of them for a selector without it.
+    seed : int
+    learner : Learner or None
+        The selector's `estimator` and `scoring`, if it has an estimator.
+    n_jobs : int or None
+    progress : callable
+        Takes the finished share of the work.
+    deadline : Deadline
+        The selector's `max_time`, which ``deadline.is_late()`` checks.
+    """
 
-    def __len__(self) -> int:
-        return len(self.target.values)
+    count: int
+    seed: int
+    learner: Learner | None
+    n_jobs: int | None
+    progress: Progress
+    deadline: Deadline
 
-    def encode(self) -> Floats:
-        """The features as finite numbers. The result may be the user's array: never write to it."""
-        return TableEncoder().fit_transform(self.given)
-
-    def take(self, rows: Indices) -> "Table":
-        return Table(take_rows(self.given, rows), self.target.take(rows))
-
-
-class Weighted(NamedTuple):
-    """The result of a method that gives its rows weights."""
-
-    rows: Indices
-    weights: Floats
+    @property
+    def required_learner(self) -> Learner:
+        if self.learner is None:
+            raise ValueError("this method needs an estimator")
+        return self.learner
 
 
+Choose = Callable[[Problem, Context], Selection]
+
+
+@top_level
 class Selector(StoredEstimator, ABC):
-    """Subclasses have `task` and `random_state` parameters, and write `_select`."""
+    """The base of every selector. A new one is a scikit-learn constructor and `choose`.
 
-    task: Task
-    random_state: Seed
+    These constructor parameters are optional, and have their usual meaning where they exist:
+    `keep`, `task`, `random_state`, `n_jobs`, `verbose`, `max_time`, `estimator`, `scoring` and
+    `pos_label`. The class attributes declare what a method does, and `check_selector` holds it
+    to them.
+
+    Attributes
+    ----------
+    tasks : tuple of str
+        Any other task is refused.
+    exact_size : bool
+        It keeps exactly `keep` rows, rather than at most that many.
+    keeps_classes : bool
+        It keeps a row of every class.
+    gives_weights : bool
+        Its rows come with weights.
+    builds_around : bool
+        `choose` sees the rows in ``problem.always_keep``, and they count toward
+        ``context.count``. Otherwise it sees only the other rows, and a count that leaves room.
+
+    Examples
+    --------
+    >>> class Largest(Selector):
+    ...     def __init__(self, keep=0.1):
+    ...         self.keep = keep
+    ...     def choose(self, problem, context):
+    ...         return Selection(problem.features[:, 0].argsort()[-context.count :])
+    >>> Largest(keep=2).fit_resample([[3], [1], [2]], [0.3, 0.1, 0.2])
+    ([[3], [2]], [0.3, 0.2])
+    """
+
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
+    exact_size: ClassVar[bool] = True
+    keeps_classes: ClassVar[bool] = False
+    gives_weights: ClassVar[bool] = False
+    builds_around: ClassVar[bool] = False
+
+    __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 
     @abstractmethod
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices | Weighted:
-        """The distinct rows to keep, in any order."""
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        """At most ``context.count`` rows of `problem`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        always_keep: Any = None,
+    ) -> Self:
         """Choose the rows, and leave their positions in `sample_indices_`.
 
         Parameters
@@ -64,28 +142,117 @@ class Selector(StoredEstimator, ABC):
             Text columns and missing cells are allowed.
         y : array or series of shape (rows,)
         sample_weight : array of shape (rows,), optional
-            Does not steer the selection. The kept rows' weights go to `sample_weight_`.
+            A method that fits an estimator trains and scores it with these. The kept rows'
+            weights go to `sample_weight_`.
+        groups : array of shape (rows,), optional
+            A method that holds rows out holds out whole groups.
+        always_keep : array, optional
+            A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
-        return self._fit(X, y, sample_weight)
+        task = task_of(getattr(self, "estimator", None), getattr(self, "task", "auto"))
+        return self._fit(Problem.read(X, y, task, sample_weight, groups, always_keep))
 
     def fit_resample(self, X: Any, y: Any, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
         kept = self.fit(X, y, **fit_params).sample_indices_
         return take_rows(X, kept), take_rows(y, kept)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
-        X = as_table(X)
-        validate_data(self, X, skip_check_array=True)
-        target = read_target(y, X.shape[0], task_of(getattr(self, "estimator", None), self.task))
-        weights = read_weights(sample_weight, X.shape[0])
-        kept = self._select(Table(X, target), draw_seed(self.random_state), **options)
-        self.task_ = target.task
-        self.sample_indices_ = np.sort(kept.rows if isinstance(kept, Weighted) else kept)
-        self.sample_weight_ = None if weights is None else weights[self.sample_indices_]
-        if isinstance(kept, Weighted):
-            own = kept.weights[np.argsort(kept.rows)]
-            self.sample_weight_ = own if self.sample_weight_ is None else own * self.sample_weight_
+    def get_metadata_routing(self) -> Any:
+        """What `fit` requests is requested for `fit_resample`, which imbalanced-learn calls."""
+        request = super().get_metadata_routing()
+        request.fit_resample = copy(request.fit)
+        request.fit_resample.method = "fit_resample"
+        return request
+
+    def set_fit_resample_request(self, **requests: Any) -> Self:
+        """The same as `set_fit_request`, under the name that imbalanced-learn's samplers use."""
+        return self.set_fit_request(**requests)
+
+    def _fit(
+        self,
+        problem: Problem,
+        deadline: Deadline | None = None,
+        progress: Progress | None = None,
+        choose: Choose | None = None,
+    ) -> Self:
+        """Fit on a problem that is already read, within a larger run's limits if they are given."""
+        name, target = type(self).__name__, problem.target
+        deadline = deadline or Deadline(check_seconds(getattr(self, "max_time", None)))
+        if target.task not in self.tasks:
+            raise ValueError(f"{name} is for {' and '.join(self.tasks)}, not {target.task}")
+        validate_data(self, problem.take(np.arange(1)).given, skip_check_array=True)
+        seed, problem = (
+            draw_seed(getattr(self, "random_state", None)),
+            problem.without_empty_classes(),
+        )
+        count = self._count(problem)
+        problem = self._with_enough_of_each_class(problem, count, seed)
+        is_shown = bool(getattr(self, "verbose", False)) and not progress
+        with limited_libraries(), progress_bar(name, is_shown) as own_progress:
+            n_jobs = getattr(self, "n_jobs", None)
+            context = Context(count, seed, None, n_jobs, progress or own_progress, deadline)
+            run = self._run if self.builds_around else self._run_on_the_rest
+            selection = run(choose or self.choose, problem, context)
+        order = np.argsort(selection.rows)
+        self.task_, self.sample_indices_ = target.task, selection.rows[order]
+        self.sample_weight_ = None if selection.weights is None else selection.weights[order]
+        if problem.weights is not None:
+            own = 1 if self.sample_weight_ is None else self.sample_weight_
+            self.sample_weight_ = own * problem.weights[self.sample_indices_]
         return self
+
+    def _refit(self, problem: Problem) -> Self:
+        """A fitted copy, for a larger problem than the one that this was fitted and judged on."""
+        return copy(self)._fit(problem)
+
+    def _count(self, problem: Problem) -> int:
+        return count_kept(self.keep, problem) if hasattr(self, "keep") else len(problem)
+
+    def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
+        """The estimator, if any, and the problem as it should see it."""
+        return getattr(self, "estimator", None), problem
+
+    def _learner_for(self, problem: Problem, count: int, seed: int) -> tuple[Any, Problem]:
+        estimator, problem = self._estimator_for(problem, count)
+        if estimator is None:
+            return None, problem
+        metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
+        return Learner(estimator, problem.target, *metric, seed=seed), problem
+
+    def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
+        """An estimator that splits its rows again cannot train on a class of one row."""
+        target, estimator = problem.target, getattr(self, "estimator", None)
+        if not target.n_classes or (needed := rows_per_class(estimator, count)) == 1:
+            return problem
+        order = np.random.default_rng(seed).permutation(len(problem))
+        order = essentials_first(order, target, problem.always_keep)
+        places = np.where(problem.always_keep[order], -1, places_in_class(order, target))
+        wanted = order[places < needed][np.argsort(places[places < needed], kind="stable")]
+        return problem.keeping(wanted[:count])
+
+    def _run(self, choose: Choose, problem: Problem, context: Context) -> Selection:
+        learner, problem = self._learner_for(problem, context.count, context.seed)
+        selection = choose(problem, replace(context, learner=learner))
+        return _checked(selection, type(self).__name__, problem, context.count)
+
+    def _run_on_the_rest(self, choose: Choose, problem: Problem, context: Context) -> Selection:
+        """Choose among the rows that need not be kept, and add those that must."""
+        forced, free = np.flatnonzero(problem.always_keep), np.flatnonzero(~problem.always_keep)
+        if not len(forced):
+            return self._run(choose, problem, context)
+        weights = np.ones(len(problem)) if self.gives_weights else None
+        rows, room = forced, context.count - len(forced)
+        if room:
+            rest = problem.take(free).without_empty_classes()
+            room = max(room, rest.target.n_classes) if self.keeps_classes else room
+            chosen = self._run(choose, rest, replace(context, count=room))
+            rows = np.append(forced, free[chosen.rows])
+            if chosen.weights is not None:
+                weights = np.ones(len(problem))
+                weights[free[chosen.rows]] = chosen.weights
+        # It may have kept a row of a class that has one already, and for which there is no room.
+        rows = essentials_first(rows, problem.target, problem.always_keep)[: context.count]
+        return Selection(rows, None if weights is None else weights[rows])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -94,39 +261,73 @@ class Selector(StoredEstimator, ABC):
         return tags
 
 
-def count_kept(keep: Any, table: Table) -> int:
+def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selection:
+    """What a `choose` returned, with the rows that must be kept, or an error that names it."""
+    if not isinstance(selection, Selection):
+        raise ValueError(f"{name}.choose must return a Selection, not {type(selection).__name__}")
+    rows, weights = np.asarray(selection.rows), selection.weights
+    if not rows.size and not problem.always_keep.any():
+        raise ValueError(f"{name} chose no rows")
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise ValueError(
+            f"{name} must choose 1-D row positions, not {rows.dtype} of shape {rows.shape}"
+        )
+    if len(outside := rows[(rows < 0) | (rows >= len(problem))]):
+        raise ValueError(f"{name} chose row {outside[0]}, out of range for {len(problem)} rows")
+    rows = rows.astype(np.intp)
+    if (repeats := np.bincount(rows, minlength=1)).max() > 1:
+        raise ValueError(f"{name} chose repeated rows, such as row {repeats.argmax()}")
+    added = np.setdiff1d(np.flatnonzero(problem.always_keep), rows)
+    if (size := len(rows) + len(added)) > count:
+        raise ValueError(f"{name} chose too many rows: {size}, where keep allows {count}")
+    if weights is not None:
+        weights = np.asarray(weights, np.float64)
+        if weights.shape != rows.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"{name} must give each row one finite weight of at least 0")
+        weights = np.append(weights, np.ones(len(added)))
+    return Selection(np.append(rows, added), weights)
+
+
+def run_selector(selector: Any, problem: Problem) -> Selection:
+    """Fit any object with a selector's interface. Ours share the problem's encoding."""
+    if type(selector).fit is Selector.fit:
+        selector._fit(problem)
+    else:
+        forced = problem.always_keep if problem.always_keep.any() else None
+        given = zip(PER_ROW_PARAMETERS, (problem.weights, problem.groups, forced), strict=True)
+        extra = {
+            name: value
+            for name, value in given
+            if value is not None and has_fit_parameter(selector, name)
+        }
+        selector.fit(problem.given, problem.target.given, **extra)
+    return Selection(selector.sample_indices_, getattr(selector, "sample_weight_", None))
+
+
+def count_kept(keep: Any, problem: Problem) -> int:
     """`keep` as a number of rows, with room for one of every class."""
-    rows, classes = len(table), table.target.n_classes
-    if isinstance(keep, Integral) and not isinstance(keep, bool):
-        if not 1 <= int(keep) <= rows:
-            raise ValueError(f"keep={keep} is impossible: it must be from 1 to the {rows} rows")
-        if int(keep) < classes:
-            raise ValueError(f"keep={keep} is too few to hold one row of each of {classes} classes")
-        return int(keep)
-    if isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1:
+    rows, forced = len(problem), int(problem.always_keep.sum())
+    is_count = isinstance(keep, Integral) and not isinstance(keep, bool)
+    if is_count and not 1 <= int(keep) <= rows:
+        raise ValueError(f"keep={keep} is impossible: it must be from 1 to the {rows} rows")
+    if not is_count and (
+        isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1
+    ):
         raise ValueError(
             f"keep={keep!r} is impossible: give a row count, or a fraction above 0 and up to 1.0"
         )
-    count = math.floor(float(keep) * rows + 0.5)
-    if count < classes:
+    count = int(keep) if is_count else math.floor(float(keep) * rows + 0.5)
+    if count < forced:
+        raise ValueError(f"keep={keep} is {count} rows, fewer than the {forced} in always_keep")
+    least, classes = least_size(problem.target, problem.always_keep), problem.target.n_classes
+    beside = f" beside the {forced} in always_keep" if forced else ""
+    if count < least and is_count:
+        raise ValueError(
+            f"keep={keep} is too few to hold one row of each of {classes} classes{beside}"
+        )
+    if count < least and classes:
         warnings.warn(
-            f"keep={keep} is {count} of {rows} rows; keeping {classes}, one for each class",
+            f"keep={keep} is {count} of {rows} rows; keeping {least}, one for each class{beside}",
             stacklevel=2,
         )
-    return max(count, classes, 1)
-
-
-def classes_first(ranking: Indices, target: Target) -> Indices:
-    """`ranking`, with each class's best row moved to the front."""
-    if not target.n_classes:
-        return ranking
-    leaders = np.sort(np.unique(target.labels[ranking], return_index=True)[1])
-    return np.concatenate([ranking[leaders], np.delete(ranking, leaders)])
-
-
-def stand_ins(kept: Indices, target: Target, ranking: Indices) -> Indices:
-    """The first row in `ranking` of each class that `kept` lacks, or of an empty selection."""
-    if not target.n_classes:
-        return ranking[: int(not len(kept))]
-    leaders = ranking[np.unique(target.labels[ranking], return_index=True)[1]]
-    return leaders[~np.isin(target.labels[leaders], target.labels[kept])]
+    return max(count, least)

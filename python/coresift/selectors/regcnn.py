@@ -1,19 +1,20 @@
 """Condensed nearest neighbours: only the rows that the others do not predict."""
 
-from typing import Any
-
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed, check_not_negative
+from coresift.kernels.arguments import Seed, check_not_negative
 from coresift.kernels.neighbours import knn
-from coresift.selectors.base import Selector, Table
-from coresift.selectors.neighbourhoods import survey
-from coresift.tables.target import Task
+from coresift.problem import Problem
+from coresift.problem.target import Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.neighbourhoods import find_neighbourhoods
+from coresift.support.naming import top_level
 
 # Rows join in batches of this share of those kept, so that the searches number about log(rows).
 GROWTH = 1 / 8
 
 
+@top_level
 class RegCNN(Selector):
     """Start from one row, and add rows until the nearest kept row predicts each of the others.
 
@@ -51,6 +52,8 @@ class RegCNN(Selector):
     Kordos and Blachnik, "Instance Selection with Neural Networks for Regression Problems", 2012.
     """
 
+    keeps_classes = builds_around = True
+
     def __init__(
         self,
         *,
@@ -68,14 +71,16 @@ class RegCNN(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+    def choose(self, problem: Problem, context: Context) -> Selection:
         alpha = check_not_negative("alpha", self.alpha)
-        inputs, targets, gaps = survey(table, self.k, self.p, self.n_jobs)
-        thresholds = np.zeros(len(table)) if table.target.n_classes else alpha * gaps.std(axis=1)
-        order = np.random.default_rng(seed).permutation(len(table))
-        is_kept = np.zeros(len(table), bool)
-        nearest, reach = np.zeros(len(table), np.intp), np.full(len(table), np.inf)
-        joining = order[:1]
+        inputs, targets, gaps = find_neighbourhoods(problem, self.k, self.p, self.n_jobs)
+        thresholds = (
+            np.zeros(len(problem)) if problem.target.n_classes else alpha * gaps.std(axis=1)
+        )
+        order = np.random.default_rng(context.seed).permutation(len(problem))
+        is_kept = np.zeros(len(problem), bool)
+        nearest, reach = np.zeros(len(problem), np.intp), np.full(len(problem), np.inf)
+        joining = np.flatnonzero(problem.always_keep) if problem.always_keep.any() else order[:1]
         while len(joining):
             is_kept[joining] = True
             distances, places = knn(
@@ -86,4 +91,4 @@ class RegCNN(Selector):
             nearest[closer], reach[closer] = rows[closer], distances[closer]
             is_missed = ~is_kept & (np.abs(targets[nearest] - targets) > thresholds)
             joining = np.sort(order[is_missed[order]][: 1 + int(is_kept.sum() * GROWTH)])
-        return np.flatnonzero(is_kept)
+        return Selection(np.flatnonzero(is_kept))

@@ -1,16 +1,23 @@
 """Edited nearest neighbours: a filter for noisy rows."""
 
-from typing import Any
+import warnings
 
 import numpy as np
 from scipy import stats
 
 from coresift.kernels.arguments import Indices, Seed, check_not_negative
-from coresift.selectors.base import Selector, Table, stand_ins
-from coresift.selectors.neighbourhoods import survey
-from coresift.tables.target import Task
+from coresift.problem import Problem
+from coresift.problem.strata import rows_for_missing_classes
+from coresift.problem.target import Target, Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.neighbourhoods import find_neighbourhoods
+from coresift.support.naming import top_level
+
+# A class that keeps less than this share of its rows gets a warning.
+LEAST_CLASS_SHARE = 0.5
 
 
+@top_level
 class RegENN(Selector):
     """Drop the rows whose target their neighbours contradict.
 
@@ -50,6 +57,8 @@ class RegENN(Selector):
     Kordos and Blachnik, "Instance Selection with Neural Networks for Regression Problems", 2012.
     """
 
+    keeps_classes = builds_around = True
+
     def __init__(
         self,
         *,
@@ -67,12 +76,29 @@ class RegENN(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+    def choose(self, problem: Problem, context: Context) -> Selection:
         alpha = check_not_negative("alpha", self.alpha)
-        gaps = survey(table, self.k, self.p, self.n_jobs).gaps
-        if table.target.n_classes:
+        gaps = find_neighbourhoods(problem, self.k, self.p, self.n_jobs).gaps
+        if problem.target.n_classes:
             excess = stats.mode(gaps, axis=1).count - (gaps == 0).sum(axis=1)
         else:
             excess = np.abs(gaps.mean(axis=1)) - alpha * gaps.std(axis=1)
-        kept = np.flatnonzero(excess <= 0)
-        return np.append(kept, stand_ins(kept, table.target, np.argsort(excess, kind="stable")))
+        kept = np.flatnonzero((excess <= 0) | problem.always_keep)
+        ranking = np.argsort(excess, kind="stable")
+        kept = np.append(kept, rows_for_missing_classes(kept, problem.target, ranking))
+        if problem.target.n_classes:
+            _warn_of_lost_classes(problem.target, kept)
+        return Selection(kept)
+
+
+def _warn_of_lost_classes(target: Target, kept: Indices) -> None:
+    before, after = target.class_sizes, target.take(kept).class_sizes
+    if len(lost := np.flatnonzero(after < LEAST_CLASS_SHARE * before)):
+        worst = lost[(after / before)[lost].argmin()]
+        others = f", and most rows of {len(lost) - 1} more classes" if len(lost) > 1 else ""
+        warnings.warn(
+            f"RegENN dropped {before[worst] - after[worst]:,} of the {before[worst]:,} rows of "
+            f"class {target.name_of(worst)}{others}, because other classes outvote them; protect a "
+            "rare class with always_keep",
+            stacklevel=2,
+        )

@@ -1,17 +1,17 @@
 """Real rows that cover the table, for any model."""
 
-from typing import Any
-
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed
-from coresift.selectors.base import Selector, Table, count_kept
-from coresift.selectors.covering import represent
-from coresift.support.threads import single_threaded_libraries
-from coresift.tables.scaling import balance
-from coresift.tables.target import Task
+from coresift.kernels.arguments import Seed
+from coresift.problem import Problem
+from coresift.problem.scaling import balance
+from coresift.problem.target import Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.covering import Clustering
+from coresift.support.naming import top_level
 
 
+@top_level
 class Representatives(Selector):
     """Keep the row at the heart of each of `keep` clusters.
 
@@ -39,6 +39,8 @@ class Representatives(Selector):
     ([[1], [101]], [0.6, 5.2])
     """
 
+    keeps_classes = builds_around = True
+
     def __init__(
         self,
         *,
@@ -52,7 +54,8 @@ class Representatives(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        count, rng = count_kept(self.keep, table), np.random.default_rng(seed)
-        with single_threaded_libraries():
-            return represent(balance(table.encode()), table.target, count, rng, self.n_jobs)
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        clustering = Clustering(
+            np.random.default_rng(context.seed), context.n_jobs, context.deadline
+        )
+        return Selection(clustering.represent(balance(problem.features), problem, context.count))

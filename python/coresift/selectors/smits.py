@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from coresift.embedding import embed
-from coresift.kernels.arguments import Floats, Indices, Seed
-from coresift.kernels.smits import DEFAULT_K, Space, Weighting, pose
-from coresift.selectors.base import Selector, Table, classes_first, count_kept
+from coresift.kernels.arguments import Floats, Seed
+from coresift.kernels.smits import DEFAULT_K, Space, Weighting, set_up_weighing
+from coresift.problem import Problem
+from coresift.problem.scaling import scale_to_unit
+from coresift.problem.strata import essentials_first
+from coresift.problem.target import Target, Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.embedding import embed
 from coresift.support.memory import check_memory
-from coresift.support.progress import progress_bar
-from coresift.tables.scaling import scale_to_unit
-from coresift.tables.target import Target, Task
+from coresift.support.naming import top_level
 
 
+@top_level
 class SMITS(Selector):
     """Keep the rows that their neighbours stand in for least.
 
@@ -40,6 +43,7 @@ class SMITS(Selector):
     ----------
     ranking_ : array of shape (rows,)
         Every row, the most important first, so ``ranking_[:m]`` is the selection for ``keep=m``.
+        The rows in `always_keep` lead it.
     weights_ : array of shape (rows,)
         Each row's weight before any removal.
     sample_indices_, sample_weight_, task_
@@ -56,6 +60,8 @@ class SMITS(Selector):
     ----------
     "Instance Selection for Geometric Semantic Genetic Programming", section IV.
     """
+
+    keeps_classes = builds_around = True
 
     def __init__(
         self,
@@ -82,26 +88,24 @@ class SMITS(Selector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        count = count_kept(self.keep, table)
-        if len(table) == 1:
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        if len(problem) == 1:
             raise ValueError("SMITS needs at least 2 rows, but the table has 1 sample")
         k = self.k
         if self.weighting != "nonlinearity":
-            k = min(DEFAULT_K, len(table) - 1) if k is None else k
-        elif table.target.n_classes:
+            k = min(DEFAULT_K, len(problem) - 1) if k is None else k
+        elif problem.target.n_classes:
             raise ValueError(
                 "weighting='nonlinearity' needs a numeric target, but y was read as classes; "
                 "if its values are quantities, pass task='regression'"
             )
-        inputs = embed(scale_to_unit(table.encode()), self.embedding, seed)
+        inputs = embed(scale_to_unit(problem.features), self.embedding, context.seed)
         needs_target = self.space == "xy" or self.weighting == "nonlinearity"
-        targets = _coordinates(table.target) if needs_target else None
-        problem = pose(inputs, targets, self.weighting, self.space, k, self.p)
-        with progress_bar("SMITS", self.verbose) as progress:
-            ranking, self.weights_ = problem.rank(seed, self.n_jobs, progress)
-        self.ranking_ = classes_first(ranking, table.target)
-        return self.ranking_[:count]
+        targets = _coordinates(problem.target) if needs_target else None
+        weighing = set_up_weighing(inputs, targets, self.weighting, self.space, k, self.p)
+        ranking, self.weights_ = weighing.rank(context.seed, self.n_jobs, context.progress)
+        self.ranking_ = essentials_first(ranking, problem.target, problem.always_keep)
+        return Selection(self.ranking_[: context.count])
 
 
 def _coordinates(target: Target) -> Floats:

@@ -1,5 +1,6 @@
-"""The progress bar, and the budget that drives it in a search."""
+"""The progress bar, and the limits on time and evaluations that drive it in a search."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,16 +23,49 @@ def progress_bar(label: str, verbose: bool) -> Iterator[Progress]:
         show(1.0)
 
 
-class Budget:
-    """Counts evaluations against a limit, and optionally seconds too."""
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share: progress(start + share * (end - start))
 
-    def __init__(self, evaluations: int, seconds: float | None, progress: Progress) -> None:
-        self.limit = evaluations
+
+class Deadline:
+    """A time limit that starts now. `was_missed` tells whether anyone was told to hurry."""
+
+    def __init__(self, seconds: float | None = None, whole: "Deadline | None" = None) -> None:
+        self.seconds = math.inf if seconds is None else seconds
+        self.was_missed = False
+        self._start, self._whole = time.monotonic(), whole
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    @property
+    def seconds_left(self) -> float:
+        return self.seconds - self.elapsed
+
+    def is_late(self, needed: float = 0) -> bool:
+        """Whether a step of `needed` seconds would end too late. The caller then skips it."""
+        if is_late := self.seconds_left <= needed:
+            self._miss()
+        return is_late
+
+    def part(self, share: float) -> "Deadline":
+        """A limit for one stage, with this share of the time that is left."""
+        return Deadline(max(self.seconds_left * share, 1e-9), self)
+
+    def _miss(self) -> None:
+        self.was_missed = True
+        if self._whole:
+            self._whole._miss()
+
+
+class Budget:
+    """Counts evaluations against a limit, and heeds a deadline too."""
+
+    def __init__(self, evaluations: int, deadline: Deadline, progress: Progress) -> None:
+        self.limit, self.deadline, self.progress = evaluations, deadline, progress
         self.spent = 0
-        self.timed_out = False
-        self._seconds = seconds
-        self._progress = progress
-        self._start = time.monotonic()
+        self._timed_out = False
 
     @property
     def share(self) -> float:
@@ -39,32 +73,23 @@ class Budget:
 
         The clock only counts after a quarter of the time, so a generous limit changes no result.
         """
-        elapsed = self._time_share()
+        elapsed = self.deadline.elapsed / self.deadline.seconds
         return max(self.spent / self.limit, elapsed if elapsed > 0.25 else 0)
 
     @property
     def left(self) -> int:
         """Evaluations that may still start. The first batch always may."""
-        return 0 if self.timed_out else max(0, self.limit - self.spent)
+        return 0 if self._timed_out else max(0, self.limit - self.spent)
 
-    def spend(self, evaluations: int) -> None:
+    def spend(self, evaluations: int, next_seconds: float = 0) -> None:
         self.spent += evaluations
-        self.timed_out = self.spent < self.limit and self.is_late()
-        self._progress(self.share)
-
-    def is_late(self, share: float = 1) -> bool:
-        return self._time_share() >= share
-
-    def seconds_left(self) -> float | None:
-        return None if self._seconds is None else self._seconds * (1 - self._time_share())
+        self._timed_out = self.spent < self.limit and self.deadline.is_late(next_seconds)
+        self.progress(self.share)
 
     def batch(self, most: int) -> int:
-        """Up to `most` evaluations, and few enough to end near the time limit."""
-        if self._seconds is not None:
-            elapsed = max(time.monotonic() - self._start, 1e-9)
-            in_time = self.spent / elapsed * (self._seconds - elapsed) / 2
+        """Up to `most` evaluations, and few enough to end near the deadline."""
+        if self.deadline.seconds < math.inf:
+            rate = self.spent / max(self.deadline.elapsed, 1e-9)
+            in_time = rate * self.deadline.seconds_left / 2
             most = min(most, 4 + int(min(max(in_time, 0), self.spent)))
         return min(most, self.left)
-
-    def _time_share(self) -> float:
-        return (time.monotonic() - self._start) / self._seconds if self._seconds else 0.0

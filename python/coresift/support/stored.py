@@ -1,36 +1,42 @@
-"""The version on everything that users pickle.
+"""What users pickle: its format version, and names that no move of a module breaks."""
 
-A pickle names its class's module and attributes. A release that changes either must raise
-`FORMAT_VERSION` and migrate older states.
-"""
-
+import inspect
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 1
+from coresift.support import format_1
+
+FORMAT_VERSION = 2
+# Each takes a state to the next format.
+MIGRATIONS = {1: format_1.migrate}
 
 
 def with_version(state: dict[str, Any]) -> dict[str, Any]:
     return {**state, "_format_version": FORMAT_VERSION}
 
 
-def check_version(owner: object, state: dict[str, Any]) -> dict[str, Any]:
-    """`state` without its version, if this release can read it."""
+def upgraded(owner: object, state: dict[str, Any]) -> dict[str, Any]:
+    """`state` in today's format, without its version."""
     state = dict(state)
-    if (version := state.pop("_format_version", None)) != FORMAT_VERSION:
+    version = state.pop("_format_version", None)
+    if version not in (*MIGRATIONS, FORMAT_VERSION):
         raise ValueError(
             f"this {type(owner).__name__} was stored in format {version}, and this coresift "
-            f"reads format {FORMAT_VERSION}; upgrade coresift"
+            f"reads formats up to {FORMAT_VERSION}; upgrade coresift"
         )
+    for step in range(version, FORMAT_VERSION):
+        state = MIGRATIONS[step](type(owner), state)
     return state
 
 
 class StoredEstimator(BaseEstimator):
-    """An estimator whose pickles carry the format version."""
+    """Its pickles carry the format version. A parameter that one lacks gets its default."""
 
     def __getstate__(self) -> dict[str, Any]:
         return with_version(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(check_version(self, state))
+        parameters = inspect.signature(type(self).__init__).parameters.values()
+        defaults = {own.name: own.default for own in parameters if own.default is not own.empty}
+        super().__setstate__(defaults | upgraded(self, state))

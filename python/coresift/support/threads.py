@@ -41,8 +41,8 @@ def _libraries(modules_loaded: int) -> ThreadpoolController:
 
 
 @contextmanager
-def single_threaded_libraries() -> Iterator[None]:
-    """Limit BLAS and OpenMP to one thread.
+def limited_libraries(threads: int = 1) -> Iterator[None]:
+    """Limit BLAS and OpenMP, by default to one thread.
 
     Their idle threads spin and slow ours down, their sums can depend on the thread count, and
     OpenMP's threads hang in a forked child.
@@ -52,9 +52,14 @@ def single_threaded_libraries() -> Iterator[None]:
         # BLAS has one limit for the process, which only the thread that set it can restore.
         if _blas_owner.acquire(blocking=False):
             limits.callback(_blas_owner.release)
-            limits.enter_context(libraries.select(user_api="blas").limit(limits=1))
-        limits.enter_context(libraries.select(user_api="openmp").limit(limits=1))
+            limits.enter_context(libraries.select(user_api="blas").limit(limits=threads))
+        limits.enter_context(libraries.select(user_api="openmp").limit(limits=threads))
         yield
+
+
+def threads_for_libraries(n_jobs: int | None) -> int:
+    """OpenMP's threads hang in a forked child, so an estimator only gets one there."""
+    return 1 if is_child_process() else count_threads(n_jobs)
 
 
 def is_child_process() -> bool:

@@ -1,17 +1,22 @@
 """Independent jobs on local processes or a Dask cluster, one thread each."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
+import psutil
 from joblib import Parallel, delayed
 
 from coresift.support.extras import require
 from coresift.support.silence import no_warnings
-from coresift.support.threads import count_threads, is_child_process, single_threaded_libraries
+from coresift.support.threads import count_threads, is_child_process, limited_libraries
 
 CONNECT_SECONDS = 10
+WATCH_SECONDS = 0.2
 
 
 class Job(NamedTuple):
@@ -48,9 +53,28 @@ def open_workers(scheduler: str | None, n_jobs: int | None) -> Iterator[Workers]
         yield _Cluster(client)
 
 
+def process_options() -> dict[str, Any]:
+    """For joblib's `Parallel`: workers that end when this process does, however it ends."""
+    if is_child_process():
+        return {"backend": "threading"}
+    return {"initializer": _end_with, "initargs": (os.getpid(),)}
+
+
+def _end_with(owner: int) -> None:
+    parent = os.getppid()
+
+    def watch() -> None:
+        # An orphan gets a new parent, except on Windows.
+        while os.getppid() == parent and psutil.pid_exists(owner):
+            time.sleep(WATCH_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _attempt(position: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
     try:
-        with single_threaded_libraries():
+        with limited_libraries():
             return position, function(*arguments)
     except Exception as error:
         return position, Failure(type(error).__name__, str(error))
@@ -82,8 +106,8 @@ class _Local(NamedTuple):
             delayed(_attempt)(nth, waiting[nth].function, *waiting[nth].arguments)
             for nth in positions
         ]
-        backend = "threading" if is_child_process() else None
-        pool = Parallel(self.processes, backend, return_as="generator_unordered", batch_size=1)
+        options = {**process_options(), "return_as": "generator_unordered", "batch_size": 1}
+        pool = Parallel(self.processes, **options)
         for position, result in pool(calls):
             del waiting[position]
             yield position, result

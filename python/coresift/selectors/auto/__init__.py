@@ -1,31 +1,34 @@
 """A race between our methods under the user's estimator, then swaps that improve the winner."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
 
-from coresift.fitness.metrics import default_scoring
-from coresift.kernels.arguments import Indices, Seed, check_count, check_seconds
-from coresift.learners.estimators import seeded_clone
+from coresift.kernels.arguments import Indices, Seed, check_count
+from coresift.learners.estimators import seeded_cv
 from coresift.learners.models import default_model, make_model
-from coresift.selectors.auto.entrants import line_up
-from coresift.selectors.auto.learner import Learner, Referee
+from coresift.problem import Problem
+from coresift.problem.scaling import balance
+from coresift.problem.splits import Split, split_rows
+from coresift.problem.strata import least_size
+from coresift.problem.target import Task
+from coresift.selectors.auto.lineup import line_up
 from coresift.selectors.auto.polish import polish
-from coresift.selectors.auto.race import Race
-from coresift.selectors.base import Selector, Table, count_kept
+from coresift.selectors.auto.race import Judge, enter, race
+from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.split import Split, split_rows
-from coresift.support.progress import Budget, progress_bar
+from coresift.support.naming import top_level
+from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
-from coresift.support.threads import single_threaded_libraries
-from coresift.tables.features import check_features
-from coresift.tables.scaling import balance
-from coresift.tables.target import Task
 
+# Of a time limit, what the race may use if its winner is to select again from all rows.
+RACE_TIME_SHARE = 0.6
 VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 10_000
 
 
+@top_level
 class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
@@ -41,6 +44,9 @@ class AutoSelector(Selector):
         A number of rows, or a fraction of them.
     scoring : str or callable, optional
         As in scikit-learn. By default weighted F1, or negated RMSE.
+    pos_label : label, optional
+        The class that a two-class score such as "f1" is about. By default 1 if that is a label,
+        and otherwise the rarer class.
     max_time : float, optional
         Start no new step after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
@@ -49,7 +55,8 @@ class AutoSelector(Selector):
         estimator's kind.
     cv : int, splitter or iterable, optional
         Its first split gives the held-out rows. By default a fifth, at most 10,000, stratified or
-        by `groups`.
+        by `groups`. With a splitter for time order, such as `TimeSeriesSplit`, the race is judged
+        on the last split, and its winner then selects from all rows.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
     n_jobs : int, optional
@@ -62,8 +69,10 @@ class AutoSelector(Selector):
     scores_ : dict
         Each method's score on the held-out rows; higher is better. Empty if every row is kept.
     best_selector_ : selector
-        The winner, fitted on the rows outside `validation_indices_`. If it is "prototypes", or
-        `keep` is over half of those rows, it is fitted again on all rows in place of the swaps.
+        The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
+    reselected_ : bool
+        Whether the winner selected again from all rows, in place of the swaps. It does in time
+        order, if it is "prototypes", and if `keep` is over half of the rows not held out.
     best_score_ : float
         The held-out score after the swaps. The held-out rows chose it, so it is optimistic.
     validation_indices_ : array
@@ -82,12 +91,16 @@ class AutoSelector(Selector):
     (50, True)
     """
 
+    keeps_classes = builds_around = True
+    best_selector_: Selector
+
     def __init__(
         self,
         estimator: Any = None,
         *,
         keep: float = 0.1,
         scoring: Any = None,
+        pos_label: Any = None,
         max_time: float | None = None,
         max_evaluations: int | None = None,
         cv: Any = None,
@@ -99,6 +112,7 @@ class AutoSelector(Selector):
         self.estimator = estimator
         self.keep = keep
         self.scoring = scoring
+        self.pos_label = pos_label
         self.max_time = max_time
         self.max_evaluations = max_evaluations
         self.cv = cv
@@ -107,61 +121,74 @@ class AutoSelector(Selector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the rows. No group is on both sides of the race's split."""
-        return self._fit(X, y, sample_weight, groups=groups)
-
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        count = count_kept(self.keep, table)
-        check_seconds(self.max_time)
+    def choose(self, problem: Problem, context: Context) -> Selection:
         if self.max_evaluations is not None:
             check_count("max_evaluations", self.max_evaluations)
-        estimator = self.estimator
-        if estimator is None:
-            estimator = make_model(default_model(count), table.target.task)
-            # Trees work in float32, which balanced values cannot overflow.
-            table = Table(balance(table.encode()), table.target)
-        check_features(table.given)
-        scoring = default_scoring(table.target) if self.scoring is None else self.scoring
-        check_scoring(estimator, scoring)
-        if count == len(table):
-            return self._keep_all(table)
-        size = min(round(len(table) * VALIDATION_SHARE), MOST_VALIDATION_ROWS)
-        split = split_rows(table, self.cv, options["groups"], size, seed)
+        if context.count == len(problem):
+            return self._keep_all(problem)
+        size = min(round(len(problem) * VALIDATION_SHARE), MOST_VALIDATION_ROWS)
+        split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
         self.validation_indices_ = split.validation
-        with single_threaded_libraries(), no_warnings():
-            return self._search(table, split, seeded_clone(estimator, seed), scoring, count, seed)
+        with no_warnings():
+            kept = self._search(replace(problem, groups=None, times=split.times), split, context)
+        self.timed_out_ = context.deadline.was_missed
+        return Selection(kept)
 
-    def _keep_all(self, table: Table) -> Indices:
-        everything = RandomSample(keep=1.0, task=table.target.task, random_state=0)
-        self.best_selector_: Selector = everything.fit(table.given, table.target.given)
+    def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
+        if self.estimator is not None:
+            return self.estimator, problem
+        # Trees work in float32, which balanced values cannot overflow.
+        numbers = problem.given_as(balance(problem.features))
+        return make_model(default_model(count), problem.target.task), numbers
+
+    def _refit(self, problem: Problem) -> Self:
+        again = copy(self)
+        return again._fit(problem, choose=again._choose_with_winner)
+
+    def _choose_with_winner(self, problem: Problem, context: Context) -> Selection:
+        with no_warnings():
+            self.best_selector_, kept = enter(
+                self.best_selector_, problem, context, context.deadline
+            )
+        self.reselected_ = True
+        self.timed_out_ |= context.deadline.was_missed
+        return Selection(kept)
+
+    def _keep_all(self, problem: Problem) -> Selection:
+        everything = RandomSample(keep=1.0, task=problem.target.task, random_state=0)
+        self.best_selector_ = everything._fit(problem)
         self.scores_: dict[str, float] = {}
-        self.best_score_, self.n_evaluations_, self.timed_out_ = np.nan, 0, False
+        self.best_score_, self.n_evaluations_ = np.nan, 0
+        self.timed_out_ = self.reselected_ = False
         self.validation_indices_ = np.empty(0, np.intp)
-        return everything.sample_indices_
+        return Selection(everything.sample_indices_)
 
-    def _search(
-        self, table: Table, split: Split, estimator: Any, scoring: Any, count: int, seed: int
-    ) -> Indices:
-        pool_rows = np.sort(split.training)
-        pool = table.take(pool_rows)
-        held_out = table.take(split.validation) if len(split.validation) else pool
-        referee = Referee(held_out, scoring, self.n_jobs)
+    def _search(self, problem: Problem, split: Split, context: Context) -> Indices:
+        pool_rows, learner = np.sort(split.training), context.required_learner
+        pool = problem.take(pool_rows)
+        judge = Judge(
+            learner, pool, problem.take(split.validation) if len(split.validation) else pool
+        )
         # So large a `keep` leaves the pool little choice, so the race is for the same share of it.
-        is_scaled = count > len(pool) / 2 and len(pool) < len(table)
-        raced = count * len(pool) // len(table) if is_scaled else count
-        raced = max(raced, table.target.n_classes, 1)
-        field = line_up(pool, estimator, scoring, raced, self.max_evaluations, refits=is_scaled)
-        with progress_bar("AutoSelector", self.verbose) as progress:
-            budget = Budget(field.evaluations, self.max_time, progress)
-            race = Race(field, budget, seed, self.n_jobs)
-            name, self.best_selector_, best = race.run(Learner(estimator, pool), raced, referee)
-            # Prototypes come from better informed swaps already, and gain more from more rows.
-            if is_scaled or (name == "prototypes" and not race.timed_out):
-                self.best_selector_, kept = race.enter(name, table, count)
-            else:
-                best = polish(best, Learner(estimator, pool), referee, budget, seed)
-                kept = pool_rows[best.rows]
-        self.scores_, self.best_score_ = race.scores, best.score
-        self.n_evaluations_, self.timed_out_ = budget.spent, race.timed_out
+        is_scaled = context.count > len(pool) / 2 and len(pool) < len(problem)
+        raced = context.count * len(pool) // len(problem) if is_scaled else context.count
+        raced = max(raced, least_size(pool.target, pool.always_keep))
+        refits = is_scaled or split.times is not None
+        lineup = line_up(pool, learner, raced, self.max_evaluations, refits, context.seed)
+        deadline = context.deadline.part(RACE_TIME_SHARE) if refits else context.deadline
+        budget = Budget(lineup.evaluations, deadline, context.progress)
+        results = race(lineup, judge, budget, replace(context, count=raced))
+        self.scores_ = {name: judged.trial.score for name, (_, judged) in results.items()}
+        # A tie goes to the later candidate, which knows more about the estimator.
+        name = max(reversed(self.scores_), key=self.scores_.__getitem__)
+        self.best_selector_, best = results[name]
+        self.timed_out_, self.reselected_ = deadline.was_missed, False
+        # Prototypes come from better informed swaps already, and gain more from more rows.
+        if refits or (name == "prototypes" and not self.timed_out_):
+            kept = self._choose_with_winner(problem, context).rows
+            budget.spend(lineup.fits_of(self.best_selector_))
+        else:
+            best = polish(best, judge, budget, context)
+            kept = pool_rows[best.rows]
+        self.best_score_, self.n_evaluations_ = best.trial.score, budget.spent
         return kept

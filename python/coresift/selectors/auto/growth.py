@@ -4,22 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed
-from coresift.selectors.auto.learner import Learner
-from coresift.selectors.auto.terrain import Terrain
-from coresift.selectors.base import Selector, Table, count_kept
-from coresift.selectors.covering import represent
-from coresift.tables.target import Task
+from coresift.kernels.arguments import Seed
+from coresift.problem import Problem
+from coresift.problem.strata import least_size
+from coresift.problem.target import Task
+from coresift.selectors.auto.pool import Pool
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.support.naming import top_level
 
 START_SHARE = 0.4
 
 
+@top_level
 class Growth(Selector):
     """Start from representatives, then refit `rounds` times and add rows that mend mistakes."""
 
+    keeps_classes = builds_around = True
+
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         *,
         keep: float = 0.1,
         rounds: int = 8,
@@ -34,22 +38,21 @@ class Growth(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        """The option `after_fit` is called after each fit, and returns whether to go on."""
-        count = count_kept(self.keep, table)
-        terrain = Terrain(table, self.estimator, count, seed, self.n_jobs)
-        learner = Learner(self.estimator, terrain.table)
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        pool, count, self.n_rounds_ = Pool(problem, context), context.count, 0
         # Few rounds add too many rows at once unless they start later.
-        share = max(START_SHARE, 0.8**self.rounds)
-        start = max(int(count * share), table.target.n_classes, 1)
-        kept = represent(terrain.points, terrain.target, start, terrain.rng, self.n_jobs)
+        share = max(START_SHARE, 0.8**self.rounds) if pool.has_time_for_neighbours() else 1
+        least = least_size(problem.target, problem.always_keep)
+        kept = pool.representatives(max(int(count * share), least))
         for rounds_left in range(self.rounds, 0, -1):
             if len(kept) == count:
                 break
-            gains = terrain.gains(learner.predict(learner.fit(kept)))
-            steps = rounds_left if options.get("after_fit", lambda: True)() else 1
-            added = terrain.best_additions(
-                gains, kept, terrain.cells(kept), -((len(kept) - count) // steps)
-            )
+            start = context.deadline.elapsed
+            trial = context.required_learner.attempt(pool.problem.take(np.sort(kept)))
+            predicted = pool.predictions(trial.model)
+            self.n_rounds_ += 1
+            steps = 1 if context.deadline.is_late(context.deadline.elapsed - start) else rounds_left
+            more = -((len(kept) - count) // steps)
+            added = pool.best_additions(pool.gains(predicted), kept, pool.cells(kept), more)
             kept = np.append(kept, added)
-        return terrain.rows[kept]
+        return Selection(pool.rows[kept])

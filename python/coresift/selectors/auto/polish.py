@@ -1,65 +1,73 @@
 """Improving a selection by swaps that the validation rows approve."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
-from coresift.selectors.auto.learner import Judged, Learner, Referee
-from coresift.selectors.auto.terrain import Terrain
+from coresift.problem.scaling import standardise
+from coresift.selectors.auto.pool import Pool
+from coresift.selectors.auto.race import Judge, Judged
+from coresift.selectors.base import Context
 from coresift.support.progress import Budget
-from coresift.tables.scaling import standardise
+from coresift.support.threads import count_threads
 
 # Fixed rather than one for each thread, so that the result does not depend on the threads.
-BROOD = 2
+BATCH = 2
 FIRST_SWAP_SHARE = 0.12
 
 
-def polish(start: Judged, learner: Learner, referee: Referee, budget: Budget, seed: int) -> Judged:
-    """The best subset of the learner's table that the budget finds from `start`."""
-    estimator, count, evaluations = learner.estimator, len(start.rows), budget.left
-    if not evaluations or not 1 < count < len(learner.table):
+def polish(start: Judged, judge: Judge, budget: Budget, context: Context) -> Judged:
+    """The best subset of the judge's pool that the budget finds from `start`."""
+    count, evaluations = len(start.rows), budget.left
+    if not evaluations or not 1 < count < len(judge.pool):
         return start
-    terrain = Terrain(learner.table, estimator, count, seed, referee.n_jobs, including=start.rows)
-    learner = Learner(estimator, terrain.table)
-    best = start._replace(rows=np.searchsorted(terrain.rows, start.rows))
+    pool = Pool(judge.pool, replace(context, count=count), including=start.rows)
+    if not pool.has_time_for_neighbours():
+        return start
+    judge = judge._replace(pool=pool.problem)
+    best = start._replace(rows=np.searchsorted(pool.rows, start.rows))
+    in_threads = Parallel(min(count_threads(context.n_jobs), BATCH), backend="threading")
     while budget.left:
-        swap = _swapper(terrain, best.rows, learner.predict(best.model))
+        swap = _swapper(pool, best.rows, pool.predictions(best.trial.model))
         while budget.left:
             swaps = max(1, int(count * FIRST_SWAP_SHARE * budget.left / evaluations))
-            brood = learner.judge([swap(swaps) for _ in range(min(BROOD, budget.left))], referee)
-            budget.spend(len(brood))
-            if (fittest := max(brood, key=lambda child: child.score)).score > best.score:
+            subsets = [swap(swaps) for _ in range(min(BATCH, budget.left))]
+            fittest = max(
+                in_threads(map(delayed(judge.score), subsets)), key=lambda own: own.trial.score
+            )
+            budget.spend(len(subsets), fittest.trial.seconds)
+            if fittest.trial.score > best.trial.score:
                 best = fittest
                 break
-    return best._replace(rows=terrain.rows[best.rows])
+    return best._replace(rows=pool.rows[best.rows])
 
 
-def _swapper(
-    terrain: Terrain, kept: Indices, predicted: np.ndarray | None
-) -> Callable[[int], Indices]:
+def _swapper(pool: Pool, kept: Indices, predicted: Floats | None) -> Callable[[int], Indices]:
     """A function that swaps so many of `kept` for promising rows, differently each time."""
-    gains, cells = terrain.gains(predicted), terrain.cells(kept)
-    worth, rng = _worth(terrain, kept, cells), terrain.rng
+    gains, cells = pool.gains(predicted), pool.cells(kept)
+    worth, rng = _worth(pool, kept, cells), pool.rng
 
     def swap(count: int) -> Indices:
         costs = worth * rng.uniform(0.3, 1, len(kept))
-        rest = terrain.without_cheapest(kept, costs, min(count, len(gains) - len(kept)))
+        rest = pool.without_cheapest(kept, costs, min(count, len(gains) - len(kept)))
         chances = gains * rng.uniform(0.3, 1, len(gains))
-        return np.append(rest, terrain.best_additions(chances, kept, cells, len(kept) - len(rest)))
+        return np.append(rest, pool.best_additions(chances, kept, cells, len(kept) - len(rest)))
 
     return swap
 
 
-def _worth(terrain: Terrain, kept: Indices, cells: Indices) -> Floats:
+def _worth(pool: Pool, kept: Indices, cells: Indices) -> Floats:
     """Low for a kept row that its nearest kept row stands in for, or that its cell contradicts."""
-    gaps, places = knn(terrain.points[kept], 1, n_jobs=terrain.n_jobs)
+    gaps, places = knn(pool.points[kept], 1, n_jobs=pool.n_jobs)
     distances, mates = gaps[:, 0], places[:, 0]
-    if not terrain.target.n_classes:
-        y = standardise(terrain.target.values)[kept]
-        spread = np.sqrt(terrain.points.var(axis=0).sum())
+    if not pool.target.n_classes:
+        y = standardise(pool.target.values)[kept]
+        spread = np.sqrt(pool.points.var(axis=0).sum())
         return np.abs(y - y[mates]) + distances / (spread or 1)
-    labels = terrain.target.labels
+    labels = pool.target.labels
     agreement = np.bincount(cells, 2.0 * (labels == labels[kept][cells]) - 1, len(kept))
     return 0.5 + (agreement > 0) + (labels[kept] != labels[kept][mates])

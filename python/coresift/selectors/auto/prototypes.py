@@ -6,12 +6,13 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.kernels.neighbours import knn
-from coresift.learners.estimators import final_step
-from coresift.selectors.auto.terrain import Terrain
-from coresift.selectors.base import Selector, Table, count_kept
-from coresift.selectors.covering import represent
-from coresift.tables.scaling import scale_to_unit
-from coresift.tables.target import Task
+from coresift.learners.kinds import innermost
+from coresift.problem import Problem
+from coresift.problem.scaling import scale_to_unit
+from coresift.problem.target import Task
+from coresift.selectors.auto.pool import Pool
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.support.naming import top_level
 
 # As many rounds as this many operations in their searches allow.
 OPERATIONS, LEAST_ROUNDS, MOST_ROUNDS = 60_000_000_000, 8, 30
@@ -30,12 +31,15 @@ class Votes(NamedTuple):
     """The first k misses' sum, whose square is the row's loss."""
 
 
+@top_level
 class Prototypes(Selector):
     """Start from representatives, then swap the least useful for the rows that would help most."""
 
+    keeps_classes = builds_around = True
+
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         *,
         keep: float = 0.1,
         task: Task = "auto",
@@ -48,19 +52,19 @@ class Prototypes(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
-        count, k = count_kept(self.keep, table), final_step(self.estimator).n_neighbors
-        terrain = Terrain(table, self.estimator, count, seed, self.n_jobs)
-        points, target, rows = terrain.points, terrain.target, len(terrain.rows)
-        kept = represent(points, target, count, terrain.rng, self.n_jobs)
-        if not k + 2 <= count < rows:
-            return terrain.rows[kept]
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        count, k = context.count, innermost(context.required_learner.estimator).n_neighbors
+        pool = Pool(problem, context)
+        points, target, rows = pool.points, pool.target, len(pool.rows)
+        kept = pool.representatives(count)
+        if not k + 2 <= count < rows or not pool.has_time_for_neighbours():
+            return Selection(pool.rows[kept])
         y = target.values if target.n_classes else scale_to_unit(target.values)
 
         def misses_of(others: Indices) -> Floats:
             return (y[others] != y[:, None]) * 1.0 if target.n_classes else y[others] - y[:, None]
 
-        def poll(kept: Indices) -> Votes:
+        def count_votes(kept: Indices) -> Votes:
             distances, places = knn(points[kept], k + 2, queries=points, n_jobs=self.n_jobs)
             is_self = kept[places] == np.arange(rows)[:, None]
             others = np.argsort(is_self, axis=1, kind="stable")[:, : k + 1]
@@ -77,24 +81,24 @@ class Prototypes(Selector):
         offers, best, least_loss = misses_of(candidates), kept, np.inf
         rounds = min(max(OPERATIONS // (points.size * count), LEAST_ROUNDS), MOST_ROUNDS)
         for share in np.linspace(FIRST_SWAP_SHARE, 0, rounds):
-            distances, places, misses, total = poll(kept)
+            distances, places, misses, total = count_votes(kept)
             if total @ total < least_loss:
                 best, least_loss = kept, float(total @ total)
-            if not options.get("in_time", lambda: True)():
+            if context.deadline.is_late():
                 break
             # A new row displaces the k-th vote of each row that it is nearer to.
             savings = total[:, None] ** 2 - ((total - misses[:, k - 1])[:, None] + offers) ** 2
             savings *= gaps < distances[:, k - 1, None]
             gains = np.bincount(candidates.ravel(), savings.ravel(), rows).astype(float)
             kept = np.append(
-                kept, terrain.best_additions(gains, kept, places[:, 0], max(1, int(count * share)))
+                kept, pool.best_additions(gains, kept, places[:, 0], max(1, int(count * share)))
             )
             # A dropped row's votes pass to the next in line.
-            _, places, misses, total = poll(kept)
+            _, places, misses, total = count_votes(kept)
             losses = (total[:, None] - misses[:, :k] + misses[:, k:]) ** 2 - total[:, None] ** 2
             costs = np.bincount(places[:, :k].ravel(), losses.ravel(), len(kept))
             # Twins are each cheap to drop, but not both.
-            ranks = np.lexsort((terrain.rng.random(len(kept)), costs)).argsort()
+            ranks = np.lexsort((pool.rng.random(len(kept)), costs)).argsort()
             is_spared = ranks > ranks[places[kept, 0]]
-            kept = terrain.without_cheapest(kept, ranks + len(kept) * is_spared, len(kept) - count)
-        return terrain.rows[best]
+            kept = pool.without_cheapest(kept, ranks + len(kept) * is_spared, len(kept) - count)
+        return Selection(pool.rows[best])

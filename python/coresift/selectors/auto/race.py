@@ -1,4 +1,4 @@
-"""Running the entrants, and scoring their rows."""
+"""Running the candidates, and scoring their rows."""
 
 from typing import NamedTuple
 
@@ -6,80 +6,77 @@ import numpy as np
 
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
-from coresift.selectors.auto.entrants import Field
-from coresift.selectors.auto.learner import Judged, Learner, Referee
-from coresift.selectors.base import Selector, Table
-from coresift.selectors.random_sample import stratified_order
-from coresift.support.progress import Budget
+from coresift.learners.learner import Learner, Trial, raise_if_all_failed
+from coresift.problem import Problem
+from coresift.problem.strata import stratified_order
+from coresift.selectors.auto.lineup import Lineup
+from coresift.selectors.base import Context, Selector
+from coresift.support.progress import Budget, Deadline
 
-# The entrants get this share of a time limit, since their rows have yet to be scored.
-LATE = 0.7
-
-
-class Winner(NamedTuple):
-    name: str
-    selector: Selector
-    result: Judged
+# Of the time that is left, what one candidate may use. Its rows have yet to be scored.
+CANDIDATE_TIME_SHARE = 0.6
 
 
-class Race:
-    def __init__(self, field: Field, budget: Budget, seed: int, n_jobs: int | None) -> None:
-        self._field, self._seed, self._n_jobs = field, seed, n_jobs
-        self.budget = budget
-        self.scores: dict[str, float] = {}
-        self._hurried = False
+class Judged(NamedTuple):
+    rows: Indices
+    trial: Trial
 
-    @property
-    def timed_out(self) -> bool:
-        return self._hurried or self.budget.timed_out
 
-    def run(self, learner: Learner, count: int, referee: Referee) -> Winner:
-        """Raises the estimator's own error if it can be scored on no entrant's rows."""
-        selectors, subsets = {}, []
-        for name in self._field.entrants:
-            if name == "random" or self._in_time():
-                selectors[name], rows = self.enter(name, learner.table, count)
-                subsets.append(rows)
-        results = dict(zip(selectors, learner.judge(subsets, referee), strict=True))
-        self.budget.spend(len(results))
-        self.scores = {name: result.score for name, result in results.items()}
-        if learner.failure and max(self.scores.values()) == -np.inf:
-            raise learner.failure
-        # A tie goes to the later entrant, which knows more about the estimator.
-        name = max(reversed(self.scores), key=self.scores.__getitem__)
-        return Winner(name, selectors[name], results[name])
+class Judge(NamedTuple):
+    """Scores subsets of `pool` on rows outside it."""
 
-    def enter(self, name: str, table: Table, count: int) -> tuple[Selector, Indices]:
-        """The fitted entrant, and exactly `count` rows."""
-        seconds = self.budget.seconds_left()
-        selector = configured(
-            self._field.entrants[name],
-            self._seed,
-            keep=count,
-            task=table.target.task,
-            n_jobs=self._n_jobs,
-            max_time=None if seconds is None else max(seconds / 2, 1e-3),
-        )
-        selector._fit(
-            table.given,
-            table.target.given,
-            None,
-            groups=None,
-            after_fit=self._after_fit,
-            in_time=self._in_time,
-        )
-        self._hurried |= getattr(selector, "timed_out_", False)
-        rows = selector.sample_indices_
-        if len(rows) < count:
-            # EvoCore's `keep` is only an upper bound.
-            order = stratified_order(table.target, np.random.default_rng(self._seed))
-            rows = np.append(rows, order[~np.isin(order, rows)][: count - len(rows)])
-        return selector, rows
+    learner: Learner
+    pool: Problem
+    held_out: Problem
 
-    def _after_fit(self) -> bool:
-        self.budget.spend(int(self._field.growth_is_counted))
-        return self._in_time()
+    def score(self, rows: Indices) -> Judged:
+        # In the table's order, as the user will train on them.
+        return Judged(rows, self.learner.attempt(self.pool.take(np.sort(rows)), self.held_out))
 
-    def _in_time(self) -> bool:
-        self._hurried |= self.budget.is_late(LATE)
-        return not self.budget.is_late(LATE)
+
+class _OutOfTime(Exception):
+    pass
+
+
+def race(
+    lineup: Lineup, judge: Judge, budget: Budget, context: Context
+) -> dict[str, tuple[Selector, Judged]]:
+    """Each candidate that ended in time. Raises the learner's own error if all of them failed."""
+    results: dict[str, tuple[Selector, Judged]] = {}
+    longest = 0.0
+    for name, candidate in lineup.candidates.items():
+        if results and budget.deadline.is_late(longest / (1 - CANDIDATE_TIME_SHARE)):
+            break
+        try:
+            deadline = budget.deadline.part(CANDIDATE_TIME_SHARE)
+            selector, rows = enter(candidate, judge.pool, context, deadline, may_quit=bool(results))
+        except _OutOfTime:
+            continue
+        results[name] = selector, (judged := judge.score(rows))
+        longest = max(longest, judged.trial.seconds)
+        budget.spend(1 + lineup.fits_of(selector), longest)
+    raise_if_all_failed([judged.trial.failure for _, judged in results.values()])
+    return results
+
+
+def enter(
+    candidate: Selector,
+    problem: Problem,
+    context: Context,
+    deadline: Deadline,
+    may_quit: bool = False,
+) -> tuple[Selector, Indices]:
+    """A fitted copy, and exactly ``context.count`` rows."""
+
+    def quit_if_late(share: float) -> None:
+        # A method with a time limit of its own ends in time by itself.
+        if may_quit and not hasattr(candidate, "max_time") and deadline.is_late():
+            raise _OutOfTime
+
+    wishes = {"keep": context.count, "task": problem.target.task, "n_jobs": context.n_jobs}
+    selector = configured(candidate, context.seed, **wishes)._fit(problem, deadline, quit_if_late)
+    rows = selector.sample_indices_
+    if len(rows) < context.count:
+        order = stratified_order(problem.target, np.random.default_rng(context.seed))
+        rows = np.append(rows, order[~np.isin(order, rows)][: context.count - len(rows)])
+    return selector, rows

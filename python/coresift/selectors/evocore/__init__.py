@@ -1,25 +1,35 @@
 """Coresets by two-objective search: few rows, and a low error for one estimator."""
 
-from typing import Any, Literal, Self, get_args
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
+from sklearn.pipeline import Pipeline
 
-from coresift.kernels.arguments import Indices, Seed, check_choice, check_count, check_seconds
+from coresift.kernels.arguments import Indices, Seed, check_choice, check_count
 from coresift.kernels.nsga2 import Front
-from coresift.selectors.base import Selector, Table, count_kept
-from coresift.selectors.evocore.front import Scored, score_front
+from coresift.learners.estimators import seeded_cv
+from coresift.learners.models import make_model
+from coresift.learners.subset_scores import EstimatorFitness
+from coresift.problem import Problem
+from coresift.problem.splits import Split, split_rows
+from coresift.problem.strata import least_size, stratified_order
+from coresift.problem.target import Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.evocore.front import Scored, score_front, with_forced_rows
 from coresift.selectors.evocore.guided import GuidedSearch
-from coresift.selectors.evocore.objective import Objective, build_objective
+from coresift.selectors.evocore.objective import build_fitness
 from coresift.selectors.evocore.paper import PaperSearch
-from coresift.selectors.split import Split, split_rows
-from coresift.support.progress import Budget, progress_bar
-from coresift.support.threads import single_threaded_libraries
-from coresift.tables.target import Target, Task
+from coresift.support.naming import top_level
+from coresift.support.progress import Budget, part_of
 
 SearchName = Literal["guided", "paper"]
+# Of a time limit, what the search may use when the front's members then take a fit each.
+SEARCH_TIME_SHARE = 0.5
 
 
+@top_level
 class EvoCore(Selector):
     """Search for the few rows on which an estimator does best on all the others.
 
@@ -31,15 +41,19 @@ class EvoCore(Selector):
     estimator : estimator, optional
         Sees the features as given. By default `StandardScaler` and ridge, both fitted on the subset
         alone, after text is one-hot encoded and missing cells are filled. Ridge, alone or after
-        `StandardScaler`, is evaluated in batches, hundreds of times faster than other estimators.
+        `StandardScaler`, is evaluated in batches, hundreds of times faster than other estimators,
+        unless the rows have weights.
     keep : int or float, optional
         The most rows to keep, and the size on which the search concentrates. Without it, the
         limit is a tenth of the rows, and the answer is the smallest subset within 1% of the best.
         ``keep=1.0`` keeps every row, without a search.
     search : {"guided", "paper"}
         "paper" follows the publication, whose budget grows with the square of the rows.
+        Weights do not steer it.
     scoring : str or callable, optional
         As in scikit-learn. By default weighted F1, or negated RMSE.
+    pos_label : label, optional
+        As in `AutoSelector`.
     max_time : float, optional
         Stop searching after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
@@ -47,6 +61,8 @@ class EvoCore(Selector):
         Candidates to try. The default depends only on the table's shape and the estimator's kind.
     cv : int, splitter or iterable, optional
         Its first split gives the validation part. By default a tenth, stratified or by `groups`.
+        With a splitter for time order, such as `TimeSeriesSplit`, the guided search judges sizes
+        on the last split, and then searches all rows at the chosen size.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
     n_jobs : int, optional
@@ -63,6 +79,8 @@ class EvoCore(Selector):
         Fitted on the kept rows.
     validation_indices_ : array
         The rows held out. Empty for a table too small to split, which validates on its own rows.
+    reselected_ : bool
+        Whether the kept rows come from a second search, of all rows, and so are not in `front_`.
     n_evaluations_ : int
     timed_out_ : bool
     sample_indices_, sample_weight_, task_
@@ -82,6 +100,9 @@ class EvoCore(Selector):
     Evolutionary Algorithms".
     """
 
+    keeps_classes = builds_around = True
+    exact_size = False
+
     def __init__(
         self,
         estimator: Any = None,
@@ -89,6 +110,7 @@ class EvoCore(Selector):
         keep: float | None = None,
         search: SearchName = "guided",
         scoring: Any = None,
+        pos_label: Any = None,
         max_time: float | None = None,
         max_evaluations: int | None = None,
         cv: Any = None,
@@ -101,6 +123,7 @@ class EvoCore(Selector):
         self.keep = keep
         self.search = search
         self.scoring = scoring
+        self.pos_label = pos_label
         self.max_time = max_time
         self.max_evaluations = max_evaluations
         self.cv = cv
@@ -109,58 +132,104 @@ class EvoCore(Selector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the rows. No group has rows in both the training and the validation part."""
-        return self._fit(X, y, sample_weight, groups=groups)
-
     @property
     def front_(self) -> pl.DataFrame:
         # Stored as arrays, because polars does not promise to read its old pickles.
         return pl.DataFrame(self._front)
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Indices:
+    def choose(self, problem: Problem, context: Context) -> Selection:
         check_choice("search", self.search, get_args(SearchName))
-        check_seconds(self.max_time)
         if self.max_evaluations is not None:
             check_count("max_evaluations", self.max_evaluations, most=2**63)
-        split = split_rows(table, self.cv, options["groups"], round(len(table) / 10), seed)
-        least = max(table.target.n_classes, 1)
-        most = max(len(table) // 10, least) if self.keep is None else count_kept(self.keep, table)
-        with single_threaded_libraries():
-            objective = build_objective(
-                table, split, self.estimator, self.scoring, seed, self.n_jobs
+        if is_published := self.search == "paper":
+            problem, context.required_learner.may_repeat_rows = problem.weighted(None), False
+        size = round(len(problem) / 10)
+        split = split_rows(
+            problem, seeded_cv(self.cv, context.seed), size, context.seed, in_time=not is_published
+        )
+        self.n_evaluations_, self.reselected_ = 0, False
+        if self.keep is not None and context.count == len(problem):
+            # Holding rows out must not cost any to someone who asked for all of them.
+            whole = Front([np.arange(len(split.training))], np.zeros(1))
+            fitness = build_fitness(problem, split, context.required_learner, self.n_jobs)
+            front, kept = score_front(whole, fitness, split), np.arange(len(problem))
+        elif split.times is None:
+            front, kept = self._search(problem, split, context)
+        else:
+            front, kept = self._search_twice(problem, split, context)
+        self.estimator_ = context.required_learner.fit(problem.take(kept))
+        if self.estimator is None:
+            # The encoder stays fitted on the whole table, as it was when the rows were scored.
+            self.estimator_ = Pipeline(
+                [("encoder", problem.inputs.encoder), *self.estimator_.steps]
             )
-            if self.keep is not None and most == len(table):
-                # Holding rows out must not cost any to someone who asked for all of them.
-                whole = Front([np.arange(len(split.training))], np.zeros(1))
-                front, kept = score_front(whole, objective.fitness, split), np.arange(most)
-                self.n_evaluations_, self.timed_out_ = 0, False
-            else:
-                sizes = least, min(most, len(split.training))
-                front, kept = self._search(objective, table.target, split, sizes, seed)
-            self.estimator_ = objective.fit_estimator(table, kept)
         self._front = {
             "size": front.sizes,
             "train_score": front.training,
             "validation_score": front.validation,
             "indices": [member.tolist() for member in front.members],
         }
-        self._rows_in, self._training_indices = len(table), np.sort(split.training)
-        self.validation_indices_ = split.validation
-        return kept
+        self._rows_in, self._training_indices = len(problem), np.sort(split.training)
+        self.validation_indices_, self.timed_out_ = split.validation, context.deadline.was_missed
+        return Selection(kept)
+
+    def _count(self, problem: Problem) -> int:
+        if self.keep is not None:
+            return super()._count(problem)
+        forced = int(problem.always_keep.sum())
+        tenth = min(len(problem) // 10 + forced, len(problem))
+        return max(tenth, least_size(problem.target, problem.always_keep))
+
+    def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
+        if self.estimator is not None:
+            return self.estimator, problem
+        return make_model("ridge", problem.target.task), problem.as_numbers()
+
+    def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
+        if self.search == "paper":
+            return problem
+        return super()._with_enough_of_each_class(problem, count, seed)
+
+    def _search_twice(
+        self, problem: Problem, split: Split, context: Context
+    ) -> tuple[Scored, Indices]:
+        """Judge sizes on the later rows, then search all rows at the chosen one."""
+        late = np.count_nonzero(problem.always_keep) - problem.always_keep[split.training].sum()
+        room = max(context.count - late, least_size(problem.target, problem.always_keep))
+        first = replace(
+            context,
+            count=room,
+            deadline=context.deadline.part(0.5),
+            progress=part_of(context.progress, 0, 0.5),
+        )
+        front, earlier = self._search(problem, split, first, searches=2)
+        count = min(len(earlier) + late, context.count)
+        order = stratified_order(problem.target, np.random.default_rng(context.seed))
+        second = replace(context, count=count, progress=part_of(context.progress, 0.5, 1))
+        self.reselected_ = True
+        return front, self._search(problem, Split(order, order[:0]), second, searches=2)[1]
 
     def _search(
-        self, objective: Objective, target: Target, split: Split, sizes: tuple[int, int], seed: int
+        self, problem: Problem, split: Split, context: Context, searches: int = 1
     ) -> tuple[Scored, Indices]:
-        fitness, target = objective.fitness, target.take(split.training)
+        fitness = build_fitness(problem, split, context.required_learner, self.n_jobs)
+        training, deadline = problem.take(split.training), context.deadline
+        least = max(problem.target.n_classes, 1)
+        sizes = least, min(max(context.count - len(fitness.always_keep), least), len(training))
         search: PaperSearch | GuidedSearch
         if self.search == "paper":
-            search = PaperSearch(fitness, target, sizes)
+            search = PaperSearch(fitness, training.target, sizes)
         else:
-            search = GuidedSearch(fitness, target, sizes, concentrate=self.keep is not None)
-        limit = int(self.max_evaluations or search.default_evaluations)
-        with progress_bar("EvoCore", self.verbose) as progress:
-            budget = Budget(limit, self.max_time, progress)
-            front = score_front(search.run(budget, seed, self.n_jobs), fitness, split)
-        self.n_evaluations_, self.timed_out_ = budget.spent, budget.timed_out
+            concentrate = self.keep is not None or self.reselected_
+            search = GuidedSearch(fitness, training.target, sizes, concentrate)
+        if isinstance(fitness, EstimatorFitness):
+            deadline = fitness.deadline = deadline.part(SEARCH_TIME_SHARE)
+        limit = max(int((self.max_evaluations or search.default_evaluations) // searches), 1)
+        found = search.run(
+            budget := Budget(limit, deadline, context.progress), context.seed, self.n_jobs
+        )
+        self.n_evaluations_ += budget.spent
+        if isinstance(fitness, EstimatorFitness):
+            fitness.deadline = context.deadline
+        front = score_front(with_forced_rows(found, training, context.count), fitness, split)
         return front, front.members[search.choose(front)]

@@ -6,29 +6,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coresift.fitness.estimator import EstimatorFitness
-from coresift.fitness.ridge import BatchedRidge
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.nsga2 import Evaluate, Front, Search
 from coresift.kernels.subsets import Subsets
+from coresift.learners.ridge import BatchedRidge
+from coresift.learners.subset_scores import EstimatorFitness
+from coresift.problem.strata import stratified_order
+from coresift.problem.target import Target
 from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.paper import start_search
 from coresift.selectors.evocore.plan import (
     INFORMED_CHILDREN,
     OFFSPRING,
-    Rung,
+    SizePlan,
     is_nudged,
     plan_for_estimator,
     plan_for_ridge,
 )
 from coresift.selectors.evocore.swaps import EstimatorSwaps, RidgeSwaps, Swaps
-from coresift.selectors.random_sample import stratified_order
 from coresift.support.progress import Budget
-from coresift.tables.target import Target
 
 POPULATION = 48
 # The starting temperature, as a share of the error that a typical swap adds.
-WARMTH = 0.05
+FIRST_TEMPERATURE = 0.05
 # Without `keep`, a subset this near the best score is about as good.
 TOLERANCE = 0.01
 
@@ -37,7 +37,7 @@ TOLERANCE = 0.01
 class Chain:
     """The subset that is being refined at one size."""
 
-    rung: Rung
+    plan: SizePlan
     subset: Indices
     error: float = math.inf
 
@@ -85,24 +85,24 @@ class GuidedSearch:
             if isinstance(fitness, BatchedRidge)
             else EstimatorSwaps(fitness, target, rng)
         )
-        chains = [Chain(rung, stratified_order(target, rng)[: rung.size]) for rung in plan.rungs]
+        chains = [Chain(own, stratified_order(target, rng)[: own.size]) for own in plan.sizes]
         self._step(search, budget, [(chain, chain.subset[None]) for chain in chains], rng)
         search.select()
         rounds = max(
-            plan.breedings, *(max(rung.blind_steps, rung.informed_steps) for rung in plan.rungs)
+            plan.breedings, *(max(own.blind_steps, own.informed_steps) for own in plan.sizes)
         )
         for turn in itertools.count():
             if not budget.left:
                 break
-            broods = []
+            proposals = []
             for chain in chains:
-                rung, children = chain.rung, []
-                if _is_due(turn, rung.informed_steps / rounds) and not budget.is_late():
+                own, children = chain.plan, []
+                if _is_due(turn, own.informed_steps / rounds) and not budget.deadline.is_late():
                     children.append(swaps.informed(chain.subset, INFORMED_CHILDREN))
-                if _is_due(turn, rung.blind_steps / rounds):
-                    children.append(swaps.blind(chain.subset, rung.blind_children))
-                broods += [(chain, np.concatenate(children))] if children else []
-            self._step(search, budget, broods, rng)
+                if _is_due(turn, own.blind_steps / rounds):
+                    children.append(swaps.blind(chain.subset, own.blind_children))
+                proposals += [(chain, np.concatenate(children))] if children else []
+            self._step(search, budget, proposals, rng)
             if _is_due(turn, plan.breedings / rounds):
                 search.breed()
         return search.front()
@@ -127,28 +127,28 @@ class GuidedSearch:
         self,
         search: Search,
         budget: Budget,
-        broods: list[tuple[Chain, Indices]],
+        proposals: list[tuple[Chain, Indices]],
         rng: np.random.Generator,
     ) -> None:
         """Score several chains' children in one batch, and advance each chain."""
         chains, families, tried = [], [], 0
-        for chain, children in broods:
+        for chain, children in proposals:
             if len(children := children[: budget.left - tried]):
                 tried += len(children)
                 chains.append(chain)
-                families.append(Subsets.from_matrix(self._race(children, rng)))
+                families.append(Subsets.from_matrix(self._screen(children, rng)))
         if chains:
-            warmth = WARMTH * (1 - budget.share)
+            temperature = FIRST_TEMPERATURE * (1 - budget.share)
             for chain, (fresh, errors) in zip(chains, search.propose(families), strict=True):
-                chain.advance(fresh, errors, warmth * rng.exponential())
+                chain.advance(fresh, errors, temperature * rng.exponential())
         budget.spend(tried)
 
-    def _race(self, children: Indices, rng: np.random.Generator) -> Indices:
+    def _screen(self, children: Indices, rng: np.random.Generator) -> Indices:
         """On a large table, only the best child on a sample of rows is scored on them all."""
-        if not self._fitness.heats or len(children) == 1:
+        if not self._fitness.samples or len(children) == 1:
             return children
-        heat = int(rng.integers(len(self._fitness.heats)))
-        return children[[self._fitness.score(Subsets.from_matrix(children), heat).argmax()]]
+        sample = int(rng.integers(len(self._fitness.samples)))
+        return children[[self._fitness.score(Subsets.from_matrix(children), sample).argmax()]]
 
 
 def _is_due(turn: int, rate: float) -> bool:

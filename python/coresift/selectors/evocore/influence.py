@@ -7,8 +7,8 @@ loss then prices that move, so a thousand rows are screened for the cost of a fe
 
 import numpy as np
 
-from coresift.fitness.ridge import BatchedRidge
 from coresift.kernels.arguments import Codes, Floats, Indices
+from coresift.learners.ridge import BatchedRidge
 
 # Rows that estimate the loss's slope, and its curvature.
 SLOPE_ROWS = 8192

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from coresift.fitness import Fitness
 from coresift.kernels.nsga2 import Evaluate, Front, Search
+from coresift.learners.subset_scores import Fitness
+from coresift.problem.target import Target
 from coresift.selectors.evocore.front import Scored
 from coresift.support.progress import Budget
-from coresift.tables.target import Target
 
 
 class PaperSearch:

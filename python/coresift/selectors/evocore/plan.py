@@ -1,7 +1,6 @@
 """Which sizes the guided search refines, and how it shares its evaluations among them.
 
-The plan depends only on shapes, so that one seed gives one result. Costs are nominal seconds,
-from operation counts at the rates of two ordinary cores.
+The plan depends only on shapes, so that one seed gives one result.
 """
 
 import math
@@ -9,21 +8,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coresift.fitness.linear_scores import NUDGES
-from coresift.fitness.ridge import HEAT_ROWS, BatchedRidge
-from coresift.selectors.evocore.influence import CURVATURE_ROWS, SLOPE_ROWS
-from coresift.selectors.evocore.swaps import LEAST_PRICED_REMOVAL, POOL_ROWS
+from coresift.learners.ridge import BatchedRidge
+from coresift.selectors.evocore.costs import RidgeCosts
 
 SMALL_TABLE = 5000
 OFFSPRING = 16
 INFORMED_CHILDREN = 8
-ESTIMATOR_EVALUATIONS = 1200
 # Of the effort, with `keep`, what goes to that size; and what goes to the paper's operators.
 KEEP_SHARE = 0.85
 BREEDING_SHARE = 0.05
+# Neighbouring sizes differ by this factor, or by the finer one where ridge may choose its size.
+SIZE_RATIO, FINE_SIZE_RATIO = 2.0, 1.5
+
+ESTIMATOR_EVALUATIONS, ESTIMATOR_EVALUATIONS_PER_ROW = 1200, 4
+ESTIMATOR_SIZES, ESTIMATOR_BLIND_SHARE = 5, 0.25
+
+RIDGE_SIZES = 12
+# Ridge's effort, in nominal seconds, is the root of its rows times its coefficients, over this.
+CELLS_PER_SQUARED_SECOND = 4e4
+LEAST_SECONDS, LEAST_NUDGED_SECONDS = 2.0, 3.5
+MOST_SMALL_TABLE_SECONDS, MOST_SECONDS = 7.0, 60.0
+# A blind step tries as many children as take this long, within bounds.
+BLIND_STEP_SECONDS, LEAST_BLIND_CHILDREN, MOST_BLIND_CHILDREN = 1e-3, 8, 48
+# Blind swaps only keep up where many of them cost less than one informed step. These are their
+# shares of the effort where a step has more than the least children, is quick, and is slow.
+CHEAP_BLIND_SHARE, QUICK_BLIND_SHARE, SLOW_BLIND_SHARE = 0.6, 0.3, 0.05
+QUICK_STEP_SECONDS = 0.01
+# A small table has few swaps to try: each row, for each of at most so many members.
+MOST_COUNTED_MEMBERS = 100
+BLIND_TRIES_PER_SWAP, SWAPS_PER_INFORMED_STEP, ROWS_PER_BREEDING = 8, 16, 4
+BREEDING_OVERHEAD_SECONDS = 1e-3
 
 
-class Rung(NamedTuple):
+class SizePlan(NamedTuple):
     """One size, and how many steps of each kind it takes in the default budget."""
 
     size: int
@@ -33,16 +50,16 @@ class Rung(NamedTuple):
 
 
 class Plan(NamedTuple):
-    rungs: list[Rung]
+    sizes: list[SizePlan]
     breedings: float
 
     @property
     def evaluations(self) -> int:
         swaps = sum(
-            rung.blind_steps * rung.blind_children + rung.informed_steps * INFORMED_CHILDREN
-            for rung in self.rungs
+            own.blind_steps * own.blind_children + own.informed_steps * INFORMED_CHILDREN
+            for own in self.sizes
         )
-        return len(self.rungs) + math.ceil(swaps + self.breedings * OFFSPRING)
+        return len(self.sizes) + math.ceil(swaps + self.breedings * OFFSPRING)
 
 
 def is_nudged(ridge: BatchedRidge) -> bool:
@@ -50,81 +67,49 @@ def is_nudged(ridge: BatchedRidge) -> bool:
     return bool(ridge.target.n_classes) and len(ridge.X) <= SMALL_TABLE
 
 
-def plan_for_estimator(rows: int, sizes: tuple[int, int], concentrate: bool) -> Plan:
-    evaluations = min(ESTIMATOR_EVALUATIONS, 4 * rows)
-    rungs = []
-    for size, share in _ladder(sizes, concentrate, ratio=2.0, most_rungs=5):
+def plan_for_estimator(rows: int, bounds: tuple[int, int], concentrate: bool) -> Plan:
+    evaluations = min(ESTIMATOR_EVALUATIONS, ESTIMATOR_EVALUATIONS_PER_ROW * rows)
+    sizes = []
+    for size, share in _spread_sizes(bounds, concentrate, SIZE_RATIO, ESTIMATOR_SIZES):
         steps = evaluations * share * (1 - BREEDING_SHARE) / INFORMED_CHILDREN
-        rungs.append(Rung(size, INFORMED_CHILDREN, steps / 4, steps * 3 / 4))
-    return Plan(rungs, evaluations * BREEDING_SHARE / OFFSPRING)
+        blind = steps * ESTIMATOR_BLIND_SHARE
+        sizes.append(SizePlan(size, INFORMED_CHILDREN, blind, steps - blind))
+    return Plan(sizes, evaluations * BREEDING_SHARE / OFFSPRING)
 
 
-def plan_for_ridge(ridge: BatchedRidge, sizes: tuple[int, int], concentrate: bool) -> Plan:
-    costs = _Costs(ridge)
-    seconds = max(
-        3.5 if is_nudged(ridge) else 2.0, math.sqrt(costs.rows * ridge.coefficients / 4e4)
-    )
-    seconds = min(seconds, 7.0 if costs.rows <= SMALL_TABLE else 60.0)
-    rungs = []
-    for size, share in _ladder(
-        sizes, concentrate, ratio=2.0 if concentrate else 1.5, most_rungs=12
-    ):
+def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bool) -> Plan:
+    costs, rows = RidgeCosts(ridge, is_nudged(ridge)), len(ridge.X)
+    seconds = math.sqrt(rows * ridge.coefficients / CELLS_PER_SQUARED_SECOND)
+    seconds = max(seconds, LEAST_NUDGED_SECONDS if is_nudged(ridge) else LEAST_SECONDS)
+    seconds = min(seconds, MOST_SMALL_TABLE_SECONDS if rows <= SMALL_TABLE else MOST_SECONDS)
+    sizes, ratio = [], SIZE_RATIO if concentrate else FINE_SIZE_RATIO
+    for size, share in _spread_sizes(bounds, concentrate, ratio, RIDGE_SIZES):
         informed = costs.guidance(size) + costs.step(size, INFORMED_CHILDREN)
-        children = int(np.clip(1e-3 / costs.evaluation(size), 8, 48))
+        affordable = BLIND_STEP_SECONDS / costs.evaluation(size)
+        children = int(np.clip(affordable, LEAST_BLIND_CHILDREN, MOST_BLIND_CHILDREN))
         blind = costs.step(size, children)
-        # Blind swaps only keep up where many of them cost less than one informed step.
-        blind_share = 0.6 if children > 8 else 0.3 if blind < 0.01 else 0.05
+        if children > LEAST_BLIND_CHILDREN:
+            blind_share = CHEAP_BLIND_SHARE
+        else:
+            blind_share = QUICK_BLIND_SHARE if blind < QUICK_STEP_SECONDS else SLOW_BLIND_SHARE
         effort = seconds * share * (1 - BREEDING_SHARE)
-        # A small table has few swaps to try.
-        swaps = costs.rows * min(size, 100) * 2 * share
-        blind_steps = min(effort * blind_share / blind, 4 * swaps / children)
-        informed_steps = min(effort * (1 - blind_share) / informed, swaps / 32)
-        rungs.append(Rung(size, children, blind_steps, informed_steps))
-    breedings = seconds * BREEDING_SHARE / (OFFSPRING * costs.evaluation(sizes[1]) + 1e-3)
-    return Plan(rungs, min(breedings, costs.rows / 4))
+        swaps = rows * min(size, MOST_COUNTED_MEMBERS) * share
+        blind_steps = min(effort * blind_share / blind, BLIND_TRIES_PER_SWAP * swaps / children)
+        informed_steps = min(effort * (1 - blind_share) / informed, swaps / SWAPS_PER_INFORMED_STEP)
+        sizes.append(SizePlan(size, children, blind_steps, informed_steps))
+    breeding = OFFSPRING * costs.evaluation(bounds[1]) + BREEDING_OVERHEAD_SECONDS
+    return Plan(sizes, min(seconds * BREEDING_SHARE / breeding, rows / ROWS_PER_BREEDING))
 
 
-def _ladder(
-    sizes: tuple[int, int], concentrate: bool, ratio: float, most_rungs: int
+def _spread_sizes(
+    bounds: tuple[int, int], concentrate: bool, ratio: float, most_sizes: int
 ) -> list[tuple[int, float]]:
     """Sizes spread logarithmically, the largest first, each with its share of the effort."""
-    least, most = sizes
-    count = min(most_rungs, 1 + math.ceil(math.log(most / least, ratio)))
-    rungs = np.unique(np.geomspace(most, least, count).round().astype(int))[::-1].tolist()
-    if concentrate and len(rungs) > 1:
+    least, most = bounds
+    count = min(most_sizes, 1 + math.ceil(math.log(most / least, ratio)))
+    sizes = np.unique(np.geomspace(most, least, count).round().astype(int))[::-1].tolist()
+    if concentrate and len(sizes) > 1:
         return [(most, KEEP_SHARE)] + [
-            (size, (1 - KEEP_SHARE) / (len(rungs) - 1)) for size in rungs[1:]
+            (size, (1 - KEEP_SHARE) / (len(sizes) - 1)) for size in sizes[1:]
         ]
-    return [(size, 1 / len(rungs)) for size in rungs]
-
-
-class _Costs:
-    def __init__(self, ridge: BatchedRidge) -> None:
-        self.rows, self._columns = ridge.X.shape
-        classes = ridge.target.n_classes
-        self._outputs = ridge.coefficients // (self._columns + 1)
-        self._scored_rows = self.rows if classes else self._columns * 4
-        self._scored_rows *= NUDGES if is_nudged(ridge) else 1
-        self._is_raced = bool(ridge.heats)
-
-    def evaluation(self, size: int, rows: int | None = None) -> float:
-        order = min(size, self._columns)
-        fit = size * self._columns * (order / 2 + 40) + order**3 / 3 + order**2 * self._outputs
-        scoring = (rows or self._scored_rows) * (self._outputs * (self._columns + 5) + 8)
-        return 4e-6 + fit / 2e10 + scoring / 5e10
-
-    def step(self, size: int, children: int) -> float:
-        if self._is_raced:
-            return 5e-4 + children * self.evaluation(size, HEAT_ROWS) + 3 * self.evaluation(size)
-        return 2e-4 + children * self.evaluation(size)
-
-    def guidance(self, size: int) -> float:
-        order, sample = min(size, self._columns), min(self.rows, SLOPE_ROWS)
-        screened = min(self.rows, POOL_ROWS) + CURVATURE_ROWS
-        products = (
-            (size * order + screened * (2 * order + CURVATURE_ROWS + 100)) * self._columns
-            + 2 * order**3
-            + sample * (2 * (self._outputs + 10) * self._columns + 200 * self._outputs + 400)
-            + screened * CURVATURE_ROWS * 60
-        )
-        return (5e-4 + products / 1.5e10) * (2 if size >= LEAST_PRICED_REMOVAL else 1)
+    return [(size, 1 / len(sizes)) for size in sizes]

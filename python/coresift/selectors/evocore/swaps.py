@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from coresift.fitness.estimator import EstimatorFitness
-from coresift.fitness.ridge import BatchedRidge
 from coresift.kernels.arguments import Indices
-from coresift.selectors.base import classes_first
+from coresift.learners.ridge import BatchedRidge
+from coresift.learners.subset_scores import EstimatorFitness
+from coresift.problem.strata import essentials_first
+from coresift.problem.target import Target
 from coresift.selectors.evocore.influence import Influence
-from coresift.tables.target import Target
 
 # Rows that one informed step considers adding.
 POOL_ROWS = 1024
@@ -48,7 +48,7 @@ class Swaps(ABC):
         changes = max(1, min(int(self._most_changes(len(subset)) ** rng.random()), spare))
         order = self._by_worth(subset, changes)
         if changes > 1:
-            order = classes_first(order, self._target)
+            order = essentials_first(order, self._target)
         staying, leaving = order[:-changes], order[-changes:]
         pool = rng.choice(self._rows, min(self._rows, max(POOL_ROWS, 4 * changes)), replace=False)
         if (label := self._labels[leaving[0]]) not in self._labels[staying]:
@@ -103,6 +103,8 @@ class RidgeSwaps(Swaps):
         return self._by_gain(staying, pool, +1)
 
     def _by_gain(self, subset: Indices, rows: Indices, sign: int) -> Indices:
+        if len(self._ridge.always_keep):
+            subset = np.union1d(subset, self._ridge.always_keep)
         # An overflow only spoils a proposal, which its score will then reject.
         with np.errstate(all="ignore"):
             gains = Influence(self._ridge, subset, self._squared, self._rng).gains(rows, sign)

@@ -1,19 +1,21 @@
 """Weighted coresets: a few rows whose weighted vectors add up to the whole table's."""
 
 import warnings
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from coresift.kernels.arguments import Seed, check_choice, check_count, check_seconds
-from coresift.selectors.base import Selector, Table, Weighted, count_kept, stand_ins
+from coresift.kernels.arguments import Seed, check_choice, check_count
+from coresift.problem import Problem
+from coresift.problem.strata import rows_for_missing_classes
+from coresift.problem.target import Target, Task
+from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.greedy.atoms import Atoms, Iterate
 from coresift.selectors.greedy.likelihoods import likelihood_vectors
 from coresift.selectors.greedy.projections import least_angle, orthogonal_pursuit
 from coresift.selectors.greedy.steps import frank_wolfe, giga, matching_pursuit, stagewise
-from coresift.support.progress import Budget, progress_bar
-from coresift.support.threads import single_threaded_libraries
-from coresift.tables.target import Target, Task
+from coresift.support.naming import top_level
+from coresift.support.progress import Budget
 
 METHODS = {
     "giga": giga,
@@ -28,6 +30,7 @@ Vectors = Literal["model", "features"]
 CONVERGED = 1e-12
 
 
+@top_level
 class GreedyCoreset(Selector):
     """Choose a few rows and weights whose weighted vectors approximate the sum of all rows'.
 
@@ -81,6 +84,9 @@ class GreedyCoreset(Selector):
     "Bayesian Coreset Construction via Greedy Iterative Geodesic Ascent", 2018.
     """
 
+    keeps_classes = gives_weights = True
+    exact_size = False
+
     def __init__(
         self,
         *,
@@ -104,31 +110,31 @@ class GreedyCoreset(Selector):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _select(self, table: Table, seed: int, **options: Any) -> Weighted:
+    def choose(self, problem: Problem, context: Context) -> Selection:
         check_choice("method", self.method, METHODS)
         check_choice("vectors", self.vectors, get_args(Vectors))
-        steps, seconds = check_count("max_iter", self.max_iter), check_seconds(self.max_time)
-        draws = check_count("n_draws", self.n_draws, least=2)
-        most, vectors = count_kept(self.keep, table), table.encode()
-        rng = np.random.default_rng(seed)
+        steps, draws = (
+            check_count("max_iter", self.max_iter),
+            check_count("n_draws", self.n_draws, least=2),
+        )
+        rng, target = np.random.default_rng(context.seed), problem.target
         self.n_iter_, self.timed_out_ = 0, False
-        if most == len(table):
-            return Weighted(np.arange(most), np.ones(most))
-        with single_threaded_libraries(), progress_bar(self.method, self.verbose) as progress:
-            if self.vectors == "model":
-                atoms = Atoms(likelihood_vectors(vectors, table.target, draws, rng))
-            elif (atoms := Atoms(vectors.copy())).sum_vanishes:
-                warnings.warn(
-                    "the rows sum to zero, as standardised features do, so vectors='features' "
-                    "fits rounding noise; use vectors='model'",
-                    stacklevel=2,
-                )
-            budget = Budget(steps, seconds, progress)
-            rows, coefficients, _ = self._pursue(atoms, table.target, most, budget)
-        self.n_iter_, self.timed_out_ = budget.spent, budget.timed_out
-        added = stand_ins(rows, table.target, rng.permutation(len(table)))
+        if context.count == len(problem):
+            return Selection(np.arange(len(problem)), np.ones(len(problem)))
+        if self.vectors == "model":
+            atoms = Atoms(likelihood_vectors(problem.features, target, draws, rng))
+        elif (atoms := Atoms(problem.features.copy())).sum_vanishes:
+            warnings.warn(
+                "the rows sum to zero, as standardised features do, so vectors='features' "
+                "fits rounding noise; use vectors='model'",
+                stacklevel=2,
+            )
+        budget = Budget(steps, context.deadline, context.progress)
+        rows, coefficients, _ = self._pursue(atoms, target, context.count, budget)
+        self.n_iter_, self.timed_out_ = budget.spent, context.deadline.was_missed
+        added = rows_for_missing_classes(rows, target, rng.permutation(len(problem)))
         weights = coefficients / atoms.lengths[rows]
-        return Weighted(np.append(rows, added), np.append(weights, np.ones(len(added))))
+        return Selection(np.append(rows, added), np.append(weights, np.ones(len(added))))
 
     def _pursue(self, atoms: Atoms, target: Target, most: int, budget: Budget) -> Iterate:
         """The last iterate that lowers the error and leaves room for the classes it lacks."""

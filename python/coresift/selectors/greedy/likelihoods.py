@@ -3,10 +3,10 @@
 import numpy as np
 
 from coresift.kernels.arguments import Floats
+from coresift.problem.scaling import standardise
+from coresift.problem.target import Target
 from coresift.support.blocks import row_blocks, triangular_factor
 from coresift.support.memory import check_memory
-from coresift.tables.scaling import standardise
-from coresift.tables.target import Target
 
 LEAST_NOISE = 1e-6
 # The posterior costs the cube of the columns.

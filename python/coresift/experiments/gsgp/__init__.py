@@ -1,9 +1,0 @@
-"""The first paper: does removing rows hurt GSGP?"""
-
-from coresift.experiments.gsgp.cells import RESULTS, methods, run
-from coresift.experiments.gsgp.report import report
-
-__all__ = ["RESULTS", "methods", "report", "run"]
-
-TASK = "regression"
-RUNS, MOST_RUNS = 50, 1000

@@ -1,0 +1,1 @@
+"""Whole jobs on a stored table, which the command line only parses options for and words."""

@@ -1,0 +1,62 @@
+"""Size against score for several methods, on a stored table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import TimeSeriesSplit
+
+from coresift.files.writing import TABLE_SUFFIXES, check_path
+from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
+from coresift.jobs.request import Request, Say
+from coresift.jobs.summary import describe
+from coresift.jobs.table import open_source, read_table
+from coresift.judging.comparison import compare_on_folds, make_folds
+from coresift.kernels.arguments import Indices
+from coresift.learners.estimators import task_of
+from coresift.selectors.base import count_kept
+
+
+def compare_methods(
+    request: Request,
+    methods: Sequence[str],
+    sizes: Sequence[float],
+    folds: int,
+    whole: bool | None,
+    say: Say,
+) -> tuple[pl.DataFrame, Model]:
+    source, own_model = open_source(request), load_own_model(request.model)
+    if request.output:
+        check_path(request.output, TABLE_SUFFIXES, source.paths)
+    table = read_table(source, request, task_of(own_model, request.task), say)
+    say("\n".join(describe(table, request.task == "auto" and own_model is None)))
+    problem, seed = table.problem.alone(), request.seed
+    largest = max(count_kept(keep, problem) for keep in sizes)
+    model = choose_model(request, own_model, methods, problem.target, largest)
+    selectors = {
+        name: set_up(load_selector(name), model, problem.target, request, verbose=False)
+        for name in methods
+    }
+    # The encoder sees no target, so fitting it on all rows leaks nothing of one.
+    problem = model.view_of(problem)
+    cv = folds if problem.times is None else _folds_in_time(problem.times, problem.groups, folds)
+    with model.blamed():
+        splits = make_folds(problem, cv, seed)
+        return compare_on_folds(
+            problem, splits, selectors, model.learner, sizes, whole, seed, verbose=True
+        ), model
+
+
+def _folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:
+    """Each tests on a later stretch than it trains on, and on no group that it trains on."""
+    folds: list[tuple[Indices, ...]] = []
+    for earlier, later in TimeSeriesSplit(count).split(np.arange(times.max() + 1)):
+        train, test = (np.flatnonzero(np.isin(times, part)) for part in (earlier, later))
+        if groups is not None:
+            test = test[~np.isin(groups[test], groups[train])]
+        if not len(test):
+            raise ValueError(
+                "every later row's --group also has earlier rows; drop --group or --time"
+            )
+        folds.append((train, test))
+    return folds

@@ -1,0 +1,42 @@
+"""What a job is asked to do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from coresift.files.source import Hints
+from coresift.problem.target import Task
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The fields are the command line's options, which docs/command-line.md explains."""
+
+    tables: Sequence[str]
+    hints: Hints = field(default_factory=Hints)
+    target: str | None = None
+    task: Task = "auto"
+    ignore: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    weight_column: str | None = None
+    always_keep: str | None = None
+    drop_missing_target: bool = False
+
+    model: str | None = None
+    scoring: str | None = None
+    pos_label: Any = None
+    max_time: float | None = None
+    seed: int = 0
+    jobs: int | None = None
+    output: Path | None = None
+
+    method: str = "auto"
+    keep: float | None = None
+    holdout: float | None = None
+    reselect: bool = True
+    scheduler: str | None = None
+    report: Path | None = None

@@ -1,0 +1,60 @@
+"""Saying what was read, so that a misreading does not go unnoticed."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from coresift.files.parts import Parts
+from coresift.jobs.table import TEXT, Table
+from coresift.problem.features import MOST_LEVELS
+from coresift.support.wording import listed
+
+IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
+PARTS_SAMPLE = 20_000
+
+
+def describe(table: Table, task_is_guessed: bool) -> list[str]:
+    source, problem, target = table.source, table.problem, table.problem.target
+    is_sampled = isinstance(source, Parts)
+    X = (problem.take(np.arange(min(len(problem), PARTS_SAMPLE))) if is_sampled else problem).given
+    text = [column for column in X if column.dtype in TEXT]
+    dates = [column.name for column in X if column.dtype.is_temporal()]
+    kinds = f"{X.width - len(text) - len(dates):,} numeric" + f", {len(dates)} date" * bool(dates)
+    notes = source.form.notes + ["decimal commas"] * (source.form.decimal == ",")
+    missing = sum(
+        (column.fill_nan(None) if column.dtype.is_float() else column).null_count() for column in X
+    )
+    facts = [
+        f"Read {source.paths[0].parent if is_sampled else source.paths[0]}"
+        + f" ({', '.join(notes)})" * bool(notes)
+        + f": {len(problem):,} rows, {kinds} and {len(text):,} text features"
+        + ("." if is_sampled else f", {missing:,} missing cells.")
+    ]
+    if text:
+        facts.append(f"Text: {listed([column.name for column in text])}.")
+    if dates:
+        facts.append(f"Dates, which count as seconds: {listed(dates)}.")
+    if crowded := [column.name for column in text if column.n_unique() > MOST_LEVELS]:
+        facts.append(
+            f"Like identifiers or free text: {listed(crowded)}. Only the {MOST_LEVELS} most "
+            "frequent repeated values of each count; --ignore leaves a column out."
+        )
+    if numbered := [column.name for column in X if X.width > 1 and _is_identifier(column)]:
+        facts.append(
+            f"Warning: {listed(numbered)} could be an identifier, and steers the selection as a "
+            "number; --ignore leaves a column out."
+        )
+    kind = f"classification, {target.n_classes:,} classes" if target.n_classes else "regression"
+    return [
+        *facts,
+        f"Target {table.target_name!r}: {kind}"
+        + (" (--task changes this)." if task_is_guessed else "."),
+    ]
+
+
+def _is_identifier(column: pl.Series) -> bool:
+    """Whole numbers that never repeat, or many of them under a name that says so."""
+    if not column.dtype.is_integer() or (distinct := column.n_unique()) <= 20:
+        return False
+    return distinct == len(column) or bool(re.search(IDENTIFIER, column.name.strip()))

@@ -1,0 +1,244 @@
+"""Size against held-out score for several methods."""
+
+import time
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import KFold, StratifiedKFold
+from tqdm import tqdm
+
+from coresift.judging.timing import fits_within
+from coresift.kernels.arguments import Indices, Seed, check_not_negative, draw_seed
+from coresift.learners.estimators import (
+    configured,
+    filled_in,
+    require_weight_parameter,
+    seeded_cv,
+    task_of,
+)
+from coresift.learners.learner import Learner
+from coresift.problem import Problem
+from coresift.problem.splits import splitter
+from coresift.problem.target import Task
+from coresift.selectors.auto import AutoSelector
+from coresift.selectors.base import count_kept, run_selector
+from coresift.selectors.random_sample import RandomSample
+from coresift.support.silence import no_repeated_warnings
+from coresift.support.threads import threads_for_libraries
+
+RANDOM, WHOLE = "random", "whole table"
+# With whole="auto", the most that one fit of the whole table may be expected to take.
+WHOLE_SECONDS = 60
+SCHEMA = {
+    "method": pl.String,
+    "keep": pl.Float64,
+    "fold": pl.Int64,
+    "size": pl.Int64,
+    "score": pl.Float64,
+    "select_time": pl.Float64,
+    "fit_time": pl.Float64,
+}
+
+
+def compare(
+    X: Any,
+    y: Any,
+    selectors: Sequence[Any] | Mapping[str, Any],
+    *,
+    estimator: Any,
+    keep: float | Sequence[float] = (0.02, 0.05, 0.1, 0.25),
+    cv: Any = 5,
+    scoring: Any = None,
+    pos_label: Any = None,
+    groups: Any = None,
+    whole: bool | Literal["auto"] = "auto",
+    task: Task = "auto",
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> pl.DataFrame:
+    """Score an estimator on each method's rows, beside a random sample and the whole table.
+
+    Rows are selected inside each training fold, so the test rows stay unseen.
+
+    Parameters
+    ----------
+    X, y
+        As in a selector's `fit`. The estimator sees the features as given.
+    selectors : list of selectors, or dict of them by name
+        An `AutoSelector` without an estimator or a scoring gets these.
+    estimator : estimator
+    keep : int, float or list of them
+        Sizes, as rows or as fractions of a training fold. A selector without `keep` runs once.
+    cv : int, splitter or iterable
+        A number of folds is shuffled, stratified for classes, and keeps `groups` whole.
+    scoring : str or callable, optional
+        As in scikit-learn. By default weighted F1, or negated RMSE.
+    pos_label : label, optional
+        As in `AutoSelector`.
+    groups : array of shape (rows,), optional
+    whole : bool or "auto"
+        Whether to fit the whole training fold too. "auto" does if timed smaller fits predict
+        under a minute, and warns if they do not.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+        For the folds, and for selectors and estimators without a seed.
+    n_jobs : int, optional
+        Threads for the estimator, and for selectors that have no `n_jobs` of their own.
+    verbose : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    polars.DataFrame
+        ``method``, ``keep``, ``fold``, ``size``, ``score`` (higher is better), and the seconds in
+        ``select_time`` and ``fit_time``. The baselines are "random" and "whole table".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.svm import SVC
+    >>> from coresift import Representatives
+    >>> X, y = load_digits(return_X_y=True)
+    >>> results = compare(X, y, [Representatives()], estimator=SVC(), keep=50)
+    >>> results.group_by("method").agg(pl.mean("score")).sort("score")["method"].to_list()
+    ['random', 'Representatives', 'whole table']
+    """
+    seed, threads = draw_seed(random_state), threads_for_libraries(n_jobs)
+    problem = Problem.read(X, y, task_of(estimator, task), groups=groups)
+    learner = Learner(
+        estimator, problem.target, scoring, pos_label, seed=seed, threads=threads, silent=False
+    )
+    folds = make_folds(problem, cv, seed)
+    offers = {"estimator": estimator, "scoring": scoring, "pos_label": pos_label}
+    methods = {
+        name: filled_in(
+            selector, {"n_jobs": n_jobs} | (offers if isinstance(selector, AutoSelector) else {})
+        )
+        for name, selector in _by_name(selectors).items()
+    }
+    sizes = list(keep) if isinstance(keep, Iterable) else [keep]
+    return compare_on_folds(
+        problem,
+        folds,
+        methods,
+        learner,
+        sizes,
+        None if whole == "auto" else bool(whole),
+        seed,
+        verbose,
+    )
+
+
+def make_folds(problem: Problem, cv: Any, seed: int) -> list[tuple[Indices, ...]]:
+    if problem.groups is None and isinstance(cv, int | np.integer):
+        cv = (StratifiedKFold if problem.target.n_classes else KFold)(cv, shuffle=True)
+    folds = splitter(seeded_cv(cv, seed), problem)
+    return list(folds.split(problem.given, problem.target.given, problem.groups))
+
+
+def compare_on_folds(
+    problem: Problem,
+    folds: Sequence[tuple[Indices, ...]],
+    selectors: Mapping[str, Any],
+    learner: Learner,
+    sizes: Sequence[float],
+    whole: bool | None,
+    seed: int,
+    verbose: bool,
+) -> pl.DataFrame:
+    for size in sizes:
+        count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
+    methods = {RANDOM: RandomSample(), **selectors}
+    runs: list[tuple[str, Any]] = [
+        (name, size)
+        for name, selector in methods.items()
+        for size in (sizes if "keep" in selector.get_params() else [None])
+    ]
+    if whole is None:
+        training, held_out = map(problem.take, max(folds, key=lambda fold: len(fold[0])))
+        if not (whole := fits_within(WHOLE_SECONDS, learner, training, held_out, seed)):
+            warnings.warn(
+                "the whole table is left out, because smaller fits predict over "
+                f"{WHOLE_SECONDS} s for each fold; whole=True or --whole adds it",
+                stacklevel=3,
+            )
+    runs += [(WHOLE, None)] * bool(whole)
+
+    results = []
+    bar = tqdm(desc="compare", total=len(folds) * len(runs), unit="fit", disable=not verbose)
+    with bar, no_repeated_warnings():
+        for fold, (train, test) in enumerate(folds):
+            # Alone, so that the encoding learns nothing from the test rows.
+            training, held_out = problem.take(train).alone(), problem.take(test)
+            for name, size in runs:
+                start, kept = time.perf_counter(), training
+                if name != WHOLE:
+                    wishes = {"task": problem.target.task, "keep": size}
+                    selector = configured(methods[name], (seed + fold) % 2**32, **wishes)
+                    selection = run_selector(selector, training)
+                    if selection.weights is not None:
+                        require_weight_parameter(learner.estimator)
+                    kept = training.take(selection.rows).weighted(selection.weights)
+                seconds = time.perf_counter() - start
+                trial = learner.trial(kept, held_out)
+                results.append(
+                    (name, size, fold, len(kept), trial.score, seconds, trial.fit_seconds)
+                )
+                bar.update()
+    return pl.DataFrame(results, SCHEMA, orient="row")
+
+
+def smallest_size(results: pl.DataFrame, *, within: float = 0.01) -> dict[str, int | None]:
+    """Each method's smallest size whose mean score is `within` this share of the whole table's.
+
+    Parameters
+    ----------
+    results : polars.DataFrame
+        From `compare`, with the whole table among its methods.
+    within : float
+
+    Returns
+    -------
+    dict
+        None for a method that is not that close at any size tried.
+    """
+    means = summarise(results)
+    if (whole := means.filter(method=WHOLE)["score"]).is_empty():
+        raise ValueError("the results lack the whole table's score; call compare with whole=True")
+    close = means.filter(
+        pl.col("score") >= whole[0] - check_not_negative("within", within) * abs(whole[0])
+    )
+    return {
+        name: min(close.filter(method=name)["size"], default=None)
+        for name in means["method"].unique(maintain_order=True)
+        if name != WHOLE
+    }
+
+
+def summarise(results: pl.DataFrame) -> pl.DataFrame:
+    """Means over the folds, and the score's standard deviation as `spread`."""
+    return results.group_by("method", "keep", maintain_order=True).agg(
+        pl.mean("size").round().cast(pl.Int64),
+        pl.mean("score", "select_time", "fit_time"),
+        spread=pl.std("score").fill_null(0),
+    )
+
+
+def _by_name(selectors: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(selectors, Mapping):
+        listed = [selectors] if hasattr(selectors, "fit") else list(selectors)
+        kinds = [type(selector).__name__ for selector in listed]
+        selectors = {
+            kind if kinds.count(kind) == 1 else " ".join(repr(selector).split()): selector
+            for kind, selector in zip(kinds, listed, strict=True)
+        }
+    for name, selector in selectors.items():
+        if name == WHOLE or not hasattr(selector, "get_params"):
+            raise ValueError(
+                f"{name!r} must be a selector with a name of its own, got {selector!r}"
+            )
+    return dict(selectors)

@@ -1,0 +1,50 @@
+"""scikit-learn's scores, for a whole batch of models at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats
+from coresift.problem.target import Target
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    return numerator / np.maximum(denominator, 1)
+
+
+def _f1_weighted(right: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return (_ratio(2 * right, predicted + actual) * actual).sum(axis=-1) / actual.sum()
+
+
+def _f1_macro(right: Floats, predicted: Floats, actual: Floats) -> Floats:
+    occurring = np.count_nonzero(predicted + actual, axis=-1)
+    return _ratio(2 * right, predicted + actual).sum(axis=-1) / occurring
+
+
+def _accuracy(right: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return right.sum(axis=-1) / actual.sum()
+
+
+def _balanced_accuracy(right: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return _ratio(right, actual).sum(axis=-1) / np.count_nonzero(actual)
+
+
+# From each class's right predictions, all its predictions, and its actual rows.
+FROM_COUNTS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+    "f1_weighted": _f1_weighted,
+    "f1_macro": _f1_macro,
+    "accuracy": _accuracy,
+    "balanced_accuracy": _balanced_accuracy,
+}
+
+# From the mean squared error and the target's variance.
+FROM_SQUARED_ERROR: dict[str, Callable[[Floats, float], Floats]] = {
+    "neg_root_mean_squared_error": lambda error, variance: -np.sqrt(error),
+    "neg_mean_squared_error": lambda error, variance: -error,
+    "r2": lambda error, variance: 1 - error / variance if variance else (error == 0) * 1.0,
+}
+
+
+def is_batched(scoring: object, target: Target) -> bool:
+    known = FROM_COUNTS if target.n_classes else FROM_SQUARED_ERROR
+    return isinstance(scoring, str) and scoring in known

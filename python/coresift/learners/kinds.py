@@ -1,0 +1,155 @@
+"""The kinds of learner, and what each costs from a table's shape alone.
+
+A kind is recognised by its constructor's parameters, so subclasses and other libraries' versions
+count too. Costs are nominal seconds on one core. No clock is read, so budgets are repeatable.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+
+Parameters = Mapping[str, Any]
+DEFAULT_FOLDS = 5
+
+
+class Shape(NamedTuple):
+    """One fit on `rows`, and a prediction of `predicted` others."""
+
+    rows: int
+    features: int
+    classes: int
+    predicted: int
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+
+def _symbolic(own: Parameters, shape: Shape) -> float:
+    return own["population_size"] * own["generations"] * (shape.rows + 300) * 1e-8
+
+
+def _gaussian_process(own: Parameters, shape: Shape) -> float:
+    return shape.outputs * shape.rows**3 * 2e-9 + _kernel(own, shape)
+
+
+def _neighbours(own: Parameters, shape: Shape) -> float:
+    return shape.rows * shape.predicted * (3 + shape.features / 10) * 1e-9
+
+
+def _kernel(own: Parameters, shape: Shape) -> float:
+    return shape.rows * (3 * shape.rows + shape.predicted) * (20 + shape.features) * 1e-9
+
+
+def _network(own: Parameters, shape: Shape) -> float:
+    return (own.get("max_iter") or 200) * shape.rows * (150 + shape.features) * 2e-8
+
+
+def _linear(own: Parameters, shape: Shape) -> float:
+    return 1e-8 * shape.features * shape.outputs * (20 * shape.rows + shape.predicted)
+
+
+def _forest(own: Parameters, shape: Shape) -> float:
+    tried = math.sqrt(shape.features) if shape.classes else shape.features / 2
+    per_tree = 1e-3 + 1e-6 * shape.rows * tried + 1e-7 * shape.predicted
+    return (own.get("n_estimators") or 1) * per_tree
+
+
+def _boosting(own: Parameters, shape: Shape) -> float:
+    leaves = min(31, shape.rows / 10 / math.sqrt(shape.outputs))
+    per_tree = leaves * (120 + 1.5 * shape.features) * 1e-6
+    per_tree += shape.rows * shape.features * 4e-9 + shape.predicted * 5e-8
+    return count_trees(own) * shape.outputs * per_tree
+
+
+def count_trees(own: Parameters) -> int:
+    given = (own.get(name) for name in ("n_estimators", "iterations", "max_iter"))
+    return next(filter(None, given), 1000 if "iterations" in own else 100)
+
+
+class Kind(NamedTuple):
+    name: str
+    marks: set[str]
+    """The constructor parameters that identify it."""
+    cost: Callable[[Parameters, Shape], float]
+    trial_settings: Parameters = MappingProxyType({})
+    """What its trial fits need, where the user left it unset."""
+    needs_codes: bool = False
+    """Whether its classes must be 0, 1, 2 and so on, with none missing."""
+
+
+# The first that matches counts.
+KINDS = (
+    Kind("symbolic", {"population_size", "generations"}, _symbolic),
+    Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process),
+    Kind("kernel", {"kernel"}, _kernel),
+    # A small subset leaves many rows with no neighbour in the radius.
+    Kind(
+        "neighbours", {"radius", "outlier_label"}, _neighbours, {"outlier_label": "most_frequent"}
+    ),
+    Kind("neighbours", {"leaf_size", "metric"}, _neighbours),
+    Kind("network", {"hidden_layer_sizes"}, _network),
+    Kind("linear", {"fit_intercept"}, _linear),
+    Kind("forest", {"min_samples_leaf", "bootstrap"}, _forest),
+    Kind("forest", {"min_samples_leaf", "splitter"}, _forest),
+    # LightGBM would otherwise time two ways to build histograms, and take the faster.
+    Kind("boosting", {"boosting_type", "subsample_for_bin"}, _boosting, {"force_col_wise": True}),
+    Kind("boosting", {"booster", "max_cat_to_onehot"}, _boosting, needs_codes=True),
+    Kind("boosting", {"allow_writing_files"}, _boosting, {"allow_writing_files": False}),
+    Kind("boosting", {"learning_rate", "max_depth"}, _boosting),
+)
+UNKNOWN = Kind("unknown", set(), lambda own, shape: _boosting({}, shape))
+
+
+def parameters_of(estimator: Any) -> dict[str, Any]:
+    """Its own parameters. Some libraries only report those that were set."""
+    if not hasattr(estimator, "get_params"):
+        return {}
+    declared = inspect.signature(type(estimator).__init__).parameters
+    return dict.fromkeys(declared) | estimator.get_params(deep=False)
+
+
+def own_kind(estimator: Any) -> Kind:
+    names = parameters_of(estimator).keys()
+    return next((kind for kind in KINDS if kind.marks <= names), UNKNOWN)
+
+
+def wrapped_by(estimator: Any) -> Any:
+    """The one learner directly inside a pipeline, a search or another wrapper, or else None."""
+    if isinstance(estimator, Pipeline):
+        return estimator[-1]
+    own = parameters_of(estimator)
+    inner = (own.get(name) for name in ("estimator", "regressor"))
+    return next((part for part in inner if hasattr(part, "fit")), None)
+
+
+def innermost(estimator: Any) -> Any:
+    return estimator if (inner := wrapped_by(estimator)) is None else innermost(inner)
+
+
+def kind_of(estimator: Any) -> Kind:
+    return own_kind(innermost(estimator))
+
+
+def count_folds(own: Parameters) -> int:
+    if "cv" not in own or isinstance(cv := own["cv"], str):
+        return 1
+    return cv if isinstance(cv, int) else getattr(cv, "n_splits", DEFAULT_FOLDS)
+
+
+def nominal_seconds(estimator: Any, shape: Shape) -> float:
+    own, inner = parameters_of(estimator), wrapped_by(estimator)
+    if inner is None:
+        return count_folds(own) * own_kind(estimator).cost(own, shape)
+    if "param_grid" in own:
+        copies = len(ParameterGrid(own["param_grid"]))
+    else:
+        copies = own.get("n_iter") or own.get("n_estimators") or 1
+    # Only one of a search's fits predicts the other rows.
+    fit_alone = nominal_seconds(inner, shape._replace(predicted=0))
+    return nominal_seconds(inner, shape) + (copies * count_folds(own) - 1) * fit_alone

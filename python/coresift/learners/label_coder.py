@@ -1,0 +1,40 @@
+"""Any labels, for a classifier that only takes 0, 1, 2 and so on."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from coresift.support.naming import top_level
+from coresift.support.stored import StoredEstimator
+
+
+def estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+@top_level
+class LabelCoder(ClassifierMixin, StoredEstimator):
+    """Fits `estimator_` on each label's position in `classes_`, and predicts the labels."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.estimator_ = clone(self.estimator).fit(X, codes, **params)
+        return self
+
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        return self.classes_[self.estimator_.predict(X, **params)]
+
+    @available_if(estimator_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+        # With one class, XGBoost still gives two columns.
+        return self.estimator_.predict_proba(X, **params)[:, : len(self.classes_)]
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)

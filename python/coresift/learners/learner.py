@@ -1,0 +1,126 @@
+"""The one place that fits, predicts with, scores and times the user's estimator."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats
+from coresift.learners.estimators import (
+    fit_copy,
+    refuse_precomputed,
+    trial_copy,
+    weight_parameter,
+)
+from coresift.learners.kinds import kind_of
+from coresift.learners.scoring import Scorer, class_positions
+from coresift.problem import Problem
+from coresift.problem.target import Target
+from coresift.support.silence import no_printing, no_warnings
+from coresift.support.threads import limited_libraries
+
+# On fewer rows, a library's threads mostly wait for each other, the more so on a busy machine.
+LEAST_THREADED_ROWS = 20_000
+
+
+class Trial(NamedTuple):
+    """One fit, and its score on each of some other tables."""
+
+    scores: list[float]
+    fit_seconds: float
+    seconds: float
+    model: Any
+    failure: Exception | None = None
+    """With one, there is no model and every score is minus infinity."""
+
+    @property
+    def score(self) -> float:
+        return self.scores[0]
+
+
+class Learner:
+    """An estimator and a metric, for one target.
+
+    Each fit is of a seeded copy, on at most `threads` threads, with the rows' weights if the
+    estimator takes them. Nothing that it prints gets through, nor its warnings if it is `silent`.
+
+    Attributes
+    ----------
+    estimator
+        The copy that is cloned for each fit.
+    may_repeat_rows : bool
+        Whether a class that is too small for the estimator's own splits has its rows repeated.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        target: Target,
+        scoring: Any = None,
+        pos_label: Any = None,
+        *,
+        seed: int,
+        threads: int = 1,
+        silent: bool = True,
+    ) -> None:
+        refuse_precomputed(estimator)
+        self.scorer = Scorer(estimator, target, scoring, pos_label)
+        self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
+        self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
+        self.weight_parameter = weight_parameter(self.estimator)
+        self.may_repeat_rows = True
+        self._classes, self._threads, self._silent = target.classes, threads, silent
+
+    def fit(self, kept: Problem) -> Any:
+        """A fitted copy."""
+        is_weighted = self.weight_parameter and kept.weights is not None
+        params = {str(self.weight_parameter): kept.weights} if is_weighted else {}
+        estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
+        with self.running(len(kept)):
+            return fit_copy(estimator, kept.given, kept.target.given, params, self.may_repeat_rows)
+
+    def predict(self, model: Any, problem: Problem) -> Floats:
+        """Numbers, or positions among the classes, like the target's `values`."""
+        with self.running(len(problem)):
+            predicted = np.ravel(model.predict(problem.given))
+        return np.asarray(
+            class_positions(self._classes, predicted) if len(self._classes) else predicted, float
+        )
+
+    def score(self, model: Any, test: Problem) -> float:
+        """Higher is better."""
+        with self.running(len(test)):
+            return self.scorer(model, test)
+
+    def trial(self, kept: Problem, *tests: Problem) -> Trial:
+        start = time.perf_counter()
+        model = self.fit(kept)
+        fitted = time.perf_counter()
+        scores = [self.score(model, test) for test in tests]
+        return Trial(scores, fitted - start, time.perf_counter() - start, model)
+
+    def attempt(self, kept: Problem, *tests: Problem) -> Trial:
+        """A trial for a search, in which a failure or an undefined score loses."""
+        try:
+            trial = self.trial(kept, *tests)
+        except Exception as error:
+            return Trial([-np.inf] * len(tests), 0, 0, None, error)
+        return trial._replace(scores=[-np.inf if np.isnan(own) else own for own in trial.scores])
+
+    @contextmanager
+    def running(self, rows: int = 0) -> Iterator[None]:
+        """Within the thread limit, and quietly."""
+        warnings = no_warnings() if self._silent else nullcontext()
+        with (
+            limited_libraries(self._threads if rows >= LEAST_THREADED_ROWS else 1),
+            no_printing(),
+            warnings,
+        ):
+            yield
+
+
+def raise_if_all_failed(failures: Sequence[Exception | None]) -> None:
+    if failures and all(failure is not None for failure in failures):
+        raise failures[-1]  # type: ignore[misc]

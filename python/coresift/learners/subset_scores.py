@@ -1,0 +1,127 @@
+"""What many subsets of one table are worth to any learner."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.subsets import Subsets
+from coresift.learners.learner import Learner, raise_if_all_failed
+from coresift.problem import Problem
+from coresift.support.progress import Deadline
+from coresift.support.threads import count_threads
+from coresift.support.workers import process_options
+
+SAMPLE_ROWS = 2048
+# Screening costs a second fit of the best candidate, which only pays with several samples.
+LEAST_SAMPLES = 4
+# Worker processes take seconds to start, so threads serve a shorter time limit.
+LEAST_PROCESS_SECONDS = 10
+
+
+class Fitness(Protocol):
+    """Scores subsets of a training table. Higher is better, and a failed fit is minus infinity."""
+
+    samples: list[slice]
+    """Runs of training rows on which candidates can be screened; none for a small table."""
+    always_keep: Indices
+    """Training rows that are added to every subset."""
+
+    def score(self, subsets: Subsets, sample: int | None = None) -> Floats:
+        """Scores on the training rows, or on one sample, as fast as a search needs them."""
+
+    def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
+        """Exact scores on the training rows and on the validation rows."""
+
+
+def cut_into_samples(rows: int, sample_rows: int) -> list[slice]:
+    count = rows // sample_rows
+    starts = range(0, count * sample_rows, sample_rows) if count >= LEAST_SAMPLES else []
+    return [slice(start, start + sample_rows) for start in starts]
+
+
+class EstimatorFitness:
+    """A `Fitness` that fits the learner on each subset, in joblib workers.
+
+    After `deadline`, each worker scores one subset of a batch, and the others count as failed.
+    """
+
+    def __init__(
+        self, learner: Learner, training: Problem, validation: Problem, n_jobs: int | None
+    ) -> None:
+        # Alone, so that workers are not sent the rest of the table.
+        self._learner, self._training, self._validation = (
+            learner,
+            training.alone(),
+            validation.alone(),
+        )
+        self._workers = count_threads(n_jobs)
+        self.samples = cut_into_samples(len(training), SAMPLE_ROWS)
+        self.always_keep = np.flatnonzero(training.always_keep)
+        self.deadline = Deadline()
+
+    def score(self, subsets: Subsets, sample: int | None = None) -> Floats:
+        rows = self._training
+        if sample is not None:
+            rows = rows.take(np.arange(len(rows))[self.samples[sample]]).alone()
+        return self._score_on([rows], subsets.including(self.always_keep).unpack())[0][:, 0]
+
+    def losses(self, subset: Indices, rows: Indices) -> Floats:
+        """How wrong a fit on `subset` is about each of `rows`; all ones if that is unknown."""
+        fitted = np.union1d(subset, self.always_keep) if len(self.always_keep) else subset
+        test = self._training.take(rows)
+        with contextlib.suppress(Exception):
+            model = self._learner.fit(self._training.take(fitted))
+            misses = np.abs(self._learner.predict(model, test) - test.target.values)
+            return np.sign(misses) if test.target.n_classes else misses
+        return np.ones(len(rows))
+
+    def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
+        """Raises the learner's own error if no subset can be scored."""
+        # The last are the best, and must not be the ones that time runs out for.
+        members = subsets.including(self.always_keep).unpack()[::-1]
+        scores, failures = self._score_on([self._training, self._validation], members)
+        raise_if_all_failed(failures)
+        return scores[::-1, 0], scores[::-1, 1]
+
+    def _score_on(
+        self, tests: list[Problem], members: list[Indices]
+    ) -> tuple[Floats, list[Exception | None]]:
+        workers, until = min(self._workers, len(members)), time.time() + self.deadline.seconds_left
+        is_brief = self.deadline.seconds < LEAST_PROCESS_SECONDS
+        # Dealt in turn, so that each worker gets subsets of every size.
+        results = Parallel(
+            self._workers, **({"backend": "threading"} if is_brief else process_options())
+        )(
+            delayed(_attempt_each)(
+                self._learner, self._training, members[nth::workers], tests, until
+            )
+            for nth in range(workers)
+        )
+        scores = np.full((len(members), len(tests)), -np.inf)
+        for nth, trials in enumerate(results):
+            scores[nth::workers][: len(trials)] = [own for own, _ in trials]
+        failures = [failure for trials in results for _, failure in trials]
+        if len(failures) < len(members):
+            self.deadline.is_late()
+        return scores, failures
+
+
+def _attempt_each(
+    learner: Learner,
+    training: Problem,
+    subsets: Sequence[Indices],
+    tests: Sequence[Problem],
+    until: float,
+) -> list[tuple[list[float], Any]]:
+    results = []
+    for subset in subsets:
+        trial = learner.attempt(training.take(subset), *tests)
+        results.append((trial.scores, trial.failure))
+        if time.time() >= until:
+            break
+    return results

@@ -1,0 +1,192 @@
+"""Tables II and III, the comparison with random removal, and the tests."""
+
+import polars as pl
+
+from coresift.papers import markdown
+from coresift.papers.folder import Folder
+from coresift.papers.gsgp import figures
+from coresift.papers.gsgp.cells import EMBEDDED, RESULTS, SELECTED, WEIGHTINGS, method_name
+from coresift.papers.gsgp.statistics import against_random, friedman, geometric_mean, summarise
+from coresift.papers.published import caveats, read_published
+from coresift.selectors.embedding import EMBEDDINGS
+
+# A method, its heading, and its figure's name.
+TABLES = [
+    ("surrounding", "Table II: surrounding", "figure-5"),
+    ("proximity+tsne", "Table III: proximity after t-SNE", "figure-7"),
+    ("random", "The control: random removal", "random-removal"),
+]
+
+
+def report(folder: Folder, suffix: str) -> list[str]:
+    results = folder.read(RESULTS).filter(pl.col("error").is_null())
+    cells = summarise(results)
+    datasets = cells["dataset"].unique().sort().to_list()
+    sections = [
+        "# Instance selection for GSGP",
+        f"Weights are measured in the space {folder.settings['space']!r}. Errors are median test "
+        "RMSE, with the published value in brackets.",
+        *map(markdown.plain, caveats(folder)),
+    ]
+    for method, heading, name in TABLES:
+        if len(own := cells.filter(method=method)):
+            drawing = figures.changes(
+                own.rename({"of_whole": "ratio"}).drop_nulls("ratio"),
+                datasets,
+                heading,
+                "test RMSE",
+            )
+            picture = markdown.figure(drawing, folder.path / f"{name}.{suffix}", heading)
+            sections += [f"## {heading}", _error_table(cells, method), picture]
+    return [
+        *sections,
+        *_every_method(cells),
+        *_weighting_tests(cells, folder, suffix),
+        *_run_times(results, datasets, folder, suffix),
+    ]
+
+
+def _error_table(cells: pl.DataFrame, method: str) -> str:
+    published = read_published("gsgp").filter(method=method)
+    theirs = {(name, level): f" ({rmse:g})" for name, _, level, rmse in published.iter_rows()}
+    own = cells.filter(method=method)
+    names, levels = own["dataset"].unique(maintain_order=True), sorted({0, *own["removed"]})
+    shown = cells.filter(pl.col("method").is_in([method, "whole"]))
+    ours = {
+        (name, level): f"{rmse:#.4g}"
+        for name, level, rmse in shown.select("dataset", "removed", "rmse").iter_rows()
+    }
+    rows = [
+        [
+            name,
+            _span(shown.filter(dataset=name)["runs"]),
+            *(
+                ours[name, level] + theirs.get((name, level), "") if (name, level) in ours else ""
+                for level in levels
+            ),
+        ]
+        for name in names
+    ]
+    ratios = [own.filter(removed=level)["of_whole"] for level in levels[1:]]
+    rows.append(["better than with all rows", "", "", *map(_wins, ratios)])
+    return markdown.table(["data set", "runs", *(f"{level}% removed" for level in levels)], rows)
+
+
+def _wins(ratios: pl.Series) -> str:
+    return f"{(ratios < 1).sum()} of {len(ratios)}"
+
+
+def _span(counts: pl.Series) -> str:
+    least, most = min(counts), max(counts)
+    return str(least) if least == most else f"{least} to {most}"
+
+
+def _every_method(cells: pl.DataFrame) -> list[str]:
+    whole_sizes = cells.filter(method="whole").select("dataset", all="size")
+    rows = []
+    for (method,), own in (
+        cells.join(whole_sizes, "dataset").sort("method").group_by("method", maintain_order=True)
+    ):
+        if method == "whole":
+            continue
+        ratios, p = against_random(own)
+        versus = [""] * 3
+        if len(ratios) and method != "random":
+            versus = [f"{geometric_mean(ratios):.3f}", _wins(ratios), f"{p:.2f}"]
+        own_choice = (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
+        removed = _span(own_choice if own["removed"].has_nulls() else own["removed"])
+        by_table = own.group_by("dataset").agg(pl.col("of_whole").log().mean().exp())["of_whole"]
+        rows.append([method, len(by_table), removed, f"{geometric_mean(by_table):.3f}", *versus])
+    return [
+        "## Every method",
+        "Ratios are geometric means over the levels and then the data sets; below 1 is better. "
+        "p is from Wilcoxon's signed-rank test over the data sets.",
+        markdown.table(
+            [
+                "method",
+                "data sets",
+                "removed (%)",
+                "RMSE / all rows'",
+                "RMSE / random's",
+                "beats random on",
+                "p",
+            ],
+            rows,
+        ),
+    ]
+
+
+def _weighting_tests(cells: pl.DataFrame, folder: Folder, suffix: str) -> list[str]:
+    rows, pictures = [], []
+    for embedding in (None, *EMBEDDINGS):
+        if test := friedman(cells, [method_name(weighting, embedding) for weighting in WEIGHTINGS]):
+            label = embedding or "none"
+            rows.append(
+                [
+                    label,
+                    test.datasets,
+                    ", ".join(map(str, test.levels)),
+                    *(f"{rank:.2f}" for rank in test.mean_ranks.values()),
+                    f"{test.p:.2g}",
+                    f"{test.p_by_level:.2g}",
+                    {None: 0.18, "tsne": 0.00057}.get(embedding, ""),
+                ]
+            )
+            drawing = figures.critical_differences(test, f"Embedding {label}")
+            path = folder.path / f"figure-8-{label}.{suffix}"
+            pictures.append(markdown.figure(drawing, path, f"Nemenyi diagram, embedding {label}"))
+    if not rows:
+        return ["## Friedman test", "It needs all four weightings on at least two data sets."]
+    header = [
+        "embedding",
+        "data sets",
+        "removed (%)",
+        *WEIGHTINGS,
+        "p",
+        "p by level",
+        "published p",
+    ]
+    return [
+        "## Friedman test",
+        "Mean ranks of the weightings; 1 is best. A block is a data set, averaged over the levels. "
+        '"p by level" makes each level a block, which overstates the evidence. In the diagrams, a '
+        "bar joins weightings that Nemenyi's test cannot tell apart at 5%.",
+        markdown.table(header, rows),
+        *pictures,
+    ]
+
+
+def _run_times(
+    results: pl.DataFrame, datasets: list[str], folder: Folder, suffix: str
+) -> list[str]:
+    # The time depends on the number of rows alone, so all methods are pooled.
+    times = (
+        results.drop_nulls("removed").group_by("dataset", "removed").agg(pl.col("seconds").median())
+    )
+    whole = times.filter(removed=0).select("dataset", whole="seconds")
+    ratios = (
+        times.filter(pl.col("removed") > 0)
+        .join(whole, "dataset")
+        .with_columns(ratio=pl.col("seconds") / pl.col("whole"))
+    )
+    if ratios.is_empty():
+        return []
+    drawing = figures.changes(ratios, datasets, "GSGP's processor time", "run time")
+    rows = []
+    for stage, column in ((SELECTED, "method"), (EMBEDDED, "embedding")):
+        costs = (
+            folder.read(stage)
+            .drop_nulls("seconds")
+            .filter(~pl.col(column).str.contains("+", literal=True))
+        )
+        costs = (
+            costs.join(whole, "dataset")
+            .group_by(column)
+            .agg((pl.col("seconds") / pl.col("whole")).median())
+        )
+        rows += [[name, f"{share:.1%}"] for name, share in costs.sort(column).iter_rows()]
+    return [
+        "## Run time",
+        markdown.figure(drawing, folder.path / f"figure-6.{suffix}", "GSGP's run time"),
+        markdown.table(["selection or embedding", "median cost, as a share of one GSGP run"], rows),
+    ]

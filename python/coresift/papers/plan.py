@@ -1,0 +1,43 @@
+"""What one experiment is to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from coresift.learners.estimators import load_estimator
+from coresift.papers.datasets.dataset import Dataset
+
+Methods = Sequence[str | tuple[str, Any]] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    datasets: list[Dataset]
+    selectors: dict[str, Any]
+    runs: int
+    seed: int
+    removed: list[int]
+    max_time: float | None
+
+
+def choose_methods(wanted: Methods | None, built_in: dict[str, Any]) -> dict[str, Any]:
+    if wanted is None:
+        return built_in
+    chosen = {}
+    for method in wanted.items() if isinstance(wanted, Mapping) else wanted:
+        if isinstance(method, str) and ":" not in method:
+            names = [name for name in built_in if method in (name, name.rpartition("-")[0])]
+            if not names:
+                raise ValueError(
+                    f"there is no method {method!r}; "
+                    f"give module:Class, or one of {', '.join(built_in)}"
+                )
+            chosen.update({name: built_in[name] for name in names})
+            continue
+        name, selector = (method, load_estimator(method)) if isinstance(method, str) else method
+        if name in built_in or name == "whole":
+            raise ValueError(f"the name {name!r} is taken by a method of ours; choose another")
+        if not (hasattr(selector, "fit") and hasattr(selector, "get_params")):
+            raise ValueError(f"the method {name!r} must be a scikit-learn estimator")
+        chosen[name] = selector
+    return chosen

@@ -1,0 +1,135 @@
+"""Any table as finite numbers, for the selection's own use."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.problem.containers import (
+    Text,
+    as_table,
+    as_text,
+    column_names,
+    find_missing,
+    read_columns,
+    read_numbers,
+)
+from coresift.support.blocks import row_blocks
+from coresift.support.memory import check_memory
+from coresift.support.naming import top_level
+from coresift.support.stored import StoredEstimator
+
+# Keeps an identifier or free text from exploding into thousands of indicator columns.
+MOST_LEVELS = 64
+# A selection scales or splits the encoded table, which copies it.
+WORKING_COPIES = 2
+
+
+class Cells(NamedTuple):
+    """A table, read: its numeric columns as a matrix, and its text columns by position."""
+
+    numbers: Floats
+    texts: dict[int, Text]
+
+
+@top_level
+class TableEncoder(TransformerMixin, StoredEstimator):
+    """Fills missing numbers with their column's mean, and turns text into indicator columns.
+
+    The numeric columns come first, in their order. A missing text cell is a level of its own. A
+    column with more than `MOST_LEVELS` levels keeps the most frequent of those that repeat.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = as_table(X)
+        return self.learn(X, read_cells(X))
+
+    def transform(self, X: Any) -> Floats:
+        X = as_table(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self.encode(read_cells(X, text_columns=list(self.levels_)))
+
+    def learn(self, X: Any, cells: Cells, rows: Indices | slice = slice(None)) -> Self:
+        """Fit on these rows of a table whose cells are already read."""
+        validate_data(self, X, skip_check_array=True)
+        self.levels_ = {at: _frequent_levels(text, rows) for at, text in cells.texts.items()}
+        self.means_ = _means(cells.numbers[rows])
+        return self
+
+    def encode(self, cells: Cells) -> Floats:
+        numbers = cells.numbers
+        if (missing := np.isnan(numbers)).any():
+            numbers = np.where(missing, self.means_, numbers)
+        width = numbers.shape[1] + sum(map(len, self.levels_.values()))
+        what = f"{len(numbers):,} rows of {width:,} numbers and indicators"
+        check_memory(
+            WORKING_COPIES * 8 * len(numbers) * width, what, "select within parts of the table"
+        )
+        indicators = [
+            self._codes(cells, position)[:, None] == np.arange(len(levels))
+            for position, levels in self.levels_.items()
+        ]
+        encoded = np.hstack([numbers, *indicators]) if indicators else numbers
+        return encoded if encoded.shape[1] else np.zeros((len(numbers), 1))
+
+    def _codes(self, cells: Cells, position: int) -> Indices:
+        """Positions among the levels that count, or -1."""
+        text, known = cells.texts[position], self.levels_[position]
+        code_of = {level: code for code, level in enumerate(known)}
+        return np.array([code_of.get(level, -1) for level in text.levels])[text.codes]
+
+
+def check_sparse(X: Any) -> None:
+    """Refuse infinite values, without making the matrix dense."""
+    if len(infinite := np.flatnonzero(np.isinf((cells := X.tocoo()).data))):
+        raise _infinite_value(cells.col[infinite[0]], cells.row[infinite[0]])
+
+
+def _infinite_value(column: object, row: int) -> ValueError:
+    return ValueError(f"column {column} has an infinite value at row index {row}")
+
+
+def read_cells(X: Any, text_columns: list[int] | None = None) -> Cells:
+    """Refuses infinite values. Without `text_columns`, each column's content decides."""
+    texts: dict[int, Text] = {}
+    numbers = None if text_columns else read_numbers(X)
+    if numbers is None:
+        numeric: list[Any] = []
+        for position, column in enumerate(read_columns(X)):
+            is_text = isinstance(column, Text)
+            if is_text if text_columns is None else position in text_columns:
+                texts[position] = column if isinstance(column, Text) else as_text(column)
+            elif is_text and not find_missing(column).all():
+                raise ValueError(
+                    f"column {column_names(X)[position]} held numbers, but is now text"
+                )
+            else:
+                numeric.append(np.full(X.shape[0], np.nan) if is_text else column)
+        numbers = np.column_stack(numeric) if numeric else np.empty((X.shape[0], 0))
+    if (infinite := np.isinf(numbers)).any():
+        row, nth = np.argwhere(infinite)[0]
+        names = [name for position, name in enumerate(column_names(X)) if position not in texts]
+        raise _infinite_value(names[nth], row)
+    return Cells(numbers, texts)
+
+
+def _means(numbers: Floats) -> Floats:
+    present = ~np.isnan(numbers)
+    # Dividing first cannot overflow.
+    shares = 1 / np.maximum(present.sum(axis=0), 1)
+    means = np.zeros(numbers.shape[1])
+    for block in row_blocks(*numbers.shape):
+        means += np.sum(numbers[block] * shares, axis=0, where=present[block])
+    # Rounding must not make a constant column vary.
+    lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return np.nan_to_num(np.clip(means, lows, highs))
+
+
+def _frequent_levels(text: Text, rows: Indices | slice) -> list[str | None]:
+    """The most frequent first, and otherwise in the order in which they appear."""
+    codes, firsts, counts = np.unique(text.codes[rows], return_index=True, return_counts=True)
+    least = 2 if len(codes) > MOST_LEVELS else 1
+    order = np.lexsort((firsts, -counts))[:MOST_LEVELS]
+    return [text.levels[codes[nth]] for nth in order if counts[nth] >= least]

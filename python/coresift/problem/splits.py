@@ -1,0 +1,113 @@
+"""The rows that a selection may use, and those held out to judge it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from coresift.kernels.arguments import Indices
+from coresift.problem import Problem
+from coresift.problem.strata import (
+    essentials_first,
+    least_size,
+    rows_for_missing_classes,
+    stratified_order,
+)
+
+
+class Split(NamedTuple):
+    training: Indices
+    """In a random order, so that any run of them is a stratified sample."""
+    validation: Indices
+    times: Indices | None = None
+    """Every row's time, if the validation rows are the later ones."""
+
+
+def splitter(cv: Any, problem: Problem) -> Any:
+    target = problem.target
+    if problem.groups is not None and isinstance(cv, int | np.integer):
+        return StratifiedGroupKFold(cv) if target.n_classes else GroupKFold(cv)
+    return check_cv(cv, target.given, classifier=bool(target.n_classes))
+
+
+def split_rows(problem: Problem, cv: Any, size: int, seed: int, in_time: bool = True) -> Split:
+    """About `size` rows, or `cv`'s first split.
+
+    With `in_time`, several splits that all test on later rows mean that the rows are in time
+    order. The last split is then used.
+    """
+    if cv is None:
+        if problem.groups is not None and not np.ptp(problem.groups):
+            raise ValueError("groups has a single group, so none can be held out")
+        return hold_out(problem, size, seed)
+    everything = np.arange(len(problem))
+    splits = (
+        [np.unique(everything[part]) for part in parts]
+        for parts in splitter(cv, problem).split(
+            problem.given, problem.target.given, problem.groups
+        )
+    )
+    first, rng = next(splits), np.random.default_rng(seed)
+    if in_time and _looks_forward(first):
+        later = list(splits)
+        if later and all(map(_looks_forward, later)):
+            return _completed(later[-1][0], later[-1][1], problem, None, everything, rng)
+    return _completed(first[0], first[1], problem, None, None, rng)
+
+
+def _looks_forward(parts: list[Indices]) -> bool:
+    training, validation = parts
+    return bool(len(training) and len(validation) and training[-1] < validation[0])
+
+
+def hold_out(problem: Problem, size: int, seed: int) -> Split:
+    """About `size` rows: stratified, or whole groups, or the latest.
+
+    With both groups and times, a late row of a group that has earlier rows is in neither part.
+    """
+    rng, rows = np.random.default_rng(seed), len(problem)
+    groups, times, forced = problem.groups, problem.times, problem.always_keep
+    if not size or (groups is None and times is None):
+        order = stratified_order(problem.target, rng)
+        boundary = max(rows - size, problem.target.n_classes, 1)
+        if forced.any():
+            order = essentials_first(order, problem.target, forced)
+            boundary = max(boundary, least_size(problem.target, forced))
+        return Split(order[:boundary], np.sort(order[boundary:]))
+    if times is not None or groups is None:
+        turns: Any = times
+    else:
+        # A group with a row that must be kept is the last to be held out.
+        turns = np.where(
+            np.isin(groups, groups[forced]), -1, rng.permutation(groups.max() + 1)[groups]
+        )
+    # The cut falls between two values, as near to `size` as that allows.
+    values, counts = np.unique(turns, return_counts=True)
+    later = rows - np.cumsum(counts)
+    is_held = turns > values[np.abs(later[: max(len(later) - 1, 1)] - size).argmin()]
+    return _completed(
+        np.flatnonzero(~is_held), np.flatnonzero(is_held), problem, groups, times, rng
+    )
+
+
+def _completed(
+    training: Indices,
+    validation: Indices,
+    problem: Problem,
+    groups: Indices | None,
+    times: Indices | None,
+    rng: np.random.Generator,
+) -> Split:
+    """Training takes back a row of each class that it lacks, and the rows that must be kept.
+
+    Their groups are not validated on. In time order, late rows that must be kept stay out of
+    training, since they would show it the future; the selection from all rows adds them.
+    """
+    target, everything = problem.target, np.arange(len(problem))
+    if times is None:
+        training = np.union1d(training, everything[problem.always_keep])
+    training = np.append(training, rows_for_missing_classes(training, target, everything))
+    validation = np.setdiff1d(validation, training)
+    if groups is not None:
+        validation = validation[~np.isin(groups[validation], groups[training])]
+    return Split(training[stratified_order(target.take(training), rng)], validation, times)

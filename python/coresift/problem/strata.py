@@ -1,0 +1,66 @@
+"""Orders and shares of rows that respect the classes."""
+
+import numpy as np
+
+from coresift.kernels.arguments import Indices
+from coresift.problem.target import Target
+
+
+def stratified_order(target: Target, rng: np.random.Generator) -> Indices:
+    """A random order that opens with one row of each class, and then keeps the classes' shares."""
+    shuffled = rng.permutation(len(target.values))
+    if not target.n_classes:
+        return shuffled
+    by_class = shuffled[np.argsort(target.labels[shuffled], kind="stable")]
+    sizes = np.bincount(target.labels)
+    place = np.arange(len(by_class)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    # The random phase keeps rounding from favouring the same classes every time.
+    due = (place + np.repeat(rng.random(len(sizes)), sizes)) / np.repeat(sizes, sizes)
+    return by_class[np.argsort(np.where(place == 0, -1, due), kind="stable")]
+
+
+def places_in_class(ranking: Indices, target: Target) -> Indices:
+    """For each row of `ranking`, how many of its class come before it."""
+    by_class = np.argsort(target.labels[ranking], kind="stable")
+    labels, places = target.labels[ranking][by_class], np.empty(len(ranking), np.intp)
+    places[by_class] = np.arange(len(ranking)) - np.searchsorted(labels, labels)
+    return places
+
+
+def essentials_first(ranking: Indices, target: Target, first: np.ndarray | None = None) -> Indices:
+    """`ranking`, led by the rows marked in `first`, and then each other class's best row."""
+    if first is not None:
+        ranking = ranking[np.argsort(~first[ranking], kind="stable")]
+    leads = np.zeros(len(ranking), bool) if first is None else first[ranking]
+    if target.n_classes:
+        leads[np.unique(target.labels[ranking], return_index=True)[1]] = True
+    return ranking[np.argsort(~leads, kind="stable")]
+
+
+def rows_for_missing_classes(kept: Indices, target: Target, ranking: Indices) -> Indices:
+    """The first row in `ranking` of each class that `kept` lacks, or of an empty selection."""
+    if not target.n_classes:
+        return ranking[: int(not len(kept))]
+    leaders = ranking[np.unique(target.labels[ranking], return_index=True)[1]]
+    return leaders[~np.isin(target.labels[leaders], target.labels[kept])]
+
+
+def least_size(target: Target, always_keep: np.ndarray) -> int:
+    """The rows that must be kept, and one of each class that they lack."""
+    if not target.n_classes:
+        return max(int(always_keep.sum()), 1)
+    lacking = np.count_nonzero(target.class_sizes) - len(np.unique(target.labels[always_keep]))
+    return int(always_keep.sum() + lacking)
+
+
+def apportion(count: int, sizes: Indices, least: Indices | int = 1) -> Indices:
+    """Whole shares of `count` in proportion to `sizes`, each from `least` to its size."""
+    spare = sizes - least
+    room = count - (sizes - spare).sum()
+    ideal = np.maximum(count * sizes / sizes.sum() - least, 0)
+    # Scaled down to pay for the groups that were raised to their least.
+    ideal = np.minimum(ideal * room / (ideal.sum() or 1), spare)
+    extra = ideal.astype(np.intp)
+    remainders = np.where(extra < spare, ideal - extra, -1)
+    extra[np.argsort(-remainders, kind="stable")[: room - extra.sum()]] += 1
+    return extra + least

@@ -1,0 +1,54 @@
+"""The one list of methods, for `--method`, `AutoSelector`'s race and the contract tests.
+
+It imports no selector, so that `coresift --help` does not wait for scikit-learn.
+"""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Conditions(NamedTuple):
+    """What decides which methods enter a race."""
+
+    is_in_time: bool
+    counts_neighbours: bool
+    """The estimator is k nearest neighbours."""
+    is_batched_ridge: bool
+    can_rank: bool
+    """A ranking of the whole table is cheap beside the budget."""
+
+
+class Method(NamedTuple):
+    class_name: str
+    parameters: Mapping[str, Any] = {}
+    races: Callable[[Conditions], bool] = lambda _: False
+    is_listed: bool = True
+    """Whether `--method` offers it. The others only run in the race."""
+    model: str | None = None
+    """The ready-made model that it is built around, if any."""
+
+    @property
+    def selector_class(self) -> Any:
+        return getattr(import_module("coresift"), self.class_name)
+
+    def make(self) -> Any:
+        return self.selector_class(**self.parameters)
+
+
+GREEDY = ("giga", "frank-wolfe", "mp", "omp", "lar", "stagewise")
+# A race takes them in this order, as far as its budget goes.
+METHODS = {
+    "auto": Method("AutoSelector"),
+    "random": Method("RandomSample", races=lambda _: True),
+    "representatives": Method("Representatives", races=lambda _: True),
+    "recent": Method("Recent", races=lambda case: case.is_in_time, is_listed=False),
+    "prototypes": Method("Prototypes", races=lambda case: case.counts_neighbours, is_listed=False),
+    "evocore": Method("EvoCore", races=lambda case: case.is_batched_ridge, model="ridge"),
+    "smits": Method("SMITS", races=lambda case: case.can_rank),
+    "growth": Method("Growth", races=lambda _: True, is_listed=False),
+    "regenn": Method("RegENN"),
+    "regcnn": Method("RegCNN"),
+    **{name: Method("GreedyCoreset", {"method": name}, model="ridge") for name in GREEDY},
+}
+LISTED = [name for name, method in METHODS.items() if method.is_listed]

@@ -1,0 +1,262 @@
+"""Geometric semantic genetic programming as a scikit-learn regressor."""
+
+import math
+import zlib
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import polars as pl
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from coresift.kernels.arguments import (
+    Floats,
+    Seed,
+    as_floats,
+    check_choice,
+    check_count,
+    check_positive,
+    draw_seed,
+    unmasked,
+)
+from coresift.kernels.gsgp import Model, Settings, check_population, evolve
+from coresift.problem.duplicates import merge_rows
+from coresift.problem.scaling import moments
+from coresift.problem.target import read_weights
+from coresift.support.blocks import gather, row_blocks
+from coresift.support.memory import check_memory
+from coresift.support.naming import top_level
+from coresift.support.progress import Progress, progress_bar
+from coresift.support.stored import StoredEstimator
+from coresift.support.threads import count_threads
+
+Variant = Literal["scaled", "paper"]
+
+MOST_DEPTH = 10
+LEAST_ISLAND_ROWS = 2
+LEAST_ISLAND_POPULATION = 2
+# Sums of squares of larger values overflow.
+LARGEST_VALUE = 1e140
+# Of the table, while its rows are merged and standardised.
+WORKING_COPIES = 3
+
+
+@top_level
+class GSGPRegressor(RegressorMixin, StoredEstimator):
+    """Regression by geometric semantic genetic programming.
+
+    Parameters
+    ----------
+    variant : {"scaled", "paper"}
+        "paper" is the published setting, on unscaled data. "scaled" standardises the data, places
+        each random gate among the rows, and fits steps and linear scaling by least squares.
+    population_size : int
+        Individuals in a generation, over all islands.
+    generations : int
+        Generations after the random first one.
+    tournament_size : int
+    crossover_rate : float
+        The chance that a child comes from crossover rather than mutation.
+    mutation_step : float
+        For "paper", the step as a share of the target's standard deviation.
+    max_depth : int
+        The most levels in a random tree, up to 10.
+    islands : int
+        For "scaled", the population is split this many ways. Each part leaves out another share
+        of the rows, which picks its best generation, and the model is their mean. With 1, all rows
+        are fitted and the last generation wins.
+    pse_interval : int, optional
+        Every so many generations, redraw the rows that the fitness uses in proportion to their
+        median absolute error over the population (PSE).
+    max_time : float, optional
+        Stop after about this many seconds. The result then depends on the machine's speed, and
+        `timed_out_` says so.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    history_ : polars.DataFrame
+        ``generation``, and its best individual's ``train_rmse`` and ``validation_rmse``, pooled
+        over the islands. The latter is NaN where no rows are left out.
+    n_individuals_, n_nodes_ : int
+        The model's size: the winner's ancestors, and the nodes in their trees.
+    timed_out_ : bool
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> model = GSGPRegressor(generations=60, random_state=0).fit(X[:500], y[:500])
+    >>> model.score(X[500:], y[500:]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        variant: Variant = "scaled",
+        population_size: int = 1000,
+        generations: int = 250,
+        tournament_size: int = 10,
+        crossover_rate: float = 0.5,
+        mutation_step: float = 0.1,
+        max_depth: int = 6,
+        islands: int = 5,
+        pse_interval: int | None = None,
+        max_time: float | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.variant = variant
+        self.population_size = population_size
+        self.generations = generations
+        self.tournament_size = tournament_size
+        self.crossover_rate = crossover_rate
+        self.mutation_step = mutation_step
+        self.max_depth = max_depth
+        self.islands = islands
+        self.pse_interval = pse_interval
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a model of finite numeric data. A weight of 2 equals a repeated row."""
+        settings = self._settings()
+        X, y = unmasked(X), unmasked(y)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+        X = as_floats("X", X)
+        what = f"GSGP on {len(X):,} rows of {X.shape[1]:,} features"
+        check_memory(WORKING_COPIES * 8 * (X.size + 3 * len(X)), what, "select fewer rows first")
+        table = np.column_stack([X, as_floats("y", y)])
+        # A duplicate on both sides of a validation split would hide overfitting.
+        table, weights = merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)
+        centres, spreads = moments(table, weights)
+        if not settings.scaled:
+            if (largest := np.abs(table[:, -1]).max()) > LARGEST_VALUE:
+                raise ValueError(f"y holds {largest:g}, too large to square; use variant='scaled'")
+            settings = settings._replace(step=self.mutation_step * spreads[-1])
+            centres, spreads = np.zeros_like(centres), np.ones_like(spreads)
+        self._centres, self._spreads = centres, np.where(spreads > 0, spreads, 1)
+        with progress_bar("GSGP", self.verbose) as progress:
+            model = self._evolve(self._standardised(table), weights, settings, progress)
+        self._model = model.to_bytes()
+        self._checksum = self._sum_up()
+        self.n_individuals_, self.n_nodes_ = model.size()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict any rows, in memory that does not grow with them beyond the result."""
+        check_is_fitted(self, "n_nodes_")
+        X = validate_data(self, unmasked(X), accept_sparse="csr", reset=False)
+        model, threads = Model(self._model), count_threads(self.n_jobs)
+        parts = (as_floats("X", X[block]) for block in row_blocks(*X.shape))
+        outputs = np.concatenate(
+            [model.predict(self._standardised(part), threads) for part in parts]
+        )
+        return outputs * self._spreads[-1] + self._centres[-1]
+
+    def to_source(self) -> str:
+        """Python source that defines ``predict(X)`` with NumPy alone, equal to rounding."""
+        check_is_fitted(self, "n_nodes_")
+        (*centres, y_centre), (*spreads, y_spread) = self._centres.tolist(), self._spreads.tolist()
+        body = [
+            "import numpy as np",
+            'with np.errstate(all="ignore"):',
+            f"    x = ((np.asarray(X, dtype=float) - {centres}) / {spreads}).T",
+            "    x = np.nan_to_num(np.ascontiguousarray(x))",
+            *(f"    {statement}" for statement in Model(self._model).numpy_statements()),
+            f"return np.full(x.shape[1], y) * {y_spread!r} + {y_centre!r}",
+        ]
+        return "def predict(X):\n" + "".join(f"    {line}\n" for line in body)
+
+    @property
+    def history_(self) -> pl.DataFrame:
+        # Stored as an array, because polars does not promise to read its old pickles.
+        training, validation = self._history.T
+        generation = np.arange(len(training))
+        return pl.DataFrame(
+            {"generation": generation, "train_rmse": training, "validation_rmse": validation}
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_model" in state:
+            if state.get("_checksum") != self._sum_up():
+                raise ValueError("this stored GSGPRegressor is damaged")
+            Model(self._model)
+
+    def _sum_up(self) -> int:
+        """A checksum of the fitted arrays. The model's bytes carry their own."""
+        arrays = self._centres, self._spreads, self._history
+        return zlib.crc32(b"".join(array.astype("<f8").tobytes() for array in arrays))
+
+    def _settings(self) -> Settings:
+        check_choice("variant", self.variant, get_args(Variant))
+        if self.crossover_rate != 0 and check_positive("crossover_rate", self.crossover_rate) > 1:
+            raise ValueError(f"crossover_rate must be from 0 to 1, got {self.crossover_rate}")
+        check_positive("mutation_step", self.mutation_step)
+        period = self.pse_interval
+        return Settings(
+            scaled=self.variant == "scaled",
+            population=check_count("population_size", self.population_size, least=2, most=2**63),
+            tournament=check_count("tournament_size", self.tournament_size),
+            depth=check_count("max_depth", self.max_depth, most=MOST_DEPTH),
+            crossover_rate=self.crossover_rate,
+            step=0.0,
+            resampling_period=None if period is None else check_count("pse_interval", period),
+            seed=draw_seed(self.random_state),
+        )
+
+    def _standardised(self, table: np.ndarray) -> Floats:
+        """The features, and the target if it follows them."""
+        columns = table.shape[1]
+        with np.errstate(over="ignore"):
+            scaled = (as_floats("X", table) - self._centres[:columns]) / self._spreads[:columns]
+        return np.nan_to_num(scaled, copy=False)
+
+    def _evolve(
+        self, table: Floats, weights: Floats, settings: Settings, progress: Progress
+    ) -> Model:
+        """Run the islands one after another, so that only one is in memory."""
+        rows, islands = len(table), check_count("islands", self.islands)
+        most = min(rows // LEAST_ISLAND_ROWS, settings.population // LEAST_ISLAND_POPULATION)
+        islands = max(1, min(islands, most)) if settings.scaled else 1
+        settings = settings._replace(population=settings.population // islands)
+        check_population(table.shape, settings)
+        generations = check_count("generations", self.generations, least=0)
+        seconds = math.inf if self.max_time is None else check_positive("max_time", self.max_time)
+        held_out = rows // islands if islands > 1 else 0
+        models: list[Model] = []
+        histories = []
+        for island in range(islands):
+            order = np.roll(np.arange(rows), island * held_out)
+            model, history = evolve(
+                gather(table[:, :-1], order),
+                table[order, -1],
+                weights[order],
+                held_out,
+                settings._replace(seed=settings.seed + (island << 32)),
+                generations=generations,
+                seconds=seconds / islands,
+                n_jobs=self.n_jobs,
+                progress=lambda share: progress((len(models) + share) / islands),
+            )
+            models.append(models[-1].blend(island, model) if models else model)
+            histories.append(history)
+        reached = min(map(len, histories))
+        errors = np.mean([history[:reached] for history in histories], axis=0)
+        self._history, self.timed_out_ = np.sqrt(errors) * self._spreads[-1], reached <= generations
+        return models[-1]

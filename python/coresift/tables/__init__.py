@@ -1,1 +1,0 @@
-"""Frames and arrays in, a numeric matrix out, and the user's own rows back."""
