@@ -121,7 +121,7 @@ def test_nothing_that_a_model_prints_reaches_standard_output(tmp_path):
 
 
 def test_trial_fits_keep_to_the_thread_limit_and_leave_the_users_estimator_alone():
-    target = Problem.read(X, X[:, 0]).target
+    target = Problem.of(X, X[:, 0]).target
     for estimator in (LGBMRegressor(), XGBRegressor(), RandomForestRegressor(n_jobs=-1)):
         search = GridSearchCV(make_pipeline(StandardScaler(), estimator), {}, n_jobs=-1)
         before = search.get_params()
@@ -131,7 +131,7 @@ def test_trial_fits_keep_to_the_thread_limit_and_leave_the_users_estimator_alone
 
 
 def scored(estimator, y, scoring, train, test, pos_label=None, weights=None):
-    problem = Problem.read(X, y, sample_weight=weights)
+    problem = Problem.of(X, y, sample_weight=weights)
     learner = Learner(estimator, problem.target, scoring, pos_label, seed=0)
     return learner.trial(problem.take(train), problem.take(test)).score
 

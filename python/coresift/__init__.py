@@ -31,12 +31,14 @@ if TYPE_CHECKING:
     from coresift.selectors.contract import check_selector as check_selector
     from coresift.selectors.evocore import EvoCore as EvoCore
     from coresift.selectors.greedy import GreedyCoreset as GreedyCoreset
+    from coresift.selectors.importance import ImportanceSample as ImportanceSample
     from coresift.selectors.random_sample import RandomSample as RandomSample
     from coresift.selectors.regcnn import RegCNN as RegCNN
     from coresift.selectors.regenn import RegENN as RegENN
     from coresift.selectors.representatives import Representatives as Representatives
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
     from coresift.selectors.smits import SMITS as SMITS
+    from coresift.selectors.teacher import TeacherSample as TeacherSample
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
@@ -45,6 +47,7 @@ _PUBLIC = {
     "EvoCore": "selectors.evocore",
     "GSGPRegressor": "symbolic.gsgp",
     "GreedyCoreset": "selectors.greedy",
+    "ImportanceSample": "selectors.importance",
     "RandomSample": "selectors.random_sample",
     "RegCNN": "selectors.regcnn",
     "RegENN": "selectors.regenn",
@@ -54,6 +57,7 @@ _PUBLIC = {
     "SelectThenFit": "selectors.select_then_fit",
     "Selection": "selectors.base",
     "Selector": "selectors.base",
+    "TeacherSample": "selectors.teacher",
     "check_selector": "selectors.contract",
     "compare": "judging.comparison",
     "instance_weights": "kernels.smits",

@@ -42,7 +42,7 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         "--keep",
         type=_size,
         metavar="N",
-        help="500, 0.1 or 10%% (default: 10%%; for smits 75%%; evocore chooses up to 10%%)",
+        help="500, 0.1 or 10%% (default: 10%%; teacher and importance 5%%; smits 75%%)",
     )
     option(
         "--method",
@@ -70,12 +70,13 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="row weights, which a weighted method multiplies by its own or adds",
     )
+    option("--weighted", action="store_true", help="allow rows with weights, and add their column")
     option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
     option(
         "--reselect",
         action=argparse.BooleanOptionalAction,
         default=True,
-        help="with --time, select again from all rows once the verdict has its own (default: yes)",
+        help="with --time or a rare class, select again with the held-out rows (default: yes)",
     )
     option("--scheduler", metavar="ADDRESS", help="select within parts on this Dask scheduler")
     _add_problem(command)
@@ -128,10 +129,10 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     option(
         "--model",
         metavar="M",
-        help="ridge, knn, svm, forest, boosting, gsgp or module:Class (default: forest, or "
-        "boosting to keep over 20,000 rows; ridge for evocore and the weighted methods)",
+        help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp or module:Class "
+        "(default: forest, or the one that the method is built around)",
     )
-    option("--scoring", metavar="S", help="a scikit-learn scorer (default: weighted F1 or RMSE)")
+    option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
     option(
         "--positive",
         dest="pos_label",

@@ -48,7 +48,7 @@ class Chooser(NamedTuple):
             selector = earlier._refit(problem)
             chosen = Selection(selector.sample_indices_, selector.sample_weight_)
         weights = chosen.weights
-        if weights is not None and selector.gives_weights:
+        if weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
             # They stand for the whole table, not only the rows that the selector saw.
             weights = weights * np.where(
                 problem.always_keep[chosen.rows], 1, len(self.problem) / len(rows)

@@ -32,13 +32,13 @@ def compare_methods(
     say("\n".join(describe(table, request.task == "auto" and own_model is None)))
     problem, seed = table.problem.alone(), request.seed
     largest = max(count_kept(keep, problem) for keep in sizes)
-    model = choose_model(request, own_model, methods, problem.target, largest)
+    model = choose_model(request, own_model, methods, problem, largest, calibrates=False)
     selectors = {
         name: set_up(load_selector(name), model, problem.target, request, verbose=False)
         for name in methods
     }
     # The encoder sees no target, so fitting it on all rows leaks nothing of one.
-    problem = model.view_of(problem)
+    problem = problem.given_as(model.form)
     cv = folds if problem.times is None else _folds_in_time(problem.times, problem.groups, folds)
     with model.blamed():
         splits = make_folds(problem, cv, seed)

@@ -9,8 +9,10 @@ from sklearn.pipeline import Pipeline
 from coresift.jobs.request import Request
 from coresift.learners.estimators import configured, filled_in, load_estimator
 from coresift.learners.learner import Learner
-from coresift.learners.models import default_model, make_model
+from coresift.learners.models import NATIVE_BOOSTERS, default_model, make_model, make_native_booster
 from coresift.problem import Problem
+from coresift.problem.features import CategoryCoder, TableEncoder
+from coresift.problem.inputs import Form
 from coresift.problem.target import Target
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS
@@ -22,11 +24,8 @@ class Model(NamedTuple):
     estimator: Any
     learner: Learner
     is_own: bool
-
-    def view_of(self, problem: Problem) -> Problem:
-        """A pipeline of the user's does its own preprocessing. All else gets numbers."""
-        takes_frames = self.is_own and isinstance(self.estimator, Pipeline)
-        return problem if takes_frames else problem.as_numbers()
+    form: Form
+    """How it sees the features."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -52,21 +51,36 @@ def load_own_model(model: str | None) -> Any:
 
 
 def choose_model(
-    request: Request, own: Any, methods: Sequence[str], target: Target, count: int
+    request: Request,
+    own: Any,
+    methods: Sequence[str],
+    problem: Problem,
+    count: int,
+    calibrates: bool,
 ) -> Model:
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
     name = request.model or (len(preferred) == 1 and preferred.pop()) or default_model(count)
-    estimator = make_model(name, target.task) if own is None else own
+    estimator, task = own, problem.target.task
+    # A pipeline of the user's does its own preprocessing.
+    form: Form = None if isinstance(own, Pipeline) else TableEncoder
+    if name in NATIVE_BOOSTERS:
+        form, estimator = (
+            CategoryCoder,
+            make_native_booster(name, task, problem.inputs.encoder(CategoryCoder)),
+        )
+    elif own is None:
+        estimator = make_model(name, task)
     learner = Learner(
         estimator,
-        target,
+        problem.target,
         request.scoring,
         request.pos_label,
         seed=request.seed,
         threads=threads_for_libraries(request.jobs),
         silent=False,
+        calibrates=calibrates,
     )
-    return Model(name, estimator, learner, is_own=own is not None)
+    return Model(name, estimator, learner, own is not None, form)
 
 
 def load_selector(method: str) -> Selector:
@@ -85,8 +99,9 @@ def set_up(
     scorer = model.learner.scorer
     offers = {
         "estimator": model.estimator,
-        "scoring": scorer.scoring,
-        "pos_label": None if scorer.positive is None else target.classes[scorer.positive],
+        # EvoCore keeps its own default, which it can score in batches.
+        "scoring": scorer.scoring if selector._calibrates else request.scoring,
+        "pos_label": scorer.positive_label,
         "max_time": request.max_time,
         "n_jobs": request.jobs,
     }

@@ -37,6 +37,7 @@ class Request:
     method: str = "auto"
     keep: float | None = None
     holdout: float | None = None
+    weighted: bool = False
     reselect: bool = True
     scheduler: str | None = None
     report: Path | None = None

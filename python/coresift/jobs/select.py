@@ -15,11 +15,12 @@ from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
 from coresift.jobs.summary import describe
 from coresift.jobs.table import Table, open_source, read_table
+from coresift.judging.classes import class_counts, correction_advice, loss_warning, share_warning
 from coresift.judging.held_out import HeldOutTest
-from coresift.judging.verdict import Verdict, share_warning
+from coresift.judging.verdict import Verdict
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import task_of
-from coresift.learners.scoring import Metric
+from coresift.learners.scoring import RARE_SHARE
 from coresift.problem import Problem
 from coresift.problem.splits import hold_out
 from coresift.selectors.auto import AutoSelector
@@ -30,6 +31,9 @@ HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 10_000
 # The encoding's means and levels come from at most about this many rows.
 TYPICAL_ROWS = 200_000
 WHOLE_SECONDS = 10
+WEIGHT_COLUMN = "weight"
+# A method that took this share of a rare class is short of its rows.
+WANTED_SHARE = 0.2
 
 
 def select_rows(request: Request, say: Say, deliver: Callable[[Result], None]) -> Result:
@@ -46,26 +50,39 @@ def select_rows(request: Request, say: Say, deliver: Callable[[Result], None]) -
     say("\n".join(facts))
     count, problem = _count(method, table.problem, request), table.problem
     check_fits(request.output, source, count or 0)
-    model = choose_model(
-        request, own_model, [request.method], problem.target, count or len(problem)
-    )
-    _check_request(table, method, model, request, say)
-
+    table, method = _with_weights(table, method, request)
     candidates, held, skipped = _set_aside(problem, count, request)
     problem.inputs.typical_rows = candidates[:: 1 + len(candidates) // TYPICAL_ROWS]
-    reselects = request.reselect and problem.times is not None and not skipped
+    model = choose_model(
+        request, own_model, [request.method], problem, count or len(problem), calibrates=True
+    )
+    _check_request(table, method, model, request, say)
+    facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
+    say(facts[-1])
+
+    may_reselect = request.reselect and not skipped
+    reselects = may_reselect and problem.times is not None
     if reselects and request.max_time:
         request = replace(request, max_time=request.max_time / 2)
     selector = set_up(method, model, problem.target, request, verbose=True)
-    chooser, start = Chooser(table, model.view_of(problem), selector, request), time.perf_counter()
+    chooser, start = (
+        Chooser(table, problem.given_as(model.form), selector, request),
+        time.perf_counter(),
+    )
     with model.blamed():
         judged = choice = chooser.choose(candidates, count)
+        reselects |= (
+            may_reselect and method._calibrates and _lacks_rare_rows(problem, candidates, judged)
+        )
         if reselects:
             choice = chooser.choose(np.arange(len(problem)), count, judged.selector)
     result = Result(table, choice, facts)
     deliver(result)
     facts.append(_outcome(problem, choice, request, time.perf_counter() - start))
     say(facts[-1])
+    if problem.target.n_classes:
+        facts.append(class_counts(problem.target, problem.target.take(choice.rows)))
+        say(facts[-1])
 
     test = HeldOutTest(
         model.learner, chooser.problem.take(candidates), chooser.problem.take(held), request.seed
@@ -83,6 +100,12 @@ def select_rows(request: Request, say: Say, deliver: Callable[[Result], None]) -
         try:
             result.verdict = _judge(test, as_trained(judged), model, table, reselects)
             say(str(result.verdict))
+            if (
+                method._calibrates
+                and not method.gives_weights
+                and (correction := result.verdict.correction)
+            ):
+                result.notes.append(correction_advice(correction, problem.target))
         # The rows are delivered, and the user's model may fail in any way.
         except Exception as error:
             result.notes.append(f"No verdict: {model.name} could not be scored: {error}")
@@ -110,6 +133,37 @@ def _count(method: Selector, problem: Problem, request: Request) -> int | None:
         raise ValueError(f"{request.method} chooses its own size, so it takes no --keep")
     keep = getattr(method, "keep", None) if request.keep is None else request.keep
     return None if keep is None else count_kept(keep, problem)
+
+
+def _with_weights(table: Table, method: Selector, request: Request) -> tuple[Table, Selector]:
+    """The column for a method's own weights, and the method with them switched on."""
+    if request.weighted and hasattr(method, "weighted"):
+        method = method.set_params(weighted=True)
+    elif request.weighted and not method.gives_weights:
+        raise ValueError(
+            f"--weighted needs a method that makes weights, which {request.method} does not"
+        )
+    if table.weight_name or not (request.weighted or request.method == "importance"):
+        return table, method
+    if WEIGHT_COLUMN in table.source.schema:
+        raise ValueError(
+            f"the table has a column {WEIGHT_COLUMN!r} already; name a new one for the weights "
+            "with --weight-column"
+        )
+    return table._replace(weight_name=WEIGHT_COLUMN), method
+
+
+def _lacks_rare_rows(problem: Problem, candidates: Indices, choice: Choice) -> bool:
+    """Whether the method took so much of a rare class that it would want the held-out rows too."""
+    if not (target := problem.target).n_classes:
+        return False
+    is_rare = target.class_sizes < 2 * RARE_SHARE * len(problem) / target.n_classes
+    is_wanted = (
+        target.take(choice.rows).class_sizes > WANTED_SHARE * target.take(candidates).class_sizes
+    )
+    return bool(
+        (is_rare & is_wanted & (target.take(candidates).class_sizes < target.class_sizes)).any()
+    )
 
 
 def _check_request(
@@ -148,7 +202,7 @@ def _set_aside(
     else:
         # The method, not the hold-out, should choose most of the rows that are dropped.
         size = min(size, max(dropped // 2, LEAST_HELD)) if holdout is None else size
-        candidates, held, _ = hold_out(problem, size, request.seed)
+        candidates, held = hold_out(problem, size, request.seed)[:2]
         if not request.reselect:
             candidates = np.union1d(candidates, np.flatnonzero(problem.always_keep))
             held = np.setdiff1d(held, candidates)
@@ -162,7 +216,8 @@ def _judge(
     test: HeldOutTest, kept: Selection, model: Model, table: Table, is_earlier: bool
 ) -> Verdict:
     size, scoring = len(kept.rows), model.learner.scorer.scoring
-    score, random = test.score(kept), test.random_scores(size)
+    trial = test.trial(kept)
+    score, random = trial.score, test.random_scores(size)
     if np.isnan([score, *random]).any():
         raise ValueError(f"{scoring} is not defined on the held-out rows")
     if isinstance(table.source, Parts):
@@ -171,7 +226,7 @@ def _judge(
         whole = test.whole_score(WHOLE_SECONDS)
         left_out = f"smaller fits predict over {WHOLE_SECONDS} s"
     return Verdict(
-        Metric.of(scoring),
+        model.learner.scorer.metric,
         model.name,
         size,
         len(test.test),
@@ -180,6 +235,7 @@ def _judge(
         None if whole is None else (len(test.candidates), whole),
         left_out,
         is_earlier,
+        test.correction(trial.model),
     )
 
 
@@ -199,6 +255,8 @@ def _cautions(table: Table, choice: Choice) -> list[str]:
     notes = [
         share_warning(problem.target, problem.target.take(choice.rows), problem.weights, weights)
     ]
+    if problem.target.n_classes:
+        notes.append(loss_warning(problem.target, problem.target.take(choice.rows)))
     if choice.weights is not None and not table.weight_name:
         notes.append(
             "These rows are meant to be weighted; --weight-column NAME writes the weights."

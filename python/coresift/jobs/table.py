@@ -2,9 +2,8 @@
 
 import glob
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,9 +13,9 @@ from coresift.files.reading import TableFile
 from coresift.files.source import Source
 from coresift.jobs.request import Request, Say
 from coresift.kernels.arguments import Floats, Indices
-from coresift.problem import Problem, views_of
+from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
-from coresift.problem.inputs import Inputs
+from coresift.problem.inputs import Form, Inputs
 from coresift.problem.target import Target, Task, read_target, read_weights
 from coresift.support.wording import listed
 
@@ -38,22 +37,20 @@ class Table(NamedTuple):
 class InputsInParts(Inputs):
     """Features too large to hold, which are read and encoded anew for each set of rows."""
 
-    def __init__(self, read: Callable[[Indices | slice], pl.DataFrame]) -> None:
+    def __init__(self, load: Callable[[Indices | slice], pl.DataFrame]) -> None:
         super().__init__(None)
-        self._read = read
+        self._load = load
 
-    @cached_property
-    def encoder(self) -> TableEncoder:
-        return TableEncoder().fit(self._read(self.typical_rows))
-
-    def given_rows(self, rows: Indices | None) -> pl.DataFrame:
+    def read(self, form: Form, rows: Indices | None = None) -> Any:
         if rows is None:
-            return self._read(slice(None))
-        ascending, places = np.unique(rows, return_inverse=True)
-        return self._read(ascending)[places]
+            table = self._load(slice(None))
+        else:
+            ascending, places = np.unique(rows, return_inverse=True)
+            table = self._load(ascending)[places]
+        return table if form is None else self.encoder(form).transform(table)
 
-    def feature_rows(self, rows: Indices | None) -> Floats:
-        return self.encoder.transform(self.given_rows(rows))
+    def _fit(self, encoder: TableEncoder) -> TableEncoder:
+        return encoder.fit(self._load(self.typical_rows))
 
 
 def open_source(request: Request) -> Source:
@@ -98,7 +95,7 @@ def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
         _read_weights(_column(source, weight)[rows]) if weight else None,
         _ranks(_column(source, group)[rows]) if group else None,
         _read_times(_column(source, time)[rows]) if time else None,
-        *views_of(inputs),
+        inputs,
     )
     return Table(source, problem, rows, features, target, weight or request.weight_column)
 

@@ -20,6 +20,7 @@ from coresift.learners.estimators import (
     task_of,
 )
 from coresift.learners.learner import Learner
+from coresift.learners.scoring import has_rare_class
 from coresift.problem import Problem
 from coresift.problem.splits import splitter
 from coresift.problem.target import Task
@@ -108,12 +109,12 @@ def compare(
     ['random', 'Representatives', 'whole table']
     """
     seed, threads = draw_seed(random_state), threads_for_libraries(n_jobs)
-    problem = Problem.read(X, y, task_of(estimator, task), groups=groups)
+    problem = Problem.of(X, y, task_of(estimator, task), groups=groups)
     learner = Learner(
         estimator, problem.target, scoring, pos_label, seed=seed, threads=threads, silent=False
     )
     folds = make_folds(problem, cv, seed)
-    offers = {"estimator": estimator, "scoring": scoring, "pos_label": pos_label}
+    offers = {"estimator": estimator, "scoring": learner.scorer.scoring, "pos_label": pos_label}
     methods = {
         name: filled_in(
             selector, {"n_jobs": n_jobs} | (offers if isinstance(selector, AutoSelector) else {})
@@ -152,6 +153,12 @@ def compare_on_folds(
 ) -> pl.DataFrame:
     for size in sizes:
         count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
+    if learner.scorer.is_default and has_rare_class(problem.target):
+        warnings.warn(
+            "weighted F1 hardly sees a class of under 10% of the rows; score with "
+            "average_precision, roc_auc or balanced_accuracy instead",
+            stacklevel=3,
+        )
     methods = {RANDOM: RandomSample(), **selectors}
     runs: list[tuple[str, Any]] = [
         (name, size)

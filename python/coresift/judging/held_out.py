@@ -1,11 +1,12 @@
 """Scoring selections on rows that played no part in choosing them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coresift.judging.timing import fits_within
-from coresift.learners.learner import Learner
+from coresift.learners.calibration import Correction, model_outputs
+from coresift.learners.learner import Learner, Trial
 from coresift.problem import Problem
 from coresift.problem.strata import stratified_order
 from coresift.selectors.base import Selection
@@ -21,9 +22,17 @@ class HeldOutTest(NamedTuple):
     test: Problem
     seed: int
 
-    def score(self, selection: Selection) -> float:
+    def trial(self, selection: Selection) -> Trial:
         kept = self.candidates.take(selection.rows).weighted(selection.weights)
-        return self.learner.trial(kept, self.test).score
+        return self.learner.trial(kept, self.test)
+
+    def score(self, selection: Selection) -> float:
+        return self.trial(selection).score
+
+    def correction(self, model: Any) -> Correction:
+        with self.learner.running():
+            outputs = model_outputs(model, self.test.given, self.test.target.classes)
+        return Correction.fit(outputs, self.test.target, self.test.weights)
 
     def random_scores(self, count: int) -> list[float]:
         return [self.score(self.sample(count, number)) for number in range(RANDOM_SAMPLES)]

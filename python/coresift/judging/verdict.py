@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from coresift.kernels.arguments import Floats
+from coresift.learners.calibration import Correction
 from coresift.learners.scoring import Metric, show_number
-from coresift.problem.target import Target
 
 CONFIDENCE = 0.95
 
@@ -25,6 +24,7 @@ class Verdict:
     why_not_whole: str = ""
     is_earlier: bool = False
     """Whether it measured a selection from the earlier rows, rather than the one written."""
+    correction: Correction | None = None
 
     @property
     def spread(self) -> float:
@@ -67,7 +67,7 @@ class Verdict:
             remarks.append(f"The whole table was not fitted, because {self.why_not_whole}.")
         if self.is_earlier:
             remarks.append(
-                "This measured the earlier selection, made without the latest rows. The rows "
+                "This measured the earlier selection, made without the held-out rows. The rows "
                 "written were selected again from all rows; --no-reselect writes those scored."
             )
         return remarks
@@ -77,28 +77,3 @@ class Verdict:
         return "\n".join(
             [f"Verdict: {self.headline}.", f"  {self.measure}:", *lines, *self.remarks()]
         )
-
-
-def share_warning(
-    whole: Target, kept: Target, weights: Floats | None, kept_weights: Floats | None
-) -> str | None:
-    """A sentence if some class's odds are more than half as large again, or as small, when kept."""
-    if whole.n_classes < 2:
-        return None
-    before, after = (
-        np.bincount(target.labels, own, whole.n_classes)
-        / (len(target.values) if own is None else own.sum() or 1)
-        for target, own in ((whole, weights), (kept, kept_weights))
-    )
-    odds = np.log((after + 1e-9) * (1 - before + 1e-9) / ((1 - after + 1e-9) * (before + 1e-9)))
-    # A shift of a row or two is rounding.
-    is_shifted = (np.abs(odds) > np.log(1.5)) & (
-        np.abs(after - before) > max(0.02, 2 / len(kept.values))
-    )
-    if not is_shifted.any():
-        return None
-    worst = np.where(is_shifted, np.abs(after - before), 0).argmax()
-    return (
-        f"The class shares differ: {whole.name_of(int(worst))} is {after[worst]:.0%} of the kept "
-        f"rows but {before[worst]:.0%} of the table, which will distort predicted probabilities."
-    )

@@ -63,7 +63,7 @@ def trial_copy(estimator: Any, seed: int, threads: int) -> Any:
         for name in THREAD_PARAMETERS & own.keys():
             if kind.name == "boosting" or own[name] not in (None, 1):
                 changes[name] = threads
-        if "force_col_wise" in kind.trial_settings:
+        if kind.library == "lightgbm":
             changes |= {"force_col_wise": not own.get("force_row_wise"), "verbosity": -1}
         if changes:
             part.set_params(**changes)

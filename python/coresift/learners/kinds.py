@@ -7,6 +7,7 @@ count too. Costs are nominal seconds on one core. No clock is read, so budgets a
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from sklearn.pipeline import Pipeline
 
 Parameters = Mapping[str, Any]
 DEFAULT_FOLDS = 5
+STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_BINS, STUDENT_FOREST_TREES = 40, 0.3, 127, 12
 
 
 class Shape(NamedTuple):
@@ -72,6 +74,32 @@ def count_trees(own: Parameters) -> int:
     return next(filter(None, given), 1000 if "iterations" in own else 100)
 
 
+def _fewer_boosted_trees(own: Parameters) -> Parameters:
+    """At a higher rate, so that they get as far."""
+    trees = count_trees(own)
+    if trees <= STUDENT_BOOSTED_TREES:
+        return {}
+    name = next(name for name in ("iterations", "n_estimators", "max_iter") if name in own)
+    name = "n_estimators" if own.get("n_estimators") else name
+    rate = min((own["learning_rate"] or STUDENT_RATE) * trees / STUDENT_BOOSTED_TREES, STUDENT_RATE)
+    stops = {"early_stopping": False} if "early_stopping" in own else {}
+    bins = (
+        {"max_bin": STUDENT_BINS} if "subsample_for_bin" in own and not own.get("max_bin") else {}
+    )
+    return {name: STUDENT_BOOSTED_TREES, "learning_rate": rate, **stops, **bins}
+
+
+def _fewer_forest_trees(own: Parameters) -> Parameters:
+    return {"n_estimators": min(own["n_estimators"], STUDENT_FOREST_TREES), "oob_score": False}
+
+
+def _plain_margins(own: Parameters) -> Parameters:
+    plain = {"probability": False} if own.get("probability") is True else {}
+    return plain | (
+        {"decision_function_shape": "ovo", "break_ties": False} if "break_ties" in own else {}
+    )
+
+
 class Kind(NamedTuple):
     name: str
     marks: set[str]
@@ -81,13 +109,17 @@ class Kind(NamedTuple):
     """What its trial fits need, where the user left it unset."""
     needs_codes: bool = False
     """Whether its classes must be 0, 1, 2 and so on, with none missing."""
+    library: str = ""
+    cheaper: Callable[[Parameters], Parameters] = lambda _: {}
+    """The settings of a student: a version that costs less and errs on the same rows."""
 
 
+_boosted = partial(Kind, "boosting", cost=_boosting, cheaper=_fewer_boosted_trees)
 # The first that matches counts.
 KINDS = (
     Kind("symbolic", {"population_size", "generations"}, _symbolic),
     Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process),
-    Kind("kernel", {"kernel"}, _kernel),
+    Kind("kernel", {"kernel"}, _kernel, cheaper=_plain_margins),
     # A small subset leaves many rows with no neighbour in the radius.
     Kind(
         "neighbours", {"radius", "outlier_label"}, _neighbours, {"outlier_label": "most_frequent"}
@@ -95,13 +127,17 @@ KINDS = (
     Kind("neighbours", {"leaf_size", "metric"}, _neighbours),
     Kind("network", {"hidden_layer_sizes"}, _network),
     Kind("linear", {"fit_intercept"}, _linear),
-    Kind("forest", {"min_samples_leaf", "bootstrap"}, _forest),
+    Kind("forest", {"min_samples_leaf", "bootstrap"}, _forest, cheaper=_fewer_forest_trees),
     Kind("forest", {"min_samples_leaf", "splitter"}, _forest),
     # LightGBM would otherwise time two ways to build histograms, and take the faster.
-    Kind("boosting", {"boosting_type", "subsample_for_bin"}, _boosting, {"force_col_wise": True}),
-    Kind("boosting", {"booster", "max_cat_to_onehot"}, _boosting, needs_codes=True),
-    Kind("boosting", {"allow_writing_files"}, _boosting, {"allow_writing_files": False}),
-    Kind("boosting", {"learning_rate", "max_depth"}, _boosting),
+    _boosted(
+        {"boosting_type", "subsample_for_bin"},
+        trial_settings={"force_col_wise": True},
+        library="lightgbm",
+    ),
+    _boosted({"booster", "max_cat_to_onehot"}, needs_codes=True),
+    _boosted({"allow_writing_files"}, trial_settings={"allow_writing_files": False}),
+    _boosted({"learning_rate", "max_depth"}),
 )
 UNKNOWN = Kind("unknown", set(), lambda own, shape: _boosting({}, shape))
 

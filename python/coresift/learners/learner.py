@@ -15,7 +15,8 @@ from coresift.learners.estimators import (
     weight_parameter,
 )
 from coresift.learners.kinds import kind_of
-from coresift.learners.scoring import Scorer, class_positions
+from coresift.learners.outputs import class_positions
+from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.target import Target
 from coresift.support.silence import no_printing, no_warnings
@@ -64,9 +65,10 @@ class Learner:
         seed: int,
         threads: int = 1,
         silent: bool = True,
+        calibrates: bool = False,
     ) -> None:
         refuse_precomputed(estimator)
-        self.scorer = Scorer(estimator, target, scoring, pos_label)
+        self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
         self.weight_parameter = weight_parameter(self.estimator)
@@ -93,6 +95,11 @@ class Learner:
         """Higher is better."""
         with self.running(len(test)):
             return self.scorer(model, test)
+
+    def part_scores(self, model: Any, test: Problem) -> Floats:
+        """Scores on parts of `test`, whose spread tells how noisy its score is."""
+        with self.running(len(test)):
+            return self.scorer.by_part(model, test)
 
     def trial(self, kept: Problem, *tests: Problem) -> Trial:
         start = time.perf_counter()

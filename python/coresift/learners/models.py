@@ -10,18 +10,21 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
+from coresift.problem.features import CategoryCoder
+from coresift.support.extras import require
 from coresift.symbolic.gsgp import GSGPRegressor
 
 # A forest's cost barely grows with classes and features, but boosting's grows slower with rows.
 MOST_FOREST_ROWS = 20_000
 # Early stopping would split the kept rows again, which fails on a class of one row.
 BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
+NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
 
 
 def _scaled(estimator: Any) -> Any:
@@ -30,6 +33,7 @@ def _scaled(estimator: Any) -> Any:
 
 CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "ridge": lambda: _scaled(RidgeClassifier()),
+    "logistic": lambda: _scaled(LogisticRegression(max_iter=1000)),
     "knn": lambda: _scaled(KNeighborsClassifier(1)),
     "svm": lambda: _scaled(SVC(C=10)),
     "forest": lambda: RandomForestClassifier(50),
@@ -45,6 +49,27 @@ REGRESSORS: dict[str, Callable[[], Any]] = {
 }
 
 
+def _lightgbm(kind: str, categorical: list[int], columns: int) -> Any:
+    # Its scikit-learn interface only takes this alias, rather than `categorical_feature`, quietly.
+    native = {"cat_column": categorical} if categorical else {}
+    return getattr(require("lightgbm", "lightgbm"), f"LGBM{kind}")(**NATIVE_BOOSTING, **native)
+
+
+def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
+    types = ["c" if column in categorical else "q" for column in range(columns)]
+    native = {"feature_types": types, "enable_categorical": True}
+    return getattr(require("xgboost", "xgboost"), f"XGB{kind}")(**NATIVE_BOOSTING, **native)
+
+
+# These read a `CategoryCoder`'s columns, with their categories and missing cells.
+NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost}
+
+
+def make_native_booster(name: str, task: str, coder: CategoryCoder) -> Any:
+    kind = "Classifier" if task == "classification" else "Regressor"
+    return NATIVE_BOOSTERS[name](kind, coder.categorical, coder.n_features_in_)
+
+
 def default_model(rows: int) -> str:
     return "forest" if rows <= MOST_FOREST_ROWS else "boosting"
 
@@ -53,6 +78,7 @@ def make_model(name: str, task: str) -> Any:
     models = CLASSIFIERS if task == "classification" else REGRESSORS
     if name not in models:
         raise ValueError(
-            f"there is no model {name!r} for {task}; give {', '.join(models)} or module:Class"
+            f"there is no model {name!r} for {task}; give {', '.join([*models, *NATIVE_BOOSTERS])} "
+            "or module:Class"
         )
     return models[name]()

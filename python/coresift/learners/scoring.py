@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import (
     check_scoring,
     d2_log_loss_score,
@@ -15,8 +16,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.calibration import calibrated_chances
 from coresift.learners.label_coder import estimator_has
+from coresift.learners.outputs import class_chances, class_margins, class_positions, class_scores
 from coresift.problem import Problem
+from coresift.problem.splits import parts_for_noise
 from coresift.problem.target import Target
 
 # These can be told about classes that the scored rows lack.
@@ -24,17 +28,40 @@ TAKE_ALL_CLASSES = {
     "neg_log_loss": partial(make_scorer, log_loss, greater_is_better=False),
     "d2_log_loss_score": partial(make_scorer, d2_log_loss_score),
 }
-SHORT_NAMES = {"f1_weighted": "weighted F1", "neg_root_mean_squared_error": "RMSE"}
+PROBABILITY_METRICS = (*TAKE_ALL_CLASSES, "neg_brier_score", "d2_brier_score")
+# Below this share of two classes, weighted F1 hardly sees the smaller.
+RARE_SHARE = 0.1
+SHORT_NAMES = {
+    "neg_log_loss": "log loss",
+    "f1_weighted": "weighted F1",
+    "neg_root_mean_squared_error": "RMSE",
+}
 
 
 def default_scoring(target: Target) -> str:
     return "f1_weighted" if target.n_classes else "neg_root_mean_squared_error"
 
 
-class Scorer:
-    """Scores a model whatever its labels are, and whichever classes it or the rows lack."""
+def has_rare_class(target: Target) -> bool:
+    return target.n_classes == 2 and target.class_sizes.min() < RARE_SHARE * len(target.values)
 
-    def __init__(self, estimator: Any, target: Target, scoring: Any, pos_label: Any) -> None:
+
+class Scorer:
+    """Scores a model whatever its labels are, and whichever classes it or the rows lack.
+
+    If it `calibrates`, chances are corrected before a probability metric scores them, and log loss
+    is the default for a rare class.
+    """
+
+    def __init__(
+        self, estimator: Any, target: Target, scoring: Any, pos_label: Any, calibrates: bool
+    ) -> None:
+        self.is_default = scoring is None
+        if scoring is None and calibrates and has_rare_class(target):
+            scoring = "neg_log_loss"
+        self.is_calibrated = (
+            calibrates and isinstance(scoring, str) and scoring in PROBABILITY_METRICS
+        )
         self.scoring = default_scoring(target) if scoring is None else scoring
         if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
             raise ValueError(
@@ -55,7 +82,34 @@ class Scorer:
             expected == 1 and self.positive is not None and self._classes[self.positive] != 1
         )
 
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self._classes[self.positive]
+
+    @property
+    def metric(self) -> "Metric":
+        name, sign = Metric.of(self.scoring)
+        return Metric("calibrated " * self.is_calibrated + name, sign)
+
     def __call__(self, model: Any, test: Problem) -> float:
+        return self._score_as_it_is(self._as_judged(model, test), test)
+
+    def by_part(self, model: Any, test: Problem) -> Floats:
+        """The parts are alike in their classes, or are whole groups or stretches of time."""
+        judged, scores = self._as_judged(model, test), []
+        for rows in parts_for_noise(test):
+            own = KnownChances(self._classes, judged.chances[rows]) if self.is_calibrated else model
+            scores.append(self._score_as_it_is(own, test.take(rows)))
+        return np.array(scores)
+
+    def _as_judged(self, model: Any, test: Problem) -> Any:
+        if not self.is_calibrated:
+            return model
+        return KnownChances(
+            self._classes, calibrated_chances(class_scores(model, test.given, self._classes), test)
+        )
+
+    def _score_as_it_is(self, model: Any, test: Problem) -> float:
         if not len(self._classes):
             return self._weighted(model, test, test.target.given)
         if not self._knows_labels:
@@ -84,6 +138,12 @@ class Scorer:
         return float(self._score(model, test.given, y))
 
 
+def standard_error(part_scores: Floats) -> float:
+    """Of a score on all the parts together. NaN if it is defined on fewer than two."""
+    known = part_scores[np.isfinite(part_scores)]
+    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else np.nan
+
+
 def positive_class(target: Target, pos_label: Any) -> int | None:
     """Of two classes, the one named; or else 1, as in scikit-learn; or else the rarer."""
     labels = target.classes.tolist()
@@ -102,31 +162,17 @@ def positive_class(target: Target, pos_label: Any) -> int | None:
     return labels.index(1) if 1 in labels else int(target.class_sizes[1] <= target.class_sizes[0])
 
 
-def class_positions(classes: np.ndarray, labels: Any) -> Indices:
-    """Some libraries hand labels back in another type, such as "True" for True."""
-    distinct, inverse = np.unique(np.ravel(labels), return_inverse=True)
-    position = {key: at for at, own in enumerate(classes.tolist()) for key in (str(own), own)}
-    try:
-        return np.array([position[label] for label in distinct.tolist()], np.intp)[inverse]
-    except KeyError as error:
-        raise ValueError(f"the model predicted {error}, which is not a class") from None
+class KnownChances(ClassifierMixin, BaseEstimator):
+    """Stands for a classifier whose chances for the scored rows are known."""
 
+    def __init__(self, classes: np.ndarray, chances: Floats) -> None:
+        self.classes_, self.chances = classes, chances
 
-def class_chances(model: Any, X: Any, classes: np.ndarray) -> Floats:
-    """A column for each of `classes`, of zeros where the model never saw one."""
-    own = class_positions(classes, model.classes_)
-    chances = np.zeros((X.shape[0], len(classes)))
-    chances[:, own] = model.predict_proba(X)[:, : len(own)]
-    return chances
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.chances.argmax(axis=1)]
 
-
-def class_margins(model: Any, X: Any, classes: np.ndarray) -> Floats:
-    """The decision function, with a column for each of `classes`. Unseen ones come last."""
-    margins = np.asarray(model.decision_function(X), np.float64)
-    margins = np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
-    padded = np.full((len(margins), len(classes)), margins.min() - 1)
-    padded[:, class_positions(classes, model.classes_)] = margins
-    return padded
+    def predict_proba(self, X: Any) -> Floats:
+        return self.chances
 
 
 class _ClassView:

@@ -54,7 +54,7 @@ def plot_front(
     if X.shape[0] != selector._rows_in:
         raise ValueError(f"the selector was fitted on {selector._rows_in} rows, not {X.shape[0]}")
     seed = draw_seed(random_state)
-    learner, problem = selector._learner_for(Problem.read(X, y, selector.task_), X.shape[0], seed)
+    learner, problem = selector._learner_for(Problem.of(X, y, selector.task_), X.shape[0], seed)
     split = Split(selector._training_indices, selector.validation_indices_)
     fitness = build_fitness(problem, split, learner, selector.n_jobs)
 

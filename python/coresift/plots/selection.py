@@ -8,6 +8,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.plots.axes import axes_or_new, literal
 from coresift.problem.containers import as_table, take_rows
+from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
 from coresift.problem.scaling import balance
 from coresift.problem.target import Target, Task, read_target
@@ -36,7 +37,7 @@ def plot_selection(
     ax, X = axes_or_new(ax), as_table(X)
     kept = _positions(kept, X.shape[0])
     return draw_selection(
-        ax, lambda rows: Inputs(take_rows(X, rows)).features, X.shape[0], kept, embedding
+        ax, lambda rows: Inputs(take_rows(X, rows)).read(TableEncoder), X.shape[0], kept, embedding
     )
 
 

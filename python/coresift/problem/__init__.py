@@ -8,7 +8,9 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, check_length
 from coresift.problem.containers import as_array, as_table, as_text
-from coresift.problem.inputs import Inputs, Rows
+from coresift.problem.features import CategoryCoder, TableEncoder
+from coresift.problem.inputs import Form, Inputs
+from coresift.problem.strata import essentials_first, least_size
 from coresift.problem.target import Target, Task, read_target, read_weights
 
 
@@ -37,12 +39,14 @@ class Problem:
     groups: Indices | None
     times: Indices | None
     inputs: Inputs
-    _given: Rows
-    _features: Rows
-    _is_numbers: bool = False
+    taught: Floats | None = None
+    """The default teacher's predictions, once made, which a race's candidates share."""
+    _rows: Indices | None = None
+    """Positions in `inputs`, or None for all of them."""
+    _form: Form = None
 
     @classmethod
-    def read(
+    def of(
         cls,
         X: Any,
         y: Any,
@@ -56,28 +60,32 @@ class Problem:
         target, weights = read_target(y, rows, task), read_weights(sample_weight, rows)
         inputs.check()
         mask = _read_mask(always_keep, rows)
-        return cls(target, mask, weights, _read_groups(groups, rows), None, *views_of(inputs))
+        return cls(target, mask, weights, _read_groups(groups, rows), None, inputs)
 
     def __len__(self) -> int:
         return len(self.target.values)
 
     @cached_property
     def given(self) -> Any:
-        return self._given()
+        return self.read(self._form)
 
     @cached_property
     def features(self) -> Floats:
-        return self._features()
+        return self.read(TableEncoder)
 
     @property
     def is_plain(self) -> bool:
         """Whether `given` holds only numbers, with none missing."""
-        return self._is_numbers or self.inputs.is_plain
+        return self._form not in (None, CategoryCoder) or self.inputs.is_plain
 
     @property
     def width(self) -> int:
         """The number of columns in `given`."""
         return self.take(np.arange(1)).given.shape[1]
+
+    def read(self, form: Form) -> Any:
+        """The features through an encoder, without keeping a copy of them here."""
+        return self.inputs.read(form, self._rows)
 
     def take(self, rows: Indices) -> Self:
         """These rows, in this order, with the same encoding."""
@@ -88,26 +96,36 @@ class Problem:
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
-            _given=self._given.take(rows),
-            _features=self._features.take(rows),
+            taught=None if self.taught is None else self.taught[rows],
+            _rows=rows if self._rows is None else self._rows[rows],
         )
 
     def alone(self) -> Self:
         """These rows as a table of their own, whose encoding knows nothing of any others."""
-        inputs, given, features = views_of(Inputs(self.given))
-        return replace(self, inputs=inputs, _given=given, _features=features)
+        return self.with_inputs(self.given)
 
-    def as_numbers(self) -> Self:
-        """The same problem, with `features` as what estimators see."""
-        return replace(self, _given=self._features, _is_numbers=True)
+    def with_inputs(self, table: Any) -> Self:
+        return replace(self, inputs=Inputs(table), _rows=None, _form=None)
 
-    def given_as(self, numbers: Floats) -> Self:
-        """The same problem, with `numbers` as what estimators see."""
-        return replace(self, _given=Rows(Inputs(numbers).given_rows), _is_numbers=True)
+    def given_as(self, form: Form) -> Self:
+        """The same problem, in which estimators see the features through this encoder."""
+        return replace(self, _form=form)
 
     def without_empty_classes(self) -> Self:
         target = self.target.without_empty_classes()
-        return self if target is self.target else replace(self, target=target)
+        return self if target is self.target else replace(self, target=target, taught=None)
+
+    def rows_with_weight(self, count: int) -> Indices:
+        """All but those of weight zero, unless `always_keep`, a class or `count` needs them."""
+        rows = np.arange(len(self))
+        if self.weights is None or self.weights.all():
+            return rows
+        is_wanted = (self.weights > 0) | self.always_keep
+        return np.sort(
+            essentials_first(rows, self.target, is_wanted)[
+                : max(least_size(self.target, is_wanted), count)
+            ]
+        )
 
     def weighted(self, weights: Floats | None) -> Self:
         return replace(self, weights=weights)
@@ -117,10 +135,6 @@ class Problem:
         mask = self.always_keep.copy()
         mask[rows] = True
         return replace(self, always_keep=mask)
-
-
-def views_of(inputs: Inputs) -> tuple[Inputs, Rows, Rows]:
-    return inputs, Rows(inputs.given_rows), Rows(inputs.feature_rows)
 
 
 def _read_groups(groups: Any, rows: int) -> Indices | None:

@@ -1,6 +1,6 @@
 """Any table as finite numbers, for the selection's own use."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -16,6 +16,7 @@ from coresift.problem.containers import (
     read_columns,
     read_numbers,
 )
+from coresift.problem.scaling import balance
 from coresift.support.blocks import row_blocks
 from coresift.support.memory import check_memory
 from coresift.support.naming import top_level
@@ -42,6 +43,8 @@ class TableEncoder(TransformerMixin, StoredEstimator):
     column with more than `MOST_LEVELS` levels keeps the most frequent of those that repeat.
     """
 
+    most_levels: ClassVar[int] = MOST_LEVELS
+
     def fit(self, X: Any, y: Any = None) -> Self:
         X = as_table(X)
         return self.learn(X, read_cells(X))
@@ -54,7 +57,9 @@ class TableEncoder(TransformerMixin, StoredEstimator):
     def learn(self, X: Any, cells: Cells, rows: Indices | slice = slice(None)) -> Self:
         """Fit on these rows of a table whose cells are already read."""
         validate_data(self, X, skip_check_array=True)
-        self.levels_ = {at: _frequent_levels(text, rows) for at, text in cells.texts.items()}
+        self.levels_ = {
+            at: _frequent_levels(text, rows, self.most_levels) for at, text in cells.texts.items()
+        }
         self.means_ = _means(cells.numbers[rows])
         return self
 
@@ -79,6 +84,32 @@ class TableEncoder(TransformerMixin, StoredEstimator):
         text, known = cells.texts[position], self.levels_[position]
         code_of = {level: code for code, level in enumerate(known)}
         return np.array([code_of.get(level, -1) for level in text.levels])[text.codes]
+
+
+class CategoryCoder(TableEncoder):
+    """For boosters: missing cells stay NaN, and each text column is one column of codes.
+
+    A level that does not count is NaN too.
+    """
+
+    # What one byte holds in a booster's histogram.
+    most_levels = 254
+
+    @property
+    def categorical(self) -> list[int]:
+        return list(range(len(self.means_), len(self.means_) + len(self.levels_)))
+
+    def encode(self, cells: Cells) -> Floats:
+        codes = [self._codes(cells, position) for position in self.levels_]
+        columns = [np.where(own < 0, np.nan, own) for own in codes]
+        return np.column_stack([cells.numbers, *columns]) if codes else cells.numbers
+
+
+class BalancedEncoder(TableEncoder):
+    """For the default trees, which work in float32: balanced values cannot overflow it."""
+
+    def encode(self, cells: Cells) -> Floats:
+        return balance(super().encode(cells))
 
 
 def check_sparse(X: Any) -> None:
@@ -127,9 +158,9 @@ def _means(numbers: Floats) -> Floats:
     return np.nan_to_num(np.clip(means, lows, highs))
 
 
-def _frequent_levels(text: Text, rows: Indices | slice) -> list[str | None]:
+def _frequent_levels(text: Text, rows: Indices | slice, most: int) -> list[str | None]:
     """The most frequent first, and otherwise in the order in which they appear."""
     codes, firsts, counts = np.unique(text.codes[rows], return_index=True, return_counts=True)
-    least = 2 if len(codes) > MOST_LEVELS else 1
-    order = np.lexsort((firsts, -counts))[:MOST_LEVELS]
+    least = 2 if len(codes) > most else 1
+    order = np.lexsort((firsts, -counts))[:most]
     return [text.levels[codes[nth]] for nth in order if counts[nth] >= least]

@@ -1,8 +1,7 @@
 """A table's features, as given and as numbers. They are read and encoded once."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,19 +10,9 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.problem.containers import holds_only_numbers, take_rows
 from coresift.problem.features import Cells, TableEncoder, check_sparse, read_cells
 
-
-class Rows(NamedTuple):
-    """Some rows of a table, which are only fetched when they are needed."""
-
-    fetch: Callable[[Indices | None], Any]
-    positions: Indices | None = None
-    """None for all rows."""
-
-    def take(self, rows: Indices) -> "Rows":
-        return Rows(self.fetch, rows if self.positions is None else self.positions[rows])
-
-    def __call__(self) -> Any:
-        return self.fetch(self.positions)
+Encoder = TypeVar("Encoder", bound=TableEncoder)
+# The encoder that a table is read through, or None for the table as given.
+Form: TypeAlias = type[TableEncoder] | None
 
 
 class Inputs:
@@ -35,21 +24,30 @@ class Inputs:
     ) -> None:
         self.table = table
         self.typical_rows: Indices | slice = slice(None)
+        self._encoders: dict[Form, Any] = {}
+        self._encoded: dict[Form, Floats] = {}
 
     @cached_property
     def cells(self) -> Cells:
         return read_cells(self.table)
 
-    @cached_property
-    def encoder(self) -> TableEncoder:
-        return TableEncoder().learn(self.table, self.cells, self.typical_rows)
+    def encoder(self, kind: type[Encoder]) -> Encoder:
+        if kind not in self._encoders:
+            self._encoders[kind] = self._fit(kind())
+        return self._encoders[kind]
 
-    @cached_property
-    def features(self) -> Floats:
-        # It may be the user's own array, and every selector in a race shares it.
-        features = self.encoder.encode(self.cells).view()
-        features.flags.writeable = False
-        return features
+    def read(self, form: Form, rows: Indices | None = None) -> Any:
+        """These rows, or all of them."""
+        if form is None:
+            return self.table if rows is None else take_rows(self.table, rows)
+        if form not in self._encoded:
+            # It may be the user's own array, and every selector in a race shares it.
+            self._encoded[form] = self.encoder(form).encode(self.cells).view()
+            self._encoded[form].flags.writeable = False
+        return self._encoded[form] if rows is None else self._encoded[form][rows]
+
+    def _fit(self, encoder: TableEncoder) -> TableEncoder:
+        return encoder.learn(self.table, self.cells, self.typical_rows)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -57,12 +55,6 @@ class Inputs:
         if sparse.issparse(self.table):
             return not np.isnan(self.table.tocoo().data).any()
         return holds_only_numbers(self.table) and not np.isnan(self.cells.numbers).any()
-
-    def given_rows(self, rows: Indices | None) -> Any:
-        return self.table if rows is None else take_rows(self.table, rows)
-
-    def feature_rows(self, rows: Indices | None) -> Floats:
-        return self.features if rows is None else self.features[rows]
 
     def check(self) -> None:
         """Refuse what cannot be encoded, without making a sparse matrix dense."""

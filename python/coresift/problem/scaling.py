@@ -1,6 +1,7 @@
 """Putting columns on a common scale, however large or small their values."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,3 +55,21 @@ def moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:
     means = average(lambda shifted: shifted)
     variances = average(lambda shifted: (shifted - means) ** 2)
     return (first + means) * units, np.sqrt(variances) * units
+
+
+class Standardiser(NamedTuple):
+    """One column's standardisation, for other values too, however large they are."""
+
+    mean: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Standardiser":
+        [mean], [spread] = moments(values[:, None], np.ones(len(values)))
+        return cls(mean, spread or 1.0)
+
+    def __call__(self, values: Floats) -> Floats:
+        return values / self.spread - self.mean / self.spread
+
+    def undo(self, values: Floats) -> Floats:
+        return values * self.spread + self.mean

@@ -14,6 +14,8 @@ from coresift.problem.strata import (
     stratified_order,
 )
 
+NOISE_PARTS, LEAST_PART_ROWS = 16, 5
+
 
 class Split(NamedTuple):
     training: Indices
@@ -21,6 +23,23 @@ class Split(NamedTuple):
     validation: Indices
     times: Indices | None = None
     """Every row's time, if the validation rows are the later ones."""
+    is_given: bool = False
+    """Whether the user named the validation rows, which must then not be kept."""
+
+    def within(self, rows: Indices, problem: Problem) -> "Split":
+        """The same split of the ascending `rows` alone, in positions among them."""
+        if len(rows) == len(problem):
+            return self
+        training, validation = (
+            np.searchsorted(rows, part[np.isin(part, rows)]) for part in self[:2]
+        )
+        lacking = rows_for_missing_classes(
+            training, problem.target.take(rows), np.arange(len(rows))
+        )
+        times = None if self.times is None else self.times[rows]
+        return Split(
+            np.append(training, lacking), np.setdiff1d(validation, lacking), times, self.is_given
+        )
 
 
 def splitter(cv: Any, problem: Problem) -> Any:
@@ -52,7 +71,8 @@ def split_rows(problem: Problem, cv: Any, size: int, seed: int, in_time: bool = 
         later = list(splits)
         if later and all(map(_looks_forward, later)):
             return _completed(later[-1][0], later[-1][1], problem, None, everything, rng)
-    return _completed(first[0], first[1], problem, None, None, rng)
+    is_given = not isinstance(cv, int | np.integer) and not hasattr(cv, "split")
+    return _completed(first[0], first[1], problem, None, None, rng)._replace(is_given=is_given)
 
 
 def _looks_forward(parts: list[Indices]) -> bool:
@@ -88,6 +108,18 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
     return _completed(
         np.flatnonzero(~is_held), np.flatnonzero(is_held), problem, groups, times, rng
     )
+
+
+def parts_for_noise(test: Problem) -> list[Indices]:
+    """Up to `NOISE_PARTS` parts, such that rows in different ones are independent."""
+    rows, count = np.arange(len(test)), max(min(NOISE_PARTS, len(test) // LEAST_PART_ROWS), 1)
+    if test.groups is not None:
+        turns = np.unique(test.groups, return_inverse=True)[1] % count
+        return [rows[turns == turn] for turn in np.unique(turns)]
+    if test.times is not None:
+        return np.array_split(np.argsort(test.times, kind="stable"), count)
+    order = np.argsort(test.target.labels, kind="stable") if test.target.n_classes else rows
+    return [order[first::count] for first in range(count)]
 
 
 def _completed(

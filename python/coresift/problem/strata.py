@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Floats, Indices
 from coresift.problem.target import Target
 
 
@@ -53,11 +53,13 @@ def least_size(target: Target, always_keep: np.ndarray) -> int:
     return int(always_keep.sum() + lacking)
 
 
-def apportion(count: int, sizes: Indices, least: Indices | int = 1) -> Indices:
-    """Whole shares of `count` in proportion to `sizes`, each from `least` to its size."""
+def apportion(
+    count: int, sizes: Indices, least: Indices | int = 1, wishes: Floats | None = None
+) -> Indices:
+    """Whole shares of `count`, each from `least` to its size, near `wishes` or in proportion."""
     spare = sizes - least
     room = count - (sizes - spare).sum()
-    ideal = np.maximum(count * sizes / sizes.sum() - least, 0)
+    ideal = np.maximum((count * sizes / sizes.sum() if wishes is None else wishes) - least, 0)
     # Scaled down to pay for the groups that were raised to their least.
     ideal = np.minimum(ideal * room / (ideal.sum() or 1), spare)
     extra = ideal.astype(np.intp)

@@ -116,8 +116,11 @@ class Selector(StoredEstimator, ABC):
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
     exact_size: ClassVar[bool] = True
     keeps_classes: ClassVar[bool] = False
-    gives_weights: ClassVar[bool] = False
+    gives_weights: bool = False
     builds_around: ClassVar[bool] = False
+
+    # It seeks out a rare class's rows, and judges probabilities as they are once calibrated.
+    _calibrates: ClassVar[bool] = False
 
     __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 
@@ -150,7 +153,7 @@ class Selector(StoredEstimator, ABC):
             A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
         task = task_of(getattr(self, "estimator", None), getattr(self, "task", "auto"))
-        return self._fit(Problem.read(X, y, task, sample_weight, groups, always_keep))
+        return self._fit(Problem.of(X, y, task, sample_weight, groups, always_keep))
 
     def fit_resample(self, X: Any, y: Any, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
@@ -168,14 +171,18 @@ class Selector(StoredEstimator, ABC):
         """The same as `set_fit_request`, under the name that imbalanced-learn's samplers use."""
         return self.set_fit_request(**requests)
 
-    def _fit(
+    def _fit(self, problem: Problem) -> Self:
+        self._select(problem)
+        return self
+
+    def _select(
         self,
         problem: Problem,
         deadline: Deadline | None = None,
         progress: Progress | None = None,
         choose: Choose | None = None,
-    ) -> Self:
-        """Fit on a problem that is already read, within a larger run's limits if they are given."""
+    ) -> Selection:
+        """Fit, within a larger run's limits if they are given. The weights are the method's own."""
         name, target = type(self).__name__, problem.target
         deadline = deadline or Deadline(check_seconds(getattr(self, "max_time", None)))
         if target.task not in self.tasks:
@@ -195,11 +202,12 @@ class Selector(StoredEstimator, ABC):
             selection = run(choose or self.choose, problem, context)
         order = np.argsort(selection.rows)
         self.task_, self.sample_indices_ = target.task, selection.rows[order]
-        self.sample_weight_ = None if selection.weights is None else selection.weights[order]
+        self.sample_weight_ = own = None if selection.weights is None else selection.weights[order]
         if problem.weights is not None:
-            own = 1 if self.sample_weight_ is None else self.sample_weight_
-            self.sample_weight_ = own * problem.weights[self.sample_indices_]
-        return self
+            self.sample_weight_ = (1 if own is None else own) * problem.weights[
+                self.sample_indices_
+            ]
+        return Selection(self.sample_indices_, own)
 
     def _refit(self, problem: Problem) -> Self:
         """A fitted copy, for a larger problem than the one that this was fitted and judged on."""
@@ -217,7 +225,9 @@ class Selector(StoredEstimator, ABC):
         if estimator is None:
             return None, problem
         metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
-        return Learner(estimator, problem.target, *metric, seed=seed), problem
+        return Learner(
+            estimator, problem.target, *metric, seed=seed, calibrates=self._calibrates
+        ), problem
 
     def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
         """An estimator that splits its rows again cannot train on a class of one row."""

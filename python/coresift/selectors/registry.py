@@ -11,6 +11,11 @@ from typing import Any, NamedTuple
 class Conditions(NamedTuple):
     """What decides which methods enter a race."""
 
+    is_large: bool
+    is_taught: bool
+    """The table is large, or has a rare class."""
+    is_weighted: bool
+    """The user asked for weights."""
     is_in_time: bool
     counts_neighbours: bool
     """The estimator is k nearest neighbours."""
@@ -25,6 +30,8 @@ class Method(NamedTuple):
     races: Callable[[Conditions], bool] = lambda _: False
     is_listed: bool = True
     """Whether `--method` offers it. The others only run in the race."""
+    gains_from_all_rows: bool = False
+    """Whether, having won, it selects again with the held-out rows, rather than being polished."""
     model: str | None = None
     """The ready-made model that it is built around, if any."""
 
@@ -41,12 +48,29 @@ GREEDY = ("giga", "frank-wolfe", "mp", "omp", "lar", "stagewise")
 METHODS = {
     "auto": Method("AutoSelector"),
     "random": Method("RandomSample", races=lambda _: True),
-    "representatives": Method("Representatives", races=lambda _: True),
+    "representatives": Method("Representatives", races=lambda case: not case.is_large),
+    "importance": Method(
+        "ImportanceSample",
+        races=lambda case: case.is_weighted,
+        gains_from_all_rows=True,
+        model="boosting",
+    ),
     "recent": Method("Recent", races=lambda case: case.is_in_time, is_listed=False),
-    "prototypes": Method("Prototypes", races=lambda case: case.counts_neighbours, is_listed=False),
+    "prototypes": Method(
+        "Prototypes",
+        races=lambda case: case.counts_neighbours,
+        is_listed=False,
+        gains_from_all_rows=True,
+    ),
     "evocore": Method("EvoCore", races=lambda case: case.is_batched_ridge, model="ridge"),
-    "smits": Method("SMITS", races=lambda case: case.can_rank),
-    "growth": Method("Growth", races=lambda _: True, is_listed=False),
+    "smits": Method("SMITS", races=lambda case: case.can_rank and not case.is_large),
+    "growth": Method("Growth", races=lambda case: not case.is_taught, is_listed=False),
+    "teacher": Method(
+        "TeacherSample",
+        races=lambda case: case.is_taught,
+        gains_from_all_rows=True,
+        model="boosting",
+    ),
     "regenn": Method("RegENN"),
     "regcnn": Method("RegCNN"),
     **{name: Method("GreedyCoreset", {"method": name}, model="ridge") for name in GREEDY},

@@ -1,18 +1,23 @@
 """A selector and an estimator as one estimator."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
+from coresift.kernels.arguments import Floats, Indices, draw_seed
+from coresift.learners.calibration import Correction, correction_for, model_outputs
 from coresift.learners.estimators import (
     fit_copy,
     refuse_precomputed,
@@ -20,10 +25,15 @@ from coresift.learners.estimators import (
     task_of,
 )
 from coresift.learners.label_coder import estimator_has
+from coresift.problem import Problem
 from coresift.problem.containers import as_table, take_per_row, take_rows
 from coresift.selectors.base import PER_ROW_PARAMETERS
 from coresift.support.naming import top_level
 from coresift.support.stored import StoredEstimator
+
+
+def _offers(method: str) -> Callable[[Any], bool]:
+    return lambda self: (self.calibrate and is_classifier(self)) or estimator_has(method)(self)
 
 
 @top_level
@@ -37,12 +47,18 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     selector : selector
         With ``task="auto"`` it takes the estimator's task.
     estimator : estimator
+    calibrate : bool
+        Correct a classifier's probabilities and decisions, or a regressor's bias, on a random
+        sample of all the rows. Any classifier then has `predict_proba`.
 
     Attributes
     ----------
     selector_, estimator_
         The fitted copies. A classifier that only takes the labels 0, 1, 2 and so on, and was given
         others, is the `estimator_` of a wrapper that translates them.
+    correction_ : dict or None
+        With `calibrate`, the ``slope`` that multiplies each class's log probability, and the
+        ``offsets`` that are then added. A regressor's prediction gets the one offset.
 
     Examples
     --------
@@ -54,9 +70,10 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     200
     """
 
-    def __init__(self, selector: Any, estimator: Any) -> None:
+    def __init__(self, selector: Any, estimator: Any, *, calibrate: bool = False) -> None:
         self.selector = selector
         self.estimator = estimator
+        self.calibrate = calibrate
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Select, and fit the estimator on the kept rows.
@@ -83,7 +100,22 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         if np.ndim(y_kept) == 2:
             y_kept = column_or_1d(y_kept, warn=True)
         self.estimator_ = fit_copy(self.estimator, take_rows(X, kept), y_kept, params)
-        self.selector_ = selector
+        self.selector_, self.correction_ = selector, None
+        if self.calibrate:
+            problem = Problem.of(
+                X, y, task_of(self.estimator, "auto"), selector_params.get("sample_weight")
+            )
+
+            def refit(places: Indices) -> Any:
+                own = {
+                    name: take_per_row(value, places, len(kept)) for name, value in params.items()
+                }
+                return fit_copy(
+                    self.estimator, take_rows(X, kept[places]), take_rows(y_kept, places), own
+                )
+
+            seed = draw_seed(getattr(selector, "random_state", 0))
+            self.correction_ = correction_for(self.estimator_, refit, problem, kept, seed)._asdict()
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -124,27 +156,44 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         return routed["estimator"][method] if (routed := self._routed(method, params)) else params
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The fitted estimator's predictions."""
-        return self._fitted().predict(X, **self._for_estimator("predict", params))
+        """The fitted estimator's predictions, corrected if `calibrate`."""
+        if self._is_corrected() and is_classifier(self):
+            return self.classes_[self._corrected(X).argmax(axis=1)]
+        predicted = self.estimator_.predict(X, **self._for_estimator("predict", params))
+        return predicted + self.correction_["offsets"][0] if self.correction_ else predicted
 
-    @available_if(estimator_has("predict_proba"))
+    @available_if(_offers("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The fitted estimator's probabilities, which reflect the kept rows' class shares."""
-        return self._fitted().predict_proba(X)
+        """Without `calibrate`, these reflect the kept rows rather than the table."""
+        return (
+            softmax(self._corrected(X), axis=1)
+            if self._is_corrected()
+            else self.estimator_.predict_proba(X)
+        )
 
-    @available_if(estimator_has("predict_log_proba"))
+    @available_if(_offers("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
-        return self._fitted().predict_log_proba(X)
+        return (
+            log_softmax(self._corrected(X), axis=1)
+            if self._is_corrected()
+            else self.estimator_.predict_log_proba(X)
+        )
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """The fitted estimator's decision function."""
-        return self._fitted().decision_function(X)
+        """The fitted estimator's decision function, or with `calibrate` the corrected log odds."""
+        if not self._is_corrected():
+            return self.estimator_.decision_function(X)
+        scores = self._corrected(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """The fitted estimator's own score, on all the given rows."""
-        return self._fitted().score(X, y, **self._for_estimator("score", params))
+        """The fitted estimator's own score, or with `calibrate` accuracy or R²."""
+        is_corrected, params = self._is_corrected(), self._for_estimator("score", params)
+        if not is_corrected:
+            return self.estimator_.score(X, y, **params)
+        return (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X), **params)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -158,9 +207,14 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     def feature_names_in_(self) -> np.ndarray:
         return self.selector_.feature_names_in_
 
-    def _fitted(self) -> Any:
+    def _is_corrected(self) -> bool:
         check_is_fitted(self)
-        return self.estimator_
+        return self.correction_ is not None
+
+    def _corrected(self, X: Any) -> Floats:
+        return Correction(**self.correction_ or {})(
+            model_outputs(self.estimator_, X, self.classes_)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(self.estimator))

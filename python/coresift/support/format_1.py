@@ -20,7 +20,11 @@ OLD_MODULES = (
     "tables.features",
 )
 # The fitted attributes that format 2 added.
-NEW_ATTRIBUTES = {name: {"reselected_": False} for name in ("AutoSelector", "EvoCore")}
+NEW_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "AutoSelector": {"reselected_": False},
+    "EvoCore": {"reselected_": False},
+    "SelectThenFit": {"correction_": None},
+}
 
 
 def provide_old_modules(find: Callable[[str], Any]) -> None:
@@ -32,6 +36,6 @@ def provide_old_modules(find: Callable[[str], Any]) -> None:
 
 def migrate(owner: type, state: dict[str, Any]) -> dict[str, Any]:
     """A state of format 1 as one of format 2."""
-    for kind in owner.__mro__ if "sample_indices_" in state else ():
+    for kind in owner.__mro__ if {"sample_indices_", "selector_"} & state.keys() else ():
         state = NEW_ATTRIBUTES.get(kind.__name__, {}) | state
     return state

@@ -5,9 +5,10 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -60,6 +61,16 @@ def limited_libraries(threads: int = 1) -> Iterator[None]:
 def threads_for_libraries(n_jobs: int | None) -> int:
     """OpenMP's threads hang in a forked child, so an estimator only gets one there."""
     return 1 if is_child_process() else count_threads(n_jobs)
+
+
+def in_threads(work: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None) -> list[Any]:
+    """For work that releases Python's lock. Unlike OpenMP's threads, these never spin."""
+    # Imported here for the same reason as joblib. It hands scikit-learn's settings to each thread.
+    from sklearn.utils.parallel import Parallel, delayed
+
+    if (threads := min(count_threads(n_jobs), len(items))) == 1:
+        return [work(item) for item in items]
+    return Parallel(threads, backend="threading")(map(delayed(work), items))
 
 
 def is_child_process() -> bool:

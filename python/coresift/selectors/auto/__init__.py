@@ -1,4 +1,4 @@
-"""A race between our methods under the user's estimator, then swaps that improve the winner."""
+"""A race between our methods under the user's estimator, and its winner's rows."""
 
 from copy import copy
 from dataclasses import replace
@@ -6,34 +6,32 @@ from typing import Any, Self
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed, check_count
-from coresift.learners.estimators import seeded_cv
+from coresift.kernels.arguments import Floats, Indices, Seed, check_count
+from coresift.learners.estimators import require_weight_parameter, seeded_cv
 from coresift.learners.models import default_model, make_model
+from coresift.learners.teaching import teachable_rows
 from coresift.problem import Problem
-from coresift.problem.scaling import balance
-from coresift.problem.splits import Split, split_rows
-from coresift.problem.strata import least_size
+from coresift.problem.features import BalancedEncoder
+from coresift.problem.splits import split_rows
 from coresift.problem.target import Task
-from coresift.selectors.auto.lineup import line_up
-from coresift.selectors.auto.polish import polish
-from coresift.selectors.auto.race import Judge, enter, race
+from coresift.selectors.auto.lineup import LARGE_ROWS, Entry
+from coresift.selectors.auto.race import enter
+from coresift.selectors.auto.search import search
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
 from coresift.support.naming import top_level
-from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
 
-# Of a time limit, what the race may use if its winner is to select again from all rows.
-RACE_TIME_SHARE = 0.6
-VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 10_000
+VALIDATION_SHARE, LARGE_VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 0.1, 10_000
 
 
 @top_level
 class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
-    Our methods and a random sample race on held-out rows, and swaps then improve the winner. The
-    estimator is never fitted on more than `keep` rows.
+    Our methods and a random sample race on held-out rows. On a large table the main candidate is
+    `TeacherSample`, and the whole run costs a few fits on all rows. On a small one, more methods
+    race, and swaps then improve the winner. The estimator never trains on more than `keep` rows.
 
     Parameters
     ----------
@@ -43,19 +41,24 @@ class AutoSelector(Selector):
     keep : int or float
         A number of rows, or a fraction of them.
     scoring : str or callable, optional
-        As in scikit-learn. By default weighted F1, or negated RMSE.
+        As in scikit-learn. By default negated RMSE, or weighted F1, or log loss for two classes
+        of which the smaller has under 10% of the rows. Probabilities are scored as calibrated.
     pos_label : label, optional
         The class that a two-class score such as "f1" is about. By default 1 if that is a label,
         and otherwise the rarer class.
+    weighted : bool
+        Let weighted methods race too. `sample_weight_` then holds the weights to train with, which
+        are all 1 if another method wins.
     max_time : float, optional
         Start no new step after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
     max_evaluations : int, optional
-        The most fits of the estimator. By default 2 to 32, from the table's shape and the
-        estimator's kind.
+        The most fits of the estimator or of a cheap version of it. The default comes from the
+        table's shape and the estimator's kind.
     cv : int, splitter or iterable, optional
-        Its first split gives the held-out rows. By default a fifth, at most 10,000, stratified or
-        by `groups`. With a splitter for time order, such as `TimeSeriesSplit`, the race is judged
+        Its first split gives the held-out rows. By default a fifth, or a tenth of a large table,
+        at most 10,000, stratified or by `groups`.
+        With a splitter for time order, such as `TimeSeriesSplit`, the race is judged
         on the last split, and its winner then selects from all rows.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
@@ -72,7 +75,8 @@ class AutoSelector(Selector):
         The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
     reselected_ : bool
         Whether the winner selected again from all rows, in place of the swaps. It does in time
-        order, if it is "prototypes", and if `keep` is over half of the rows not held out.
+        order, for a rare class, if `keep` is over half of the rows not held out, and if it is
+        "teacher", "importance" or "prototypes".
     best_score_ : float
         The held-out score after the swaps. The held-out rows chose it, so it is optimistic.
     validation_indices_ : array
@@ -91,7 +95,7 @@ class AutoSelector(Selector):
     (50, True)
     """
 
-    keeps_classes = builds_around = True
+    keeps_classes = builds_around = _calibrates = True
     best_selector_: Selector
 
     def __init__(
@@ -101,6 +105,7 @@ class AutoSelector(Selector):
         keep: float = 0.1,
         scoring: Any = None,
         pos_label: Any = None,
+        weighted: bool = False,
         max_time: float | None = None,
         max_evaluations: int | None = None,
         cv: Any = None,
@@ -113,6 +118,7 @@ class AutoSelector(Selector):
         self.keep = keep
         self.scoring = scoring
         self.pos_label = pos_label
+        self.weighted = weighted
         self.max_time = max_time
         self.max_evaluations = max_evaluations
         self.cv = cv
@@ -126,69 +132,69 @@ class AutoSelector(Selector):
             check_count("max_evaluations", self.max_evaluations)
         if context.count == len(problem):
             return self._keep_all(problem)
-        size = min(round(len(problem) * VALIDATION_SHARE), MOST_VALIDATION_ROWS)
+        if self.weighted:
+            require_weight_parameter(context.required_learner.estimator)
+        rows = problem.rows_with_weight(context.count)
+        is_large = len(rows) > LARGE_ROWS
+        share = LARGE_VALIDATION_SHARE if is_large else VALIDATION_SHARE
+        size = min(round(len(problem) * share), MOST_VALIDATION_ROWS)
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
-        self.validation_indices_ = split.validation
+        if is_large:
+            rows = rows[
+                teachable_rows(
+                    problem.take(rows),
+                    context.count,
+                    context.deadline,
+                    context.seed,
+                    context.required_learner.kind.library,
+                )
+            ]
+        split = split.within(rows, problem)
+        entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
         with no_warnings():
-            kept = self._search(replace(problem, groups=None, times=split.times), split, context)
+            usable = replace(problem.take(rows), groups=None, times=split.times)
+            outcome = search(usable, split, entry, context)
+        self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
+        self.scores_, self.n_evaluations_ = outcome.scores, outcome.evaluations
+        self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
         self.timed_out_ = context.deadline.was_missed
-        return Selection(kept)
+        return self._as_asked(rows[outcome.selection.rows], outcome.selection.weights)
+
+    @property
+    def gives_weights(self) -> bool:  # type: ignore[override]
+        return bool(self.weighted)
+
+    def _as_asked(self, rows: Indices, weights: Floats | None) -> Selection:
+        return Selection(rows, np.ones(len(rows)) if weights is None and self.weighted else weights)
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        # Trees work in float32, which balanced values cannot overflow.
-        numbers = problem.given_as(balance(problem.features))
-        return make_model(default_model(count), problem.target.task), numbers
+        return make_model(default_model(count), problem.target.task), problem.given_as(
+            BalancedEncoder
+        )
 
     def _refit(self, problem: Problem) -> Self:
         again = copy(self)
-        return again._fit(problem, choose=again._choose_with_winner)
+        again._select(problem, choose=again._choose_with_winner)
+        return again
 
     def _choose_with_winner(self, problem: Problem, context: Context) -> Selection:
+        rows = problem.rows_with_weight(context.count)
         with no_warnings():
-            self.best_selector_, kept = enter(
-                self.best_selector_, problem, context, context.deadline
+            usable = replace(problem.take(rows), groups=None)
+            self.best_selector_, chosen = enter(
+                self.best_selector_, usable, context, context.deadline
             )
         self.reselected_ = True
         self.timed_out_ |= context.deadline.was_missed
-        return Selection(kept)
+        return self._as_asked(rows[chosen.rows], chosen.weights)
 
     def _keep_all(self, problem: Problem) -> Selection:
         everything = RandomSample(keep=1.0, task=problem.target.task, random_state=0)
         self.best_selector_ = everything._fit(problem)
-        self.scores_: dict[str, float] = {}
+        self.scores_ = {}
         self.best_score_, self.n_evaluations_ = np.nan, 0
         self.timed_out_ = self.reselected_ = False
         self.validation_indices_ = np.empty(0, np.intp)
-        return Selection(everything.sample_indices_)
-
-    def _search(self, problem: Problem, split: Split, context: Context) -> Indices:
-        pool_rows, learner = np.sort(split.training), context.required_learner
-        pool = problem.take(pool_rows)
-        judge = Judge(
-            learner, pool, problem.take(split.validation) if len(split.validation) else pool
-        )
-        # So large a `keep` leaves the pool little choice, so the race is for the same share of it.
-        is_scaled = context.count > len(pool) / 2 and len(pool) < len(problem)
-        raced = context.count * len(pool) // len(problem) if is_scaled else context.count
-        raced = max(raced, least_size(pool.target, pool.always_keep))
-        refits = is_scaled or split.times is not None
-        lineup = line_up(pool, learner, raced, self.max_evaluations, refits, context.seed)
-        deadline = context.deadline.part(RACE_TIME_SHARE) if refits else context.deadline
-        budget = Budget(lineup.evaluations, deadline, context.progress)
-        results = race(lineup, judge, budget, replace(context, count=raced))
-        self.scores_ = {name: judged.trial.score for name, (_, judged) in results.items()}
-        # A tie goes to the later candidate, which knows more about the estimator.
-        name = max(reversed(self.scores_), key=self.scores_.__getitem__)
-        self.best_selector_, best = results[name]
-        self.timed_out_, self.reselected_ = deadline.was_missed, False
-        # Prototypes come from better informed swaps already, and gain more from more rows.
-        if refits or (name == "prototypes" and not self.timed_out_):
-            kept = self._choose_with_winner(problem, context).rows
-            budget.spend(lineup.fits_of(self.best_selector_))
-        else:
-            best = polish(best, judge, budget, context)
-            kept = pool_rows[best.rows]
-        self.best_score_, self.n_evaluations_ = best.trial.score, budget.spent
-        return kept
+        return self._as_asked(everything.sample_indices_, None)

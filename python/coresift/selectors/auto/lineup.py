@@ -1,21 +1,29 @@
 """Which methods race, and with what budget. Only shapes and the learner's kind decide."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from coresift.learners.estimators import configured
 from coresift.learners.kinds import Shape, innermost, nominal_seconds, parameters_of
 from coresift.learners.learner import Learner
 from coresift.learners.models import make_model
 from coresift.learners.ridge import batched_settings
+from coresift.learners.scoring import has_rare_class
 from coresift.problem import Problem
 from coresift.selectors.auto.pool import pool_size
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
+from coresift.selectors.teacher import default_rounds
 
-# The default budget is worth about this long for each 10,000 rows, up to the second limit.
-SECONDS, MOST_SECONDS = 25, 120
+# Beyond this many rows, the teacher's rounds are both the best and the cheapest way.
+LARGE_ROWS = 12_000
+# A smaller table's default budget is worth about this long for each 10,000 rows.
+SECONDS = 25
 LEAST_EVALUATIONS, MOST_EVALUATIONS = 6, 32
-MOST_ROUNDS = 10
+MOST_GROWTH_ROUNDS = 10
+# With fewer rounds than this, a cheap substitute for the estimator guides more of them.
+LEAST_ROUNDS = 5
+# The teacher goes on after the race, so it takes fewer rounds within it.
+RACED_ROUNDS_SHARE = 0.67
 # A ranking costs more than everything else here beyond this many cells.
 MOST_RANKED_CELLS = 2_000_000
 
@@ -23,50 +31,75 @@ MOST_RANKED_CELLS = 2_000_000
 class Lineup(NamedTuple):
     candidates: dict[str, Selector]
     evaluations: int
-    growth_is_counted: bool
-    """Whether growth fits the user's estimator, rather than a cheap substitute."""
+    rounds_are_counted: bool
+    """Whether the method that works in rounds fits the user's estimator, or a substitute."""
 
     def fits_of(self, selector: Selector) -> int:
         """How often a fitted candidate fitted the user's estimator, outside batches."""
-        return getattr(selector, "n_rounds_", 0) if self.growth_is_counted else 0
+        return getattr(selector, "n_rounds_", 0) if self.rounds_are_counted else 0
 
 
-def line_up(
-    pool: Problem, learner: Learner, count: int, evaluations: int | None, refits: bool, seed: int
-) -> Lineup:
-    """Each candidate costs one evaluation, and growth one more a round, or two if it `refits`."""
-    features, target = pool.width, pool.target
-    shape = Shape(count, features, target.n_classes, min(len(pool), pool_size(count)))
+class Entry(NamedTuple):
+    """What the race is asked for."""
+
+    size: int
+    evaluations: int | None
+    is_large: bool
+    is_weighted: bool
+    refits: bool
+    """Whether any winner will select again from all rows."""
+
+
+def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
+    """Each candidate costs one evaluation, and one more for each of its rounds."""
+    count, evaluations, features = entry.size, entry.evaluations, pool.width
+    is_taught = entry.is_large or has_rare_class(pool.target)
+    shape = Shape(count, features, pool.target.n_classes, min(len(pool), pool_size(count)))
     cost = nominal_seconds(learner.estimator, shape)
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
-    forest = make_model("forest", target.task)
-    can_substitute = pool.is_plain and MOST_ROUNDS * nominal_seconds(forest, shape) < 2 * cost
-    if evaluations is None:
-        seconds = min(SECONDS * max(len(pool) / 10_000, 1), MOST_SECONDS)
-        least = 2 if can_substitute else LEAST_EVALUATIONS
-        evaluations = max(least, min(MOST_EVALUATIONS, int(seconds / cost)))
+    substitute: Any = None if is_taught else make_model("forest", pool.target.task)
+    can_substitute = is_taught or (
+        pool.is_plain and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
+    )
+    if evaluations is None and not is_taught:
+        affordable = int(SECONDS * max(len(pool) / 10_000, 1) / cost)
+        evaluations = max(
+            2 if can_substitute else LEAST_EVALUATIONS, min(MOST_EVALUATIONS, affordable)
+        )
+    has_neighbours = bool(parameters_of(innermost(learner.estimator)).get("n_neighbors"))
     conditions = Conditions(
+        is_large=entry.is_large,
+        is_taught=is_taught,
+        is_weighted=entry.is_weighted,
         is_in_time=pool.times is not None,
-        counts_neighbours=bool(parameters_of(innermost(learner.estimator)).get("n_neighbors"))
-        and learner.kind.name == "neighbours",
+        counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
-        can_rank=evaluations > 2 * LEAST_EVALUATIONS
+        can_rank=(evaluations or 0) > 2 * LEAST_EVALUATIONS
         and 1 < len(pool) <= MOST_RANKED_CELLS / features,
     )
     names = [name for name, method in METHODS.items() if method.races(conditions)]
-    others = [name for name in names if name != "growth"]
-    rounds = min((evaluations - len(names)) // (1 + refits), MOST_ROUNDS)
-    is_substituted = can_substitute and evaluations > 1 and rounds < MOST_ROUNDS / 2
+    in_rounds = "teacher" if is_taught else "growth"
+    others = [name for name in names if name != in_rounds]
+    most_rounds = (
+        round(default_rounds(count, len(pool)) * RACED_ROUNDS_SHARE)
+        if is_taught
+        else MOST_GROWTH_ROUNDS
+    )
+    runs = 2 if entry.refits or is_taught else 1
+    evaluations = evaluations or len(names) + runs * most_rounds
+    rounds = min((evaluations - len(names)) // runs, most_rounds)
+    is_substituted = can_substitute and evaluations > 1 and rounds < LEAST_ROUNDS
     if is_substituted:
-        names, rounds = [*others[: evaluations - 1], "growth"], MOST_ROUNDS
+        names, rounds = [*others[: evaluations - 1], in_rounds], most_rounds
     elif rounds < 1:
         names = others[:evaluations]
     candidates = {
         name: configured(
             METHODS[name].make(),
             seed,
-            estimator=forest if is_substituted and name == "growth" else learner.estimator,
+            estimator=substitute if is_substituted and name == in_rounds else learner.estimator,
             scoring=learner.scorer.scoring,
+            pos_label=learner.scorer.positive_label,
             rounds=rounds,
         )
         for name in names

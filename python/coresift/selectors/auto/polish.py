@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
@@ -13,7 +12,7 @@ from coresift.selectors.auto.pool import Pool
 from coresift.selectors.auto.race import Judge, Judged
 from coresift.selectors.base import Context
 from coresift.support.progress import Budget
-from coresift.support.threads import count_threads
+from coresift.support.threads import in_threads
 
 # Fixed rather than one for each thread, so that the result does not depend on the threads.
 BATCH = 2
@@ -30,14 +29,13 @@ def polish(start: Judged, judge: Judge, budget: Budget, context: Context) -> Jud
         return start
     judge = judge._replace(pool=pool.problem)
     best = start._replace(rows=np.searchsorted(pool.rows, start.rows))
-    in_threads = Parallel(min(count_threads(context.n_jobs), BATCH), backend="threading")
     while budget.left:
         swap = _swapper(pool, best.rows, pool.predictions(best.trial.model))
         while budget.left:
             swaps = max(1, int(count * FIRST_SWAP_SHARE * budget.left / evaluations))
             subsets = [swap(swaps) for _ in range(min(BATCH, budget.left))]
             fittest = max(
-                in_threads(map(delayed(judge.score), subsets)), key=lambda own: own.trial.score
+                in_threads(judge.score, subsets, context.n_jobs), key=lambda own: own.trial.score
             )
             budget.spend(len(subsets), fittest.trial.seconds)
             if fittest.trial.score > best.trial.score:

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.pipeline import Pipeline
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
 from coresift.learners.learner import Learner
+from coresift.learners.student import transformers_of
 from coresift.problem import Problem
+from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
 from coresift.problem.scaling import balance, standardise
 from coresift.problem.strata import essentials_first, least_size, stratified_order
@@ -118,14 +118,10 @@ class Pool:
         return essentials_first(ranking, self.target, forced)[:staying]
 
     def _seen_by(self, learner: Learner) -> Floats:
-        """After a pipeline's transformers. Its samplers change rows, not the space."""
-        steps = learner.estimator.steps[:-1] if isinstance(learner.estimator, Pipeline) else []
-        if transformers := [step for step in steps if hasattr(step[1], "transform")]:
+        if (transformers := transformers_of(learner.estimator)) is not None:
             with learner.running():
-                seen = clone(Pipeline(transformers)).fit_transform(
-                    self.problem.given, self.target.given
-                )
-            points = Inputs(seen).features
+                seen = transformers.fit_transform(self.problem.given, self.target.given)
+            points = Inputs(seen).read(TableEncoder)
         else:
             points = self.problem.features
         return points / (np.abs(points).max() or 1)

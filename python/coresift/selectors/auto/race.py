@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import configured
 from coresift.learners.learner import Learner, Trial, raise_if_all_failed
 from coresift.problem import Problem
 from coresift.problem.strata import stratified_order
 from coresift.selectors.auto.lineup import Lineup
-from coresift.selectors.base import Context, Selector
+from coresift.selectors.base import Context, Selection, Selector
 from coresift.support.progress import Budget, Deadline
 
 # Of the time that is left, what one candidate may use. Its rows have yet to be scored.
@@ -19,6 +19,8 @@ CANDIDATE_TIME_SHARE = 0.6
 
 class Judged(NamedTuple):
     rows: Indices
+    weights: Floats | None
+    """The method's own."""
     trial: Trial
 
 
@@ -29,9 +31,13 @@ class Judge(NamedTuple):
     pool: Problem
     held_out: Problem
 
-    def score(self, rows: Indices) -> Judged:
+    def score(self, rows: Indices, weights: Floats | None = None) -> Judged:
         # In the table's order, as the user will train on them.
-        return Judged(rows, self.learner.attempt(self.pool.take(np.sort(rows)), self.held_out))
+        order = np.argsort(rows)
+        kept = self.pool.take(rows[order])
+        if weights is not None:
+            kept = kept.weighted(weights[order] * (1 if kept.weights is None else kept.weights))
+        return Judged(rows, weights, self.learner.attempt(kept, self.held_out))
 
 
 class _OutOfTime(Exception):
@@ -49,10 +55,12 @@ def race(
             break
         try:
             deadline = budget.deadline.part(CANDIDATE_TIME_SHARE)
-            selector, rows = enter(candidate, judge.pool, context, deadline, may_quit=bool(results))
+            selector, chosen = enter(
+                candidate, judge.pool, context, deadline, may_quit=bool(results)
+            )
         except _OutOfTime:
             continue
-        results[name] = selector, (judged := judge.score(rows))
+        results[name] = selector, (judged := judge.score(chosen.rows, chosen.weights))
         longest = max(longest, judged.trial.seconds)
         budget.spend(1 + lineup.fits_of(selector), longest)
     raise_if_all_failed([judged.trial.failure for _, judged in results.values()])
@@ -65,7 +73,7 @@ def enter(
     context: Context,
     deadline: Deadline,
     may_quit: bool = False,
-) -> tuple[Selector, Indices]:
+) -> tuple[Selector, Selection]:
     """A fitted copy, and exactly ``context.count`` rows."""
 
     def quit_if_late(share: float) -> None:
@@ -74,9 +82,10 @@ def enter(
             raise _OutOfTime
 
     wishes = {"keep": context.count, "task": problem.target.task, "n_jobs": context.n_jobs}
-    selector = configured(candidate, context.seed, **wishes)._fit(problem, deadline, quit_if_late)
-    rows = selector.sample_indices_
+    selector = configured(candidate, context.seed, **wishes)
+    chosen = selector._select(problem, deadline, quit_if_late)
+    rows = chosen.rows
     if len(rows) < context.count:
         order = stratified_order(problem.target, np.random.default_rng(context.seed))
         rows = np.append(rows, order[~np.isin(order, rows)][: context.count - len(rows)])
-    return selector, rows
+    return selector, Selection(rows, chosen.weights)

@@ -13,6 +13,7 @@ from coresift.learners.estimators import seeded_cv
 from coresift.learners.models import make_model
 from coresift.learners.subset_scores import EstimatorFitness
 from coresift.problem import Problem
+from coresift.problem.features import TableEncoder
 from coresift.problem.splits import Split, split_rows
 from coresift.problem.strata import least_size, stratified_order
 from coresift.problem.target import Task
@@ -161,7 +162,7 @@ class EvoCore(Selector):
         if self.estimator is None:
             # The encoder stays fitted on the whole table, as it was when the rows were scored.
             self.estimator_ = Pipeline(
-                [("encoder", problem.inputs.encoder), *self.estimator_.steps]
+                [("encoder", problem.inputs.encoder(TableEncoder)), *self.estimator_.steps]
             )
         self._front = {
             "size": front.sizes,
@@ -183,7 +184,7 @@ class EvoCore(Selector):
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        return make_model("ridge", problem.target.task), problem.as_numbers()
+        return make_model("ridge", problem.target.task), problem.given_as(TableEncoder)
 
     def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
         if self.search == "paper":
@@ -212,6 +213,8 @@ class EvoCore(Selector):
     def _search(
         self, problem: Problem, split: Split, context: Context, searches: int = 1
     ) -> tuple[Scored, Indices]:
+        training = problem.take(split.training)
+        split = split._replace(training=split.training[training.rows_with_weight(1)])
         fitness = build_fitness(problem, split, context.required_learner, self.n_jobs)
         training, deadline = problem.take(split.training), context.deadline
         least = max(problem.target.n_classes, 1)

@@ -1,0 +1,88 @@
+"""The default teacher: a quick booster that stops before it learns the noise.
+
+LightGBM is up to three times as fast as scikit-learn's, but on macOS it needs a library that pip
+does not install. So it only teaches those who use it anyway.
+"""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from coresift.kernels.arguments import Floats
+
+# `benches/large.py settings` measures these.
+TREES, RATE, LEAVES, PENALTY, PATIENCE = 80, 0.2, 63, 20.0, 5
+
+
+class Part(NamedTuple):
+    X: Floats
+    y: np.ndarray
+    weights: Floats | None
+
+
+def fit_histogram_boosting(
+    training: Part, stopping: Part, task: str, categorical: list[int], seed: int
+) -> Any:
+    kind = (
+        HistGradientBoostingClassifier
+        if task == "classification"
+        else HistGradientBoostingRegressor
+    )
+    model = kind(
+        max_iter=TREES,
+        learning_rate=RATE,
+        max_leaf_nodes=LEAVES,
+        l2_regularization=PENALTY,
+        early_stopping=True,
+        n_iter_no_change=PATIENCE,
+        categorical_features=categorical or None,
+        random_state=seed,
+    )
+    return model.fit(
+        *training, X_val=stopping.X, y_val=stopping.y, sample_weight_val=stopping.weights
+    )
+
+
+class _LightGBM(NamedTuple):
+    """Its native booster, with as much of scikit-learn's interface as teaching needs."""
+
+    booster: Any
+    classes_: np.ndarray
+    n_features_in_: int
+
+    def predict(self, X: Floats) -> Floats:
+        return self.booster.predict(X, num_threads=1)
+
+    def predict_proba(self, X: Floats) -> Floats:
+        chances = self.predict(X)
+        return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+
+
+def fit_lightgbm(
+    training: Part, stopping: Part, task: str, categorical: list[int], seed: int
+) -> Any:
+    lightgbm = import_module("lightgbm")
+    classes = np.unique(training.y) if task == "classification" else np.empty(0)
+    settings = {
+        "objective": {0: "regression", 2: "binary"}.get(len(classes), "multiclass"),
+        "num_class": len(classes) if len(classes) > 2 else 1,
+        "learning_rate": RATE,
+        "num_leaves": LEAVES,
+        "lambda_l2": PENALTY,
+        "early_stopping_round": PATIENCE,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbosity": -1,
+        "seed": seed % 2**31,
+    }
+    rows = lightgbm.Dataset(
+        training.X,
+        training.y,
+        weight=training.weights,
+        categorical_feature=categorical,
+        params=settings,
+    )
+    others = rows.create_valid(stopping.X, stopping.y, weight=stopping.weights)
+    return _LightGBM(lightgbm.train(settings, rows, TREES, [others]), classes, training.X.shape[1])

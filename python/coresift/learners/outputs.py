@@ -1,0 +1,81 @@
+"""Any classifier's outputs, in the columns of the whole table's classes."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.kinds import innermost, kind_of, parameters_of
+from coresift.problem.target import Target
+
+# Trees and neighbours give chances of exactly zero, which no correction could move.
+LEAST_CHANCE, LEAST_COUNTED_CHANCE = 1e-12, 1e-3
+# The log odds that a margin of 1 stands for.
+MARGIN_LOG_ODDS = 3
+
+
+def class_positions(classes: np.ndarray, labels: Any) -> Indices:
+    """Some libraries hand labels back in another type, such as "True" for True."""
+    distinct, inverse = np.unique(np.ravel(labels), return_inverse=True)
+    position = {key: at for at, own in enumerate(classes.tolist()) for key in (str(own), own)}
+    try:
+        return np.array([position[label] for label in distinct.tolist()], np.intp)[inverse]
+    except KeyError as error:
+        raise ValueError(f"the model predicted {error}, which is not a class") from None
+
+
+def class_chances(model: Any, X: Any, classes: np.ndarray) -> Floats:
+    """A column for each of `classes`, of zeros where the model never saw one."""
+    own = class_positions(classes, model.classes_)
+    known = model.predict_proba(X)[:, : len(own)]
+    chances = np.zeros((len(known), len(classes)))
+    chances[:, own] = known
+    return chances
+
+
+def class_margins(model: Any, X: Any, classes: np.ndarray) -> Floats:
+    """The decision function, with a column for each of `classes`. Unseen ones come last."""
+    margins = np.asarray(model.decision_function(X), np.float64)
+    margins = np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
+    padded = np.full((len(margins), len(classes)), margins.min() - 1)
+    padded[:, class_positions(classes, model.classes_)] = margins
+    return padded
+
+
+def class_scores(model: Any, X: Any, classes: np.ndarray) -> Floats:
+    """Log chances up to a factor and an offset, from the best that the model offers."""
+    if hasattr(model, "predict_proba"):
+        chances = class_chances(model, X, classes)
+    elif hasattr(model, "decision_function"):
+        return class_margins(model, X, classes)
+    else:
+        chances = np.eye(len(classes))[class_positions(classes, model.predict(X))]
+    is_counted = kind_of(model).name in ("forest", "neighbours") or not hasattr(
+        model, "predict_proba"
+    )
+    return np.log(chances + (LEAST_COUNTED_CHANCE if is_counted else LEAST_CHANCE))
+
+
+def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
+    """The chance that the model gives to each row's own class."""
+    rows = np.arange(len(target.values))
+    if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
+        return softmax(class_scores(model, X, target.classes), axis=1)[rows, target.labels]
+    if (
+        parameters_of(innermost(model)).get("decision_function_shape") == "ovo"
+        and target.n_classes > 2
+    ):
+        # The votes of a one-against-one SVM hide how near a row is to its nearest border.
+        first, second = class_positions(target.classes, model.classes_)[
+            np.array(np.triu_indices(len(model.classes_), 1))
+        ]
+        margins, labels = model.decision_function(X), target.labels[:, None]
+        leads = np.where(
+            labels == first, margins, np.where(labels == second, -margins, np.inf)
+        ).min(axis=1)
+    else:
+        margins = class_margins(model, X, target.classes)
+        leads, margins[rows, target.labels] = margins[rows, target.labels], -np.inf
+        leads -= margins.max(axis=1)
+    return expit(MARGIN_LOG_ODDS * leads)

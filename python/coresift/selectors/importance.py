@@ -1,0 +1,135 @@
+"""A weighted sample that favours the rows which a model of all rows finds hard."""
+
+from typing import Any
+
+import numpy as np
+
+from coresift.kernels.arguments import Codes, Floats, Indices, Seed
+from coresift.learners.teaching import teach
+from coresift.problem import Problem
+from coresift.problem.scaling import Standardiser
+from coresift.problem.strata import apportion
+from coresift.problem.target import Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.support.naming import top_level
+
+# Added to every row's miss, as a share of their mean, so that no weight is huge.
+FLOOR = 0.5
+
+
+@top_level
+class ImportanceSample(Selector):
+    """Draw rows in proportion to a teacher's error, and weigh each by the inverse of its chance.
+
+    It takes one pass. With `sample_weight_`, sums and means over the kept rows are unbiased, and
+    a model's probabilities need no correction. Without the weights, the rows are misleading.
+
+    Parameters
+    ----------
+    keep : int or float
+        A number of rows, or a fraction of them.
+    teacher : estimator or array, optional
+        As in `TeacherSample`.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+
+    Attributes
+    ----------
+    sample_weight_ : array
+        The inverse of each kept row's chance, times any weight given to `fit`.
+    sample_indices_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(5000, weights=[0.97], random_state=0)
+    >>> sample = ImportanceSample(keep=500, random_state=0).fit(X, y)
+    >>> kept = y[sample.sample_indices_]
+    >>> bool(kept.mean() > 0.2), bool(np.average(kept, weights=sample.sample_weight_) < 0.05)
+    (True, True)
+    """
+
+    keeps_classes = builds_around = gives_weights = _calibrates = True
+
+    def __init__(
+        self,
+        *,
+        keep: float = 0.05,
+        teacher: Any = None,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.keep = keep
+        self.teacher = teacher
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        target, forced, taught = problem.target, problem.always_keep, problem.taught
+        if len(usable := problem.rows_with_weight(context.count)) == context.count:
+            return Selection(usable, np.ones(len(usable)))
+        if self.teacher is not None or taught is None:
+            taught = teach(problem, self.teacher, context.seed, self.n_jobs, usable)
+        if target.n_classes:
+            expected = taught[np.arange(len(problem)), target.labels]
+            misses, labels = 1 - expected, target.labels
+        else:
+            scale = Standardiser.of(target.values)
+            expected, labels = scale(taught), np.zeros(len(problem), np.uint32)
+            misses = np.abs(scale(target.values) - expected)
+        sizes = misses + FLOOR * (misses[usable].mean() or 1)
+        if problem.weights is not None:
+            sizes *= problem.weights / problem.weights.mean() + 1e-12
+        rng, free = np.random.default_rng(context.seed), usable[~forced[usable]]
+        # Evenly spaced draws along the teacher's predictions vary less than independent ones.
+        free = rng.permutation(free)
+        free = free[np.lexsort((expected[free], labels[free]))]
+        rows, chances = _draw_by_class(
+            free, sizes, labels, labels[forced], context.count - forced.sum(), rng
+        )
+        return Selection(rows, 1 / chances)
+
+
+def _draw_by_class(
+    rows: Indices,
+    sizes: Floats,
+    labels: Codes,
+    kept_labels: Codes,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Indices, Floats]:
+    """Each class gets a whole number of draws, and at least one if there is room."""
+    present, starts, members = np.unique(labels[rows], return_index=True, return_counts=True)
+    least = (
+        np.ones(len(present), np.intp)
+        if count >= len(present)
+        else ~np.isin(present, kept_labels) * 1
+    )
+    ideal = np.add.reduceat(inclusion_chances(sizes[rows], count), starts)
+    drawn, chances = [], []
+    for own, quota in zip(
+        np.split(rows, starts[1:]), apportion(count, members, least, ideal), strict=True
+    ):
+        own_chances = inclusion_chances(sizes[own], quota)
+        places = np.searchsorted(
+            own_chances.cumsum()[:-1], rng.random() + np.arange(quota), "right"
+        )
+        drawn.append(own[places])
+        chances.append(own_chances[places])
+    return np.concatenate(drawn), np.concatenate(chances)
+
+
+def inclusion_chances(sizes: Floats, count: int) -> Floats:
+    """In proportion to `sizes`, but at most 1, and summing to `count`."""
+    if count in (0, len(sizes)):
+        return np.full(len(sizes), float(count > 0))
+    descending = np.sort(sizes)[::-1]
+    tails = descending[::-1].cumsum()[::-1][:count]
+    # The factor for the other rows if the largest 0, 1, 2, ... are certain. The first that works.
+    factors = (count - np.arange(count)) / tails
+    return np.minimum(sizes * factors[np.argmax(descending[:count] * factors <= 1)], 1)

@@ -1,0 +1,192 @@
+"""Rows that a model of the kept rows gets wrong, and a model of all rows gets right."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from coresift.kernels.arguments import Indices, Seed, check_count
+from coresift.learners.learner import raise_if_all_failed
+from coresift.learners.models import make_model
+from coresift.learners.student import make_student
+from coresift.learners.teaching import teach, teachable_rows
+from coresift.problem import Problem
+from coresift.problem.features import BalancedEncoder
+from coresift.problem.target import Task
+from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.teacher.balance import choose_balance
+from coresift.selectors.teacher.rounds import (
+    POOL_FACTOR,
+    START_SHARE,
+    ClassGoal,
+    NumberGoal,
+    Rounds,
+)
+from coresift.support.naming import top_level
+
+# The students together train on about this many times the table's rows, within these bounds.
+STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.2, 8, 24
+
+
+@top_level
+class TeacherSample(Selector):
+    """Keep the rows that a model of the kept rows gets wrong and a model of all rows gets right.
+
+    The teacher learns from all rows. A student, a cheap version of your estimator, is then fitted
+    on the growing selection, and each round adds the rows that would bring it nearest to the
+    teacher. Rows that the teacher gets wrong too are noise, and are passed over.
+
+    The kept rows distort a classifier's probabilities; `SelectThenFit` can correct them.
+
+    Parameters
+    ----------
+    estimator : estimator, optional
+        The model that the rows are for, which sees the features as given. By default a booster.
+    keep : int or float
+        A number of rows, or a fraction of them.
+    teacher : estimator or array, optional
+        By default histogram gradient boosting. An estimator is fitted on each half of the rows,
+        and predicts the other. An array holds out-of-fold predictions: numbers, labels, the
+        second class's chances, or a column of chances for each class in sorted order.
+    scoring : str or callable, optional
+        Decides how far the classes are evened out. By default as in `AutoSelector`.
+    pos_label : label, optional
+        As in `AutoSelector`.
+    rounds : int, optional
+        The most fits of the student. By default 24, and fewer when over 5% of the rows are kept.
+    max_time : float, optional
+        Teach on fewer rows, and skip rounds, to end after about this many seconds. The result
+        then depends on the machine's speed, and `timed_out_` says so.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    order_ : array
+        The kept rows' positions, in the order in which they were chosen.
+    n_rounds_ : int
+    timed_out_ : bool
+    sample_indices_, sample_weight_, task_
+        As in `RandomSample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.svm import SVC
+    >>> X, y = make_moons(4000, noise=0.1, random_state=0)
+    >>> kept = TeacherSample(SVC(C=10), keep=40, random_state=0).fit_resample(X, y)
+    >>> SVC(C=10).fit(*kept).score(X, y) > 0.99
+    True
+
+    References
+    ----------
+    Mindermann et al., "Prioritized Training on Points that are Learnable, Worth Learning, and Not
+    Yet Learnt", 2022.
+    """
+
+    keeps_classes = builds_around = _calibrates = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        keep: float = 0.05,
+        teacher: Any = None,
+        scoring: Any = None,
+        pos_label: Any = None,
+        rounds: int | None = None,
+        max_time: float | None = None,
+        task: Task = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.keep = keep
+        self.teacher = teacher
+        self.scoring = scoring
+        self.pos_label = pos_label
+        self.rounds = rounds
+        self.max_time = max_time
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def choose(self, problem: Problem, context: Context) -> Selection:
+        planned = (
+            default_rounds(context.count, len(problem))
+            if self.rounds is None
+            else check_count("rounds", self.rounds)
+        )
+        if self.teacher is not None:
+            problem = replace(
+                problem, taught=teach(problem, self.teacher, context.seed, self.n_jobs)
+            )
+        rows = problem.rows_with_weight(context.count)
+        if problem.taught is None and len(rows) > context.count:
+            rows = rows[
+                teachable_rows(
+                    problem.take(rows),
+                    context.count,
+                    context.deadline,
+                    context.seed,
+                    context.required_learner.kind.library,
+                )
+            ]
+        self.n_rounds_ = 0
+        self.order_ = (
+            rows
+            if len(rows) == context.count
+            else rows[self._grow(problem.take(rows), context, planned)]
+        )
+        self.timed_out_ = context.deadline.was_missed
+        return Selection(self.order_)
+
+    def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
+        if self.estimator is not None:
+            return self.estimator, problem
+        return make_model("boosting", problem.target.task), problem.given_as(BalancedEncoder)
+
+    def _grow(self, problem: Problem, context: Context, planned: int) -> Indices:
+        count, deadline, learner = context.count, context.deadline, context.required_learner
+        student = make_student(learner, problem, context.seed)
+        taught = problem.taught
+        if taught is None:
+            taught = teach(
+                student.problem, None, context.seed, self.n_jobs, library=learner.kind.library
+            )
+        context.progress(0.5)
+        goal: NumberGoal | ClassGoal
+        if problem.target.n_classes:
+            goal = ClassGoal(
+                problem, taught, choose_balance(taught, problem, learner, context.seed)
+            )
+        else:
+            goal = NumberGoal(problem, taught)
+        rounds = Rounds(student, goal, count, context.seed, self.n_jobs)
+        # Rows that must be kept take the place of the first rounds.
+        steps = min(
+            math.ceil(planned * (1 - len(rounds.kept) / count) / (1 - START_SHARE)), planned
+        )
+        sizes, seconds = np.unique(np.linspace(len(rounds.kept), count, steps + 1).round())[1:], 0.0
+        for nth, size in enumerate(sizes, 1):
+            if deadline.is_late(seconds):
+                rounds.fill(count)
+                break
+            start = deadline.elapsed
+            rounds.grow(int(size), POOL_FACTOR * count)
+            seconds = deadline.elapsed - start
+            context.progress(0.5 + 0.5 * nth / len(sizes))
+        raise_if_all_failed(rounds.failures)
+        self.n_rounds_ = len(rounds.failures)
+        return rounds.kept
+
+
+def default_rounds(count: int, rows: int) -> int:
+    return int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, MOST_ROUNDS))
