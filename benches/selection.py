@@ -193,7 +193,7 @@ def transfer() -> None:
 
 
 def payoff() -> None:
-    """A 3-fold search over 12 settings of an RBF SVM, for MNIST's 60,000 training rows."""
+    """A 3-fold search over 12 settings of an RBF SVM, for MNIST, in processor seconds."""
     digits = common.dataset("mnist_784")
     X, X_test = np.split(digits.X / 255, [60_000])
     y, y_test = np.split(digits.y, [60_000])
@@ -203,13 +203,13 @@ def payoff() -> None:
         ("random", RandomSample(keep=1500, random_state=0)),
         ("random", RandomSample(keep=6000, random_state=0)),
     ]:
-        start = time.perf_counter()
+        start = time.process_time()
         kept = selector.fit_resample(X, y)
-        middle = time.perf_counter()
+        middle = time.process_time()
         search = GridSearchCV(
-            SVC(), {"C": [1, 10, 100], "gamma": [0.005, 0.01, 0.02, 0.04]}, cv=3, n_jobs=-1
+            SVC(), {"C": [1, 10, 100], "gamma": [0.005, 0.01, 0.02, 0.04]}, cv=3
         ).fit(*kept)
-        end = time.perf_counter()
+        end = time.process_time()
         f1 = f1_score(y_test, search.predict(X_test), average="weighted")
         row(
             label,

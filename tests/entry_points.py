@@ -49,6 +49,8 @@ ENTRY_POINTS = {
     "RandomSample": rows_of(lambda: coresift.RandomSample(random_state=0)),
     "Representatives": rows_of(lambda: coresift.Representatives(**SEEDED)),
     "AutoSelector": rows_of(lambda: coresift.AutoSelector(max_evaluations=4, **SEEDED)),
+    "TeacherSample": rows_of(lambda: coresift.TeacherSample(keep=0.1, rounds=2, **SEEDED)),
+    "ImportanceSample": rows_of(lambda: coresift.ImportanceSample(**SEEDED)),
     "SelectThenFit": lambda X: (
         coresift.SelectThenFit(coresift.SMITS(**SEEDED), Ridge())
         .fit(X, Y)

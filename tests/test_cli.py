@@ -83,7 +83,10 @@ def test_every_method_keeps_every_class(select, method):
     assert "weighted F1 (higher is better) of knn" in err
 
 
-@pytest.mark.parametrize("model", ["ridge", "svm", "forest", "boosting", "gsgp", "sklearn.svm:SVR"])
+@pytest.mark.parametrize(
+    "model",
+    ["ridge", "svm", "forest", "boosting", "gsgp", "lightgbm", "xgboost", "sklearn.svm:SVR"],
+)
 def test_every_model_gets_a_verdict(select, model):
     assert (
         f"RMSE (lower is better) of {model} on 12"
@@ -96,7 +99,8 @@ def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options)
     Spy.calls = []
     _, out, err = select(VISITS.write_csv(), "--model", "test_cli:Spy", "--no-reselect", *options)
     kept = pl.read_csv(io.StringIO(out))
-    *selecting, (scored, held) = Spy.calls[:-6]
+    # After the kept rows come five random samples, the whole table and the correction.
+    *selecting, (scored, held) = Spy.calls[:-7]
     assert (scored.tolist(), len(held)) == (kept["row"].to_list(), 40)
     seen = np.concatenate([rows for call in selecting for rows in call])
     assert not set(held) & set(seen)

@@ -63,6 +63,8 @@ ENTRY_POINTS = {
             "knn": (KNeighborsRegressor(1), KNeighborsClassifier(1)),
         }.items()
     },
+    "teacher": lambda X, y: coresift.TeacherSample(keep=0.5, rounds=1).fit(X, y).sample_indices_,
+    "importance": lambda X, y: coresift.ImportanceSample(keep=0.5).fit(X, y).sample_weight_,
     "random": lambda X, y: coresift.RandomSample(keep=0.5).fit(X, y).sample_indices_,
     "select then fit": lambda X, y: (
         coresift.SelectThenFit(coresift.SMITS(), dummy_for(y)).fit(X, y).predict(X)

@@ -26,7 +26,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from coresift import AutoSelector, EvoCore, RandomSample, SelectThenFit, compare
+from coresift import AutoSelector, EvoCore, RandomSample, SelectThenFit, TeacherSample, compare
 from coresift.cli import main
 from coresift.learners.estimators import seeded_clone, weight_parameter
 from coresift.learners.kinds import Shape, nominal_seconds
@@ -84,6 +84,14 @@ def test_selectors_under_every_learner(selector, make, scoring):
     assert model.classes_.tolist() == ["ash", "fir", "oak"]
     assert model.score(X, LABELS) > 0.75
     assert np.isfinite(held_out_score(model.selector_))
+
+
+@learners
+def test_the_teacher_under_every_learner(make):
+    selector = TeacherSample(make(), keep=40, rounds=4, random_state=0)
+    model = SelectThenFit(selector, make(), calibrate=True).fit(X, LABELS)
+    assert (model.selector_.n_rounds_, model.classes_.tolist()) == (4, ["ash", "fir", "oak"])
+    assert model.score(X, LABELS) > 0.75
 
 
 @learners

@@ -20,6 +20,8 @@ X, y = make_regression(100, 3, noise=30, random_state=0)
 @parametrize_with_checks(
     [
         SelectThenFit(SMITS(random_state=0), Ridge()),
+        SelectThenFit(RandomSample(keep=0.9, random_state=0), LogisticRegression(), calibrate=True),
+        SelectThenFit(SMITS(random_state=0), Ridge(), calibrate=True),
         SelectThenFit(RandomSample(keep=0.9, random_state=0), LogisticRegression()),
     ]
 )

@@ -26,7 +26,7 @@ from coresift import (
     Selector,
     check_selector,
 )
-from coresift.learners import models
+from coresift.learners import boosters, models
 from coresift.learners.estimators import configured
 from coresift.selectors.registry import LISTED, METHODS
 
@@ -38,6 +38,7 @@ QUICK = {
     "auto": {"max_evaluations": 6},
     "evocore": {"max_evaluations": 200},
     "giga": {"n_draws": 40},
+    "teacher": {"rounds": 3},
 }
 # One of each class in the registry, and the variants that share little with their default.
 NAMES = {METHODS[name].class_name: name for name in reversed(LISTED)}.values()
@@ -82,6 +83,8 @@ def messy_columns():
 def small_default_forest(monkeypatch):
     monkeypatch.setitem(models.CLASSIFIERS, "forest", lambda: RandomForestClassifier(2))
     monkeypatch.setitem(models.REGRESSORS, "forest", lambda: RandomForestRegressor(2))
+    monkeypatch.setitem(models.BOOSTING, "max_iter", 2)
+    monkeypatch.setattr(boosters, "TREES", 2)
 
 
 def test_every_public_selector_is_covered():
@@ -226,9 +229,11 @@ def test_weights_follow_their_rows(selector):
     own = selector.fit(*VALUES).sample_weight_
     assert (own is not None) == selector.gives_weights
     selector.fit(*VALUES, sample_weight=np.arange(120) + 1)
-    np.testing.assert_array_equal(
-        selector.sample_weight_, (selector.sample_indices_ + 1) * (1 if own is None else own)
-    )
+    if own is None:
+        np.testing.assert_array_equal(selector.sample_weight_, selector.sample_indices_ + 1)
+    else:
+        doubled = selector.fit(*VALUES, sample_weight=np.full(120, 2)).sample_weight_
+        np.testing.assert_allclose(doubled, 2 * own)
 
 
 def test_too_small_a_fraction_rises_to_one_row_of_each_class(sized):

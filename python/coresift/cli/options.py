@@ -130,7 +130,7 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "--model",
         metavar="M",
         help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp or module:Class "
-        "(default: forest, or the one that the method is built around)",
+        "(default: forest, boosting for a large table, or the one that the method is built around)",
     )
     option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
     option(

@@ -59,7 +59,9 @@ def choose_model(
     calibrates: bool,
 ) -> Model:
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
-    name = request.model or (len(preferred) == 1 and preferred.pop()) or default_model(count)
+    name = (
+        request.model or (len(preferred) == 1 and preferred.pop()) or default_model(problem, count)
+    )
     estimator, task = own, problem.target.task
     # A pipeline of the user's does its own preprocessing.
     form: Form = None if isinstance(own, Pipeline) else TableEncoder

@@ -14,6 +14,8 @@ from coresift.kernels.arguments import Floats
 
 # `benches/large.py settings` measures these.
 TREES, RATE, LEAVES, PENALTY, PATIENCE = 80, 0.2, 63, 20.0, 5
+# scikit-learn searches a histogram for each class, feature and leaf, however few rows it holds.
+MOST_HISTOGRAMS, WIDE_TREES, WIDE_RATE, WIDE_LEAVES, WIDE_BINS = 300, 40, 0.35, 31, 63
 
 
 class Part(NamedTuple):
@@ -30,10 +32,15 @@ def fit_histogram_boosting(
         if task == "classification"
         else HistGradientBoostingRegressor
     )
+    # scikit-learn cannot bin a column in which every cell is missing.
+    training.X[:, np.isnan(training.X).all(axis=0)] = 0
+    outputs = len(np.unique(training.y)) if task == "classification" else 1
+    is_wide = outputs > 2 and outputs * training.X.shape[1] > MOST_HISTOGRAMS
     model = kind(
-        max_iter=TREES,
-        learning_rate=RATE,
-        max_leaf_nodes=LEAVES,
+        max_iter=WIDE_TREES if is_wide else TREES,
+        learning_rate=WIDE_RATE if is_wide else RATE,
+        max_leaf_nodes=WIDE_LEAVES if is_wide else LEAVES,
+        max_bins=WIDE_BINS if is_wide and not categorical else 255,
         l2_regularization=PENALTY,
         early_stopping=True,
         n_iter_no_change=PATIENCE,

@@ -17,8 +17,8 @@ from coresift.problem.target import Target
 # A slope of zero would erase the model's ranking.
 LEAST_SLOPE = 1e-3
 # The pull toward no correction, in rows. It settles classes that the sample lacks or separates.
-PRIOR_ROWS = 0.3
-SAMPLE_ROWS, FOLDS = 60_000, 4
+PRIOR_ROWS = 0.5
+SAMPLE_ROWS, FOLDS = 100_000, 5
 
 
 class Correction(NamedTuple):
@@ -48,7 +48,8 @@ class Correction(NamedTuple):
             misses *= shares
             slopes = np.r_[np.vdot(misses, scores), misses.sum(axis=1)]
             moved = values - start
-            return prior * moved @ moved / 2 - shares @ logs[own], slopes + prior * moved
+            pull = 2 * moved / (1 + moved**2)
+            return prior * np.log1p(moved**2).sum() - shares @ logs[own], slopes + prior * pull
 
         bounds = [(LEAST_SLOPE, None)] + [(None, None)] * len(scores)
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 Parameters = Mapping[str, Any]
 DEFAULT_FOLDS = 5
-STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_BINS, STUDENT_FOREST_TREES = 40, 0.3, 127, 12
+STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_BINS, STUDENT_FOREST_TREES = 40, 0.2, 127, 12
 
 
 class Shape(NamedTuple):
@@ -112,22 +112,33 @@ class Kind(NamedTuple):
     library: str = ""
     cheaper: Callable[[Parameters], Parameters] = lambda _: {}
     """The settings of a student: a version that costs less and errs on the same rows."""
+    choices: int = 9
+    """How many candidates a student is offered for each row that it adds.
+
+    Among many, the best all mend the same mistake, which pulls a smooth model too far.
+    """
 
 
-_boosted = partial(Kind, "boosting", cost=_boosting, cheaper=_fewer_boosted_trees)
+_boosted = partial(Kind, "boosting", cost=_boosting, cheaper=_fewer_boosted_trees, choices=150)
 # The first that matches counts.
 KINDS = (
     Kind("symbolic", {"population_size", "generations"}, _symbolic),
     Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process),
-    Kind("kernel", {"kernel"}, _kernel, cheaper=_plain_margins),
+    Kind("kernel", {"kernel"}, _kernel, cheaper=_plain_margins, choices=30),
     # A small subset leaves many rows with no neighbour in the radius.
     Kind(
         "neighbours", {"radius", "outlier_label"}, _neighbours, {"outlier_label": "most_frequent"}
     ),
-    Kind("neighbours", {"leaf_size", "metric"}, _neighbours),
+    Kind("neighbours", {"leaf_size", "metric"}, _neighbours, choices=6),
     Kind("network", {"hidden_layer_sizes"}, _network),
-    Kind("linear", {"fit_intercept"}, _linear),
-    Kind("forest", {"min_samples_leaf", "bootstrap"}, _forest, cheaper=_fewer_forest_trees),
+    Kind("linear", {"fit_intercept"}, _linear, choices=4),
+    Kind(
+        "forest",
+        {"min_samples_leaf", "bootstrap"},
+        _forest,
+        cheaper=_fewer_forest_trees,
+        choices=30,
+    ),
     Kind("forest", {"min_samples_leaf", "splitter"}, _forest),
     # LightGBM would otherwise time two ways to build histograms, and take the faster.
     _boosted(

@@ -16,12 +16,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
+from coresift.problem import Problem
 from coresift.problem.features import CategoryCoder
 from coresift.support.extras import require
 from coresift.symbolic.gsgp import GSGPRegressor
 
 # A forest's cost barely grows with classes and features, but boosting's grows slower with rows.
-MOST_FOREST_ROWS = 20_000
+MOST_FOREST_ROWS, MOST_BOOSTED_HISTOGRAMS = 20_000, 1000
+# People with more rows than this mostly train boosters, and a teacher serves them best.
+LARGE_ROWS = 12_000
 # Early stopping would split the kept rows again, which fails on a class of one row.
 BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
 NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
@@ -70,8 +73,14 @@ def make_native_booster(name: str, task: str, coder: CategoryCoder) -> Any:
     return NATIVE_BOOSTERS[name](kind, coder.categorical, coder.n_features_in_)
 
 
-def default_model(rows: int) -> str:
-    return "forest" if rows <= MOST_FOREST_ROWS else "boosting"
+def default_model(problem: Problem, count: int) -> str:
+    outputs = problem.target.n_classes if problem.target.n_classes > 2 else 1
+    is_narrow = outputs * problem.width <= MOST_BOOSTED_HISTOGRAMS
+    return (
+        "boosting"
+        if count > MOST_FOREST_ROWS or (len(problem) > LARGE_ROWS and is_narrow)
+        else "forest"
+    )
 
 
 def make_model(name: str, task: str) -> Any:

@@ -114,7 +114,7 @@ def _plain_values(objects: np.ndarray, cells: Column, name: str) -> tuple[np.nda
         return given, cells
     if hasattr(objects[0], "mid"):
         # A target that was cut into intervals has them as its classes.
-        return objects, as_text(objects)
+        return objects.astype(str), as_text(objects)
     if not isinstance(cells, Text):
         return cells, cells
     kinds = set(map(type, objects))

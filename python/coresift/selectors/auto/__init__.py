@@ -8,13 +8,13 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Seed, check_count
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
-from coresift.learners.models import default_model, make_model
+from coresift.learners.models import LARGE_ROWS, default_model, make_model
 from coresift.learners.teaching import teachable_rows
 from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
 from coresift.problem.target import Task
-from coresift.selectors.auto.lineup import LARGE_ROWS, Entry
+from coresift.selectors.auto.lineup import Entry
 from coresift.selectors.auto.race import enter
 from coresift.selectors.auto.search import search
 from coresift.selectors.base import Context, Selection, Selector
@@ -36,8 +36,8 @@ class AutoSelector(Selector):
     Parameters
     ----------
     estimator : estimator, optional
-        Sees the features as given. By default a random forest, or boosting when over 20,000
-        rows are kept, after text is one-hot encoded and missing cells are filled.
+        Sees the features as given. By default a random forest, or boosting for a large table,
+        after text is one-hot encoded and missing cells are filled.
     keep : int or float
         A number of rows, or a fraction of them.
     scoring : str or callable, optional
@@ -170,7 +170,7 @@ class AutoSelector(Selector):
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        return make_model(default_model(count), problem.target.task), problem.given_as(
+        return make_model(default_model(problem, count), problem.target.task), problem.given_as(
             BalancedEncoder
         )
 

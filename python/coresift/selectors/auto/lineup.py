@@ -14,9 +14,7 @@ from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
 from coresift.selectors.teacher import default_rounds
 
-# Beyond this many rows, the teacher's rounds are both the best and the cheapest way.
-LARGE_ROWS = 12_000
-# A smaller table's default budget is worth about this long for each 10,000 rows.
+# A small table's default budget is worth about this long for each 10,000 rows.
 SECONDS = 25
 LEAST_EVALUATIONS, MOST_EVALUATIONS = 6, 32
 MOST_GROWTH_ROUNDS = 10

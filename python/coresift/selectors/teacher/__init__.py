@@ -17,7 +17,6 @@ from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.teacher.balance import choose_balance
 from coresift.selectors.teacher.rounds import (
-    POOL_FACTOR,
     START_SHARE,
     ClassGoal,
     NumberGoal,
@@ -180,7 +179,7 @@ class TeacherSample(Selector):
                 rounds.fill(count)
                 break
             start = deadline.elapsed
-            rounds.grow(int(size), POOL_FACTOR * count)
+            rounds.grow(int(size))
             seconds = deadline.elapsed - start
             context.progress(0.5 + 0.5 * nth / len(sizes))
         raise_if_all_failed(rounds.failures)

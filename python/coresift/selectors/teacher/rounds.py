@@ -16,8 +16,10 @@ from coresift.support.threads import in_threads
 
 # The share of the rows that is drawn before any student is fitted.
 START_SHARE = 0.2
-# A round predicts this many candidates for each row to keep. Its runners-up stay for the next.
-POOL_FACTOR, STAYING_SHARE = 5, 0.3
+# A round predicts at most this many candidates for each row to keep.
+MOST_POOL_FACTOR = 5
+# For a booster, this share of them, the runners-up, stays for the next round.
+STAYING_SHARE = 0.3
 # The share of earlier students in a candidate's prediction, which steadies it.
 MEMORY = 0.5
 # How far a kept row pulls the student toward its target.
@@ -86,7 +88,7 @@ class Rounds:
         n_jobs: int | None,
     ) -> None:
         problem, self._rng = student.problem, np.random.default_rng(seed)
-        self._student, self._goal, self._n_jobs = student, goal, n_jobs
+        self._student, self._goal, self._count, self._n_jobs = student, goal, count, n_jobs
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         order = essentials_first(
@@ -99,11 +101,16 @@ class Rounds:
         self.failures: list[Exception | None] = []
         """One entry for each round."""
 
-    def grow(self, size: int, pool_size: int) -> None:
+    def grow(self, size: int) -> None:
         """Fit a student, and add the best of a pool of candidates, up to `size` rows."""
         keys = self._draw(self._goal.pool_chances)
         keys[self._staying], keys[self.kept] = -1, np.inf
-        pool_size = min(pool_size, len(keys) - len(self.kept))
+        kind = self._student.learner.kind
+        pool_size = min(
+            kind.choices * (size - len(self.kept)),
+            MOST_POOL_FACTOR * self._count,
+            len(keys) - len(self.kept),
+        )
         pool = np.sort(np.argpartition(keys, pool_size - 1)[:pool_size])
         gains = self._goal.gains(pool, self._guess(pool)) * self._weights[pool]
         # Where no student could be fitted, the draw alone decides.
@@ -111,7 +118,7 @@ class Rounds:
         added, rest = np.split(ranked, [size - len(self.kept)])
         self.kept, self._staying = (
             np.append(self.kept, added),
-            rest[: int(STAYING_SHARE * pool_size)],
+            rest[: int(STAYING_SHARE * pool_size) * (kind.name == "boosting")],
         )
 
     def fill(self, size: int) -> None:
