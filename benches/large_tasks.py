@@ -122,6 +122,7 @@ class Curve(NamedTuple):
     sizes: np.ndarray
     losses: np.ndarray
     seconds: float
+    whole_loss: float
 
     @classmethod
     def of(cls, task: Task, count: int) -> "Curve":
@@ -137,9 +138,8 @@ class Curve(NamedTuple):
             for size in sizes
         ]
         whole, seconds = timed(task.fit)
-        return cls(
-            np.array([*sizes, rows]), np.minimum.accumulate([*losses, task.loss(whole)]), seconds
-        )
+        loss = task.loss(whole)
+        return cls(np.array([*sizes, rows]), np.minimum.accumulate([*losses, loss]), seconds, loss)
 
     def size_for(self, loss: float) -> float:
         """The random rows that reach `loss`, at most the whole table."""

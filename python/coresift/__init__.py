@@ -10,8 +10,12 @@ from coresift._core import VERSION as _VERSION
 from coresift.support.format_1 import provide_old_modules as _provide_old_modules
 
 if TYPE_CHECKING:
+    from coresift.jobs.interface import select as select
+    from coresift.jobs.result import Result as Result
     from coresift.judging.comparison import compare as compare
     from coresift.judging.comparison import smallest_size as smallest_size
+    from coresift.judging.row_scores import score_rows as score_rows
+    from coresift.judging.verdict import Verdict as Verdict
     from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
     from coresift.kernels.gsgp import semantic_mutation as semantic_mutation
     from coresift.kernels.neighbours import knn as knn
@@ -53,11 +57,13 @@ _PUBLIC = {
     "RegENN": "selectors.regenn",
     "Representatives": "selectors.representatives",
     "RidgeFitness": "learners.ridge",
+    "Result": "jobs.result",
     "SMITS": "selectors.smits",
     "SelectThenFit": "selectors.select_then_fit",
     "Selection": "selectors.base",
     "Selector": "selectors.base",
     "TeacherSample": "selectors.teacher",
+    "Verdict": "judging.verdict",
     "check_selector": "selectors.contract",
     "compare": "judging.comparison",
     "instance_weights": "kernels.smits",
@@ -69,6 +75,8 @@ _PUBLIC = {
     "plot_selection": "plots.selection",
     "plot_target": "plots.selection",
     "reproduce": "papers",
+    "score_rows": "judging.row_scores",
+    "select": "jobs.interface",
     "semantic_crossover": "kernels.gsgp",
     "semantic_mutation": "kernels.gsgp",
     "smallest_size": "judging.comparison",
@@ -80,6 +88,7 @@ _STORED = {
     "Front": "kernels.nsga2",
     "Growth": "selectors.auto.growth",
     "LabelCoder": "learners.label_coder",
+    "Measurement": "judging.verdict",
     "Prototypes": "selectors.auto.prototypes",
     "Recent": "selectors.auto.recent",
     "TableEncoder": "problem.features",

@@ -7,21 +7,23 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from coresift.cli.console import say
-from coresift.cli.options import parser
+from coresift.cli.options import parse
 from coresift.support.silence import no_repeated_warnings
+from coresift.support.wording import say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parser().parse_args(arguments)
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     # Last, so that module:Class finds the user's file but no file there replaces a library.
     sys.path.append(str(Path.cwd()))
     try:
         with warnings.catch_warnings():
+            if getattr(options, "quiet", False):
+                warnings.simplefilter("ignore")
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             # Imported late, so that --help does not wait for scikit-learn.
             with no_repeated_warnings():
-                return import_module(f"coresift.cli.{options.command}").run(options) or 0
+                return import_module(f"coresift.cli.{options.job}").run(options) or 0
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would try to flush again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from coresift.cli.console import say
-from coresift.cli.request import request_of
+from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
-from coresift.files.writing import check_path, write_table
+from coresift.files.writing import TABLE_SUFFIXES, check_path, write_table
 from coresift.jobs.compare import compare_methods
+from coresift.jobs.record import comparison_record, write_json
+from coresift.jobs.table import open_source
 from coresift.judging.comparison import WHOLE, smallest_size, summarise
 from coresift.learners.scoring import Metric, show_number
 from coresift.plots.axes import detached_axes
@@ -20,16 +21,29 @@ from coresift.support.silence import no_standard_output
 
 
 def run(options: Namespace) -> None:
+    request = request_of(options)
+    source = open_source(options.tables, request.hints)
+    check_outputs(options, {"output": TABLE_SUFFIXES, "json": None}, source.paths)
     check_plot(options.plot)
     with no_standard_output():
-        results, model = compare_methods(
-            request_of(options), options.methods, options.sizes, options.cv, options.whole, say
+        results, table, model = compare_methods(
+            source,
+            request,
+            options.methods,
+            options.sizes,
+            options.cv,
+            options.whole,
+            speaker(options),
         )
     scoring = model.learner.scorer.scoring
     print(f"{Metric.of(scoring).label} of {model.name}, over {options.cv} folds:")
     _show(results, scoring, options.plot)
     if options.output:
         write_table([results], Form(is_typed=True), options.output)
+    if options.json:
+        write_json(
+            comparison_record(results, table, model, request.seed, request.command), options.json
+        )
 
 
 def check_plot(path: Path | None) -> None:

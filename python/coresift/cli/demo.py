@@ -4,11 +4,15 @@ import tempfile
 from argparse import Namespace
 from contextlib import chdir
 
+import numpy as np
 import polars as pl
+from scipy import ndimage
 from sklearn.datasets import load_digits
 
 from coresift.cli import compare, select
-from coresift.cli.options import parser
+from coresift.cli.options import parse
+
+COPIES = 16
 
 
 def run(options: Namespace) -> None:
@@ -16,27 +20,50 @@ def run(options: Namespace) -> None:
         name: [f"--{name}", str(path.resolve())] if path else []
         for name, path in (("report", options.report), ("plot", options.plot))
     }
+    compare.check_plot(options.plot)
+    digits, scans = _tables()
     steps = [
         (
-            "Which 5% of 1,797 handwritten digits should an SVM train on?",
+            f"How few of {len(scans):,} shaky scans of handwritten digits does an SVM need?",
             select,
-            "select digits.parquet --model svm --keep 5% -o kept.csv",
+            "select scans.parquet --group original --model svm "
+            "--keep auto --tolerance 0.25 -o kept.csv",
             extras["report"],
         ),
         (
-            "How few rows are enough?",
+            f"How do the methods compare on the {len(digits):,} originals?",
             compare,
-            "compare digits.parquet --model svm --keep 2%,5%,10%,20%,40% --cv 3",
+            "compare digits.parquet --model svm --keep 2%,5%,10%,20%,40% --cv 2",
             extras["plot"],
         ),
     ]
-    compare.check_plot(options.plot)
-    digits = load_digits()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        table = pl.DataFrame(digits.data, digits.feature_names).with_columns(digit=digits.target)
-        table.write_parquet("digits.parquet")
+        digits.write_parquet("digits.parquet")
+        scans.write_parquet("scans.parquet")
         for question, command, line, more in steps:
             print(f"{question}\n$ coresift {line}", flush=True)
-            command.run(parser().parse_args([*line.split(), *more]))
+            command.run(parse([*line.split(), *more]))
             print()
-    print("On your own table: coresift select TABLE --target COLUMN --model MODEL -o kept.csv")
+    print(
+        "On your own table: coresift select TABLE --target COLUMN --model MODEL "
+        "--keep auto -o kept.csv"
+    )
+
+
+def _tables() -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The digits, and many copies of each, shifted a little and with noise."""
+    digits, rng = load_digits(), np.random.default_rng(0)
+    copies = [
+        ndimage.shift(digits.images, [0, *rng.uniform(-0.8, 0.8, 2)], order=1)
+        for _ in range(COPIES)
+    ]
+    pixels = np.concatenate(copies).reshape(-1, 64) + rng.normal(
+        size=(COPIES * len(digits.data), 64)
+    )
+    originals = np.tile(np.arange(len(digits.data)), COPIES)
+    return (
+        pl.DataFrame(digits.data, digits.feature_names).with_columns(digit=digits.target),
+        pl.DataFrame(pixels.round(1), digits.feature_names).with_columns(
+            original=originals, digit=digits.target[originals]
+        ),
+    )

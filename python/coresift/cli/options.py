@@ -1,14 +1,21 @@
 """The command line's grammar. It imports nothing slow."""
 
 import argparse
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from coresift import __version__
 from coresift.selectors.registry import LISTED
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    options = _parser().parse_args(arguments)
+    options.command = shlex.join(["coresift", *arguments])
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
     # An abbreviation that works today would break when a later release adds a similar option.
     root = argparse.ArgumentParser(
         "coresift",
@@ -16,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     root.add_argument("--version", action="version", version=f"coresift {__version__}")
-    commands = root.add_subparsers(dest="command", required=True)
+    commands = root.add_subparsers(dest="job", metavar="command", required=True)
     for name, add_options, summary in [
         ("demo", _add_demo, "shrink a table that scikit-learn ships, and show what is lost"),
         ("select", _add_select, "write the rows of a table that are worth training on"),
@@ -40,9 +47,21 @@ def _add_select(command: argparse.ArgumentParser) -> None:
     option = command.add_argument
     option(
         "--keep",
-        type=_size,
+        type=lambda text: text if text == "auto" else _size(text),
         metavar="N",
-        help="500, 0.1 or 10%% (default: 10%%; teacher and importance 5%%; smits 75%%)",
+        help="auto, 500, 0.1 or 10%% (default: 10%%; teacher and importance 5%%; smits 75%%)",
+    )
+    option(
+        "--tolerance",
+        type=_share,
+        metavar="T",
+        help="for auto: how much higher the loss may be (default: 1%%)",
+    )
+    option(
+        "--reference-size",
+        type=int,
+        metavar="N",
+        help="for auto: compare with N random rows, not with all",
     )
     option(
         "--method",
@@ -59,6 +78,17 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         help="a .csv, .tsv, .parquet or .xlsx file (default: CSV on standard output)",
     )
     option("--report", type=Path, metavar="FILE.html", help="write the verdict and plots as a page")
+    option(
+        "--explain",
+        type=Path,
+        metavar="FILE",
+        help="write why each row was kept, and its label's doubt",
+    )
+    option(
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 3 if the rows are worse than a random sample",
+    )
     option(
         "--holdout",
         type=_holdout,
@@ -116,8 +146,10 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "tables",
         nargs="+",
         metavar="TABLE",
-        help="a CSV, TSV, .data, .dat, .txt, Parquet, Excel or ARFF file, or Parquet parts",
+        help="a CSV, TSV, .data, .dat, .txt, Parquet, Excel or ARFF file, Parquet parts, or - to read standard input",
     )
+    command.add_argument("--json", type=Path, metavar="FILE", help="write the outcome for scripts")
+    command.add_argument("--quiet", action="store_true", help="print only errors on standard error")
     option = command.add_argument_group("the table and the model").add_argument
     option("--target", metavar="COL", help="the column to predict (default: the last)")
     option(
@@ -130,7 +162,8 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "--model",
         metavar="M",
         help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp or module:Class "
-        "(default: forest, boosting for a large table, or the one that the method is built around)",
+        "(default: forest, boosting for a large table, or the one that the "
+        "method is built around)",
     )
     option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
     option(
@@ -207,6 +240,13 @@ def _size(text: str) -> float:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a row count (500), a fraction (0.1) or a percentage (10%)"
         ) from None
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.01 or 1%") from None
 
 
 def _sizes(text: str) -> list[float]:

@@ -1,10 +1,11 @@
 """`coresift reproduce`: a paper's experiments."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
-from coresift.cli.console import say
 from coresift.papers import reproduce
+from coresift.support.wording import say
 
 ONLY_FOR = {"removed": "gsgp", "space": "gsgp", "max_time": "evocore"}
 
@@ -27,7 +28,7 @@ def run(options: Namespace) -> int:
         scheduler=options.scheduler,
         random_state=options.seed,
         n_jobs=options.jobs,
-        verbose=True,
+        verbose=sys.stderr.isatty(),
         **given,
     )
     say(f"The tables and figures of {len(results):,} cells are in {out / 'report.md'}.")

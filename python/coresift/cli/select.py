@@ -3,21 +3,55 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from coresift.cli.console import say
-from coresift.cli.request import request_of
-from coresift.files.writing import write_table
-from coresift.jobs.result import Result
+from coresift.cli.request import check_outputs, request_of, speaker
+from coresift.files.source import Form
+from coresift.files.writing import TABLE_SUFFIXES, check_fits, write_table
+from coresift.jobs.plan import Plan
+from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
+from coresift.jobs.table import open_source
+from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
 
+WORSE = 3
 
-def run(options: Namespace) -> None:
+
+def run(options: Namespace) -> int:
+    request, say = request_of(options), speaker(options)
+    source = open_source(options.tables, request.hints)
+    outputs = {
+        "output": TABLE_SUFFIXES,
+        "explain": TABLE_SUFFIXES,
+        "report": (".html", ".htm"),
+        "json": None,
+    }
+    check_outputs(options, outputs, source.paths)
+    if options.report:
+        require("matplotlib", "plot")
+
+    def check(plan: Plan) -> None:
+        check_fits(options.output, source, plan.size or 0)
+        if options.explain:
+            check_explainable(plan)
+        if options.fail_if_worse and plan.why_no_verdict:
+            raise ValueError(f"--fail-if-worse needs a verdict, but {plan.why_no_verdict}")
+
     with ExitStack() as muted:
 
-        def write(result: Result) -> None:
+        def write(own: Run) -> None:
             muted.close()
-            write_table(result.cells(), result.table.source.form, options.output)
+            write_table(own.cells(), source.form, options.output)
             muted.enter_context(no_standard_output())
 
         muted.enter_context(no_standard_output())
-        select_rows(request_of(options), say, write)
+        result = select_rows(source, request, say, check, write)
+        if options.json:
+            result.write_json(options.json)
+        if options.explain:
+            write_table([result.explain()], Form(is_typed=True), options.explain)
+            say(f"Explanation: {options.explain}")
+        if options.report:
+            result.write_report(options.report)
+            say(f"Report: {options.report}")
+    is_worse = result.verdict is not None and result.verdict.outcome == "worse"
+    return WORSE if options.fail_if_worse and is_worse else 0

@@ -41,6 +41,7 @@ class Parts:
 
     def __init__(self, paths: list[Path]) -> None:
         self.paths, self.partitions = paths, list[Partition]()
+        self.name = str(paths[0].parent)
         self.form, start = Form(is_typed=True, notes=[f"{len(paths):,} files"]), 0
         self.schema = _inspect(paths[0])[0]
         most = max(1, min(PARTITION_ROWS, PARTITION_CELLS // len(self.schema)))

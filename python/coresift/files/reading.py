@@ -2,6 +2,9 @@
 
 import csv
 import re
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,26 +26,21 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # Text is held several times over while it is parsed.
 BYTES_PER_BYTE = 8
+PARQUET_MARK = b"PAR1"
 
 
-class TableFile:
-    """A `Source`. From a text file every cell is text, so that "007" stays "007"."""
+class LoadedTable:
+    """A `Source` that is held whole."""
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        try:
-            self._cells, self.form = _read(path, hints)
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {hints.encoding or 'UTF-8'} text ({error}); name its encoding with "
-                "--encoding, such as cp1252 or utf-16"
-            ) from None
-        except (pl.exceptions.PolarsError, csv.Error, LookupError, ValueError) as error:
-            raise ValueError(f"cannot read {path}: {error}".splitlines()[0]) from None
-        if self._cells.is_empty():
-            raise ValueError(f"{path} is empty: it has no rows")
-        self.paths, self.schema, self._hints = [path], self._cells.schema, hints
+    def __init__(
+        self, cells: pl.DataFrame, form: Form, hints: Hints, name: str, paths: list[Path]
+    ) -> None:
+        if cells.is_empty():
+            raise ValueError(f"{name} is empty: it has no rows")
+        self._cells, self.form, self._hints = cells, form, hints
+        self.name, self.paths, self.schema = name, paths, cells.schema
         self._values: dict[str, pl.Series] = {}
-        if not self.form.is_typed:
+        if not form.is_typed:
             self._study_text()
 
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
@@ -72,6 +70,33 @@ class TableFile:
         is_dated = column.count() and column.str.contains(YEAR_FIRST).all()
         dates = as_dates(column, None) if is_dated else None
         return column if dates is None else dates
+
+
+class TableFile(LoadedTable):
+    """From a text file every cell is text, so that "007" stays "007"."""
+
+    def __init__(self, path: Path, hints: Hints, name: str | None = None) -> None:
+        try:
+            cells, form = _read(path, hints)
+        except UnicodeError as error:
+            raise ValueError(
+                f"{name or path} is not {hints.encoding or 'UTF-8'} text ({error}); name its "
+                "encoding with --encoding, such as cp1252 or utf-16"
+            ) from None
+        except (pl.exceptions.PolarsError, csv.Error, LookupError, ValueError) as error:
+            raise ValueError(f"cannot read {name or path}: {error}".splitlines()[0]) from None
+        super().__init__(cells, form, hints, name or str(path), [] if name else [path])
+
+
+def read_standard_input(hints: Hints) -> TableFile:
+    """Parquet, or else text."""
+    start = sys.stdin.buffer.read(len(PARQUET_MARK))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / ("input.parquet" if start == PARQUET_MARK else "input.txt")
+        with path.open("wb") as file:
+            file.write(start)
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        return TableFile(path, hints, "standard input")
 
 
 def _read(path: Path, hints: Hints) -> tuple[pl.DataFrame, Form]:

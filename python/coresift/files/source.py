@@ -43,6 +43,7 @@ class Form:
 
 
 class Source(Protocol):
+    name: str
     paths: list[Path]
     schema: pl.Schema
     form: Form

@@ -18,9 +18,9 @@ from coresift.support.atomic import whole_or_nothing
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
-def check_path(output: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path]) -> None:
     """Fail before the work starts, rather than after it."""
-    if output.suffix.lower() not in suffixes:
+    if suffixes and output.suffix.lower() not in suffixes:
         raise ValueError(f"cannot write {output}: its name must end in {' or '.join(suffixes)}")
     if output.exists() and (output.is_dir() or any(map(output.samefile, inputs))):
         raise ValueError(
@@ -55,12 +55,12 @@ def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) 
     with whole_or_nothing(output) as draft:
         if _suffix(output) == ".xlsx":
             table = pl.concat(parts)
-            write_workbook(draft, _header(table, form), _typed(table, form), table)
+            write_workbook(draft, _header(table, form), with_types(table, form), table)
         elif _suffix(output) == ".parquet":
             pieces = []
             for nth, part in enumerate(parts):
                 pieces.append(draft.with_name(f"{nth}.piece"))
-                _typed(part, form).write_parquet(pieces[-1])
+                with_types(part, form).write_parquet(pieces[-1])
             pl.scan_parquet(pieces, glob=False).sink_parquet(draft)
         else:
             # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
@@ -88,7 +88,7 @@ def _write_text(parts: Iterable[pl.DataFrame], form: Form, separator: str, file:
         file.write(text.getvalue().encode())
 
 
-def _typed(table: pl.DataFrame, form: Form) -> pl.DataFrame:
+def with_types(table: pl.DataFrame, form: Form) -> pl.DataFrame:
     return table.with_columns(
         as_numbers(table[name], form.decimal) for name in form.numbers_as_text
     )

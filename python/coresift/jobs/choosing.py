@@ -1,56 +1,83 @@
-"""Running one selector on a stored table, in memory or in partitions."""
+"""Running a plan's selector, in memory or in partitions."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from coresift.files.parts import Parts
 from coresift.jobs.partitions import first_round
-from coresift.jobs.request import Request
-from coresift.jobs.table import Table
-from coresift.kernels.arguments import Floats, Indices
+from coresift.jobs.plan import Plan
+from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
-from coresift.problem import Problem
+from coresift.learners.scoring import RARE_SHARE
 from coresift.selectors.base import Selection, Selector, run_selector
+
+# A method that took this share of a rare class is short of its rows.
+WANTED_SHARE = 0.2
 
 
 class Choice(NamedTuple):
-    rows: Indices
-    """Ascending positions in the table's problem."""
-    weights: Floats | None
+    selection: Selection
+    """With ascending positions in the table's problem."""
     selector: Selector | None
     """Fitted. None if the partitions' own selections were final."""
 
 
-class Chooser(NamedTuple):
-    table: Table
-    problem: Problem
-    """The table's, as the model sees it."""
-    selector: Selector
-    request: Request
+def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
+    """The choice to judge, and the one to deliver. They differ if the held-out rows matter."""
+    problem, may_reselect = plan.problem, plan.request.reselect and not plan.why_no_verdict
+    is_in_time = may_reselect and problem.times is not None
+    if is_in_time and getattr(plan.selector, "max_time", None):
+        half = configured(plan.selector, plan.request.seed, max_time=plan.selector.max_time / 2)
+        plan = plan._replace(selector=half)
+    judged, everything = choose(plan, plan.candidates, plan.size), np.arange(len(problem))
+    if plan.request.keep == "auto" and len(judged.selection.rows) == len(plan.candidates):
+        return judged, judged._replace(selection=Selection(everything, problem.weights))
+    if is_in_time or (
+        may_reselect and plan.selector._calibrates and _lacks_rare_rows(plan, judged)
+    ):
+        return judged, choose(plan, everything, plan.size, judged.selector)
+    return judged, judged
 
-    def choose(self, rows: Indices, count: int | None, earlier: Selector | None = None) -> Choice:
-        """From the ascending `rows`; with `earlier`, in the way that it settled on."""
-        if isinstance(self.table.source, Parts):
-            count = count or len(rows) // 10
-            rows = first_round(
-                self.table, self.table.source, rows, count, self.selector, self.request
-            )
-            if len(rows) == count:
-                return Choice(rows, self.problem.take(rows).weights, None)
-        problem = self.problem.take(rows)
-        problem = problem.alone() if isinstance(self.table.source, Parts) else problem
-        if earlier is None:
-            size = {} if count is None else {"keep": count}
-            selector = configured(self.selector, self.request.seed, **size)
-            chosen = run_selector(selector, problem)
-        else:
-            selector = earlier._refit(problem)
-            chosen = Selection(selector.sample_indices_, selector.sample_weight_)
-        weights = chosen.weights
-        if weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
-            # They stand for the whole table, not only the rows that the selector saw.
-            weights = weights * np.where(
-                problem.always_keep[chosen.rows], 1, len(self.problem) / len(rows)
-            )
-        return Choice(rows[chosen.rows], weights, selector)
+
+def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | None = None) -> Choice:
+    """From the ascending `rows`; with `earlier`, in the way that it settled on."""
+    source = plan.table.source
+    if isinstance(source, Parts):
+        count = count or len(rows) // 10
+        rows = first_round(plan.table, source, rows, count, plan.selector, plan.request)
+        if len(rows) == count:
+            return Choice(Selection(rows, plan.problem.take(rows).weights), None)
+    problem = (
+        plan.problem.take(rows).alone() if isinstance(source, Parts) else plan.problem.take(rows)
+    )
+    if earlier is None:
+        selector = configured(
+            plan.selector, plan.request.seed, **({} if count is None else {"keep": count})
+        )
+        chosen = run_selector(selector, problem)
+    else:
+        selector = earlier._refit(problem)
+        chosen = Selection(selector.sample_indices_, selector.sample_weight_, selector._stages)
+    if chosen.weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
+        # They stand for the whole table, not only the rows that the selector saw.
+        factors = np.where(problem.always_keep[chosen.rows], 1, len(plan.problem) / len(rows))
+        chosen = replace(chosen, weights=chosen.weights * factors)
+    return Choice(replace(chosen, rows=rows[chosen.rows]), selector)
+
+
+def as_trained(plan: Plan, choice: Choice) -> Selection:
+    """Among the candidates, and with weights only if the user gets a column of them."""
+    rows = np.searchsorted(plan.candidates, choice.selection.rows)
+    return Selection(rows, choice.selection.weights if plan.table.weight_name else None)
+
+
+def _lacks_rare_rows(plan: Plan, choice: Choice) -> bool:
+    """Whether the method took so much of a rare class that it would want the held-out rows too."""
+    if not (target := plan.problem.target).n_classes:
+        return False
+    sizes, offered = target.class_sizes, target.take(plan.candidates).class_sizes
+    is_rare = sizes < 2 * RARE_SHARE * sizes.mean()
+    is_wanted = target.take(choice.selection.rows).class_sizes > WANTED_SHARE * offered
+    return bool((is_rare & is_wanted & (offered < sizes)).any())

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
-from coresift.files.writing import TABLE_SUFFIXES, check_path
+from coresift.files.source import Source
 from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
 from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import describe
-from coresift.jobs.table import open_source, read_table
+from coresift.jobs.table import Table, read_table
 from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import task_of
@@ -18,16 +18,15 @@ from coresift.selectors.base import count_kept
 
 
 def compare_methods(
+    source: Source,
     request: Request,
     methods: Sequence[str],
     sizes: Sequence[float],
     folds: int,
     whole: bool | None,
     say: Say,
-) -> tuple[pl.DataFrame, Model]:
-    source, own_model = open_source(request), load_own_model(request.model)
-    if request.output:
-        check_path(request.output, TABLE_SUFFIXES, source.paths)
+) -> tuple[pl.DataFrame, Table, Model]:
+    own_model = load_own_model(request.model)
     table = read_table(source, request, task_of(own_model, request.task), say)
     say("\n".join(describe(table, request.task == "auto" and own_model is None)))
     problem, seed = table.problem.alone(), request.seed
@@ -42,9 +41,20 @@ def compare_methods(
     cv = folds if problem.times is None else _folds_in_time(problem.times, problem.groups, folds)
     with model.blamed():
         splits = make_folds(problem, cv, seed)
-        return compare_on_folds(
-            problem, splits, selectors, model.learner, sizes, whole, seed, verbose=True
-        ), model
+        return (
+            compare_on_folds(
+                problem,
+                splits,
+                selectors,
+                model.learner,
+                sizes,
+                whole,
+                seed,
+                verbose=request.shows_progress,
+            ),
+            table,
+            model,
+        )
 
 
 def _folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:

@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from coresift.jobs.request import Request
+from coresift.kernels.arguments import check_choice
 from coresift.learners.estimators import configured, filled_in, load_estimator
+from coresift.learners.kinds import innermost
 from coresift.learners.learner import Learner
 from coresift.learners.models import NATIVE_BOOSTERS, default_model, make_model, make_native_booster
 from coresift.problem import Problem
@@ -15,7 +18,7 @@ from coresift.problem.features import CategoryCoder, TableEncoder
 from coresift.problem.inputs import Form
 from coresift.problem.target import Target
 from coresift.selectors.base import Selector
-from coresift.selectors.registry import METHODS
+from coresift.selectors.registry import LISTED, METHODS
 from coresift.support.threads import threads_for_libraries
 
 
@@ -40,11 +43,11 @@ class Model(NamedTuple):
             raise ValueError(f"{self.name} failed under {scoring}: {error}") from error
 
 
-def load_own_model(model: str | None) -> Any:
-    """The user's estimator, if one is named."""
-    if model is None or ":" not in model:
+def load_own_model(model: Any) -> Any:
+    """The user's estimator, if there is one."""
+    if model is None or (isinstance(model, str) and ":" not in model):
         return None
-    estimator = load_estimator(model)
+    estimator = load_estimator(model) if isinstance(model, str) else model
     if not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
         raise ValueError(f"--model {model} must make a scikit-learn estimator, not {estimator!r}")
     return estimator
@@ -55,17 +58,18 @@ def choose_model(
     own: Any,
     methods: Sequence[str],
     problem: Problem,
-    count: int,
+    count: int | None,
     calibrates: bool,
 ) -> Model:
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
-    name = (
-        request.model or (len(preferred) == 1 and preferred.pop()) or default_model(problem, count)
-    )
+    name = request.model
+    if name is None:
+        name = (len(preferred) == 1 and preferred.pop()) or default_model(problem, count)
+    name = name if isinstance(name, str) else type(innermost(name)).__name__
     estimator, task = own, problem.target.task
     # A pipeline of the user's does its own preprocessing.
     form: Form = None if isinstance(own, Pipeline) else TableEncoder
-    if name in NATIVE_BOOSTERS:
+    if own is None and name in NATIVE_BOOSTERS:
         form, estimator = (
             CategoryCoder,
             make_native_booster(name, task, problem.inputs.encoder(CategoryCoder)),
@@ -85,13 +89,16 @@ def choose_model(
     return Model(name, estimator, learner, own is not None, form)
 
 
-def load_selector(method: str) -> Selector:
-    """One of ours by name, or the user's as ``module:Class``."""
-    if method in METHODS:
+def load_selector(method: Any) -> Selector:
+    """One of ours by name, or a copy of the user's, which may be named as ``module:Class``."""
+    if isinstance(method, str) and ":" not in method:
+        check_choice("method", method, LISTED)
         return METHODS[method].make()
-    if not isinstance(selector := load_estimator(method), Selector):
+    if not isinstance(
+        selector := load_estimator(method) if isinstance(method, str) else method, Selector
+    ):
         raise ValueError(f"--method {method} must make a coresift.Selector, not {selector!r}")
-    return selector
+    return clone(selector)
 
 
 def set_up(

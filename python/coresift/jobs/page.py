@@ -1,11 +1,12 @@
-"""One self-contained HTML page about a selection."""
+"""HTML about a selection. Every text is escaped here."""
 
 import base64
 import io
+from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from coresift.judging.verdict import Verdict
+from coresift.judging.verdict import Verdict, wording
 from coresift.support.silence import no_warnings
 
 if TYPE_CHECKING:
@@ -15,49 +16,55 @@ STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 46rem;
   margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin: 2rem 0 0.3rem }
-img { width: 100% } table { border-collapse: collapse }
-th, td { text-align: left; font-weight: normal; padding: 0.2rem 2rem 0.2rem 0;
-  border-top: 1px solid #ddd }
-td { font-variant-numeric: tabular-nums; white-space: nowrap } tr:first-child { font-weight: bold }
+img { width: 100% } .table { overflow-x: auto } table { border-collapse: collapse }
+th, td { text-align: left; vertical-align: top; padding: 0.2rem 1.2rem 0.2rem 0;
+  border-top: 1px solid #ddd; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 .note { border-left: 4px solid #d90; padding-left: 0.8rem }
+@media (max-width: 30rem) { table { font-size: 0.85rem } th, td { padding-right: 0.6rem } }
 """
 
 
-class Picture(NamedTuple):
-    heading: str
-    caption: str
-    ax: "Axes"
+def paragraphs(texts: Iterable[str], kind: str = "") -> str:
+    return "".join(f'<p class="{kind}">{escape(text)}</p>' for text in texts)
 
 
-def render(
-    title: str, facts: list[str], verdict: Verdict | None, notes: list[str], pictures: list[Picture]
-) -> str:
-    """Every text is escaped here. The pictures are bitmaps, whose text cannot become markup."""
-    body = [f"<h1>{escape(title)}</h1>"]
-    if verdict:
-        rows = "".join(
-            f"<tr><th>{escape(name)}</th><td>{escape(score)}</td></tr>"
-            for name, score in verdict.rows()
-        )
-        body += [
-            f"<h2>Verdict: {escape(verdict.headline)}</h2>",
-            f"<p>{escape(verdict.measure)}:</p>",
-            f"<table>{rows}</table>",
-            *(f"<p>{escape(remark)}</p>" for remark in verdict.remarks()),
-        ]
-    body += [f'<p class="note">{escape(note)}</p>' for note in notes]
-    for heading, caption, ax in pictures:
-        image = io.BytesIO()
-        # Matplotlib warns of each character that its font lacks.
-        with no_warnings():
-            ax.figure.savefig(image, format="png", dpi=150)  # type: ignore[union-attr]
-        data = base64.b64encode(image.getvalue()).decode()
-        body += [
-            f"<h2>{escape(heading)}</h2>",
-            f"<p>{escape(caption)}</p>",
-            f'<img alt="{escape(heading)}" src="data:image/png;base64,{data}">',
-        ]
-    body += ["<h2>What was read</h2>", *(f"<p>{escape(fact)}</p>" for fact in facts)]
+def section(heading: str, caption: str, markup: str) -> str:
+    return f"<h2>{escape(heading)}</h2>{paragraphs([caption] * bool(caption))}{markup}"
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(own))}</{tag}>" for own in cells) + "</tr>"
+
+    lines = [line("th", titles)] * bool(titles) + [line("td", own) for own in rows]
+    return f'<div class="table"><table>{"".join(lines)}</table></div>'
+
+
+def picture(heading: str, caption: str, ax: "Axes") -> str:
+    """A bitmap, whose text cannot become markup."""
+    image = io.BytesIO()
+    # Matplotlib warns of each character that its font lacks.
+    with no_warnings():
+        ax.figure.savefig(image, format="png", dpi=150)  # type: ignore[union-attr]
+    data = base64.b64encode(image.getvalue()).decode()
+    return section(
+        heading, caption, f'<img alt="{escape(heading)}" src="data:image/png;base64,{data}">'
+    )
+
+
+def verdict_markup(verdict: Verdict | None, notes: list[str]) -> str:
+    if verdict is None:
+        return paragraphs(notes, "note")
+    measure, rows, sentences = wording(verdict)
+    body = table((), rows) + paragraphs(sentences) + paragraphs(notes, "note")
+    return section(f"Verdict: {verdict.headline}", f"{measure}:", body)
+
+
+def summary_markup(facts: list[str], verdict: Verdict | None, notes: list[str]) -> str:
+    return paragraphs(facts) + verdict_markup(verdict, notes)
+
+
+def page(title: str, sections: list[str]) -> str:
     head = [
         '<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -65,6 +72,7 @@ def render(
         f"<title>{escape(title)}</title>",
         f"<style>{STYLE}</style>",
     ]
+    body = [f"<h1>{escape(title)}</h1>", *sections]
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>',

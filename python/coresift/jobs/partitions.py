@@ -41,7 +41,13 @@ def first_round(
         jobs.append(Job(_select_within, arguments))
     chosen = []
     with open_workers(request.scheduler, request.jobs) as workers:
-        for nth, outcome in tqdm(workers.run(jobs), "Partitions", len(jobs), unit="part"):
+        for nth, outcome in tqdm(
+            workers.run(jobs),
+            "Partitions",
+            len(jobs),
+            unit="part",
+            disable=not request.shows_progress,
+        ):
             partition, own = spans[nth]
             if isinstance(outcome, Failure):
                 raise ValueError(f"in {partition.path}: {outcome.message}")

@@ -1,67 +1,138 @@
-"""The pictures in a selection's report."""
+"""What goes into a selection's report."""
 
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from coresift.jobs.page import Picture, render
-from coresift.jobs.result import Result
+from coresift.jobs.choosing import as_trained, choose
+from coresift.jobs.page import page, paragraphs, picture, section, table, verdict_markup
+from coresift.jobs.run import Run
 from coresift.judging.comparison import RANDOM, WHOLE
-from coresift.judging.held_out import HeldOutTest
 from coresift.judging.verdict import Verdict
+from coresift.learners.scoring import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target
-from coresift.selectors.base import Selection, Selector
 from coresift.support.atomic import whole_or_nothing
 
 CURVE_SHARES = (0.25, 0.5, 2)
+DOUBTFUL_ROWS, MOST_CLASSES = 15, 100
 
 
-def write_report(path: Path, result: Result, curve: pl.DataFrame | None, scoring: str) -> None:
-    table, kept, pictures = result.table, result.choice.rows, []
-    problem = table.problem
-    if curve is not None:
-        ax = plot_comparison(curve, scoring=scoring, ax=detached_axes(7, 4))
-        caption = "Other sizes, on the same held-out rows. The band is the random samples' spread."
-        pictures.append(Picture("Size against score", caption, ax))
+def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
+    stored, kept, reword = run.plan.table, run.choice.selection.rows, run.plan.request.reword
+    problem, sections = stored.problem, [reword(verdict_markup(run.verdict, run.notes))]
+    if record["curve"] or run.verdict:
+        sections.append(_curve_section(run, record))
+    if record["race"]:
+        scores = [
+            (own["method"], "failed" if own["score"] is None else show_number(own["score"]))
+            for own in record["race"]
+        ]
+        caption = "Each method's score on the rows that the selector held out for itself."
+        sections.append(
+            section("The race", caption, table(("method", record["metric"]["name"]), scores))
+        )
+    if classes := sorted(record["classes"], key=lambda own: own["rows"])[:MOST_CLASSES]:
+        counts = [
+            (
+                own["label"],
+                f"{own['rows']:,}",
+                f"{own['kept']:,}",
+                f"{own['kept'] / own['rows']:.1%}",
+            )
+            for own in classes
+        ]
+        sections.append(
+            section(
+                "Rows kept by class",
+                "The smallest classes come first.",
+                table(("class", "rows", "kept", "share"), counts),
+            )
+        )
     ax = draw_selection(
         detached_axes(7, 4.5), lambda rows: problem.take(rows).features, len(problem), kept, "pca"
     )
     caption = (
         "The two directions in which the standardised features vary most. A large table is sampled."
     )
-    pictures.append(Picture("Kept and dropped rows", caption, ax))
-    ax = draw_target(detached_axes(7, 3.5), problem.target, kept, table.target_name)
-    pictures.append(
-        Picture("The target before and after", f"The distribution of {table.target_name!r}.", ax)
+    sections.append(picture("Kept and dropped rows", caption, ax))
+    ax = draw_target(detached_axes(7, 3.5), problem.target, kept, stored.target_name)
+    sections.append(
+        picture("The target before and after", f"The distribution of {stored.target_name!r}.", ax)
     )
-    title = f"{len(kept):,} of {len(problem):,} rows of {table.source.paths[0].name}"
+    if len(problem) > 1:
+        sections.append(_doubt_section(run))
+    about = [
+        ("command", record["command"] or "coresift.select, in Python"),
+        ("seed", record["seed"]),
+        ("input", f"{len(problem):,} rows and {len(stored.feature_names):,} features"),
+        ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
+    ]
+    sections.append(section("This run", "", table((), about) + paragraphs(map(reword, run.facts))))
     with whole_or_nothing(path) as draft:
         draft.write_text(
-            render(title, result.facts, result.verdict, result.notes, pictures), "utf-8"
+            page(
+                f"{len(kept):,} of {len(problem):,} rows of {Path(stored.source.name).name}",
+                sections,
+            ),
+            "utf-8",
         )
 
 
-def size_curve(
-    test: HeldOutTest, verdict: Verdict, selector: Selector, select: Callable[[int], Selection]
-) -> pl.DataFrame:
-    name = type(selector).__name__
-    points = [
-        (name, verdict.size, verdict.size, verdict.score),
-        *((RANDOM, verdict.size, verdict.size, score) for score in verdict.random),
-    ]
-    points += [(WHOLE, verdict.whole[0], *verdict.whole)] if verdict.whole else []
-    for size in {round(verdict.size * share) for share in CURVE_SHARES} - {verdict.size}:
-        if not max(test.test.target.n_classes, 1) <= size < len(test.candidates):
+def _doubt_section(run: Run) -> str:
+    doubtful, among = run.most_doubtful(DOUBTFUL_ROWS)
+
+    def shown(value: object) -> object:
+        return show_number(value) if isinstance(value, float) else value
+
+    columns = ("position", "target", "predicted", "doubt", "stage")
+    rows = [[shown(value) for value in own] for own in doubtful.select(columns).rows()]
+    caption = (
+        f"Of {among:,} rows, those whose target is most at odds with a model that did not train on "
+        "them. Positions count from 0."
+    )
+    return section("The most doubtful rows", caption, table(columns, rows))
+
+
+def _curve_section(run: Run, record: dict[str, Any]) -> str:
+    if record["curve"]:
+        reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()  # type: ignore[union-attr]
+        points: list[Any] = [(WHOLE if reference[0] == WHOLE else RANDOM, *reference[1:]), *tried]
+        caption = f"The sizes tried, beside the {reference[0]}, on rows that the selector held out."
+    else:
+        points = _measured_points(run, run.verdict)  # type: ignore[arg-type]
+        caption = "Other sizes, on the same held-out rows. The band is the random samples' spread."
+    curve = pl.DataFrame(points, ["method", "size", "score"], orient="row").filter(
+        pl.col("score").is_finite()
+    )
+    curve = curve.with_columns(keep="size", select_time=0.0, fit_time=0.0)
+    scorer = run.plan.model.learner.scorer
+    ax = plot_comparison(curve, scoring=scorer.scoring, ax=detached_axes(7, 4))
+    ax.set_ylabel(scorer.metric.label)
+    return picture("Size against score", caption, ax)
+
+
+def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]:
+    plan, test, name = run.plan, run.test, type(run.plan.selector).__name__
+    points = [(name, verdict.kept.size, verdict.kept.score)]
+    for own in [*verdict.samples, *verdict.larger]:
+        points.append((WHOLE if own.size == len(plan.candidates) else RANDOM, own.size, own.score))
+    for size in sorted(
+        {round(verdict.kept.size * share) for share in CURVE_SHARES} - {verdict.kept.size}
+    ):
+        if not max(test.test.target.n_classes, 1) <= size < len(plan.candidates):
             continue
         # A size at which the model cannot be fitted is left off the curve.
         with contextlib.suppress(ValueError):
-            points += [(RANDOM, size, size, score) for score in test.random_scores(size)]
-            if hasattr(selector, "keep"):
-                other = select(size)
-                points.append((name, size, len(other.rows), test.score(other)))
-    curve = pl.DataFrame(points, ["method", "keep", "size", "score"], orient="row")
-    return curve.with_columns(select_time=0.0, fit_time=0.0)
+            if size < verdict.kept.size:
+                points += [
+                    (RANDOM, size, test.measure(test.sample(size, nth))[0].score)
+                    for nth in range(len(verdict.samples))
+                ]
+            if hasattr(plan.selector, "keep"):
+                other = test.measure(as_trained(plan, choose(plan, plan.candidates, size)))[0]
+                points.append((name, other.size, other.score))
+    return points

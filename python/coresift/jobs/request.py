@@ -15,7 +15,6 @@ Say = Callable[[str], None]
 class Request:
     """The fields are the command line's options, which docs/command-line.md explains."""
 
-    tables: Sequence[str]
     hints: Hints = field(default_factory=Hints)
     target: str | None = None
     task: Task = "auto"
@@ -26,18 +25,28 @@ class Request:
     always_keep: str | None = None
     drop_missing_target: bool = False
 
-    model: str | None = None
-    scoring: str | None = None
+    model: Any = None
+    scoring: Any = None
     pos_label: Any = None
     max_time: float | None = None
     seed: int = 0
     jobs: int | None = None
     output: Path | None = None
 
-    method: str = "auto"
-    keep: float | None = None
+    shows_progress: bool = False
+    command: str | None = None
+    reword: Callable[[str], str] = str
+    """Puts a message, which names options, in the caller's own terms."""
+
+    method: Any = "auto"
+    keep: Any = None
+    tolerance: float | None = None
+    reference_size: int | None = None
     holdout: float | None = None
     weighted: bool = False
     reselect: bool = True
     scheduler: str | None = None
-    report: Path | None = None
+
+    @property
+    def method_name(self) -> str:
+        return self.method if isinstance(self.method, str) else type(self.method).__name__

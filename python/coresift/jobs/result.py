@@ -1,35 +1,113 @@
-"""What a selection job found."""
+"""What `select` returns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import os
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from coresift.jobs.choosing import Choice
-from coresift.jobs.table import Table
-from coresift.judging.verdict import Verdict
+from coresift.files.memory import TableInMemory
+from coresift.files.writing import check_path, with_types
+from coresift.jobs.page import summary_markup
+from coresift.jobs.record import selection_record, write_json
+from coresift.jobs.report import write_report
+from coresift.jobs.run import Run
+from coresift.problem.containers import take_rows
+from coresift.support.naming import top_level
+from coresift.support.stored import upgraded, with_version
 
 
-@dataclass
+@top_level
 class Result:
-    table: Table
-    choice: Choice
-    facts: list[str]
-    """What was read, and what was kept."""
-    verdict: Verdict | None = None
-    notes: list[str] = field(default_factory=list)
+    """The kept rows, and the verdict on them. Print it to read what the command line would say.
 
-    def cells(self) -> Iterator[pl.DataFrame]:
-        """The kept rows as they came, a part at a time, with any new weights in their column."""
-        source, name, done = self.table.source, self.table.weight_name, 0
-        rows, weights, selector = self.choice
-        is_reweighted = name and selector and selector.gives_weights
-        if is_reweighted:
-            source.form.numbers_as_text = [
-                own for own in source.form.numbers_as_text if own != name
-            ]
-        for part in source.cells(self.table.rows[rows]):
-            if is_reweighted and weights is not None:
-                part = part.with_columns(pl.Series(name, weights[done : done + len(part)]))
-            done += len(part)
-            yield part
+    A pickle of it leaves out the table, so it can no longer `explain` or `write_report`.
+
+    Attributes
+    ----------
+    rows
+        The kept rows with all their columns, in the table's own container. From a file they are a
+        polars frame.
+    target : array
+        Their target's values.
+    positions : array
+        Where they are in the table, ascending and from 0.
+    weights : array or None
+        The weights to train them with.
+    verdict : Verdict or None
+        None if `notes` says why.
+    selector : Selector or None
+        The fitted method, with its `scores_` and `curve_`. Its positions are among the rows that it
+        was offered.
+    notes : list of str
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run: Run | None = run
+        kept, self.selector = run.choice
+        self.positions, self.weights = run.positions, kept.weights
+        self.target, self.verdict = run.plan.problem.target.given[kept.rows], run.verdict
+        reword = run.plan.request.reword
+        self.notes, self._facts = list(map(reword, run.notes)), list(map(reword, run.facts))
+        self._text = "\n".join(
+            [*self._facts, *[reword(str(run.verdict))] * bool(run.verdict), *self.notes]
+        )
+        self._markup = reword(summary_markup(run.facts, run.verdict, run.notes))
+
+    @cached_property
+    def rows(self) -> Any:
+        source = self._live_run().plan.table.source
+        if isinstance(source, TableInMemory):
+            return take_rows(source.given, self.positions)
+        return with_types(pl.concat(source.cells(self.positions)), source.form)
+
+    def explain(self) -> pl.DataFrame:
+        """Why each row was kept or not. The first call costs about ten fits of a quick booster.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each row that has a target: its ``position``, whether it was ``kept``, the
+            ``stage`` that decided, its ``target``, and the columns of `score_rows`.
+        """
+        return self._live_run().explanation
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `write_json` writes."""
+        return deepcopy(self._record)
+
+    def write_json(self, path: str | os.PathLike[str]) -> None:
+        """Write the selection and its verdict, in the schema that the manual describes."""
+        check_path(Path(path), None, self._run.plan.table.source.paths if self._run else [])
+        write_json(self._record, Path(path))
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page. It needs the ``plot`` extra, and more selections."""
+        run = self._live_run()
+        check_path(Path(path), (".html", ".htm"), run.plan.table.source.paths)
+        write_report(Path(path), run, self._record)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return f"<div>{self._markup}</div>"
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
+        return selection_record(self._live_run())
+
+    def _live_run(self) -> Run:
+        if self._run is None:
+            raise ValueError("this Result was pickled without its table; call select again")
+        return self._run
+
+    def __getstate__(self) -> dict[str, Any]:
+        return with_version(
+            {**vars(self), "rows": self.rows, "_record": self._record, "_run": None}
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgraded(self, state))

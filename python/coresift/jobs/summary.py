@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
 from coresift.files.parts import Parts
@@ -17,7 +16,7 @@ PARTS_SAMPLE = 20_000
 def describe(table: Table, task_is_guessed: bool) -> list[str]:
     source, problem, target = table.source, table.problem, table.problem.target
     is_sampled = isinstance(source, Parts)
-    X = (problem.take(np.arange(min(len(problem), PARTS_SAMPLE))) if is_sampled else problem).given
+    X = source.values(table.feature_names, table.rows[: PARTS_SAMPLE if is_sampled else None])
     text = [column for column in X if column.dtype in TEXT]
     dates = [column.name for column in X if column.dtype.is_temporal()]
     kinds = f"{X.width - len(text) - len(dates):,} numeric" + f", {len(dates)} date" * bool(dates)
@@ -26,7 +25,7 @@ def describe(table: Table, task_is_guessed: bool) -> list[str]:
         (column.fill_nan(None) if column.dtype.is_float() else column).null_count() for column in X
     )
     facts = [
-        f"Read {source.paths[0].parent if is_sampled else source.paths[0]}"
+        f"Read {source.name}"
         + f" ({', '.join(notes)})" * bool(notes)
         + f": {len(problem):,} rows, {kinds} and {len(text):,} text features"
         + ("." if is_sampled else f", {missing:,} missing cells.")

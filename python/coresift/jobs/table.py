@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.memory import TableInMemory
 from coresift.files.parts import Parts
-from coresift.files.reading import TableFile
-from coresift.files.source import Source
+from coresift.files.reading import TableFile, read_standard_input
+from coresift.files.source import Hints, Source
 from coresift.jobs.request import Request, Say
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
@@ -53,9 +54,11 @@ class InputsInParts(Inputs):
         return encoder.fit(self._load(self.typical_rows))
 
 
-def open_source(request: Request) -> Source:
-    paths, is_one_file = [], len(request.tables) == 1 and Path(request.tables[0]).is_file()
-    for name in request.tables:
+def open_source(tables: Sequence[str], hints: Hints) -> Source:
+    if list(tables) == ["-"]:
+        return read_standard_input(hints)
+    paths, is_one_file = [], len(tables) == 1 and Path(tables[0]).is_file()
+    for name in tables:
         if (path := Path(name)).is_dir():
             found = sorted(path.glob("*.parquet"))
         else:
@@ -65,11 +68,14 @@ def open_source(request: Request) -> Source:
             raise ValueError(f"there is no file {name}" + "/*.parquet" * path.is_dir())
         paths += found
     if is_one_file or (len(paths) == 1 and paths[0].suffix.lower() != ".parquet"):
-        return TableFile(paths[0], request.hints)
+        return TableFile(paths[0], hints)
     return Parts(list(dict.fromkeys(paths)))
 
 
-def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
+def read_table(
+    source: Source, request: Request, task: Task, say: Say, as_given: bool = False
+) -> Table:
+    """With `as_given`, the features of a table in memory stay in the user's own container."""
     names = source.schema.names()
     group, time, forced = (
         name and _find_column(name, names)
@@ -87,6 +93,8 @@ def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
     inputs: Inputs
     if isinstance(source, Parts):
         inputs = InputsInParts(lambda own: source.values(features, rows[own]))
+    elif as_given and isinstance(source, TableInMemory):
+        (inputs := Inputs(source.as_given(features, rows))).check()
     else:
         (inputs := Inputs(source.values(features, rows))).check()
     problem = Problem(

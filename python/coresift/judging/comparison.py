@@ -10,7 +10,6 @@ import polars as pl
 from sklearn.model_selection import KFold, StratifiedKFold
 from tqdm import tqdm
 
-from coresift.judging.timing import fits_within
 from coresift.kernels.arguments import Indices, Seed, check_not_negative, draw_seed
 from coresift.learners.estimators import (
     configured,
@@ -21,6 +20,7 @@ from coresift.learners.estimators import (
 )
 from coresift.learners.learner import Learner
 from coresift.learners.scoring import has_rare_class
+from coresift.learners.timing import whole_fit_seconds
 from coresift.problem import Problem
 from coresift.problem.splits import splitter
 from coresift.problem.target import Task
@@ -167,7 +167,10 @@ def compare_on_folds(
     ]
     if whole is None:
         training, held_out = map(problem.take, max(folds, key=lambda fold: len(fold[0])))
-        if not (whole := fits_within(WHOLE_SECONDS, learner, training, held_out, seed)):
+        if not (
+            whole := whole_fit_seconds(WHOLE_SECONDS, learner, training, held_out, seed)
+            < WHOLE_SECONDS
+        ):
             warnings.warn(
                 "the whole table is left out, because smaller fits predict over "
                 f"{WHOLE_SECONDS} s for each fold; whole=True or --whole adds it",

@@ -15,7 +15,7 @@ from coresift.learners.estimators import (
     weight_parameter,
 )
 from coresift.learners.kinds import kind_of
-from coresift.learners.outputs import class_positions
+from coresift.learners.outputs import Recorded, class_positions
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.target import Target
@@ -39,6 +39,13 @@ class Trial(NamedTuple):
     @property
     def score(self) -> float:
         return self.scores[0]
+
+
+class Assessment(NamedTuple):
+    score: float
+    parts: Floats
+    """The scores of parts of the rows, which are the same parts for every model."""
+    outputs: Recorded
 
 
 class Learner:
@@ -96,10 +103,10 @@ class Learner:
         with self.running(len(test)):
             return self.scorer(model, test)
 
-    def part_scores(self, model: Any, test: Problem) -> Floats:
-        """Scores on parts of `test`, whose spread tells how noisy its score is."""
+    def assess(self, model: Any, test: Problem) -> Assessment:
+        outputs = Recorded(model, test.given)
         with self.running(len(test)):
-            return self.scorer.by_part(model, test)
+            return Assessment(*self.scorer.with_parts(outputs, test), outputs)
 
     def trial(self, kept: Problem, *tests: Problem) -> Trial:
         start = time.perf_counter()

@@ -73,7 +73,9 @@ def make_native_booster(name: str, task: str, coder: CategoryCoder) -> Any:
     return NATIVE_BOOSTERS[name](kind, coder.categorical, coder.n_features_in_)
 
 
-def default_model(problem: Problem, count: int) -> str:
+def default_model(problem: Problem, count: int | None) -> str:
+    """For keeping `count` rows, or a number that is yet to be found."""
+    count = len(problem) // 10 if count is None else count
     outputs = problem.target.n_classes if problem.target.n_classes > 2 else 1
     is_narrow = outputs * problem.width <= MOST_BOOSTED_HISTOGRAMS
     return (

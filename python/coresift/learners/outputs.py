@@ -1,12 +1,16 @@
 """Any classifier's outputs, in the columns of the whole table's classes."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.kinds import innermost, kind_of, parameters_of
+from coresift.learners.label_coder import estimator_has
 from coresift.problem.target import Target
 
 # Trees and neighbours give chances of exactly zero, which no correction could move.
@@ -79,3 +83,43 @@ def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
         leads, margins[rows, target.labels] = margins[rows, target.labels], -np.inf
         leads -= margins.max(axis=1)
     return expit(MARGIN_LOG_ODDS * leads)
+
+
+class Recorded:
+    """A model on one table, which computes each kind of output once. It ignores its `X`."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        self.estimator, self._X = model, X
+        self._outputs: dict[str, np.ndarray] = {}
+        self._rows: Indices | slice = slice(None)
+
+    def on(self, rows: Indices) -> "Recorded":
+        part = copy(self)
+        part._rows = rows
+        return part
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator.classes_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._output("predict")
+
+    @available_if(estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._output("predict_proba")
+
+    @available_if(estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._output("decision_function")
+
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        return {"estimator": self.estimator}
+
+    def _output(self, method: str) -> np.ndarray:
+        if method not in self._outputs:
+            self._outputs[method] = np.asarray(getattr(self.estimator, method)(self._X))
+        return self._outputs[method][self._rows]
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)

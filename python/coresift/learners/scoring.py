@@ -18,10 +18,17 @@ from sklearn.utils.metaestimators import available_if
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import calibrated_chances
 from coresift.learners.label_coder import estimator_has
-from coresift.learners.outputs import class_chances, class_margins, class_positions, class_scores
+from coresift.learners.outputs import (
+    Recorded,
+    class_chances,
+    class_margins,
+    class_positions,
+    class_scores,
+)
 from coresift.problem import Problem
 from coresift.problem.splits import parts_for_noise
 from coresift.problem.target import Target
+from coresift.support.silence import no_warnings
 
 # These can be told about classes that the scored rows lack.
 TAKE_ALL_CLASSES = {
@@ -94,13 +101,25 @@ class Scorer:
     def __call__(self, model: Any, test: Problem) -> float:
         return self._score_as_it_is(self._as_judged(model, test), test)
 
-    def by_part(self, model: Any, test: Problem) -> Floats:
-        """The parts are alike in their classes, or are whole groups or stretches of time."""
-        judged, scores = self._as_judged(model, test), []
-        for rows in parts_for_noise(test):
-            own = KnownChances(self._classes, judged.chances[rows]) if self.is_calibrated else model
-            scores.append(self._score_as_it_is(own, test.take(rows)))
-        return np.array(scores)
+    def with_parts(self, outputs: Recorded, test: Problem) -> tuple[float, Floats]:
+        """The score, and the scores of parts of `test`, whose spread tells how noisy it is."""
+        # The user's own function may need the model itself.
+        is_own = not isinstance(self.scoring, str)
+        judged = Recorded(self._as_judged(outputs, test), test.given)
+        score = self._score_as_it_is(outputs.estimator if is_own else judged, test)
+        with no_warnings():
+            parts = [
+                self._on_part(outputs.estimator if is_own else judged.on(rows), test.take(rows))
+                for rows in parts_for_noise(test)
+            ]
+        return score, np.array(parts)
+
+    def _on_part(self, model: Any, part: Problem) -> float:
+        try:
+            return self._score_as_it_is(model, part)
+        # A part may be too small for the metric.
+        except ValueError:
+            return np.nan
 
     def _as_judged(self, model: Any, test: Problem) -> Any:
         if not self.is_calibrated:
@@ -136,6 +155,11 @@ class Scorer:
             except TypeError:
                 pass
         return float(self._score(model, test.given, y))
+
+
+def loss_of(score: float) -> float:
+    """A score from 0 to 1 falls short of 1. Any other is a negated error."""
+    return 1 - score if 0 < score <= 1 else abs(score)
 
 
 def standard_error(part_scores: Floats) -> float:

@@ -26,6 +26,7 @@ from coresift.support.threads import in_threads, limited_libraries
 # In a row's prediction, the share of the booster that saw it. More lets wrong labels through.
 OWN_SHARE = 0.4
 STOPPING_ROWS, MOST_HALF_ROWS = 4000, 200_000
+FOLDS = 5
 # Under a time limit, teaching may take this share of it.
 TEACHING_TIME_SHARE, TIMED_ROWS = 0.5, 2000
 
@@ -49,18 +50,9 @@ def teach(
     if target.n_classes == 1:
         return np.ones((len(problem), 1))
     halves = _halves(target, np.arange(len(problem)) if rows is None else rows, seed)
-    if teacher is None:
-        # Encoded here, so that the two threads do not both do it.
-        problem.take(halves[0][:1]).read(CategoryCoder)
-        outputs = in_threads(
-            lambda pair: _boost(problem, pair[0], pair[1], library, seed),
-            [halves, halves[::-1]],
-            n_jobs,
-        )
-    else:
-        task_of(teacher, target.task)
-        learner = Learner(teacher, target, seed=seed)
-        outputs = in_threads(lambda half: _ask(learner, problem, half), halves, n_jobs)
+    outputs = _outputs_of(
+        problem, teacher, [(halves[0], halves[1]), (halves[1], halves[0])], library, seed, n_jobs
+    )
     share, own_share = np.full(len(problem), 0.5), OWN_SHARE if teacher is None else 0
     share[halves[0]] += own_share - 0.5
     share[halves[1]] -= own_share - 0.5
@@ -71,6 +63,66 @@ def teach(
         # Its outputs may be margins, on any scale.
         blend = Correction.fit(blend, target, problem.weights)(blend)
     return softmax(blend, axis=1)
+
+
+def out_of_fold(
+    problem: Problem,
+    teacher: Any,
+    seed: int,
+    n_jobs: int | None,
+    library: str,
+    is_trusted: np.ndarray | None,
+) -> Floats:
+    """Each row's outputs from a teacher that did not train on it, nor on any that is not trusted.
+
+    A class's only row has to be trained on.
+    """
+    target, rng = problem.target, np.random.default_rng(seed)
+    if target.n_classes == 1:
+        return np.zeros((len(problem), 1))
+    rows = rng.permutation(len(problem))
+    rows = rows[np.argsort(target.values[rows], kind="stable")]
+    folds, pairs = [rng.permutation(rows[nth::FOLDS]) for nth in range(min(FOLDS, len(rows)))], []
+    for fold in folds:
+        others = rng.permutation(np.setdiff1d(rows, fold))
+        own = others if is_trusted is None else others[is_trusted[others]]
+        own = own[: 2 * MOST_HALF_ROWS]
+        pairs.append(
+            (np.append(own, rows_for_missing_classes(own, target, np.append(others, fold))), fold)
+        )
+    outputs = np.concatenate(
+        _outputs_of(problem, teacher, pairs, library, seed, n_jobs, only_others=True)
+    )
+    return outputs[np.argsort(np.concatenate(folds))]
+
+
+def _outputs_of(
+    problem: Problem,
+    teacher: Any,
+    pairs: list[tuple[Indices, Indices]],
+    library: str,
+    seed: int,
+    n_jobs: int | None,
+    only_others: bool = False,
+) -> list[Floats]:
+    """For each pair of training rows and other rows, the outputs for all rows or for the others."""
+    if teacher is None:
+        # Encoded here, so that the threads do not each do it.
+        problem.take(np.arange(1)).read(CategoryCoder)
+    else:
+        task_of(teacher, problem.target.task)
+        learner = Learner(teacher, problem.target, seed=seed)
+
+    def outputs(pair: tuple[Indices, Indices]) -> Floats:
+        own, other = pair
+        asked = other if only_others else np.arange(len(problem))
+        if teacher is None:
+            return _boost(problem, own, other, asked, library, seed)
+        model = learner.fit(problem.take(np.sort(own)))
+        with learner.running():
+            return model_outputs(model, problem.take(asked).given, problem.target.classes)
+
+    return in_threads(outputs, pairs, n_jobs)
 
 
 def teachable_rows(
@@ -104,9 +156,11 @@ def _halves(target: Target, rows: Indices, seed: int) -> list[Indices]:
     return [np.append(half, rows_for_missing_classes(half, target, rows)) for half in halves]
 
 
-def _boost(problem: Problem, own: Indices, other: Indices, library: str, seed: int) -> Floats:
-    """One booster's outputs for every row. Rows of the other half stop it early."""
-    target, weights, everything = problem.target, problem.weights, np.arange(len(problem))
+def _boost(
+    problem: Problem, own: Indices, other: Indices, asked: Indices, library: str, seed: int
+) -> Floats:
+    """One booster's outputs for the `asked` rows. The `other` rows stop it early."""
+    target, weights = problem.target, problem.weights
     # Gradients are float32, and stopping has an absolute tolerance, so numbers are standardised.
     scale = Standardiser.of(target.values)
     y = target.labels if target.n_classes else scale(target.values)
@@ -123,17 +177,11 @@ def _boost(problem: Problem, own: Indices, other: Indices, library: str, seed: i
     fit = fit_lightgbm if library == "lightgbm" else fit_histogram_boosting
     with limited_libraries(), no_warnings():
         model = fit(part(np.sort(own)), part(other[:STOPPING_ROWS]), target.task, categorical, seed)
-        blocks = (part(everything[own]).X for own in row_blocks(len(problem), model.n_features_in_))
+        blocks = (part(asked[own]).X for own in row_blocks(len(asked), model.n_features_in_))
         outputs = np.concatenate(
             [model_outputs(model, X, np.arange(target.n_classes)) for X in blocks]
         )
     return outputs if target.n_classes else scale.undo(outputs)
-
-
-def _ask(learner: Learner, problem: Problem, own: Indices) -> Floats:
-    model = learner.fit(problem.take(np.sort(own)))
-    with learner.running():
-        return model_outputs(model, problem.given, problem.target.classes)
 
 
 def _read_predictions(predictions: Any, target: Target) -> Floats:

@@ -59,7 +59,7 @@ class Problem:
         rows = inputs.table.shape[0]
         target, weights = read_target(y, rows, task), read_weights(sample_weight, rows)
         inputs.check()
-        mask = _read_mask(always_keep, rows)
+        mask = read_mask(always_keep, rows)
         return cls(target, mask, weights, _read_groups(groups, rows), None, inputs)
 
     def __len__(self) -> int:
@@ -151,7 +151,7 @@ def _read_groups(groups: Any, rows: int) -> Indices | None:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _read_mask(always_keep: Any, rows: int) -> np.ndarray:
+def read_mask(always_keep: Any, rows: int) -> np.ndarray:
     """From a mask or from positions."""
     mask = np.zeros(rows, bool)
     if always_keep is None:

@@ -38,10 +38,13 @@ class Selection:
         Distinct positions in the problem, in any order.
     weights : array, optional
         One for each row, if the rows are meant to be trained on with weights.
+    stages : array of int, optional
+        For each row, the round that chose it, or 0 if it was there from the start.
     """
 
     rows: Indices
     weights: Floats | None = None
+    stages: Indices | None = None
 
 
 @dataclass(frozen=True)
@@ -207,7 +210,8 @@ class Selector(StoredEstimator, ABC):
             self.sample_weight_ = (1 if own is None else own) * problem.weights[
                 self.sample_indices_
             ]
-        return Selection(self.sample_indices_, own)
+        self._stages = None if selection.stages is None else selection.stages[order]
+        return Selection(self.sample_indices_, own, self._stages)
 
     def _refit(self, problem: Problem) -> Self:
         """A fitted copy, for a larger problem than the one that this was fitted and judged on."""
@@ -295,7 +299,11 @@ def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selecti
         if weights.shape != rows.shape or not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"{name} must give each row one finite weight of at least 0")
         weights = np.append(weights, np.ones(len(added)))
-    return Selection(np.append(rows, added), weights)
+    if (stages := selection.stages) is not None:
+        if np.shape(stages) != rows.shape:
+            raise ValueError(f"{name} must give each row one stage")
+        stages = np.append(stages, np.zeros_like(added))
+    return Selection(np.append(rows, added), weights, stages)
 
 
 def run_selector(selector: Any, problem: Problem) -> Selection:
@@ -311,7 +319,11 @@ def run_selector(selector: Any, problem: Problem) -> Selection:
             if value is not None and has_fit_parameter(selector, name)
         }
         selector.fit(problem.given, problem.target.given, **extra)
-    return Selection(selector.sample_indices_, getattr(selector, "sample_weight_", None))
+    return Selection(
+        selector.sample_indices_,
+        getattr(selector, "sample_weight_", None),
+        getattr(selector, "_stages", None),
+    )
 
 
 def count_kept(keep: Any, problem: Problem) -> int:

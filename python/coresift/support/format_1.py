@@ -21,7 +21,7 @@ OLD_MODULES = (
 )
 # The fitted attributes that format 2 added.
 NEW_ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "AutoSelector": {"reselected_": False},
+    "AutoSelector": {"reselected_": False, "reference_": None, "_curve": []},
     "EvoCore": {"reselected_": False},
     "SelectThenFit": {"correction_": None},
 }

@@ -2,11 +2,12 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import polars as pl
 
-from coresift.kernels.arguments import Floats, Indices, Seed, check_count
+from coresift.kernels.arguments import Indices, Seed, check_count, check_not_negative
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
 from coresift.learners.models import LARGE_ROWS, default_model, make_model
 from coresift.learners.teaching import teachable_rows
@@ -17,12 +18,14 @@ from coresift.problem.target import Task
 from coresift.selectors.auto.lineup import Entry
 from coresift.selectors.auto.race import enter
 from coresift.selectors.auto.search import search
+from coresift.selectors.auto.sizing import Goal, Point, find_size
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
 
 VALIDATION_SHARE, LARGE_VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 0.1, 10_000
+MOST_SIZING_ROWS = 30_000
 
 
 @top_level
@@ -31,15 +34,22 @@ class AutoSelector(Selector):
 
     Our methods and a random sample race on held-out rows. On a large table the main candidate is
     `TeacherSample`, and the whole run costs a few fits on all rows. On a small one, more methods
-    race, and swaps then improve the winner. The estimator never trains on more than `keep` rows.
+    race, and swaps then improve the winner. Unless `keep` is "auto", the estimator never trains
+    on more than `keep` rows.
 
     Parameters
     ----------
     estimator : estimator, optional
         Sees the features as given. By default a random forest, or boosting for a large table,
         after text is one-hot encoded and missing cells are filled.
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep : int, float or "auto"
+        A number of rows, or a fraction of them. "auto" grows a selection until its held-out loss
+        is within `tolerance` of the whole table's, and warns if that takes over half the rows.
+    tolerance : float
+        For "auto", the share by which the loss may be higher. The loss is an error such as RMSE,
+        or 1 minus a score such as F1.
+    reference_size : int, optional
+        For "auto", compare with a random sample of this many rows rather than the whole table.
     scoring : str or callable, optional
         As in scikit-learn. By default negated RMSE, or weighted F1, or log loss for two classes
         of which the smaller has under 10% of the rows. Probabilities are scored as calibrated.
@@ -79,6 +89,11 @@ class AutoSelector(Selector):
         "teacher", "importance" or "prototypes".
     best_score_ : float
         The held-out score after the swaps. The held-out rows chose it, so it is optimistic.
+    curve_ : polars.DataFrame
+        With "auto", the reference and each size tried: ``method``, ``size``, ``score``, and the
+        loss's excess over the reference's, as a share of it, in ``gap`` and ``gap_error``.
+    reference_ : str or None
+        With "auto", what the loss was compared with.
     validation_indices_ : array
     n_evaluations_ : int
     timed_out_ : bool
@@ -102,7 +117,9 @@ class AutoSelector(Selector):
         self,
         estimator: Any = None,
         *,
-        keep: float = 0.1,
+        keep: float | Literal["auto"] = 0.1,
+        tolerance: float = 0.01,
+        reference_size: int | None = None,
         scoring: Any = None,
         pos_label: Any = None,
         weighted: bool = False,
@@ -116,6 +133,8 @@ class AutoSelector(Selector):
     ) -> None:
         self.estimator = estimator
         self.keep = keep
+        self.tolerance = tolerance
+        self.reference_size = reference_size
         self.scoring = scoring
         self.pos_label = pos_label
         self.weighted = weighted
@@ -130,52 +149,88 @@ class AutoSelector(Selector):
     def choose(self, problem: Problem, context: Context) -> Selection:
         if self.max_evaluations is not None:
             check_count("max_evaluations", self.max_evaluations)
-        if context.count == len(problem):
+        self._curve: list[tuple[Any, ...]] = []
+        self.reference_: str | None = None
+        finds_size = self._finds_size()
+        if context.count == len(problem) and not finds_size:
             return self._keep_all(problem)
         if self.weighted:
             require_weight_parameter(context.required_learner.estimator)
-        rows = problem.rows_with_weight(context.count)
+        rows = problem.rows_with_weight(1 if finds_size else context.count)
         is_large = len(rows) > LARGE_ROWS
-        share = LARGE_VALIDATION_SHARE if is_large else VALIDATION_SHARE
-        size = min(round(len(problem) * share), MOST_VALIDATION_ROWS)
+        share = LARGE_VALIDATION_SHARE if is_large and not finds_size else VALIDATION_SHARE
+        size = min(
+            round(len(problem) * share), MOST_SIZING_ROWS if finds_size else MOST_VALIDATION_ROWS
+        )
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
-        if is_large:
+        if is_large and not finds_size:
+            library = context.required_learner.kind.library
             rows = rows[
                 teachable_rows(
-                    problem.take(rows),
-                    context.count,
-                    context.deadline,
-                    context.seed,
-                    context.required_learner.kind.library,
+                    problem.take(rows), context.count, context.deadline, context.seed, library
                 )
             ]
         split = split.within(rows, problem)
-        entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
-        with no_warnings():
-            usable = replace(problem.take(rows), groups=None, times=split.times)
-            outcome = search(usable, split, entry, context)
+        usable = replace(problem.take(rows), times=split.times)
+        if finds_size:
+            outcome, curve = find_size(usable, split, self._goal(), context)
+            self._curve, self.reference_ = list(map(tuple, curve)), curve[0].method
+        else:
+            entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
+            with no_warnings():
+                outcome = search(replace(usable, groups=None), split, entry, context)
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
         self.scores_, self.n_evaluations_ = outcome.scores, outcome.evaluations
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
         self.timed_out_ = context.deadline.was_missed
-        return self._as_asked(rows[outcome.selection.rows], outcome.selection.weights)
+        return self._as_asked(rows, outcome.selection)
 
     @property
     def gives_weights(self) -> bool:  # type: ignore[override]
         return bool(self.weighted)
 
-    def _as_asked(self, rows: Indices, weights: Floats | None) -> Selection:
-        return Selection(rows, np.ones(len(rows)) if weights is None and self.weighted else weights)
+    @property
+    def curve_(self) -> pl.DataFrame:
+        # Stored as tuples, because polars does not promise to read its old pickles.
+        types = (pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
+        return pl.DataFrame(self._curve, dict(zip(Point._fields, types, strict=True)), orient="row")
+
+    def _finds_size(self) -> bool:
+        return isinstance(self.keep, str) and self.keep == "auto"
+
+    def _goal(self) -> Goal:
+        size = (
+            None
+            if self.reference_size is None
+            else check_count("reference_size", self.reference_size)
+        )
+        return Goal(check_not_negative("tolerance", self.tolerance), size, self.max_evaluations)
+
+    def _count(self, problem: Problem) -> int:
+        return len(problem) if self._finds_size() else super()._count(problem)
+
+    def _as_asked(self, rows: Indices, chosen: Selection) -> Selection:
+        """`chosen` from among `rows`, with weights if they were asked for."""
+        weights = (
+            np.ones(len(chosen.rows))
+            if chosen.weights is None and self.weighted
+            else chosen.weights
+        )
+        return Selection(rows[chosen.rows], weights, chosen.stages)
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        return make_model(default_model(problem, count), problem.target.task), problem.given_as(
-            BalancedEncoder
-        )
+        return make_model(
+            default_model(problem, None if self._finds_size() else count), problem.target.task
+        ), problem.given_as(BalancedEncoder)
 
     def _refit(self, problem: Problem) -> Self:
-        again = copy(self)
+        again = (
+            copy(self).set_params(keep=len(self.sample_indices_))
+            if self._finds_size()
+            else copy(self)
+        )
         again._select(problem, choose=again._choose_with_winner)
         return again
 
@@ -188,7 +243,7 @@ class AutoSelector(Selector):
             )
         self.reselected_ = True
         self.timed_out_ |= context.deadline.was_missed
-        return self._as_asked(rows[chosen.rows], chosen.weights)
+        return self._as_asked(rows, chosen)
 
     def _keep_all(self, problem: Problem) -> Selection:
         everything = RandomSample(keep=1.0, task=problem.target.task, random_state=0)
@@ -197,4 +252,4 @@ class AutoSelector(Selector):
         self.best_score_, self.n_evaluations_ = np.nan, 0
         self.timed_out_ = self.reselected_ = False
         self.validation_indices_ = np.empty(0, np.intp)
-        return self._as_asked(everything.sample_indices_, None)
+        return self._as_asked(everything.sample_indices_, Selection(everything.sample_indices_))

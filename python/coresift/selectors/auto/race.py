@@ -1,5 +1,6 @@
 """Running the candidates, and scoring their rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -88,4 +89,4 @@ def enter(
     if len(rows) < context.count:
         order = stratified_order(problem.target, np.random.default_rng(context.seed))
         rows = np.append(rows, order[~np.isin(order, rows)][: context.count - len(rows)])
-    return selector, Selection(rows, chosen.weights)
+    return selector, replace(chosen, rows=rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coresift.learners.learner import Trial
 from coresift.learners.scoring import has_rare_class, standard_error
 from coresift.learners.student import make_student
 from coresift.learners.teaching import teach
@@ -13,7 +14,7 @@ from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
 from coresift.selectors.auto.lineup import Entry, line_up
 from coresift.selectors.auto.polish import polish
-from coresift.selectors.auto.race import Judge, Judged, enter, race
+from coresift.selectors.auto.race import Judge, enter, race
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.registry import METHODS
 from coresift.support.progress import Budget
@@ -65,7 +66,12 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
     scores = {name: judged.trial.score for name, (_, judged) in results.items()}
     # A tie goes to the later candidate, which knows more about the estimator.
     name = max(reversed(scores), key=scores.__getitem__)
-    if name == "random" and "teacher" in results and not _leads_clearly(results, judge):
+    is_doubted = name == "random" or (name != "teacher" and has_rare_class(pool.target))
+    if (
+        is_doubted
+        and "teacher" in results
+        and not _leads_clearly(results[name][1].trial, results["teacher"][1].trial, judge)
+    ):
         name = "teacher"
     winner, best = results[name]
     refits |= METHODS[name].gains_from_all_rows and not deadline.was_missed and not split.is_given
@@ -75,21 +81,36 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
             problem = replace(problem, taught=None)
         elif name == "teacher":
             problem = problem.keeping(pool_rows[best.rows])
+        earlier = Selection(pool_rows[winner.sample_indices_], stages=winner._stages)
         winner, selection = enter(winner, problem, context, context.deadline)
+        selection = after(earlier, selection, problem)
         budget.spend(lineup.fits_of(winner))
     else:
         if best.weights is None and not entry.is_large:
             best = polish(best, judge, budget, context)
-        selection = Selection(pool_rows[best.rows], best.weights)
+        selection = Selection(
+            pool_rows[best.rows], best.weights, winner._stages if best is results[name][1] else None
+        )
     return Outcome(selection, winner, scores, best.trial.score, budget.spent, refits)
 
 
-def _leads_clearly(results: dict[str, tuple[Selector, Judged]], judge: Judge) -> bool:
-    """A random sample seldom beats the teacher's rows, so a narrow lead is taken for chance."""
-    random, teacher = (results[name][1].trial for name in ("random", "teacher"))
+def after(earlier: Selection, resumed: Selection, problem: Problem) -> Selection:
+    """`resumed`, with its rounds numbered on from those whose rows `problem` made it keep."""
+    if earlier.stages is None or resumed.stages is None:
+        return resumed
+    stages = np.zeros(len(problem), np.intp)
+    stages[earlier.rows] = earlier.stages * problem.always_keep[earlier.rows]
+    return replace(
+        resumed,
+        stages=np.where(resumed.stages, resumed.stages + stages.max(), stages[resumed.rows]),
+    )
+
+
+def _leads_clearly(leader: Trial, teacher: Trial, judge: Judge) -> bool:
+    """The teacher's rows are seldom beaten here, so a narrow lead is taken for chance."""
     if teacher.score == -np.inf:
         return True
-    leads = np.subtract(
-        *(judge.learner.part_scores(own.model, judge.held_out) for own in (random, teacher))
+    first, second = (
+        judge.learner.assess(own.model, judge.held_out).parts for own in (leader, teacher)
     )
-    return not random.score - teacher.score <= CLEAR_LEAD * standard_error(leads)
+    return not leader.score - teacher.score <= CLEAR_LEAD * standard_error(first - second)

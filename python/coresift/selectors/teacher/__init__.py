@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed, check_count
+from coresift.kernels.arguments import Seed, check_count
 from coresift.learners.learner import raise_if_all_failed
 from coresift.learners.models import make_model
 from coresift.learners.student import make_student
@@ -139,36 +139,26 @@ class TeacherSample(Selector):
                 )
             ]
         self.n_rounds_ = 0
-        self.order_ = (
-            rows
-            if len(rows) == context.count
-            else rows[self._grow(problem.take(rows), context, planned)]
-        )
+        self.order_, stages = rows, None
+        if len(rows) > context.count:
+            rounds = self._grow(problem.take(rows), context, planned)
+            self.order_, stages, self.n_rounds_ = (
+                rows[rounds.kept],
+                rounds.stages,
+                len(rounds.failures),
+            )
         self.timed_out_ = context.deadline.was_missed
-        return Selection(self.order_)
+        return Selection(self.order_, stages=stages)
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
         return make_model("boosting", problem.target.task), problem.given_as(BalancedEncoder)
 
-    def _grow(self, problem: Problem, context: Context, planned: int) -> Indices:
-        count, deadline, learner = context.count, context.deadline, context.required_learner
-        student = make_student(learner, problem, context.seed)
-        taught = problem.taught
-        if taught is None:
-            taught = teach(
-                student.problem, None, context.seed, self.n_jobs, library=learner.kind.library
-            )
+    def _grow(self, problem: Problem, context: Context, planned: int) -> Rounds:
+        count, deadline = context.count, context.deadline
+        rounds = start_rounds(problem, context)
         context.progress(0.5)
-        goal: NumberGoal | ClassGoal
-        if problem.target.n_classes:
-            goal = ClassGoal(
-                problem, taught, choose_balance(taught, problem, learner, context.seed)
-            )
-        else:
-            goal = NumberGoal(problem, taught)
-        rounds = Rounds(student, goal, count, context.seed, self.n_jobs)
         # Rows that must be kept take the place of the first rounds.
         steps = min(
             math.ceil(planned * (1 - len(rounds.kept) / count) / (1 - START_SHARE)), planned
@@ -179,12 +169,25 @@ class TeacherSample(Selector):
                 rounds.fill(count)
                 break
             start = deadline.elapsed
-            rounds.grow(int(size))
+            rounds.grow(int(size), count)
             seconds = deadline.elapsed - start
             context.progress(0.5 + 0.5 * nth / len(sizes))
         raise_if_all_failed(rounds.failures)
-        self.n_rounds_ = len(rounds.failures)
-        return rounds.kept
+        return rounds
+
+
+def start_rounds(problem: Problem, context: Context) -> Rounds:
+    """Teach, and draw the first rows."""
+    learner, seed = context.required_learner, context.seed
+    student, taught = make_student(learner, problem, seed), problem.taught
+    if taught is None:
+        taught = teach(student.problem, None, seed, context.n_jobs, library=learner.kind.library)
+    goal: NumberGoal | ClassGoal
+    if problem.target.n_classes:
+        goal = ClassGoal(problem, taught, choose_balance(taught, problem, learner, seed))
+    else:
+        goal = NumberGoal(problem, taught)
+    return Rounds(student, goal, context.count, seed, context.n_jobs)
 
 
 def default_rounds(count: int, rows: int) -> int:

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats
 from coresift.learners.learner import Learner
-from coresift.learners.scoring import KnownChances
+from coresift.learners.scoring import KnownChances, loss_of
 from coresift.problem import Problem
 from coresift.problem.strata import stratified_order
 from coresift.selectors.teacher.rounds import balanced_scores
@@ -34,5 +34,4 @@ def choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: in
         except Exception:
             return BALANCES[0]
     best = max(scores)
-    loss = 1 - best if 0 <= best <= 1 else abs(best)
-    return BALANCES[int(np.argmax(np.array(scores) >= best - TOLERANCE * loss))]
+    return BALANCES[int(np.argmax(np.array(scores) >= best - TOLERANCE * loss_of(best)))]

@@ -88,7 +88,7 @@ class Rounds:
         n_jobs: int | None,
     ) -> None:
         problem, self._rng = student.problem, np.random.default_rng(seed)
-        self._student, self._goal, self._count, self._n_jobs = student, goal, count, n_jobs
+        self._student, self._goal, self._n_jobs = student, goal, n_jobs
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         order = essentials_first(
@@ -98,17 +98,24 @@ class Rounds:
             : max(round(START_SHARE * count), least_size(problem.target, problem.always_keep))
         ]
         self._staying, self._guesses = self.kept[:0], np.full(len(problem), np.nan)
+        self._sizes: list[int] = []
         self.failures: list[Exception | None] = []
         """One entry for each round."""
 
-    def grow(self, size: int) -> None:
-        """Fit a student, and add the best of a pool of candidates, up to `size` rows."""
+    @property
+    def stages(self) -> Indices:
+        """For each kept row, the round that added it, or 0."""
+        return np.searchsorted(self._sizes, np.arange(len(self.kept)), "right")
+
+    def grow(self, size: int, count: int) -> None:
+        """Fit a student, and add the best of a pool of candidates, up to `size` of `count` rows."""
+        self._sizes.append(len(self.kept))
         keys = self._draw(self._goal.pool_chances)
         keys[self._staying], keys[self.kept] = -1, np.inf
         kind = self._student.learner.kind
         pool_size = min(
             kind.choices * (size - len(self.kept)),
-            MOST_POOL_FACTOR * self._count,
+            MOST_POOL_FACTOR * count,
             len(keys) - len(self.kept),
         )
         pool = np.sort(np.argpartition(keys, pool_size - 1)[:pool_size])

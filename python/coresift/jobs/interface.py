@@ -1,0 +1,184 @@
+"""`select`: the command line's whole job, for Python."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Literal
+
+import numpy as np
+
+from coresift.files.memory import TableInMemory
+from coresift.files.source import Hints, Source
+from coresift.jobs.request import Request
+from coresift.jobs.result import Result
+from coresift.jobs.select import select_rows
+from coresift.jobs.table import open_source
+from coresift.kernels.arguments import Seed, draw_seed
+from coresift.problem import read_mask
+from coresift.problem.containers import as_table
+from coresift.problem.target import Task
+from coresift.support.silence import no_repeated_warnings
+from coresift.support.wording import say
+
+# Messages name the command line's options, which are parameters here.
+RENAMED = {
+    "positive": "pos_label=",
+    "seed": "random_state=",
+    "jobs": "n_jobs=",
+    "no-reselect": "reselect=False",
+    "no-header": "header=False",
+}
+OPTIONS = {
+    own.name.replace("_", "-"): f"{own.name}=" for own in (*fields(Request), *fields(Hints))
+} | RENAMED
+
+
+def select(
+    table: Any,
+    *,
+    target: Any = None,
+    keep: float | Literal["auto"] | None = None,
+    model: Any = None,
+    method: Any = "auto",
+    scoring: Any = None,
+    pos_label: Any = None,
+    tolerance: float | None = None,
+    reference_size: int | None = None,
+    task: Task = "auto",
+    ignore: str | Sequence[str] = (),
+    group: Any = None,
+    time: Any = None,
+    always_keep: Any = None,
+    weight_column: Any = None,
+    weighted: bool = False,
+    drop_missing_target: bool = False,
+    holdout: float | None = None,
+    reselect: bool = True,
+    max_time: float | None = None,
+    scheduler: str | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    **reading: Any,
+) -> Result:
+    """Keep the rows of a table that are worth training on, and say what they are worth.
+
+    It is ``coresift select``, with the same rows for the same seed. Each parameter is the option
+    of that name, which the manual of the command line explains.
+
+    Parameters
+    ----------
+    table : frame, array, path, or list of paths
+    target : str or array, optional
+        A column's name, by default the last. For a table in memory it may be the values, and so
+        may `group`, `time`, `always_keep` and `weight_column`.
+    keep : int, float or "auto", optional
+        By default the method's own, which for "auto" is a tenth.
+    model : str or estimator, optional
+        A ready-made model's name, or your estimator. A `Pipeline` sees the features as given, and
+        any other estimator as numbers.
+    method : str or Selector
+    scoring, pos_label, tolerance, reference_size, weighted, max_time
+        As in `AutoSelector`.
+    task : {"auto", "classification", "regression"}
+    ignore : str or list of str
+        Columns that are returned, but are not features.
+    group, time : str or array, optional
+        Hold out whole groups, or the latest rows.
+    always_keep, weight_column : str or array, optional
+    drop_missing_target : bool
+    holdout : int or float, optional
+        The rows set aside for the verdict. 0 skips it.
+    reselect : bool
+        With `time` or a rare class, select again with the rows that were set aside.
+    scheduler : str, optional
+        A Dask scheduler's address, for a table in parts.
+    random_state : int, optional
+    n_jobs : int, optional
+        By default all cores.
+    verbose : bool
+        Show progress and the verdict on standard error.
+    **reading
+        For a file: `encoding`, `separator`, `decimal`, `header`, `skip_rows`, `sheet` and
+        `date_order`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits(as_frame=True).frame
+    >>> result = select(digits, target="target", keep=100, model="knn")
+    >>> result.rows.shape, result.verdict.outcome
+    ((100, 65), 'better')
+    """
+    if target is False:
+        raise ValueError("target=False is not supported yet: every method needs a target")
+    if unknown := reading.keys() - {own.name for own in fields(Hints)}:
+        raise TypeError(f"select() got an unexpected keyword argument {min(unknown)!r}")
+    if isinstance(table, tuple) and len(table) == 2 and target is None and np.ndim(table[0]) == 2:
+        table, target = table
+    roles = {
+        "target": target,
+        "group": group,
+        "time": time,
+        "always_keep": always_keep,
+        "weight_column": weight_column,
+    }
+    arrays = {role: own for role, own in roles.items() if own is not None and not np.isscalar(own)}
+    # In brackets, so that they cannot be mistaken for columns of the table.
+    names: dict[str, Any] = {
+        role: f"({role})" if role in arrays else str(own)
+        for role, own in roles.items()
+        if own is not None
+    }
+    request = Request(
+        **names,
+        hints=Hints(**reading),
+        task=task,
+        ignore=[str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)],
+        drop_missing_target=drop_missing_target,
+        model=model,
+        scoring=scoring,
+        pos_label=pos_label,
+        max_time=max_time,
+        seed=draw_seed(random_state),
+        jobs=n_jobs,
+        method=method,
+        keep=keep,
+        tolerance=tolerance,
+        reference_size=reference_size,
+        holdout=holdout,
+        weighted=weighted,
+        reselect=reselect,
+        scheduler=scheduler,
+        shows_progress=verbose,
+        reword=_as_parameters,
+    )
+    try:
+        with no_repeated_warnings():
+            source = _open(table, arrays, request.hints)
+            return select_rows(
+                source,
+                request,
+                (lambda line: say(_as_parameters(line))) if verbose else lambda _: None,
+            )
+    except ValueError as error:
+        error.args = tuple(
+            _as_parameters(own) if isinstance(own, str) else own for own in error.args
+        )
+        raise
+
+
+def _open(table: Any, arrays: dict[str, Any], hints: Hints) -> Source:
+    paths = table if isinstance(table, list | tuple) and table else [table]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        if arrays:
+            raise ValueError(f"with a file, {min(arrays)} must be a column's name")
+        return open_source([os.fspath(path) for path in paths], hints)
+    if "always_keep" in arrays:
+        arrays["always_keep"] = read_mask(arrays["always_keep"], as_table(table).shape[0])
+    return TableInMemory(table, {f"({role})": values for role, values in arrays.items()})
+
+
+def _as_parameters(message: str) -> str:
+    return re.sub(r"(?<![\w'-])--([a-z-]+)", lambda found: OPTIONS.get(found[1], found[0]), message)

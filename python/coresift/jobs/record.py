@@ -1,0 +1,144 @@
+"""A job's outcome as JSON. docs/schema-1.json describes it."""
+
+import json
+import math
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from coresift._core import VERSION
+from coresift.jobs.methods import Model
+from coresift.jobs.run import Run
+from coresift.jobs.table import Table
+from coresift.judging.comparison import WHOLE, smallest_size
+from coresift.judging.verdict import Measurement, Verdict
+from coresift.support.atomic import whole_or_nothing
+
+# Fields may be added within a version. Removing or changing one needs a new version.
+SCHEMA_VERSION = 1
+
+
+def selection_record(run: Run) -> dict[str, Any]:
+    plan, (kept, selector) = run.plan, run.choice
+    target, raced = plan.problem.target, run.judged.selector
+    sizes = (
+        zip(
+            target.classes.tolist(),
+            target.class_sizes.tolist(),
+            target.take(kept.rows).class_sizes.tolist(),
+            strict=True,
+        )
+        if target.n_classes
+        else ()
+    )
+    sign = plan.model.learner.scorer.metric.sign
+    curve = (
+        raced.curve_.to_dicts() if raced is not None and getattr(raced, "reference_", None) else []
+    )
+    return _plain(
+        {
+            **_heading("select", plan.table, plan.model, plan.request.seed, plan.request.command),
+            "method": plan.request.method_name,
+            "kept": len(kept.rows),
+            "positions": run.positions.tolist(),
+            "weights": None if kept.weights is None else kept.weights.tolist(),
+            "classes": [{"label": label, "rows": rows, "kept": own} for label, rows, own in sizes],
+            "race": [
+                {"method": name, "score": sign * score}
+                for name, score in getattr(raced, "scores_", {}).items()
+            ],
+            "reference": getattr(raced, "reference_", None),
+            "curve": [own | {"score": sign * own["score"]} for own in curve],
+            "timed_out": bool(getattr(selector, "timed_out_", False)),
+            "seconds": {"selection": run.select_seconds, "verdict": run.verdict_seconds},
+            "verdict": run.verdict and _verdict_record(run.verdict),
+            "correction": run.correction
+            and {"slope": run.correction.slope, "offsets": run.correction.offsets.tolist()},
+            "notes": list(map(plan.request.reword, run.notes)),
+        }
+    )
+
+
+def comparison_record(
+    results: pl.DataFrame, table: Table, model: Model, seed: int, command: str | None
+) -> dict[str, Any]:
+    sign = model.learner.scorer.metric.sign
+    return _plain(
+        {
+            **_heading("compare", table, model, seed, command),
+            "results": results.with_columns(pl.col("score") * sign).to_dicts(),
+            "smallest_size": smallest_size(results) if WHOLE in results["method"] else None,
+        }
+    )
+
+
+def write_json(record: dict[str, Any], path: Path) -> None:
+    with whole_or_nothing(path) as draft:
+        draft.write_text(json.dumps(record, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
+
+
+def _heading(
+    job: str, table: Table, model: Model, seed: int, command: str | None
+) -> dict[str, Any]:
+    metric, libraries = model.learner.scorer.metric, ("numpy", "scikit-learn", "polars")
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "job": job,
+        "command": command,
+        "versions": {
+            "coresift": VERSION,
+            "python": platform.python_version(),
+            **{own: version(own) for own in libraries},
+        },
+        "seed": seed,
+        "input": {
+            "name": table.source.name,
+            "rows": len(table.problem),
+            "features": len(table.feature_names),
+            "target": table.target_name,
+            "task": table.problem.target.task,
+        },
+        "model": model.name,
+        "metric": {"name": metric.name, "higher_is_better": metric.sign > 0},
+    }
+
+
+def _verdict_record(verdict: Verdict) -> dict[str, Any]:
+    def measured(own: Measurement) -> dict[str, Any]:
+        interval = [verdict.sign * end for end in own.interval[:: verdict.sign]]
+        return {
+            "size": own.size,
+            "score": verdict.sign * own.score,
+            "interval": interval,
+            "fit_seconds": own.fit_seconds,
+        }
+
+    return {
+        "outcome": verdict.outcome,
+        "advice": verdict.advice,
+        "held_out": verdict.held_out,
+        "kept": measured(verdict.kept),
+        "random": measured(verdict.random)
+        | {"samples": len(verdict.samples), "spread": verdict.spread},
+        "reference": measured(verdict.reference) | {"is_whole_table": verdict.is_whole},
+        "worth": verdict.worth,
+        "payback_fits": verdict.payback_fits,
+        "fallen_recalls": [
+            dict(zip(("label", "reference", "kept"), own, strict=True)) for own in verdict.recalls
+        ],
+        "measured_earlier_selection": verdict.is_earlier,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those are null. A label of any other type is its text."""
+    if isinstance(value, dict):
+        return {name: _plain(own) for name, own in value.items()}
+    if isinstance(value, list):
+        return [_plain(own) for own in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

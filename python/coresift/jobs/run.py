@@ -1,0 +1,113 @@
+"""Everything that one selection job knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from coresift.files.parts import Parts
+from coresift.jobs.choosing import Choice
+from coresift.jobs.plan import Plan
+from coresift.judging.held_out import HeldOutTest
+from coresift.judging.row_scores import score_problem
+from coresift.judging.verdict import Verdict
+from coresift.kernels.arguments import Indices
+from coresift.learners.calibration import Correction
+from coresift.problem.strata import stratified_order
+
+# Unless every row is explained already, the report looks for doubtful ones among this many.
+DOUBTED_SAMPLE_ROWS = 20_000
+
+
+@dataclass
+class Run:
+    plan: Plan
+    judged: Choice
+    choice: Choice
+    select_seconds: float
+    facts: list[str]
+    """What was read, and what was kept."""
+    notes: list[str] = field(default_factory=list)
+    verdict: Verdict | None = None
+    verdict_seconds: float = 0
+    correction: Correction | None = None
+
+    @property
+    def test(self) -> HeldOutTest:
+        plan = self.plan
+        return HeldOutTest(
+            plan.model.learner,
+            plan.problem.take(plan.candidates),
+            plan.problem.take(plan.held),
+            plan.request.seed,
+        )
+
+    @property
+    def positions(self) -> Indices:
+        """Of the kept rows in the source."""
+        return self.plan.table.rows[self.choice.selection.rows]
+
+    def cells(self) -> Iterator[pl.DataFrame]:
+        """The kept rows as they came, a part at a time, with any new weights in their column."""
+        source, name, done = self.plan.table.source, self.plan.table.weight_name, 0
+        weights = (
+            self.choice.selection.weights if name and self.plan.selector.gives_weights else None
+        )
+        if weights is not None:
+            source.form.numbers_as_text = [
+                own for own in source.form.numbers_as_text if own != name
+            ]
+        for part in source.cells(self.positions):
+            yield (
+                part
+                if weights is None
+                else part.with_columns(pl.Series(name, weights[done : done + len(part)]))
+            )
+            done += len(part)
+
+    @cached_property
+    def explanation(self) -> pl.DataFrame:
+        check_explainable(self.plan)
+        return self._explain(np.arange(len(self.plan.problem)))
+
+    def most_doubtful(self, count: int) -> tuple[pl.DataFrame, int]:
+        """Those rows, and among how many they were found."""
+        problem = self.plan.problem
+        if "explanation" in vars(self) or (
+            len(problem) <= DOUBTED_SAMPLE_ROWS and not isinstance(self.plan.table.source, Parts)
+        ):
+            scored = self.explanation
+        else:
+            order = stratified_order(problem.target, np.random.default_rng(self.plan.request.seed))
+            scored = self._explain(np.sort(order[:DOUBTED_SAMPLE_ROWS]))
+        return scored.sort("doubt", descending=True, maintain_order=True).head(count), len(scored)
+
+    def _explain(self, rows: Indices) -> pl.DataFrame:
+        plan, kept = self.plan, self.choice.selection
+        problem = plan.table.problem.take(rows)
+        problem = problem.alone() if isinstance(plan.table.source, Parts) else problem
+        stages = np.full(len(plan.problem), "dropped", object)
+        stages[plan.held if self.choice is self.judged else []] = "held out"
+        stages[kept.rows] = (
+            "chosen"
+            if kept.stages is None
+            else [f"round {own}" if own else "start" for own in kept.stages]
+        )
+        stages[plan.problem.always_keep] = "always kept"
+        scores = score_problem(
+            problem, None, plan.request.seed, plan.request.jobs, plan.model.learner.kind.library
+        )
+        columns = {
+            "position": plan.table.rows[rows],
+            "kept": np.isin(rows, kept.rows),
+            "stage": stages[rows].tolist(),
+            "target": problem.target.given.tolist(),
+        }
+        return pl.DataFrame(columns).hstack(scores)
+
+
+def check_explainable(plan: Plan) -> None:
+    if isinstance(plan.table.source, Parts):
+        raise ValueError("explaining every row needs the table in one file, not in parts")

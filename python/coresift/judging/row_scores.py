@@ -1,0 +1,115 @@
+"""How hard each row is, and how doubtful its label or target."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+from coresift.kernels.arguments import Floats, Seed, draw_seed
+from coresift.learners.calibration import Correction
+from coresift.learners.estimators import task_of
+from coresift.learners.teaching import out_of_fold
+from coresift.problem import Problem
+from coresift.problem.scaling import Standardiser
+from coresift.problem.target import Target, Task
+
+# The second pass learns without the rows whose doubt was above this.
+DOUBTED = 0.75
+# A miss of this many times the typical one nearby has a doubt of a half.
+DOUBTFUL_MISS = 4
+
+
+def score_rows(
+    X: Any,
+    y: Any,
+    *,
+    estimator: Any = None,
+    task: Task = "auto",
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> pl.DataFrame:
+    """Score how hard each row is, and how doubtful its label or target.
+
+    Each row is predicted by models that did not train on it. A second pass learns without the
+    rows that the first doubted. In all, it costs about ten fits of the teacher.
+
+    Parameters
+    ----------
+    X, y
+        As in a selector's `fit`.
+    estimator : estimator, optional
+        The teacher, which sees the features as given. By default a booster.
+    task : {"auto", "classification", "regression"}
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+
+    Returns
+    -------
+    polars.DataFrame
+        One row for each of `X`. ``predicted`` is the teacher's label or number. ``difficulty`` is
+        its loss: minus the log of the label's chance, or the absolute error. ``doubt`` runs from 0
+        to 1. It is over a half where another class is likelier, or where the error is more than
+        four times what is usual for similar rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(600, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> y[7] = 1 - y[7]
+    >>> score_rows(X, y)["doubt"].arg_max()
+    7
+    """
+    problem = Problem.of(X, y, task_of(estimator, task))
+    return score_problem(problem, estimator, draw_seed(random_state), n_jobs)
+
+
+def score_problem(
+    problem: Problem, estimator: Any, seed: int, n_jobs: int | None, library: str = ""
+) -> pl.DataFrame:
+    target = (problem := problem.without_empty_classes()).target
+    if len(problem) < 2:
+        raise ValueError("scoring rows needs at least 2 of them, but the table has 1 sample")
+
+    def predict(
+        own: Problem, teacher: Any, turn: int, is_trusted: np.ndarray | None = None
+    ) -> Floats:
+        return out_of_fold(own, teacher, (seed + turn) % 2**32, n_jobs, library, is_trusted)
+
+    if target.n_classes:
+        first = predict(problem, estimator, 0)
+        scores = (
+            first
+            + predict(
+                problem, estimator, 1, _label_doubt(_chances(first, target), target) < DOUBTED
+            )
+        ) / 2
+        chances = _chances(scores, target)
+        predicted, doubt = (
+            target.classes[chances.argmax(axis=1)].tolist(),
+            _label_doubt(chances, target),
+        )
+        difficulty = -np.log(chances[np.arange(len(chances)), target.labels].clip(1e-15))
+    else:
+        scale, predicted = Standardiser.of(target.values), predict(problem, estimator, 0)
+        misses = np.abs(scale(target.values) - scale(predicted))
+        # Logarithms, so that the few wild misses do not set what is usual.
+        logs = np.log(misses + 0.1 * (np.median(misses) or 1e-9))
+        usual = np.exp(
+            predict(replace(problem, target=Target(logs, logs, target.classes)), None, 1)
+        )
+        difficulty, doubt = misses * scale.spread, misses / (misses + DOUBTFUL_MISS * usual)
+    return pl.DataFrame({"predicted": predicted, "difficulty": difficulty, "doubt": doubt})
+
+
+def _chances(scores: Floats, target: Target) -> Floats:
+    return softmax(Correction.fit(scores, target, None)(scores), axis=1)
+
+
+def _label_doubt(chances: Floats, target: Target) -> Floats:
+    """The likeliest other class's share of its own and the label's chances."""
+    rows, others = np.arange(len(chances)), chances.copy()
+    own, others[rows, target.labels] = chances[rows, target.labels], 0
+    return others.max(axis=1) / (own + others.max(axis=1))
