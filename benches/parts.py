@@ -35,7 +35,7 @@ def select(*arguments: object) -> tuple[float, float, str, str]:
             time.sleep(0.1)
         log.seek(0)
         said = log.read()
-    if not (scores := re.search(r"kept rows +(\d\S*)\n.*samples of \S+ +(.*)", said)):
+    if not (scores := re.search(r"kept rows +(\d\S*).*\n.*samples of \S+ +(\S+ ± \S+)", said)):
         sys.exit(said)
     return time.perf_counter() - start, peak / 1e9, scores[1], scores[2]
 

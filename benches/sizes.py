@@ -16,19 +16,19 @@ from coresift import AutoSelector, score_rows, select
 from large import KEEP, label
 from large_tasks import LARGE, Curve, load, timed
 
-TOLERANCE, PROMISE = 0.03, 0.045
+TOLERANCE, PROMISE, SEEDS = 0.03, 0.045, 1
 warnings.simplefilter("ignore")
 
 
-def size_table(rows: int | None, names: tuple[str, ...], seeds: int) -> None:
+def auto(*names: str) -> None:
     header(
         "task", "rows", "kept", "test loss over the whole table's", "a random sample needs", "cost"
     )
     runs = []
     for name in names or LARGE:
-        task = load(name, rows)
+        task = load(name)
         curve, own = Curve.of(task, round(KEEP * len(task.y))), []
-        for seed in range(seeds):
+        for seed in range(SEEDS):
             cv = TimeSeriesSplit(4) if name == "smog" else None
             selector = AutoSelector(
                 task.model(),
@@ -64,14 +64,6 @@ def size_table(rows: int | None, names: tuple[str, ...], seeds: int) -> None:
         f"**{gmean(needed):.0%}**",
         f"**{gmean(costs):.1f}**",
     )
-
-
-def auto(*names: str) -> None:
-    size_table(None, names, seeds=1)
-
-
-def auto_at_50000(*names: str) -> None:
-    size_table(50_000, names, seeds=2)
 
 
 def honesty(*names: str) -> None:
@@ -139,4 +131,4 @@ def doubt(*names: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(auto, auto_at_50000, honesty, stated_worth, doubt)
+    common.run_sections(auto, honesty, stated_worth, doubt)

@@ -95,7 +95,7 @@ def select(tmp_path, capsys):
 
 
 def test_the_command_line_names_the_metric_the_classes_and_the_correction(select):
-    kept, err = select("--model", "logistic")
+    kept, err = select("--model", "logistic", "--method", "teacher")
     rare = (kept["y"] == "yes").sum()
     assert "Metric: calibrated log loss (lower is better) of logistic" in err
     assert f"'yes' {rare} of {np.sum(Y[:6000] == 'yes')}" in err

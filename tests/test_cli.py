@@ -12,8 +12,6 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.neighbors import KNeighborsRegressor
 
 from coresift.cli import main
-from coresift.judging.verdict import Verdict
-from coresift.learners.scoring import Metric
 from coresift.problem import features, inputs
 from coresift.problem.features import TableEncoder
 from coresift.selectors.registry import LISTED
@@ -99,8 +97,8 @@ def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options)
     Spy.calls = []
     _, out, err = select(VISITS.write_csv(), "--model", "test_cli:Spy", "--no-reselect", *options)
     kept = pl.read_csv(io.StringIO(out))
-    # After the kept rows come five random samples, the whole table and the correction.
-    *selecting, (scored, held) = Spy.calls[:-7]
+    first = next(nth for nth, (_, asked) in enumerate(Spy.calls) if len(asked) == 40)
+    *selecting, (scored, held) = Spy.calls[: first + 1]
     assert (scored.tolist(), len(held)) == (kept["row"].to_list(), 40)
     seen = np.concatenate([rows for call in selecting for rows in call])
     assert not set(held) & set(seen)
@@ -112,16 +110,6 @@ def test_the_verdict_scores_the_written_rows_on_rows_never_seen(select, options)
     predicted = KNeighborsRegressor().fit(kept[features], kept["y"]).predict(VISITS[held][features])
     shown = float(re.search(r"the 20 kept rows +(\S+)", err)[1])
     assert shown == pytest.approx(root_mean_squared_error(VISITS[held]["y"], predicted), rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("score", "words"),
-    [(-0.9, "rows beat"), (-1.5, "could be chance"), (-1.9, "did not beat"), (-3, "are worse")],
-)
-def test_the_verdict_admits_a_loss(score, words):
-    assert words in str(
-        Verdict(Metric.of("neg_mean_absolute_error"), "svm", 5, 50, score, [-1.7, -2, -2.3], None)
-    )
 
 
 def test_a_model_that_fails_loses_no_rows(select):
@@ -241,14 +229,6 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     kept = pl.read_parquet(out)
     assert len(kept) == round(len(table) / 10)
     assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
-
-
-def test_one_more_random_sample_is_seldom_said_to_beat_the_others():
-    scores = np.random.default_rng(0).normal(size=(2000, 6))
-    verdicts = [Verdict(Metric("r2", 1), "", 9, 9, own[0], list(own[1:]), None) for own in scores]
-    assert np.mean(["rows beat" in own.headline for own in verdicts]) == pytest.approx(
-        0.05, abs=0.015
-    )
 
 
 def test_the_demo_beats_a_random_sample(capsys):

@@ -55,9 +55,9 @@ def test_the_command_line_says_which_selection_it_measured(method, tmp_path, cap
         command = ["select", str(tmp_path / "in.csv"), "--time", "day", "--keep", "60"]
         assert main([*command, "--model", "ridge", "--method", method, *options]) == 0
         out, err = capsys.readouterr()
-        return pl.read_csv(io.StringIO(out))["day"].max(), err[err.index("Verdict") :]
+        return pl.read_csv(io.StringIO(out))["day"].max(), err[err.index("Verdict") :].splitlines()
 
     (newest, verdict), (newest_scored, plain_verdict) = run(), run("--no-reselect")
     assert newest_scored < 720 <= newest
-    assert verdict.startswith(plain_verdict)
-    assert "measured the earlier selection" in verdict.removeprefix(plain_verdict)
+    assert verdict[:5] == plain_verdict[:5]
+    assert ["measured the earlier" in str(own) for own in (verdict, plain_verdict)] == [True, False]

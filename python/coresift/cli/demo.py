@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from coresift.cli import compare, select
 from coresift.cli.options import parse
 
-COPIES = 16
+COPIES = 10
 
 
 def run(options: Namespace) -> None:
@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
         (
             f"How do the methods compare on the {len(digits):,} originals?",
             compare,
-            "compare digits.parquet --model svm --keep 2%,5%,10%,20%,40% --cv 2",
+            "compare digits.parquet --model svm --keep 5%,20%,40% --cv 2",
             extras["plot"],
         ),
     ]

@@ -146,7 +146,7 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "tables",
         nargs="+",
         metavar="TABLE",
-        help="a CSV, TSV, .data, .dat, .txt, Parquet, Excel or ARFF file, Parquet parts, or - to read standard input",
+        help="a text, Parquet, Excel or ARFF file, Parquet parts, or - for standard input",
     )
     command.add_argument("--json", type=Path, metavar="FILE", help="write the outcome for scripts")
     command.add_argument("--quiet", action="store_true", help="print only errors on standard error")

@@ -97,7 +97,7 @@ class Run:
         )
         stages[plan.problem.always_keep] = "always kept"
         scores = score_problem(
-            problem, None, plan.request.seed, plan.request.jobs, plan.model.learner.kind.library
+            problem, None, plan.request.seed, plan.request.jobs, plan.model.learner.booster
         )
         columns = {
             "position": plan.table.rows[rows],

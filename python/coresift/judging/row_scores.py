@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Seed, draw_seed
+from coresift.learners.boosters import QUICK, Booster
 from coresift.learners.calibration import Correction
 from coresift.learners.estimators import task_of
 from coresift.learners.teaching import out_of_fold
@@ -16,7 +17,7 @@ from coresift.problem.scaling import Standardiser
 from coresift.problem.target import Target, Task
 
 # The second pass learns without the rows whose doubt was above this.
-DOUBTED = 0.75
+DOUBTED = 0.93
 # A miss of this many times the typical one nearby has a doubt of a half.
 DOUBTFUL_MISS = 4
 
@@ -67,7 +68,7 @@ def score_rows(
 
 
 def score_problem(
-    problem: Problem, estimator: Any, seed: int, n_jobs: int | None, library: str = ""
+    problem: Problem, estimator: Any, seed: int, n_jobs: int | None, booster: Booster = QUICK
 ) -> pl.DataFrame:
     target = (problem := problem.without_empty_classes()).target
     if len(problem) < 2:
@@ -76,7 +77,7 @@ def score_problem(
     def predict(
         own: Problem, teacher: Any, turn: int, is_trusted: np.ndarray | None = None
     ) -> Floats:
-        return out_of_fold(own, teacher, (seed + turn) % 2**32, n_jobs, library, is_trusted)
+        return out_of_fold(own, teacher, (seed + turn) % 2**32, n_jobs, booster, is_trusted)
 
     if target.n_classes:
         first = predict(problem, estimator, 0)

@@ -14,8 +14,29 @@ from coresift.kernels.arguments import Floats
 
 # `benches/large.py settings` measures these.
 TREES, RATE, LEAVES, PENALTY, PATIENCE = 80, 0.2, 63, 20.0, 5
+THOROUGH_SLOWING = 2
 # scikit-learn searches a histogram for each class, feature and leaf, however few rows it holds.
 MOST_HISTOGRAMS, WIDE_TREES, WIDE_RATE, WIDE_LEAVES, WIDE_BINS = 300, 40, 0.35, 31, 63
+
+
+class Booster(NamedTuple):
+    library: str = ""
+    """The user's own, as their learner's kind names it."""
+    is_thorough: bool = False
+    """Whether it takes smaller steps, and more of them."""
+
+    @property
+    def slowing(self) -> int:
+        return THOROUGH_SLOWING if self.is_thorough else 1
+
+    def fit(
+        self, training: "Part", stopping: "Part", task: str, categorical: list[int], seed: int
+    ) -> Any:
+        fit = _fit_lightgbm if self.library == "lightgbm" else _fit_histogram_boosting
+        return fit(training, stopping, task, categorical, seed, self.slowing)
+
+
+QUICK = Booster()
 
 
 class Part(NamedTuple):
@@ -24,8 +45,8 @@ class Part(NamedTuple):
     weights: Floats | None
 
 
-def fit_histogram_boosting(
-    training: Part, stopping: Part, task: str, categorical: list[int], seed: int
+def _fit_histogram_boosting(
+    training: Part, stopping: Part, task: str, categorical: list[int], seed: int, slowing: int
 ) -> Any:
     kind = (
         HistGradientBoostingClassifier
@@ -37,13 +58,13 @@ def fit_histogram_boosting(
     outputs = len(np.unique(training.y)) if task == "classification" else 1
     is_wide = outputs > 2 and outputs * training.X.shape[1] > MOST_HISTOGRAMS
     model = kind(
-        max_iter=WIDE_TREES if is_wide else TREES,
-        learning_rate=WIDE_RATE if is_wide else RATE,
+        max_iter=WIDE_TREES if is_wide else TREES * slowing,
+        learning_rate=WIDE_RATE if is_wide else RATE / slowing,
         max_leaf_nodes=WIDE_LEAVES if is_wide else LEAVES,
         max_bins=WIDE_BINS if is_wide and not categorical else 255,
         l2_regularization=PENALTY,
         early_stopping=True,
-        n_iter_no_change=PATIENCE,
+        n_iter_no_change=PATIENCE * slowing,
         categorical_features=categorical or None,
         random_state=seed,
     )
@@ -67,18 +88,18 @@ class _LightGBM(NamedTuple):
         return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
 
 
-def fit_lightgbm(
-    training: Part, stopping: Part, task: str, categorical: list[int], seed: int
+def _fit_lightgbm(
+    training: Part, stopping: Part, task: str, categorical: list[int], seed: int, slowing: int
 ) -> Any:
     lightgbm = import_module("lightgbm")
     classes = np.unique(training.y) if task == "classification" else np.empty(0)
     settings = {
         "objective": {0: "regression", 2: "binary"}.get(len(classes), "multiclass"),
         "num_class": len(classes) if len(classes) > 2 else 1,
-        "learning_rate": RATE,
+        "learning_rate": RATE / slowing,
         "num_leaves": LEAVES,
         "lambda_l2": PENALTY,
-        "early_stopping_round": PATIENCE,
+        "early_stopping_round": PATIENCE * slowing,
         "force_col_wise": True,
         "num_threads": 1,
         "verbosity": -1,
@@ -92,4 +113,6 @@ def fit_lightgbm(
         params=settings,
     )
     others = rows.create_valid(stopping.X, stopping.y, weight=stopping.weights)
-    return _LightGBM(lightgbm.train(settings, rows, TREES, [others]), classes, training.X.shape[1])
+    return _LightGBM(
+        lightgbm.train(settings, rows, TREES * slowing, [others]), classes, training.X.shape[1]
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
-from coresift.learners.boosters import Part, fit_histogram_boosting, fit_lightgbm
+from coresift.learners.boosters import QUICK, Booster, Part
 from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.estimators import task_of
 from coresift.learners.learner import Learner
@@ -25,8 +25,8 @@ from coresift.support.threads import in_threads, limited_libraries
 
 # In a row's prediction, the share of the booster that saw it. More lets wrong labels through.
 OWN_SHARE = 0.4
-STOPPING_ROWS, MOST_HALF_ROWS = 4000, 200_000
-FOLDS = 5
+STOPPING_ROWS, MOST_TRAINING_ROWS = 4000, 200_000
+THOROUGH_FOLDS, SCORING_FOLDS = 4, 5
 # Under a time limit, teaching may take this share of it.
 TEACHING_TIME_SHARE, TIMED_ROWS = 0.5, 2000
 
@@ -37,28 +37,31 @@ def teach(
     seed: int,
     n_jobs: int | None,
     rows: Indices | None = None,
-    library: str = "",
+    booster: Booster = QUICK,
 ) -> Floats:
-    """For every row, from two teachers that each learn from half of `rows`, by default of all.
+    """For every row, from teachers that each learn from a part of `rows`, by default of all.
 
-    `teacher` is None for the default booster, an estimator, or predictions that the user made.
-    The default is from the user's own `library` if that is LightGBM.
+    `teacher` is None for `booster`, an estimator, or predictions that the user made.
     """
     target = problem.target
     if teacher is not None and not hasattr(teacher, "fit"):
         return _read_predictions(teacher, target)
     if target.n_classes == 1:
         return np.ones((len(problem), 1))
-    halves = _halves(target, np.arange(len(problem)) if rows is None else rows, seed)
-    outputs = _outputs_of(
-        problem, teacher, [(halves[0], halves[1]), (halves[1], halves[0])], library, seed, n_jobs
+    rows = np.arange(len(problem)) if rows is None else rows
+    pairs = _folds(target, rows, THOROUGH_FOLDS if booster.is_thorough else 2, seed)
+    outputs = _outputs_of(problem, teacher, pairs, booster, seed, n_jobs)
+    saw = np.zeros((len(pairs), len(problem)), bool)
+    for marks, (own, _) in zip(saw, pairs, strict=True):
+        marks[own] = True
+    seers, own_share = saw.sum(axis=0), OWN_SHARE if teacher is None else 0
+    shares = np.where(
+        saw, own_share / seers.clip(1), (1 - own_share) / (len(pairs) - seers).clip(1)
     )
-    share, own_share = np.full(len(problem), 0.5), OWN_SHARE if teacher is None else 0
-    share[halves[0]] += own_share - 0.5
-    share[halves[1]] -= own_share - 0.5
+    shares[:, (seers == 0) | (seers == len(pairs))] = 1 / len(pairs)
+    blend = np.einsum("ki,ki...->i...", shares, outputs)
     if not target.n_classes:
-        return share * outputs[0] + (1 - share) * outputs[1]
-    blend = share[:, None] * outputs[0] + (1 - share[:, None]) * outputs[1]
+        return blend
     if teacher is not None:
         # Its outputs may be margins, on any scale.
         blend = Correction.fit(blend, target, problem.weights)(blend)
@@ -70,37 +73,27 @@ def out_of_fold(
     teacher: Any,
     seed: int,
     n_jobs: int | None,
-    library: str,
+    booster: Booster,
     is_trusted: np.ndarray | None,
 ) -> Floats:
     """Each row's outputs from a teacher that did not train on it, nor on any that is not trusted.
 
     A class's only row has to be trained on.
     """
-    target, rng = problem.target, np.random.default_rng(seed)
-    if target.n_classes == 1:
+    if problem.target.n_classes == 1:
         return np.zeros((len(problem), 1))
-    rows = rng.permutation(len(problem))
-    rows = rows[np.argsort(target.values[rows], kind="stable")]
-    folds, pairs = [rng.permutation(rows[nth::FOLDS]) for nth in range(min(FOLDS, len(rows)))], []
-    for fold in folds:
-        others = rng.permutation(np.setdiff1d(rows, fold))
-        own = others if is_trusted is None else others[is_trusted[others]]
-        own = own[: 2 * MOST_HALF_ROWS]
-        pairs.append(
-            (np.append(own, rows_for_missing_classes(own, target, np.append(others, fold))), fold)
-        )
+    pairs = _folds(problem.target, np.arange(len(problem)), SCORING_FOLDS, seed, is_trusted)
     outputs = np.concatenate(
-        _outputs_of(problem, teacher, pairs, library, seed, n_jobs, only_others=True)
+        _outputs_of(problem, teacher, pairs, booster, seed, n_jobs, only_others=True)
     )
-    return outputs[np.argsort(np.concatenate(folds))]
+    return outputs[np.argsort(np.concatenate([fold for _, fold in pairs]))]
 
 
 def _outputs_of(
     problem: Problem,
     teacher: Any,
     pairs: list[tuple[Indices, Indices]],
-    library: str,
+    booster: Booster,
     seed: int,
     n_jobs: int | None,
     only_others: bool = False,
@@ -117,7 +110,7 @@ def _outputs_of(
         own, other = pair
         asked = other if only_others else np.arange(len(problem))
         if teacher is None:
-            return _boost(problem, own, other, asked, library, seed)
+            return _boost(problem, own, other, asked, booster, seed)
         model = learner.fit(problem.take(np.sort(own)))
         with learner.running():
             return model_outputs(model, problem.take(asked).given, problem.target.classes)
@@ -126,7 +119,7 @@ def _outputs_of(
 
 
 def teachable_rows(
-    problem: Problem, count: int, deadline: Deadline, seed: int, library: str
+    problem: Problem, count: int, deadline: Deadline, seed: int, booster: Booster
 ) -> Indices:
     """All rows, or as many as the default teacher should manage in time, going by a small trial."""
     if deadline.seconds == math.inf or len(problem) <= TIMED_ROWS:
@@ -138,7 +131,7 @@ def teachable_rows(
         None,
         seed,
         1,
-        library=library,
+        booster=booster,
     )
     needed = (deadline.elapsed - start) * len(problem) / TIMED_ROWS / TEACHING_TIME_SHARE
     if deadline.is_late(needed):
@@ -146,18 +139,24 @@ def teachable_rows(
     return np.sort(order)
 
 
-def _halves(target: Target, rows: Indices, seed: int) -> list[Indices]:
-    """Alike in their targets, and each in a random order. A class's only row is in both."""
+def _folds(
+    target: Target, rows: Indices, count: int, seed: int, is_trusted: np.ndarray | None = None
+) -> list[tuple[Indices, Indices]]:
+    """The rows to train on and the others, alike in their targets. Each trains on every class."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(rows)
     rows = rows[np.argsort(target.values[rows], kind="stable")]
-    halves = [rows[::2], rows[1::2] if len(rows) > 1 else rows]
-    halves = [rng.permutation(half)[:MOST_HALF_ROWS] for half in halves]
-    return [np.append(half, rows_for_missing_classes(half, target, rows)) for half in halves]
+    folds, pairs = [rng.permutation(rows[nth::count]) for nth in range(min(count, len(rows)))], []
+    for nth in reversed(range(len(folds))):
+        others = np.concatenate([*folds[:nth], *folds[nth + 1 :], rows[:0]])
+        own = (others if is_trusted is None else others[is_trusted[others]])[:MOST_TRAINING_ROWS]
+        lacking = rows_for_missing_classes(own, target, np.append(others, rows))
+        pairs.append((np.append(own, lacking), folds[nth]))
+    return pairs
 
 
 def _boost(
-    problem: Problem, own: Indices, other: Indices, asked: Indices, library: str, seed: int
+    problem: Problem, own: Indices, other: Indices, asked: Indices, booster: Booster, seed: int
 ) -> Floats:
     """One booster's outputs for the `asked` rows. The `other` rows stop it early."""
     target, weights = problem.target, problem.weights
@@ -174,9 +173,10 @@ def _boost(
         return Part(problem.take(rows).read(CategoryCoder), y[rows], own)
 
     categorical = problem.inputs.encoder(CategoryCoder).categorical
-    fit = fit_lightgbm if library == "lightgbm" else fit_histogram_boosting
     with limited_libraries(), no_warnings():
-        model = fit(part(np.sort(own)), part(other[:STOPPING_ROWS]), target.task, categorical, seed)
+        model = booster.fit(
+            part(np.sort(own)), part(other[:STOPPING_ROWS]), target.task, categorical, seed
+        )
         blocks = (part(asked[own]).X for own in row_blocks(len(asked), model.n_features_in_))
         outputs = np.concatenate(
             [model_outputs(model, X, np.arange(target.n_classes)) for X in blocks]

@@ -164,10 +164,10 @@ class AutoSelector(Selector):
         )
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
         if is_large and not finds_size:
-            library = context.required_learner.kind.library
+            booster = context.required_learner.booster
             rows = rows[
                 teachable_rows(
-                    problem.take(rows), context.count, context.deadline, context.seed, library
+                    problem.take(rows), context.count, context.deadline, context.seed, booster
                 )
             ]
         split = split.within(rows, problem)

@@ -55,7 +55,7 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
         seen = make_student(learner, problem, context.seed).problem
         problem = replace(
             problem,
-            taught=teach(seen, None, context.seed, context.n_jobs, pool_rows, learner.kind.library),
+            taught=teach(seen, None, context.seed, context.n_jobs, pool_rows, learner.booster),
         )
         pool = problem.take(pool_rows)
     judge = Judge(learner, pool, problem.take(split.validation) if len(split.validation) else pool)

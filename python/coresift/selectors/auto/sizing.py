@@ -12,6 +12,7 @@ from coresift.learners.estimators import configured
 from coresift.learners.learner import Assessment, Learner
 from coresift.learners.models import LARGE_ROWS
 from coresift.learners.scoring import has_rare_class, loss_of, standard_error
+from coresift.learners.teaching import teach
 from coresift.learners.timing import whole_fit_seconds
 from coresift.problem import Problem
 from coresift.problem.splits import Split
@@ -34,6 +35,9 @@ ROUND_GROWTH = 0.1
 ALLOWANCE = 1.0
 # The random sample leaves the race after losing at this many sizes in a row.
 MOST_DEFEATS = 2
+# The teacher's rows level off at its own loss, so the random sample returns at this share of the
+# table. On a smaller table the teacher is furthest behind a booster, and so takes more care.
+RETURN_SHARE, MOST_THOROUGH_ROWS = 0.2, 150_000
 LONG_SECONDS = 300
 WHOLE = "whole table"
 
@@ -78,12 +82,19 @@ def find_size(
         budget.spend(1)
         least = least_size(pool.target, pool.always_keep)
         size = min(max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * least), len(pool))
+        if learner.kind.name == "boosting" and len(pool) < MOST_THOROUGH_ROWS:
+            booster = learner.booster._replace(is_thorough=True)
+            pool = replace(
+                pool, taught=teach(pool, None, context.seed, context.n_jobs, booster=booster)
+            )
         rounds, defeats = start_rounds(pool, replace(context, count=size)), 0
         while True:
             start = context.deadline.elapsed
             _grow(rounds, size, budget)
             subsets = {"teacher": rounds.kept} | (
-                {"random": order[:size]} if defeats < MOST_DEFEATS else {}
+                {"random": order[:size]}
+                if defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool)
+                else {}
             )
             points = [_measure(*own, pool, held_out, learner, reference) for own in subsets.items()]
             curve += points

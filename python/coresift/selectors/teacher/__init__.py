@@ -135,7 +135,7 @@ class TeacherSample(Selector):
                     context.count,
                     context.deadline,
                     context.seed,
-                    context.required_learner.kind.library,
+                    context.required_learner.booster,
                 )
             ]
         self.n_rounds_ = 0
@@ -181,7 +181,7 @@ def start_rounds(problem: Problem, context: Context) -> Rounds:
     learner, seed = context.required_learner, context.seed
     student, taught = make_student(learner, problem, seed), problem.taught
     if taught is None:
-        taught = teach(student.problem, None, seed, context.n_jobs, library=learner.kind.library)
+        taught = teach(student.problem, None, seed, context.n_jobs, booster=learner.booster)
     goal: NumberGoal | ClassGoal
     if problem.target.n_classes:
         goal = ClassGoal(problem, taught, choose_balance(taught, problem, learner, seed))
