@@ -118,7 +118,7 @@ def ablation(*tables: str) -> None:
         "no informed swaps": patch.object(swaps.RidgeSwaps, "informed", swaps.Swaps.blind),
         "no annealing": patch.object(guided, "FIRST_TEMPERATURE", 0),
         "no nudging": patch.object(plan, "SMALL_TABLE", 0),
-        "no racing": patch("coresift.learners.ridge.HEAT_ROWS", 10**9),
+        "no screening": patch("coresift.learners.ridge.SAMPLE_ROWS", 10**9),
     }
     plans = {"soybean": (1.5, 4), "kr-vs-kp": (1.5, 4), "letter": (4, 1), "mnist_784": (12, 1)}
     header("table", *variants)
