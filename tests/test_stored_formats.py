@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 import polars as pl
 import pytest
@@ -24,7 +25,10 @@ RUNS = {
     "evocore": {"methods": ["omp"]},
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle")
+pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle", "ignore:no size up to")
+
+
+PICKLES = sorted(FIXTURES.parent.glob("format-*/*.pickle"))
 
 
 def behaviour(stored):
@@ -33,10 +37,10 @@ def behaviour(stored):
     return stored.predict(X) if hasattr(stored, "predict") else stored.sample_indices_
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_pickle_behaves_as_it_did(path):
     stored = pickle.loads(path.read_bytes())
-    expected = json.loads((FIXTURES / "expected.json").read_bytes())[path.stem]
+    expected = json.loads((path.parent / "expected.json").read_bytes())[path.stem]
     np.testing.assert_allclose(behaviour(stored), expected)
     if not callable(stored):
         assert clone(stored).fit(X, Y).n_features_in_ == stored.n_features_in_
@@ -62,13 +66,28 @@ def test_other_things_that_were_pickled_open():
     np.testing.assert_allclose(stored["pipeline"].predict(later), [6, 6.61538462])
 
 
+def test_a_stored_result_and_its_json():
+    folder = FIXTURES.parent / "format-2/others"
+    result = pickle.loads((folder / "result.pickle").read_bytes())
+    record = json.loads((folder / "result.json").read_bytes())
+    assert result.to_dict() == record
+    jsonschema.validate(
+        record, json.loads((FIXTURES.parents[2] / "docs/schema-1.json").read_bytes())
+    )
+    np.testing.assert_array_equal(result.rows, X[record["positions"]])
+    assert result.verdict.headline in str(result)
+    assert -result.verdict.kept.score == record["verdict"]["kept"]["score"]
+
+
 def test_format_1_opens_in_a_process_that_has_not_imported_coresift():
     paths = map(str, FIXTURES.rglob("*.pickle"))
     program = "import pickle, sys; [repr(pickle.load(open(p, 'rb'))) for p in sys.argv[1:]]"
     subprocess.run([sys.executable, "-c", program, *paths], check=True)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.parent.rglob("*.pickle")), ids=lambda path: path.stem
+)
 def test_a_new_pickle_names_no_private_module(path):
     class Watcher(pickle.Unpickler):
         def find_class(self, module, name):

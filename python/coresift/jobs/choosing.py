@@ -32,10 +32,12 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
         half = configured(plan.selector, plan.request.seed, max_time=plan.selector.max_time / 2)
         plan = plan._replace(selector=half)
     judged, everything = choose(plan, plan.candidates, plan.size), np.arange(len(problem))
-    if plan.request.keep == "auto" and len(judged.selection.rows) == len(plan.candidates):
+    if getattr(plan.selector, "keep", None) == "auto" and len(judged.selection.rows) == len(
+        plan.candidates
+    ):
         return judged, judged._replace(selection=Selection(everything, problem.weights))
     if is_in_time or (
-        may_reselect and plan.selector._calibrates and _lacks_rare_rows(plan, judged)
+        may_reselect and plan.selector._sees_rare_classes and _lacks_rare_rows(plan, judged)
     ):
         return judged, choose(plan, everything, plan.size, judged.selector)
     return judged, judged

@@ -28,7 +28,7 @@ def compare_methods(
 ) -> tuple[pl.DataFrame, Table, Model]:
     own_model = load_own_model(request.model)
     table = read_table(source, request, task_of(own_model, request.task), say)
-    say("\n".join(describe(table, request.task == "auto" and own_model is None)))
+    say("\n".join(describe(table, request)))
     problem, seed = table.problem.alone(), request.seed
     largest = max(count_kept(keep, problem) for keep in sizes)
     model = choose_model(request, own_model, methods, problem, largest, calibrates=False)

@@ -109,7 +109,7 @@ def set_up(
     offers = {
         "estimator": model.estimator,
         # EvoCore keeps its own default, which it can score in batches.
-        "scoring": scorer.scoring if selector._calibrates else request.scoring,
+        "scoring": scorer.scoring if selector._sees_rare_classes else request.scoring,
         "pos_label": scorer.positive_label,
         "max_time": request.max_time,
         "n_jobs": request.jobs,

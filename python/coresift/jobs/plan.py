@@ -49,23 +49,24 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     table = read_table(
         source, request, task_of(own_model, request.task), say, isinstance(own_model, Pipeline)
     )
-    facts = describe(table, request.task == "auto" and own_model is None)
+    facts = describe(table, request)
     say("\n".join(facts))
+    said = len(facts)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)
     problem = table.problem
     candidates, held, why_no_verdict = _set_aside(problem, count, request)
     problem.inputs.typical_rows = candidates[:: 1 + len(candidates) // TYPICAL_ROWS]
-    size = None if request.keep == "auto" else count or len(problem)
+    size = None if getattr(method, "keep", None) == "auto" else count or len(problem)
     model = choose_model(request, own_model, [request.method_name], problem, size, calibrates=True)
     facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
-    say(facts[-1])
     if request.max_time is not None and not hasattr(method, "max_time"):
-        say(f"Warning: --max-time has no effect on the method {request.method_name}.")
+        facts.append(f"Warning: --max-time has no effect on the method {request.method_name}.")
     if request.scheduler and not isinstance(source, Parts):
-        say("Warning: --scheduler has no effect on a single file.")
+        facts.append("Warning: --scheduler has no effect on a single file.")
     if table.weight_name and not model.learner.weight_parameter:
-        say(f"Warning: {model.name} takes no weights, so it is trained without them.")
+        facts.append(f"Warning: {model.name} takes no weights, so it is trained without them.")
+    say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
     return Plan(request, table, model, selector, count, candidates, held, why_no_verdict, facts)
 
@@ -104,7 +105,9 @@ def _with_weights(table: Table, method: Selector, request: Request) -> tuple[Tab
             f"there is no column {table.weight_name!r}, and {name} makes no weights to put in "
             "a new one"
         )
-    if table.weight_name or not (request.weighted or (method.gives_weights and method._calibrates)):
+    if table.weight_name or not (
+        request.weighted or (method.gives_weights and method._sees_rare_classes)
+    ):
         return table, method
     if WEIGHT_COLUMN in table.source.schema:
         raise ValueError(

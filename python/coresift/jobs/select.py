@@ -88,7 +88,9 @@ def _cautions(run: Run) -> list[str]:
             f"that of the {selector.reference_}."
         )
     shifted = share_warning(target, target.take(kept.rows), table.problem.weights, weights)
-    is_biased = shifted or (run.plan.selector._calibrates and not run.plan.selector.gives_weights)
+    is_biased = shifted or (
+        run.plan.selector._sees_rare_classes and not run.plan.selector.gives_weights
+    )
     notes += [
         shifted,
         correction_advice(run.correction, target) if run.correction and is_biased else None,

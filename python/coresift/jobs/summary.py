@@ -5,15 +5,26 @@ import re
 import polars as pl
 
 from coresift.files.parts import Parts
+from coresift.jobs.request import Request
 from coresift.jobs.table import TEXT, Table
-from coresift.problem.features import MOST_LEVELS
+from coresift.learners.models import NATIVE_BOOSTERS
+from coresift.problem.features import MOST_LEVELS, CategoryCoder
 from coresift.support.wording import listed
 
 IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
 PARTS_SAMPLE = 20_000
 
 
-def describe(table: Table, task_is_guessed: bool) -> list[str]:
+def describe(table: Table, request: Request) -> list[str]:
+    is_ready_made = request.model is None or (
+        isinstance(request.model, str) and ":" not in request.model
+    )
+    task_is_guessed = request.task == "auto" and is_ready_made
+    most = (
+        CategoryCoder.most_levels
+        if is_ready_made and request.model in NATIVE_BOOSTERS
+        else MOST_LEVELS
+    )
     source, problem, target = table.source, table.problem, table.problem.target
     is_sampled = isinstance(source, Parts)
     X = source.values(table.feature_names, table.rows[: PARTS_SAMPLE if is_sampled else None])
@@ -34,9 +45,9 @@ def describe(table: Table, task_is_guessed: bool) -> list[str]:
         facts.append(f"Text: {listed([column.name for column in text])}.")
     if dates:
         facts.append(f"Dates, which count as seconds: {listed(dates)}.")
-    if crowded := [column.name for column in text if column.n_unique() > MOST_LEVELS]:
+    if crowded := [column.name for column in text if column.n_unique() > most]:
         facts.append(
-            f"Like identifiers or free text: {listed(crowded)}. Only the {MOST_LEVELS} most "
+            f"Like identifiers or free text: {listed(crowded)}. Only the {most} most "
             "frequent repeated values of each count; --ignore leaves a column out."
         )
     if numbered := [column.name for column in X if X.width > 1 and _is_identifier(column)]:

@@ -123,7 +123,7 @@ class Selector(StoredEstimator, ABC):
     builds_around: ClassVar[bool] = False
 
     # It seeks out a rare class's rows, and judges probabilities as they are once calibrated.
-    _calibrates: ClassVar[bool] = False
+    _sees_rare_classes: ClassVar[bool] = False
 
     __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 
@@ -230,7 +230,7 @@ class Selector(StoredEstimator, ABC):
             return None, problem
         metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
         return Learner(
-            estimator, problem.target, *metric, seed=seed, calibrates=self._calibrates
+            estimator, problem.target, *metric, seed=seed, calibrates=self._sees_rare_classes
         ), problem
 
     def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:

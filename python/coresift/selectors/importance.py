@@ -52,7 +52,7 @@ class ImportanceSample(Selector):
     (True, True)
     """
 
-    keeps_classes = builds_around = gives_weights = _calibrates = True
+    keeps_classes = builds_around = gives_weights = _sees_rare_classes = True
 
     def __init__(
         self,

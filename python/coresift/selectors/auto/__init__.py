@@ -110,7 +110,7 @@ class AutoSelector(Selector):
     (50, True)
     """
 
-    keeps_classes = builds_around = _calibrates = True
+    keeps_classes = builds_around = _sees_rare_classes = True
     best_selector_: Selector
 
     def __init__(

@@ -119,7 +119,9 @@ def find_size(
             )
             scores = {point.method: point.score for point in points}
             outcome = _finish(problem, split, chosen, best, replace(context, count=size))
-            outcome = outcome._replace(scores=scores, evaluations=budget.spent)
+            outcome = outcome._replace(
+                scores=scores, evaluations=budget.spent + getattr(outcome.winner, "n_rounds_", 0)
+            )
     _warn_if_unmet(len(outcome.selection.rows), len(problem), best, is_cut_short, goal, name)
     return outcome, curve
 
@@ -192,6 +194,8 @@ def _finish(
         # With every row given, fitting it only records them.
         winner._select(problem.take(np.sort(rows)))
         winner.sample_indices_ = np.sort(chosen.rows)
+        if isinstance(winner, TeacherSample):
+            winner.order_ = chosen.rows
         return Outcome(Selection(rows, stages=chosen.stages), winner, {}, best.score, 0, False)
     if split.times is None:
         problem = problem.keeping(rows[: int(RESUMED_SHARE * len(rows))])

@@ -88,7 +88,7 @@ class TeacherSample(Selector):
     Yet Learnt", 2022.
     """
 
-    keeps_classes = builds_around = _calibrates = True
+    keeps_classes = builds_around = _sees_rare_classes = True
 
     def __init__(
         self,
