@@ -159,8 +159,7 @@ def flipped(*names: str) -> None:
         row(name, f"{is_flipped[kept].mean():.1%}", *(f"{loss:.4f}" for loss in losses))
 
 
-def measure_cover(rows: int | None) -> list[object]:
-    task = load("cover", rows)
+def measure_cover(task: Task) -> list[object]:
     LGBMClassifier(n_estimators=1, verbose=-1).fit(task.X[:999], task.y[:999])
     (_, seconds), _, megabytes = common.measured(
         partial(timed, partial(auto(task).fit, task.X, task.y))
@@ -171,7 +170,7 @@ def measure_cover(rows: int | None) -> list[object]:
 def growth() -> None:
     header("rows of cover", "processor seconds", "encoded table, MB", "growth in memory, MB")
     for rows in (43_576, None):
-        row(*common.in_fresh_process(measure_cover, rows))
+        row(*common.in_fresh_process(measure_cover, load("cover", rows)))
 
 
 def variants() -> Iterator[tuple[str, Any]]:

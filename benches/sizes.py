@@ -16,7 +16,7 @@ from coresift import AutoSelector, score_rows, select
 from large import KEEP, label
 from large_tasks import LARGE, Curve, load, timed
 
-TOLERANCE, PROMISE, SEEDS = 0.03, 0.045, 1
+TOLERANCE, PROMISE = 0.03, 0.045
 warnings.simplefilter("ignore")
 
 
@@ -27,33 +27,29 @@ def auto(*names: str) -> None:
     runs = []
     for name in names or LARGE:
         task = load(name)
-        curve, own = Curve.of(task, round(KEEP * len(task.y))), []
-        for seed in range(SEEDS):
-            cv = TimeSeriesSplit(4) if name == "smog" else None
-            selector = AutoSelector(
-                task.model(),
-                keep="auto",
-                tolerance=TOLERANCE,
-                scoring=task.scoring,
-                cv=cv,
-                random_state=seed,
-            )
-            _, seconds = timed(partial(selector.fit, task.X, task.y))
-            kept = selector.sample_indices_
-            own.append(
-                (
-                    len(kept) / len(task.y),
-                    task.loss(task.fit(kept)) / curve.whole_loss - 1,
-                    seconds / curve.seconds,
-                )
-            )
-        shares, gaps, costs = np.transpose(own)
+        curve = Curve.of(task, round(KEEP * len(task.y)))
+        cv = TimeSeriesSplit(4) if name == "smog" else None
+        selector = AutoSelector(
+            task.model(),
+            keep="auto",
+            tolerance=TOLERANCE,
+            scoring=task.scoring,
+            cv=cv,
+            random_state=0,
+        )
+        _, seconds = timed(partial(selector.fit, task.X, task.y))
+        share, cost = len(selector.sample_indices_) / len(task.y), seconds / curve.seconds
+        gap = task.loss(task.fit(selector.sample_indices_)) / curve.whole_loss - 1
         needed = curve.size_for(curve.whole_loss * (1 + TOLERANCE)) / len(task.y)
         row(
-            *(label(name), f"{len(task.y):,}", ", ".join(f"{share:.1%}" for share in shares)),
-            *(", ".join(f"{gap:+.1%}" for gap in gaps), f"{needed:.0%}", f"{costs.mean():.1f}"),
+            label(name),
+            f"{len(task.y):,}",
+            f"{share:.1%}",
+            f"{gap:+.1%}",
+            f"{needed:.0%}",
+            f"{cost:.1f}",
         )
-        runs += [(*run, needed) for run in own]
+        runs.append((share, gap, cost, needed))
     shares, gaps, costs, needed = np.transpose(runs)
     within = f"{np.sum(gaps <= PROMISE)} of {len(gaps)} within {PROMISE:.1%}"
     row(

@@ -31,6 +31,8 @@ FIRST_SHARE, LEAST_FIRST_ROWS = 0.005, 40
 STEPS = ((0.2, 2.0), (0.04, 1.5), (-math.inf, 1.25))
 # One of the teacher's rounds adds at most this share to the rows.
 ROUND_GROWTH = 0.1
+# Beyond this share of the table a round costs nearly a whole fit, so each size is one larger step.
+COSTLY_SHARE, COSTLY_STEP = 0.12, 1.4
 # The gap must be within the tolerance by this many of its standard errors.
 ALLOWANCE = 1.0
 # The random sample leaves the race after losing at this many sizes in a row.
@@ -90,7 +92,8 @@ def find_size(
         rounds, defeats = start_rounds(pool, replace(context, count=size)), 0
         while True:
             start = context.deadline.elapsed
-            _grow(rounds, size, budget)
+            is_costly = size > COSTLY_SHARE * len(pool) > COSTLY_SHARE * LARGE_ROWS
+            _grow(rounds, size, 1 if is_costly else ROUND_GROWTH, budget)
             subsets = {"teacher": rounds.kept} | (
                 {"random": order[:size]}
                 if defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool)
@@ -103,7 +106,8 @@ def find_size(
             budget.spend(len(points), context.deadline.elapsed - start)
             context.progress(math.log(size / least + 1) / math.log(len(pool) / least + 1))
             miss = best.miss(goal.tolerance)
-            grown = math.ceil(size * next(factor for bound, factor in STEPS if miss > bound))
+            step = next(factor for bound, factor in STEPS if miss > bound)
+            grown = math.ceil(size * (COSTLY_STEP if is_costly else step))
             if miss <= 0 or grown >= len(pool) or budget.left < len(points):
                 break
             size = grown
@@ -147,9 +151,9 @@ def _reference(
     return WHOLE, np.arange(len(pool))
 
 
-def _grow(rounds: Rounds, size: int, budget: Budget) -> None:
+def _grow(rounds: Rounds, size: int, growth: float, budget: Budget) -> None:
     """Two evaluations are left for scoring the rows."""
-    steps = math.ceil(math.log(size / len(rounds.kept), 1 + ROUND_GROWTH))
+    steps = math.ceil(math.log(size / len(rounds.kept), 1 + growth))
     for own in np.unique(np.geomspace(len(rounds.kept), size, steps + 1).round().astype(int))[1:]:
         if budget.left <= 2:
             break
