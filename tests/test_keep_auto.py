@@ -1,6 +1,7 @@
 """`AutoSelector(keep="auto")`."""
 
 import pickle
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.svm import SVC
 
 from coresift import AutoSelector
 from coresift.learners import learner
+from coresift.selectors.auto.even import EvenSample
 
 X, Y = make_friedman1(30_000, 5, noise=3, random_state=0)
 
@@ -114,3 +116,12 @@ def test_a_rare_class_gets_its_held_out_rows_back():
 def test_a_bad_goal_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         auto(Ridge(), **wrong).fit(X[:99], Y[:99])
+
+
+def test_a_rare_class_is_also_tried_whole_beside_random_others():
+    is_rare = Y[:3000] > 24
+    selector = auto(LogisticRegression(), tolerance=0, max_evaluations=60)
+    with warnings.catch_warnings(action="ignore"):
+        assert "even" in selector.fit(X[:3000], is_rare).curve_["method"]
+    _, kept = EvenSample(keep=400, random_state=0).fit_resample(X[:3000], is_rare)
+    assert (len(kept), kept.sum()) == (400, is_rare.sum())

@@ -85,6 +85,7 @@ _PUBLIC = {
 # Users never make these, but results hold them, and so pickles name them.
 _STORED = {
     "Dataset": "papers.datasets.dataset",
+    "EvenSample": "selectors.auto.even",
     "Front": "kernels.nsga2",
     "Growth": "selectors.auto.growth",
     "LabelCoder": "learners.label_coder",

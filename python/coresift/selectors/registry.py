@@ -71,6 +71,7 @@ METHODS = {
         gains_from_all_rows=True,
         model="boosting",
     ),
+    "even": Method("EvenSample", is_listed=False),
     "regenn": Method("RegENN"),
     "regcnn": Method("RegCNN"),
     **{name: Method("GreedyCoreset", {"method": name}, model="ridge") for name in GREEDY},

@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from coresift.learners.timing import whole_fit_seconds
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import essentials_first, least_size, stratified_order
+from coresift.selectors.auto.even import even_order
 from coresift.selectors.auto.race import enter
 from coresift.selectors.auto.search import RESUMED_SHARE, Outcome, after
 from coresift.selectors.base import Context, Selection
 from coresift.selectors.random_sample import RandomSample
+from coresift.selectors.registry import METHODS
 from coresift.selectors.teacher import TeacherSample, start_rounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.progress import Budget
@@ -40,6 +42,8 @@ MOST_DEFEATS = 2
 # The teacher's rows level off at its own loss, so the random sample returns at this share of the
 # table. On a smaller table the teacher is furthest behind a booster, and so takes more care.
 RETURN_SHARE, MOST_THOROUGH_ROWS = 0.2, 150_000
+# The teacher passes over a rare class's surprising rows, which a large sample has room for.
+EVEN_SHARE = 0.08
 LONG_SECONDS = 300
 WHOLE = "whole table"
 
@@ -99,6 +103,12 @@ def find_size(
                 if defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool)
                 else {}
             )
+            if (
+                learner.scorer.is_calibrated
+                and has_rare_class(pool.target)
+                and size > EVEN_SHARE * len(pool)
+            ):
+                subsets["even"] = even_order(pool, context.seed)[:size]
             points = [_measure(*own, pool, held_out, learner, reference) for own in subsets.items()]
             curve += points
             best = min(points, key=lambda point: point.miss(goal.tolerance))
@@ -187,7 +197,7 @@ def _finish(
 ) -> Outcome:
     """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
     rows, learner = np.sort(split.training)[chosen.rows], context.required_learner
-    method: Any = TeacherSample() if best.method == "teacher" else RandomSample()
+    method = METHODS[best.method].make()
     wishes = {
         "estimator": learner.estimator,
         "scoring": learner.scorer.scoring,
