@@ -1,6 +1,7 @@
 """Any learner works, with any labels and any metric."""
 
 import io
+import re
 import subprocess
 import sys
 
@@ -206,7 +207,7 @@ def test_the_positive_class_on_the_command_line(tmp_path, capsys):
                 *options,
             ]
         )
-        return capsys.readouterr().err.partition("Target")[2].split(" s.")[-1]
+        return re.findall(r"kept rows  .*|error: .*", capsys.readouterr().err)[0]
 
     assert run() == run("--positive", "fraud") != run("--positive", "legit")
     assert "'maybe' is neither 'fraud' nor 'legit'" in run("--positive", "maybe")

@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from coresift.cli import compare, select
 from coresift.cli.options import parse
 
-COPIES = 10
+COPIES = 6
 
 
 def run(options: Namespace) -> None:
