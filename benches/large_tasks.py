@@ -40,9 +40,16 @@ TASKS: dict[str, tuple[str, pl.Expr, list[str] | None]] = {
     "aspen": (COVER, pl.col("target") == "5", None),
     "electricity": ("classification/electricity", pl.col("target"), None),
     "letter": ("classification/letter", pl.col("target"), None),
+    "access": ("classification/Amazon_employee_access", pl.col("target"), None),
+    "defects": ("classification/mozilla4", pl.col("target"), None),
+    "nitrogen": (AIR, pl.col("NO2"), None),
+    "wind": (AIR, pl.col("WSPM"), None),
+    "elevation": (COVER, pl.col("Elevation"), None),
+    "airborne": (FLIGHTS, pl.col("air_time"), FLIGHT),
 }
-LARGE = list(TASKS)[:10]
-DEVELOPED, REGRESSIONS = LARGE[:5], ("delay", "ozone", "smog")
+LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[10:]
+DEVELOPED = LARGE[:5]
+REGRESSIONS = ("delay", "ozone", "smog", "nitrogen", "wind", "elevation", "airborne")
 CALIBRATION_ROWS, TEST_ROWS = 10_000, 50_000
 
 

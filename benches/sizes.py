@@ -14,19 +14,19 @@ import common
 from common import header, row
 from coresift import AutoSelector, score_rows, select
 from large import KEEP, label
-from large_tasks import LARGE, Curve, load, timed
+from large_tasks import FURTHER, LARGE, Curve, load, timed
 
 TOLERANCE, PROMISE = 0.03, 0.045
 warnings.simplefilter("ignore")
 
 
-def auto(*names: str) -> None:
+def auto(*names: str, rows: int | None = None) -> None:
     header(
         "task", "rows", "kept", "test loss over the whole table's", "a random sample needs", "cost"
     )
     runs = []
     for name in names or LARGE:
-        task = load(name)
+        task = load(name, rows)
         curve = Curve.of(task, round(KEEP * len(task.y)))
         cv = TimeSeriesSplit(4) if name == "smog" else None
         selector = AutoSelector(
@@ -60,6 +60,10 @@ def auto(*names: str) -> None:
         f"**{gmean(needed):.0%}**",
         f"**{gmean(costs):.1f}**",
     )
+
+
+def auto_on_further_tasks(*names: str) -> None:
+    auto(*(names or FURTHER), rows=60_000)
 
 
 def honesty(*names: str) -> None:
@@ -127,4 +131,4 @@ def doubt(*names: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(auto, honesty, stated_worth, doubt)
+    common.run_sections(auto, auto_on_further_tasks, honesty, stated_worth, doubt)

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from coresift.selectors.representatives import Representatives as Representatives
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
     from coresift.selectors.smits import SMITS as SMITS
+    from coresift.selectors.summary import SummarySample as SummarySample
+    from coresift.selectors.summary.split import SummarySplit as SummarySplit
     from coresift.selectors.teacher import TeacherSample as TeacherSample
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
 
@@ -62,6 +64,8 @@ _PUBLIC = {
     "SelectThenFit": "selectors.select_then_fit",
     "Selection": "selectors.base",
     "Selector": "selectors.base",
+    "SummarySample": "selectors.summary",
+    "SummarySplit": "selectors.summary.split",
     "TeacherSample": "selectors.teacher",
     "Verdict": "judging.verdict",
     "check_selector": "selectors.contract",
@@ -89,6 +93,7 @@ _STORED = {
     "Front": "kernels.nsga2",
     "Growth": "selectors.auto.growth",
     "LabelCoder": "learners.label_coder",
+    "Likeness": "judging.likeness",
     "Measurement": "judging.verdict",
     "Prototypes": "selectors.auto.prototypes",
     "Recent": "selectors.auto.recent",

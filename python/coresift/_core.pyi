@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
+_Singles: TypeAlias = NDArray[np.float32]
 _Rows: TypeAlias = NDArray[np.uint32]
 _Ragged: TypeAlias = tuple[_Rows, NDArray[np.int64]]
 _Progress: TypeAlias = Callable[[float], object] | None
@@ -14,6 +15,12 @@ VERSION: str
 def knn(
     data: _Floats, queries: _Floats | None, k: int, p: float, threads: int
 ) -> tuple[_Floats, _Rows]: ...
+def distance_sums(
+    own: _Singles, reference: _Singles, weights: _Singles, threads: int
+) -> _Floats: ...
+def herd_and_swap(
+    own: _Singles, costs: _Floats, rows: _Rows, count: int, sweeps: int, seed: int
+) -> _Rows: ...
 def instance_weights(problem: Any, threads: int) -> _Floats: ...
 def smits_rank(
     problem: Any, seed: int, threads: int, progress: _Progress

@@ -66,9 +66,21 @@ def _add_select(command: argparse.ArgumentParser) -> None:
     option(
         "--method",
         type=_method,
-        default="auto",
         metavar="M",
-        help=f"{', '.join(LISTED)} or module:Class (default: auto, a race under --model)",
+        help=f"{', '.join(LISTED)} or module:Class (default: auto, a race under --model; or "
+        "summary, with --no-target)",
+    )
+    option("--no-target", action="store_true", help="keep rows that stand for the whole table")
+    option(
+        "--no-scale",
+        dest="scale",
+        action="store_false",
+        help="the features are one vector, such as an embedding: do not scale them one by one",
+    )
+    option(
+        "--metric",
+        choices=("euclidean", "cosine"),
+        help="the distance between rows, for methods that measure it (default: euclidean)",
     )
     option(
         "-o",
@@ -151,7 +163,13 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", type=Path, metavar="FILE", help="write the outcome for scripts")
     command.add_argument("--quiet", action="store_true", help="print only errors on standard error")
     option = command.add_argument_group("the table and the model").add_argument
-    option("--target", metavar="COL", help="the column to predict (default: the last)")
+    option(
+        "--target",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="the column to predict (default: the last); repeat it for several",
+    )
     option(
         "--task",
         choices=("auto", "classification", "regression"),

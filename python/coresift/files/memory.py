@@ -13,14 +13,24 @@ from coresift.files.source import Form, Hints
 from coresift.kernels.arguments import Indices, as_floats, check_length
 from coresift.problem.containers import Text, as_array, as_frame, as_table, read_column, take_rows
 
+# Gives a sparse table's other columns their length, even if there are none.
+ROW_NUMBERS = "(row)"
+
 
 class TableInMemory(LoadedTable):
-    """A `Source`. `extra` are further columns, such as a target that came as its own array."""
+    """A `Source`. `extra` are further columns, such as a target that came as its own array.
 
-    def __init__(self, table: Any, extra: Mapping[str, Any]) -> None:
+    A sparse table stays sparse, in `matrix`, unless `is_dense` asks for its columns.
+    """
+
+    matrix: Any = None
+
+    def __init__(self, table: Any, extra: Mapping[str, Any], is_dense: bool = False) -> None:
         self.given, checked = table, as_table(table)
         if (frame := as_frame(checked)) is not None:
             columns: dict[str, Any] = {str(own.name): own for own in frame.iter_columns()}
+        elif sparse.issparse(checked) and not is_dense:
+            self.matrix, columns = checked.tocsr(), {ROW_NUMBERS: np.arange(checked.shape[0])}
         else:
             cells = as_floats("X", checked) if sparse.issparse(checked) else checked
             columns = {f"column_{nth}": own for nth, own in enumerate(cells.T, 1)}
@@ -49,7 +59,7 @@ def _as_series(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series:
         return column.to_native().alias(name)
     is_category = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
     values = column.to_numpy() if isinstance(column, nw.Series) else column
-    if values.dtype.kind in "biuf" and not is_category:
+    if values.ndim == 1 and values.dtype.kind in "biuf" and not is_category:
         return pl.Series(name, values.astype(values.dtype.newbyteorder("=")))
     if not isinstance(cells := read_column(column, repr(name)), Text):
         return pl.Series(name, cells)

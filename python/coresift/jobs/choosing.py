@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
 def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
     """The choice to judge, and the one to deliver. They differ if the held-out rows matter."""
-    problem, may_reselect = plan.problem, plan.request.reselect and not plan.why_no_verdict
+    problem, may_reselect = plan.problem, plan.request.reselect and bool(len(plan.held))
     is_in_time = may_reselect and problem.times is not None
     if is_in_time and getattr(plan.selector, "max_time", None):
         half = configured(plan.selector, plan.request.seed, max_time=plan.selector.max_time / 2)
@@ -64,8 +64,16 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | Non
         chosen = Selection(selector.sample_indices_, selector.sample_weight_, selector._stages)
     if chosen.weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
         # They stand for the whole table, not only the rows that the selector saw.
-        factors = np.where(problem.always_keep[chosen.rows], 1, len(plan.problem) / len(rows))
-        chosen = replace(chosen, weights=chosen.weights * factors)
+        is_free, weights = ~problem.always_keep[chosen.rows], chosen.weights.copy()
+        masses = (
+            np.ones(len(plan.problem)) if plan.problem.weights is None else plan.problem.weights
+        )
+        unseen, free = (
+            masses.sum() - masses[rows].sum(),
+            masses[rows].sum() - weights[~is_free].sum(),
+        )
+        weights[is_free] *= 1 + unseen / (free or np.inf)
+        chosen = replace(chosen, weights=weights)
     return Choice(replace(chosen, rows=rows[chosen.rows]), selector)
 
 

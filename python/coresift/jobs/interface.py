@@ -17,7 +17,7 @@ from coresift.jobs.table import open_source
 from coresift.kernels.arguments import Seed, draw_seed
 from coresift.problem import read_mask
 from coresift.problem.containers import as_table
-from coresift.problem.target import Task
+from coresift.problem.target import Task, target_columns
 from coresift.support.silence import no_repeated_warnings
 from coresift.support.wording import say
 
@@ -27,6 +27,8 @@ RENAMED = {
     "seed": "random_state=",
     "jobs": "n_jobs=",
     "no-reselect": "reselect=False",
+    "no-target": "target=False",
+    "no-scale": "scale=False",
     "no-header": "header=False",
 }
 OPTIONS = {
@@ -40,7 +42,7 @@ def select(
     target: Any = None,
     keep: float | Literal["auto"] | None = None,
     model: Any = None,
-    method: Any = "auto",
+    method: Any = None,
     scoring: Any = None,
     pos_label: Any = None,
     tolerance: float | None = None,
@@ -52,6 +54,8 @@ def select(
     always_keep: Any = None,
     weight_column: Any = None,
     weighted: bool = False,
+    scale: bool = True,
+    metric: str | None = None,
     drop_missing_target: bool = False,
     holdout: float | None = None,
     reselect: bool = True,
@@ -69,18 +73,22 @@ def select(
 
     Parameters
     ----------
-    table : frame, array, path, or list of paths
-    target : str or array, optional
-        A column's name, by default the last. For a table in memory it may be the values, and so
-        may `group`, `time`, `always_keep` and `weight_column`.
+    table : frame, array, sparse matrix, path, or list of paths
+    target : str, list of str, array or False, optional
+        A column's name, by default the last; or several names; or False for none. For a table
+        in memory it may be the values, and so may `group`, `time`, `always_keep` and
+        `weight_column`.
     keep : int, float or "auto", optional
         By default the method's own, which for "auto" is a tenth.
     model : str or estimator, optional
         A ready-made model's name, or your estimator. A `Pipeline` sees the features as given, and
         any other estimator as numbers.
-    method : str or Selector
+    method : str or Selector, optional
+        By default "auto", or "summary" without a target.
     scoring, pos_label, tolerance, reference_size, weighted, max_time
         As in `AutoSelector`.
+    scale, metric
+        As in `SummarySample`.
     task : {"auto", "classification", "regression"}
     ignore : str or list of str
         Columns that are returned, but are not features.
@@ -111,14 +119,11 @@ def select(
     >>> result.rows.shape, result.verdict.outcome
     ((100, 65), 'better')
     """
-    if target is False:
-        raise ValueError("target=False is not supported yet: every method needs a target")
     if unknown := reading.keys() - {own.name for own in fields(Hints)}:
         raise TypeError(f"select() got an unexpected keyword argument {min(unknown)!r}")
     if isinstance(table, tuple) and len(table) == 2 and target is None and np.ndim(table[0]) == 2:
         table, target = table
     roles = {
-        "target": target,
         "group": group,
         "time": time,
         "always_keep": always_keep,
@@ -131,8 +136,16 @@ def select(
         for role, own in roles.items()
         if own is not None
     }
+    target_names, target_arrays = _targets(target, table)
+    # A sparse table whose columns have roles is read as columns.
+    is_dense = bool(ignore or names.keys() - arrays.keys()) or not (
+        target_arrays or target is False
+    )
+    arrays |= target_arrays
     request = Request(
         **names,
+        target=target_names,
+        no_target=target is False,
         hints=Hints(**reading),
         task=task,
         ignore=[str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)],
@@ -149,6 +162,8 @@ def select(
         reference_size=reference_size,
         holdout=holdout,
         weighted=weighted,
+        scale=scale,
+        metric=metric,
         reselect=reselect,
         scheduler=scheduler,
         shows_progress=verbose,
@@ -156,7 +171,7 @@ def select(
     )
     try:
         with no_repeated_warnings():
-            source = _open(table, arrays, request.hints)
+            source = _open(table, arrays, request.hints, is_dense)
             return select_rows(
                 source,
                 request,
@@ -169,15 +184,40 @@ def select(
         raise
 
 
-def _open(table: Any, arrays: dict[str, Any], hints: Hints) -> Source:
-    paths = table if isinstance(table, list | tuple) and table else [table]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
+def _targets(target: Any, table: Any) -> tuple[list[str], dict[str, Any]]:
+    """The target columns' names, and the values of those that are not in the table."""
+    if target is None or target is False:
+        return [], {}
+    if np.isscalar(target):
+        return [str(target)], {}
+    is_words = isinstance(target, list | tuple) and all(isinstance(own, str) for own in target)
+    # A list of labels has one for each row.
+    if is_words and (
+        _as_paths(table) or len(set(target)) == len(target) != as_table(table).shape[0]
+    ):
+        return list(target), {}
+    columns = target_columns(target)
+    roles = (
+        [f"target {nth}" for nth in range(1, len(columns) + 1)] if len(columns) > 1 else ["target"]
+    )
+    return [f"({role})" for role in roles], dict(zip(roles, columns, strict=True))
+
+
+def _open(table: Any, arrays: dict[str, Any], hints: Hints, is_dense: bool) -> Source:
+    if paths := _as_paths(table):
         if arrays:
             raise ValueError(f"with a file, {min(arrays)} must be a column's name")
-        return open_source([os.fspath(path) for path in paths], hints)
+        return open_source(paths, hints)
     if "always_keep" in arrays:
         arrays["always_keep"] = read_mask(arrays["always_keep"], as_table(table).shape[0])
-    return TableInMemory(table, {f"({role})": values for role, values in arrays.items()})
+    return TableInMemory(table, {f"({role})": values for role, values in arrays.items()}, is_dense)
+
+
+def _as_paths(table: Any) -> list[str]:
+    """Empty for a table in memory."""
+    paths = table if isinstance(table, list | tuple) else [table]
+    is_stored = all(isinstance(path, str | os.PathLike) for path in paths)
+    return [os.fspath(path) for path in paths] if is_stored else []
 
 
 def _as_parameters(message: str) -> str:

@@ -12,9 +12,9 @@ from coresift.kernels.arguments import check_choice
 from coresift.learners.estimators import configured, filled_in, load_estimator
 from coresift.learners.kinds import innermost
 from coresift.learners.learner import Learner
-from coresift.learners.models import NATIVE_BOOSTERS, default_model, make_model, make_native_booster
+from coresift.learners.models import default_model, ready_model
 from coresift.problem import Problem
-from coresift.problem.features import CategoryCoder, TableEncoder
+from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Form
 from coresift.problem.target import Target
 from coresift.selectors.base import Selector
@@ -64,18 +64,15 @@ def choose_model(
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
     name = request.model
     if name is None:
-        name = (len(preferred) == 1 and preferred.pop()) or default_model(problem, count)
+        name = (
+            len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
+        ) or default_model(problem, count)
     name = name if isinstance(name, str) else type(innermost(name)).__name__
-    estimator, task = own, problem.target.task
     # A pipeline of the user's does its own preprocessing.
-    form: Form = None if isinstance(own, Pipeline) else TableEncoder
-    if own is None and name in NATIVE_BOOSTERS:
-        form, estimator = (
-            CategoryCoder,
-            make_native_booster(name, task, problem.inputs.encoder(CategoryCoder)),
-        )
-    elif own is None:
-        estimator = make_model(name, task)
+    is_as_given = isinstance(own, Pipeline) or problem.inputs.is_sparse
+    estimator, form = (
+        ready_model(name, problem) if own is None else (own, None if is_as_given else TableEncoder)
+    )
     learner = Learner(
         estimator,
         problem.target,
@@ -102,16 +99,23 @@ def load_selector(method: Any) -> Selector:
 
 
 def set_up(
-    selector: Selector, model: Model, target: Target, request: Request, verbose: bool
+    selector: Selector, model: Model | None, target: Target, request: Request, verbose: bool
 ) -> Any:
     """A copy for this job. What the user's own selector has set already stays."""
-    scorer = model.learner.scorer
-    offers = {
-        "estimator": model.estimator,
-        # EvoCore keeps its own default, which it can score in batches.
-        "scoring": scorer.scoring if selector._sees_rare_classes else request.scoring,
-        "pos_label": scorer.positive_label,
-        "max_time": request.max_time,
-        "n_jobs": request.jobs,
-    }
-    return configured(filled_in(selector, offers), request.seed, task=target.task, verbose=verbose)
+    offers: dict[str, Any] = {"max_time": request.max_time, "n_jobs": request.jobs}
+    if model is not None:
+        scorer = model.learner.scorer
+        offers |= {
+            "estimator": model.estimator,
+            # EvoCore keeps its own default, which it can score in batches.
+            "scoring": scorer.scoring if selector._sees_rare_classes else request.scoring,
+            "pos_label": scorer.positive_label,
+        }
+    wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}
+    if request.metric is not None:
+        if not hasattr(selector, "metric"):
+            raise ValueError(
+                f"{request.method_name} takes no --metric; summary and representatives do"
+            )
+        wishes["metric"] = request.metric
+    return configured(filled_in(selector, offers), request.seed, **wishes)

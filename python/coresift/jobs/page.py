@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from coresift.judging.verdict import Verdict, wording
+from coresift.judging.verdict import Verdict
 from coresift.support.silence import no_warnings
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def picture(heading: str, caption: str, ax: "Axes") -> str:
 def verdict_markup(verdict: Verdict | None, notes: list[str]) -> str:
     if verdict is None:
         return paragraphs(notes, "note")
-    measure, rows, sentences = wording(verdict)
+    measure, rows, sentences = verdict.wording()
     body = table((), rows) + paragraphs(sentences) + paragraphs(notes, "note")
     return section(f"Verdict: {verdict.headline}", f"{measure}:", body)
 

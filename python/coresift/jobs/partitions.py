@@ -37,7 +37,13 @@ def first_round(
         y, seed = target.values[own], (request.seed + nth) % 2**32
         keep = max(int(quota), len(np.unique(y)) if target.n_classes else 1)
         ready = configured(selector, seed, keep=keep, task=target.task, n_jobs=1)
-        arguments = partition, table.feature_names, table.rows[own], y, ready
+        arguments = (
+            partition,
+            table.feature_names,
+            table.rows[own],
+            y if target.columns else None,
+            ready,
+        )
         jobs.append(Job(_select_within, arguments))
     chosen = []
     with open_workers(request.scheduler, request.jobs) as workers:
@@ -68,7 +74,11 @@ def _merged_size(rows: int, count: int, features: int) -> int:
 
 
 def _select_within(
-    partition: Partition, features: list[str], rows: Indices, y: np.ndarray, selector: Selector
+    partition: Partition,
+    features: list[str],
+    rows: Indices,
+    y: np.ndarray | None,
+    selector: Selector,
 ) -> Indices:
     if selector.get_params()["keep"] == len(rows):
         return np.arange(len(rows))

@@ -28,7 +28,8 @@ WEIGHT_COLUMN = "weight"
 class Plan(NamedTuple):
     request: Request
     table: Table
-    model: Model
+    model: Model | None
+    """None without a target."""
     selector: Selector
     """Set up, but not fitted."""
     size: int | None
@@ -41,34 +42,65 @@ class Plan(NamedTuple):
     @property
     def problem(self) -> Problem:
         """As the model sees it."""
-        return self.table.problem.given_as(self.model.form)
+        return self.table.problem.given_as(self.model.form if self.model else None)
+
+    @property
+    def required_model(self) -> Model:
+        if self.model is None:
+            raise ValueError("this needs a target")
+        return self.model
 
 
 def make_plan(source: Source, request: Request, say: Say) -> Plan:
-    own_model, method = load_own_model(request.model), load_selector(request.method)
+    own_model, method = (
+        load_own_model(request.model),
+        load_selector(request.method or request.method_name),
+    )
+    if request.no_target:
+        _check_without_target(method, request)
     table = read_table(
         source, request, task_of(own_model, request.task), say, isinstance(own_model, Pipeline)
     )
     facts = describe(table, request)
     say("\n".join(facts))
     said = len(facts)
+    method._check_target(table.problem.target)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)
     problem = table.problem
     candidates, held, why_no_verdict = _set_aside(problem, count, request)
     problem.inputs.typical_rows = candidates[:: 1 + len(candidates) // TYPICAL_ROWS]
     size = None if getattr(method, "keep", None) == "auto" else count or len(problem)
-    model = choose_model(request, own_model, [request.method_name], problem, size, calibrates=True)
-    facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
+    model = None
+    if not request.no_target:
+        model = choose_model(
+            request, own_model, [request.method_name], problem, size, calibrates=True
+        )
+        facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
     if request.max_time is not None and not hasattr(method, "max_time"):
         facts.append(f"Warning: --max-time has no effect on the method {request.method_name}.")
     if request.scheduler and not isinstance(source, Parts):
         facts.append("Warning: --scheduler has no effect on a single file.")
-    if table.weight_name and not model.learner.weight_parameter:
+    if table.weight_name and model and not model.learner.weight_parameter:
         facts.append(f"Warning: {model.name} takes no weights, so it is trained without them.")
     say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
     return Plan(request, table, model, selector, count, candidates, held, why_no_verdict, facts)
+
+
+def _check_without_target(method: Selector, request: Request) -> None:
+    if method.needs_target:
+        raise ValueError(
+            f"{request.method_name} needs a target; with --no-target, use summary, representatives "
+            "or random"
+        )
+    for option, value in [
+        ("model", request.model),
+        ("scoring", request.scoring),
+        ("positive", request.pos_label),
+    ]:
+        if value is not None:
+            raise ValueError(f"--{option} needs a target, so it cannot go with --no-target")
 
 
 def _with_size(method: Selector, table: Table, request: Request) -> tuple[Selector, int | None]:
@@ -87,7 +119,8 @@ def _with_size(method: Selector, table: Table, request: Request) -> tuple[Select
             raise ValueError(f"--{min(goal).replace('_', '-')} is only for --keep auto")
         return method, None if keep is None else count_kept(keep, table.problem)
     if not isinstance(method, AutoSelector):
-        raise ValueError(f"--keep auto needs the method auto, not {name}")
+        lack = "a target" if request.no_target else f"the method auto, not {name}"
+        raise ValueError(f"--keep auto needs {lack}")
     if is_in_parts:
         raise ValueError("--keep auto needs the table in one file; give --keep a size for parts")
     return method.set_params(keep="auto", **goal), None
@@ -135,6 +168,9 @@ def _set_aside(
     dropped = rows - (count or 1)
     if holdout == 0:
         reason = "--holdout is 0"
+    elif request.no_target:
+        # The kept rows are compared with the whole table.
+        return np.arange(rows), np.empty(0, np.intp), None
     elif size >= dropped:
         reason = f"keeping {count or 1:,} of {rows:,} rows leaves too few to hold out {size:,}"
     else:

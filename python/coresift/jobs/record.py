@@ -14,7 +14,9 @@ from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
 from coresift.judging.comparison import WHOLE, smallest_size
+from coresift.judging.likeness import ENERGY_DISTANCE
 from coresift.judging.verdict import Measurement, Verdict
+from coresift.learners.scoring import Metric
 from coresift.support.atomic import whole_or_nothing
 
 # Fields may be added within a version. Removing or changing one needs a new version.
@@ -34,7 +36,7 @@ def selection_record(run: Run) -> dict[str, Any]:
         if target.n_classes
         else ()
     )
-    sign = plan.model.learner.scorer.metric.sign
+    sign = _metric(plan.model).sign
     curve = (
         raced.curve_.to_dicts() if raced is not None and getattr(raced, "reference_", None) else []
     )
@@ -80,10 +82,15 @@ def write_json(record: dict[str, Any], path: Path) -> None:
         draft.write_text(json.dumps(record, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
 
 
+def _metric(model: Model | None) -> Metric:
+    return model.learner.scorer.metric if model else ENERGY_DISTANCE
+
+
 def _heading(
-    job: str, table: Table, model: Model, seed: int, command: str | None
+    job: str, table: Table, model: Model | None, seed: int, command: str | None
 ) -> dict[str, Any]:
-    metric, libraries = model.learner.scorer.metric, ("numpy", "scikit-learn", "polars")
+    names, target = table.target_names, table.problem.target
+    metric, libraries = _metric(model), ("numpy", "scikit-learn", "polars")
     return {
         "schema_version": SCHEMA_VERSION,
         "job": job,
@@ -97,11 +104,12 @@ def _heading(
         "input": {
             "name": table.source.name,
             "rows": len(table.problem),
-            "features": len(table.feature_names),
-            "target": table.target_name,
-            "task": table.problem.target.task,
+            "features": table.n_features,
+            "target": next(iter(names), None),
+            "targets": names,
+            "task": target.task if names else None,
         },
-        "model": model.name,
+        "model": model and model.name,
         "metric": {"name": metric.name, "higher_is_better": metric.sign > 0},
     }
 
@@ -130,6 +138,10 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
             dict(zip(("label", "reference", "kept"), own, strict=True)) for own in verdict.recalls
         ],
         "measured_earlier_selection": verdict.is_earlier,
+        "columns": [
+            dict(zip(("name", "kept", "random"), own, strict=True))
+            for own in getattr(verdict, "columns", ())
+        ],
     }
 
 

@@ -15,6 +15,7 @@ from coresift.learners.scoring import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target
+from coresift.problem.coordinates import coordinates
 from coresift.support.atomic import whole_or_nothing
 
 CURVE_SHARES = (0.25, 0.5, 2)
@@ -24,7 +25,14 @@ DOUBTFUL_ROWS, MOST_CLASSES = 15, 100
 def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
     stored, kept, reword = run.plan.table, run.choice.selection.rows, run.plan.request.reword
     problem, sections = stored.problem, [reword(verdict_markup(run.verdict, run.notes))]
-    if record["curve"] or run.verdict:
+    if columns := getattr(run.verdict, "columns", None):
+        worst = sorted(columns, key=lambda own: -own[1])[:MOST_CLASSES]
+        gaps = [(name, f"{own:.1%}", f"{random:.1%}") for name, own, random in worst]
+        caption = "The share of the rows by which each column's distribution is off the table's."
+        sections.append(
+            section("Each column", caption, table(("column", "kept rows", "random samples"), gaps))
+        )
+    if run.plan.model and (record["curve"] or run.verdict):
         sections.append(_curve_section(run, record))
     if record["race"]:
         scores = [
@@ -53,22 +61,29 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
             )
         )
     ax = draw_selection(
-        detached_axes(7, 4.5), lambda rows: problem.take(rows).features, len(problem), kept, "pca"
+        detached_axes(7, 4.5),
+        lambda rows: coordinates(problem.take(rows), 0),
+        len(problem),
+        kept,
+        "pca",
     )
     caption = (
         "The two directions in which the standardised features vary most. A large table is sampled."
     )
     sections.append(picture("Kept and dropped rows", caption, ax))
-    ax = draw_target(detached_axes(7, 3.5), problem.target, kept, stored.target_name)
-    sections.append(
-        picture("The target before and after", f"The distribution of {stored.target_name!r}.", ax)
-    )
-    if len(problem) > 1:
+    if len(stored.target_names) == 1:
+        ax = draw_target(
+            detached_axes(7, 3.5), problem.target, kept, name := stored.target_names[0]
+        )
+        sections.append(
+            picture("The target before and after", f"The distribution of {name!r}.", ax)
+        )
+    if len(stored.target_names) == 1 and len(problem) > 1:
         sections.append(_doubt_section(run))
     about = [
         ("command", record["command"] or "coresift.select, in Python"),
         ("seed", record["seed"]),
-        ("input", f"{len(problem):,} rows and {len(stored.feature_names):,} features"),
+        ("input", f"{len(problem):,} rows and {stored.n_features:,} features"),
         ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
     ]
     sections.append(section("This run", "", table((), about) + paragraphs(map(reword, run.facts))))
@@ -109,7 +124,7 @@ def _curve_section(run: Run, record: dict[str, Any]) -> str:
         pl.col("score").is_finite()
     )
     curve = curve.with_columns(keep="size", select_time=0.0, fit_time=0.0)
-    scorer = run.plan.model.learner.scorer
+    scorer = run.plan.required_model.learner.scorer
     ax = plot_comparison(curve, scoring=scorer.scoring, ax=detached_axes(7, 4))
     ax.set_ylabel(scorer.metric.label)
     return picture("Size against score", caption, ax)

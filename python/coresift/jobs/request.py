@@ -16,7 +16,8 @@ class Request:
     """The fields are the command line's options, which docs/command-line.md explains."""
 
     hints: Hints = field(default_factory=Hints)
-    target: str | None = None
+    target: Sequence[str] = ()
+    no_target: bool = False
     task: Task = "auto"
     ignore: Sequence[str] = ()
     group: str | None = None
@@ -38,15 +39,19 @@ class Request:
     reword: Callable[[str], str] = str
     """Puts a message, which names options, in the caller's own terms."""
 
-    method: Any = "auto"
+    method: Any = None
     keep: Any = None
     tolerance: float | None = None
     reference_size: int | None = None
     holdout: float | None = None
     weighted: bool = False
+    scale: bool = True
+    metric: str | None = None
     reselect: bool = True
     scheduler: str | None = None
 
     @property
     def method_name(self) -> str:
+        if self.method is None:
+            return "summary" if self.no_target else "auto"
         return self.method if isinstance(self.method, str) else type(self.method).__name__

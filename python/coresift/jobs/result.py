@@ -31,13 +31,14 @@ class Result:
         The kept rows with all their columns, in the table's own container. From a file they are a
         polars frame.
     target : array
-        Their target's values.
+        Their target's values, with a column for each of several. None without a target.
     positions : array
         Where they are in the table, ascending and from 0.
     weights : array or None
         The weights to train them with.
     verdict : Verdict or None
-        None if `notes` says why.
+        None if `notes` says why. Without a target its scores are negated energy distances to the
+        table, and its ``columns`` compare each column's distribution.
     selector : Selector or None
         The fitted method, with its `scores_` and `curve_`. Its positions are among the rows that it
         was offered.
@@ -48,7 +49,8 @@ class Result:
         self._run: Run | None = run
         kept, self.selector = run.choice
         self.positions, self.weights = run.positions, kept.weights
-        self.target, self.verdict = run.plan.problem.target.given[kept.rows], run.verdict
+        target, self.verdict = run.plan.problem.target, run.verdict
+        self.target = target.given[kept.rows] if target.columns else None
         reword = run.plan.request.reword
         self.notes, self._facts = list(map(reword, run.notes)), list(map(reword, run.facts))
         self._text = "\n".join(

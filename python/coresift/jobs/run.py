@@ -38,7 +38,7 @@ class Run:
     def test(self) -> HeldOutTest:
         plan = self.plan
         return HeldOutTest(
-            plan.model.learner,
+            plan.required_model.learner,
             plan.problem.take(plan.candidates),
             plan.problem.take(plan.held),
             plan.request.seed,
@@ -97,7 +97,7 @@ class Run:
         )
         stages[plan.problem.always_keep] = "always kept"
         scores = score_problem(
-            problem, None, plan.request.seed, plan.request.jobs, plan.model.learner.booster
+            problem, None, plan.request.seed, plan.request.jobs, plan.required_model.learner.booster
         )
         columns = {
             "position": plan.table.rows[rows],
@@ -109,5 +109,7 @@ class Run:
 
 
 def check_explainable(plan: Plan) -> None:
+    if plan.problem.target.columns != 1:
+        raise ValueError("explaining the rows needs exactly one target")
     if isinstance(plan.table.source, Parts):
         raise ValueError("explaining every row needs the table in one file, not in parts")

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 from coresift.files.parts import Parts
 from coresift.files.source import Source
@@ -13,8 +15,13 @@ from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
 from coresift.jobs.run import Run
 from coresift.judging.classes import class_counts, correction_advice, loss_warning, share_warning
+from coresift.judging.likeness import judge_likeness
+from coresift.judging.verdict import Verdict
+from coresift.problem.coordinates import coordinates
 from coresift.selectors.auto import AutoSelector
+from coresift.selectors.base import Selection
 from coresift.support.progress import progress_bar
+from coresift.support.threads import limited_libraries
 
 
 def select_rows(
@@ -28,7 +35,7 @@ def select_rows(
     plan = make_plan(source, request, say)
     check(plan)
     start = time.perf_counter()
-    with plan.model.blamed():
+    with plan.model.blamed() if plan.model else nullcontext():
         judged, choice = choose_and_reselect(plan)
     run = Run(
         plan, judged, choice, time.perf_counter() - start, plan.facts + _outcome(plan, choice)
@@ -62,7 +69,13 @@ def _judge(run: Run) -> None:
     if plan.why_no_verdict:
         run.notes.append(f"No verdict: {plan.why_no_verdict}.")
     elif len(run.choice.selection.rows) == len(plan.problem):
-        run.notes.append("No verdict: every row was kept, so train on everything.")
+        run.notes.append(
+            "No verdict: every row was kept, so train on everything."
+            if plan.model
+            else "No verdict: every row was kept."
+        )
+    elif plan.model is None:
+        run.verdict = _likeness(run)
     else:
         most = MOST_MERGED if isinstance(plan.table.source, Parts) else len(plan.problem)
         try:
@@ -76,6 +89,28 @@ def _judge(run: Run) -> None:
         except Exception as error:
             run.notes.append(f"No verdict: {plan.model.name} could not be scored: {error}")
     run.verdict_seconds = time.perf_counter() - start
+
+
+def _likeness(run: Run) -> Verdict:
+    plan, (kept, selector) = run.plan, run.choice
+    problem, request = plan.problem, plan.request
+    how: tuple[Any, Any] = (
+        getattr(selector, "scale", True),
+        getattr(selector, "metric", "euclidean"),
+    )
+    # Another seed, so that a sparse table is not judged in the projection that chose the rows.
+    points = coordinates(problem, request.seed + 1, *how, balances=False)
+    kept = Selection(kept.rows, kept.weights if plan.table.weight_name else None)
+    with limited_libraries():
+        return judge_likeness(
+            problem,
+            points,
+            kept,
+            plan.table.feature_names,
+            run.select_seconds,
+            request.seed,
+            request.jobs,
+        )
 
 
 def _cautions(run: Run) -> list[str]:

@@ -25,12 +25,18 @@ def describe(table: Table, request: Request) -> list[str]:
         if is_ready_made and request.model in NATIVE_BOOSTERS
         else MOST_LEVELS
     )
-    source, problem, target = table.source, table.problem, table.problem.target
+    source, problem = table.source, table.problem
+    aim = _describe_target(table, task_is_guessed)
+    if problem.inputs.is_sparse:
+        cells = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
+        return [f"Read {source.name}: {len(problem):,} rows and {cells}.", aim]
     is_sampled = isinstance(source, Parts)
     X = source.values(table.feature_names, table.rows[: PARTS_SAMPLE if is_sampled else None])
     text = [column for column in X if column.dtype in TEXT]
     dates = [column.name for column in X if column.dtype.is_temporal()]
-    kinds = f"{X.width - len(text) - len(dates):,} numeric" + f", {len(dates)} date" * bool(dates)
+    vectors = [column.name for column in X if column.dtype in (pl.List, pl.Array)]
+    kinds = f"{X.width - len(text) - len(dates) - len(vectors):,} numeric"
+    kinds += f", {len(dates)} date" * bool(dates) + f", {len(vectors)} vector" * bool(vectors)
     notes = source.form.notes + ["decimal commas"] * (source.form.decimal == ",")
     missing = sum(
         (column.fill_nan(None) if column.dtype.is_float() else column).null_count() for column in X
@@ -55,12 +61,18 @@ def describe(table: Table, request: Request) -> list[str]:
             f"Warning: {listed(numbered)} could be an identifier, and steers the selection as a "
             "number; --ignore leaves a column out."
         )
+    return [*facts, aim]
+
+
+def _describe_target(table: Table, task_is_guessed: bool) -> str:
+    names, target = table.target_names, table.problem.target
+    if not names:
+        return "No target: every feature's distribution is to be kept."
     kind = f"classification, {target.n_classes:,} classes" if target.n_classes else "regression"
-    return [
-        *facts,
-        f"Target {table.target_name!r}: {kind}"
-        + (" (--task changes this)." if task_is_guessed else "."),
-    ]
+    kind = "labels, each present or absent" if target.is_multilabel else kind
+    return f"Target{'s' * (len(names) > 1)} {listed(names)}: {kind}" + (
+        " (--task changes this)." if task_is_guessed else "."
+    )
 
 
 def _is_identifier(column: pl.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,8 +32,12 @@ class Table(NamedTuple):
     rows: Indices
     """Where those are in the source."""
     feature_names: list[str]
-    target_name: str
+    target_names: list[str]
     weight_name: str | None
+
+    @property
+    def n_features(self) -> int:
+        return len(self.feature_names) or self.problem.inputs.table.shape[1]
 
 
 class InputsInParts(Inputs):
@@ -83,29 +88,55 @@ def read_table(
     )
     weight = request.weight_column and _match(request.weight_column, names)
     others = {group, time, forced, weight, *(_find_column(name, names) for name in request.ignore)}
-    last_free = next((name for name in reversed(names) if name not in others), names[-1])
-    target = _find_column(request.target or source.form.target or last_free, names)
-    features = [name for name in names if name != target and name not in others]
-    if not features:
-        raise ValueError(f"no feature columns are left beside the target {target!r}")
-    y = _column(source, target)
-    rows = _rows_with_target(y, request.drop_missing_target, say)
+    targets = _target_names(source, request, others)
+    features = [name for name in names if name not in targets and name not in others]
+    matrix = getattr(source, "matrix", None)
+    # Beside a sparse matrix, the other columns only play their roles.
+    features = features if matrix is None else []
+    if not features and matrix is None:
+        raise ValueError(
+            f"no feature columns are left beside the target {listed(targets)}"
+            if targets
+            else "no feature columns are left"
+        )
+    ys = [_column(source, name) for name in targets]
+    rows = (
+        np.arange(len(source.values(features[:1])) if matrix is None else matrix.shape[0])
+        if not ys
+        else reduce(
+            np.intersect1d, (_rows_with_target(y, request.drop_missing_target, say) for y in ys)
+        )
+    )
     inputs: Inputs
-    if isinstance(source, Parts):
+    if matrix is not None:
+        (inputs := Inputs(matrix if len(rows) == matrix.shape[0] else matrix[rows])).check()
+    elif isinstance(source, Parts):
         inputs = InputsInParts(lambda own: source.values(features, rows[own]))
     elif as_given and isinstance(source, TableInMemory):
         (inputs := Inputs(source.as_given(features, rows))).check()
     else:
         (inputs := Inputs(source.values(features, rows))).check()
     problem = Problem(
-        _read_target(y[rows], task),
+        _read_targets([y[rows] for y in ys], len(rows), task),
         _read_flags(_column(source, forced)[rows]) if forced else np.zeros(len(rows), bool),
         _read_weights(_column(source, weight)[rows]) if weight else None,
         _ranks(_column(source, group)[rows]) if group else None,
         _read_times(_column(source, time)[rows]) if time else None,
         inputs,
+        is_one_vector=not request.scale,
     )
-    return Table(source, problem, rows, features, target, weight or request.weight_column)
+    return Table(source, problem, rows, features, targets, weight or request.weight_column)
+
+
+def _target_names(source: Source, request: Request, taken: set[str | None]) -> list[str]:
+    names = source.schema.names()
+    if request.no_target:
+        if request.target:
+            raise ValueError("--target and --no-target exclude each other")
+        return []
+    last_free = next((name for name in reversed(names) if name not in taken), names[-1])
+    wanted = request.target or [source.form.target or last_free]
+    return list(dict.fromkeys(_find_column(name, names) for name in wanted))
 
 
 def _find_column(wanted: str, names: Sequence[str]) -> str:
@@ -167,6 +198,12 @@ def _read_times(column: pl.Series) -> Indices:
             f"--time {column.name!r} must hold dates or numbers, but has {column[0]!r}"
         )
     return _ranks(column)
+
+
+def _read_targets(ys: list[pl.Series], rows: int, task: Task) -> Target:
+    if len(ys) == 1:
+        return _read_target(ys[0], task)
+    return read_target(pl.DataFrame(ys) if ys else None, rows, task)
 
 
 def _read_target(y: pl.Series, task: Task) -> Target:

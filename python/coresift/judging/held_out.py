@@ -54,7 +54,7 @@ class HeldOutTest(NamedTuple):
         select_seconds: float,
         most_rows: int,
         progress: Progress,
-    ) -> tuple[Verdict, Correction]:
+    ) -> tuple[Verdict, Correction | None]:
         """At the price of about three fits on all rows. No fit is on more than `most_rows`."""
         size, rows, scorer = len(selection.rows), len(self.candidates), self.learner.scorer
         repeats = int(np.clip(SAMPLED_PASSES * rows // size, LEAST_SAMPLES, MOST_SAMPLES))
@@ -111,6 +111,8 @@ class HeldOutTest(NamedTuple):
             select_seconds=select_seconds,
             recalls=self._fallen_recalls(reference.outputs, assessment.outputs) if larger else [],
         )
+        if self.test.target.columns > 1:
+            return verdict, None
         with self.learner.running():
             outputs = model_outputs(assessment.outputs, self.test.given, self.test.target.classes)
         return verdict, Correction.fit(outputs, self.test.target, self.test.weights)

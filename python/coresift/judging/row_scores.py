@@ -71,6 +71,8 @@ def score_problem(
     problem: Problem, estimator: Any, seed: int, n_jobs: int | None, booster: Booster = QUICK
 ) -> pl.DataFrame:
     target = (problem := problem.without_empty_classes()).target
+    if target.columns != 1:
+        raise ValueError(f"scoring rows needs one target, but there are {target.columns}")
     if len(problem) < 2:
         raise ValueError("scoring rows needs at least 2 of them, but the table has 1 sample")
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,6 +20,7 @@ HEADLINES = {
     "worse": "the kept rows did not beat a random sample: they are worse",
 }
 MOST_SHOWN_CLASSES = 5
+Wording: TypeAlias = tuple[str, list[tuple[str, str, str]], list[str]]
 
 
 @top_level
@@ -132,14 +133,17 @@ class Verdict:
     def headline(self) -> str:
         return HEADLINES[self.outcome]
 
+    def wording(self) -> Wording:
+        """What was measured, each score with its name and interval, and what follows them."""
+        return _wording(self)
+
     def __str__(self) -> str:
-        measure, rows, sentences = wording(self)
+        measure, rows, sentences = self.wording()
         lines = [f"  {name:<36}{score:<20}{interval}".rstrip() for name, score, interval in rows]
         return "\n".join([f"Verdict: {self.headline}.", f"  {measure}:", *lines, *sentences])
 
 
-def wording(verdict: Verdict) -> tuple[str, list[tuple[str, str, str]], list[str]]:
-    """What was measured, each score with its name and interval, and the sentences after them."""
+def _wording(verdict: Verdict) -> Wording:
     metric, kept, reference = Metric(verdict.metric, verdict.sign), verdict.kept, verdict.reference
 
     def row(name: str, own: Measurement, spread: str = "") -> tuple[str, str, str]:
@@ -163,18 +167,12 @@ def wording(verdict: Verdict) -> tuple[str, list[tuple[str, str, str]], list[str
     ]
     sentences = []
     if verdict.outcome == "better" and verdict.larger:
-        is_capped = verdict.worth == reference.size
-        worth = (
-            f"at least {verdict.worth:,}"
-            if is_capped
-            else f"about {float(f'{verdict.worth:.2g}'):,.0f}"
-        )
-        sentences.append(f"These {kept.size:,} rows are worth {worth} random ones.")
-    times = f"Selecting took {_seconds(verdict.select_seconds)}. "
-    times += f"One fit takes {_seconds(kept.fit_seconds)} on the kept rows"
+        sentences.append(show_worth(kept.size, verdict.worth, verdict.worth == reference.size))
+    times = f"Selecting took {show_seconds(verdict.select_seconds)}. "
+    times += f"One fit takes {show_seconds(kept.fit_seconds)} on the kept rows"
     sentences.append(
         times
-        + (f", and {_seconds(reference.fit_seconds)} on {largest}." if verdict.larger else ".")
+        + (f", and {show_seconds(reference.fit_seconds)} on {largest}." if verdict.larger else ".")
     )
     if verdict.recalls:
         fallen = (
@@ -197,5 +195,10 @@ def wording(verdict: Verdict) -> tuple[str, list[tuple[str, str, str]], list[str
     return f"{metric.label} of {verdict.model} on {verdict.held_out:,} unseen rows", rows, sentences
 
 
-def _seconds(seconds: float) -> str:
+def show_worth(size: int, worth: int, is_capped: bool) -> str:
+    amount = f"at least {worth:,}" if is_capped else f"about {float(f'{worth:.2g}'):,.0f}"
+    return f"These {size:,} rows are worth {amount} random ones."
+
+
+def show_seconds(seconds: float) -> str:
     return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:.2g} s"

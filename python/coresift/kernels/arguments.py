@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coresift.support.memory import check_memory
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
 Codes: TypeAlias = NDArray[np.uint32]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

@@ -24,6 +24,8 @@ class Booster(NamedTuple):
     """The user's own, as their learner's kind names it."""
     is_thorough: bool = False
     """Whether it takes smaller steps, and more of them."""
+    linear: Any = None
+    """The user's estimator if it is linear. It teaches where a table is too wide for trees."""
 
     @property
     def slowing(self) -> int:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.outputs import class_positions, class_scores
+from coresift.learners.outputs import as_predictions, class_positions, class_scores
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class, stratified_order
 from coresift.problem.target import Target
@@ -64,7 +64,7 @@ def model_outputs(model: Any, X: Any, classes: np.ndarray) -> Floats:
     return (
         class_scores(model, X, classes)
         if len(classes)
-        else np.ravel(model.predict(X)).astype(float)
+        else as_predictions(model.predict(X)).astype(float)
     )
 
 

@@ -162,14 +162,14 @@ def fit_copy(
     If it fails, and a class is too small for its own splits, that class's rows are repeated.
     """
     model = clone(estimator, safe=False)
-    if kind_of(estimator).needs_codes and is_classifier(estimator):
+    if kind_of(estimator).needs_codes and is_classifier(estimator) and np.ndim(y) == 1:
         classes = np.unique(y)
         if classes.dtype.kind not in "iuf" or not np.array_equal(classes, np.arange(len(classes))):
             model = LabelCoder(estimator)
     try:
         model.fit(X, y, **params)
     except ValueError:
-        if not may_repeat or task_of(estimator, "auto") != "classification":
+        if not may_repeat or task_of(estimator, "auto") != "classification" or np.ndim(y) > 1:
             raise
         _, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
         repeats = -(-rows_per_class(estimator, len(labels)) // sizes[labels])

@@ -16,7 +16,7 @@ from coresift.learners.estimators import (
     weight_parameter,
 )
 from coresift.learners.kinds import kind_of
-from coresift.learners.outputs import Recorded, class_positions
+from coresift.learners.outputs import Recorded, as_predictions, class_positions
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.target import Target
@@ -76,11 +76,15 @@ class Learner:
         calibrates: bool = False,
     ) -> None:
         refuse_precomputed(estimator)
+        if not target.columns:
+            raise ValueError("an estimator requires y to be passed, but the target y is None")
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
         self.weight_parameter = weight_parameter(self.estimator)
-        self.booster = Booster(self.kind.library)
+        self.booster = Booster(
+            self.kind.library, linear=self.estimator if self.kind.name == "linear" else None
+        )
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 
@@ -95,7 +99,7 @@ class Learner:
     def predict(self, model: Any, problem: Problem) -> Floats:
         """Numbers, or positions among the classes, like the target's `values`."""
         with self.running(len(problem)):
-            predicted = np.ravel(model.predict(problem.given))
+            predicted = as_predictions(model.predict(problem.given))
         return np.asarray(
             class_positions(self._classes, predicted) if len(self._classes) else predicted, float
         )

@@ -11,13 +11,16 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
+from sklearn.utils import get_tags
 
 from coresift.problem import Problem
-from coresift.problem.features import CategoryCoder
+from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
+from coresift.problem.inputs import Form
 from coresift.support.extras import require
 from coresift.symbolic.gsgp import GSGPRegressor
 
@@ -28,6 +31,8 @@ LARGE_ROWS = 12_000
 # Early stopping would split the kept rows again, which fails on a class of one row.
 BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
 NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
+# The others are fitted once for each target.
+SEVERAL_TARGET_MODELS = ("ridge", "knn", "forest", "xgboost")
 
 
 def _scaled(estimator: Any) -> Any:
@@ -60,7 +65,7 @@ def _lightgbm(kind: str, categorical: list[int], columns: int) -> Any:
 
 def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
     types = ["c" if column in categorical else "q" for column in range(columns)]
-    native = {"feature_types": types, "enable_categorical": True}
+    native = {"feature_types": types, "enable_categorical": True} if columns else {}
     return getattr(require("xgboost", "xgboost"), f"XGB{kind}")(**NATIVE_BOOSTING, **native)
 
 
@@ -68,15 +73,38 @@ def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
 NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost}
 
 
-def make_native_booster(name: str, task: str, coder: CategoryCoder) -> Any:
-    kind = "Classifier" if task == "classification" else "Regressor"
-    return NATIVE_BOOSTERS[name](kind, coder.categorical, coder.n_features_in_)
+def ready_model(name: str, problem: Problem, form: Form = TableEncoder) -> tuple[Any, Form]:
+    """The model, and how it sees the table: through `form`, unless it has a better way."""
+    task = problem.target.task
+    if name in NATIVE_BOOSTERS:
+        kind = "Classifier" if task == "classification" else "Regressor"
+        if problem.is_wide_sparse:
+            model, form = NATIVE_BOOSTERS[name](kind, [], 0), SparseEncoder
+        else:
+            coder, form = problem.inputs.encoder(CategoryCoder), CategoryCoder
+            columns = len(coder.means_) + len(coder.levels_)
+            model = NATIVE_BOOSTERS[name](kind, coder.categorical, columns)
+    else:
+        model = make_model(name, task)
+        is_scaled = isinstance(model, Pipeline)
+        if (
+            problem.is_wide_sparse
+            and get_tags(own := model[-1] if is_scaled else model).input_tags.sparse
+        ):
+            model, form = own, SparseEncoder
+        elif is_scaled and (problem.is_one_vector or problem.vectors == [slice(0, problem.width)]):
+            model, form = model[-1], TableEncoder
+    if problem.target.columns > 1 and name not in SEVERAL_TARGET_MODELS:
+        model = (MultiOutputClassifier if task == "classification" else MultiOutputRegressor)(model)
+    return model, form
 
 
 def default_model(problem: Problem, count: int | None) -> str:
     """For keeping `count` rows, or a number that is yet to be found."""
+    if problem.is_mostly_vectors:
+        return "ridge"
     count = len(problem) // 10 if count is None else count
-    outputs = problem.target.n_classes if problem.target.n_classes > 2 else 1
+    outputs = problem.target.n_classes if problem.target.n_classes > 2 else problem.target.columns
     is_narrow = outputs * problem.width <= MOST_BOOSTED_HISTOGRAMS
     return (
         "boosting"

@@ -29,6 +29,12 @@ def class_positions(classes: np.ndarray, labels: Any) -> Indices:
         raise ValueError(f"the model predicted {error}, which is not a class") from None
 
 
+def as_predictions(predicted: Any) -> np.ndarray:
+    """1-D, unless there are several targets."""
+    values = predicted.toarray() if hasattr(predicted, "toarray") else np.asarray(predicted)
+    return values.ravel() if values.size == len(values) else values
+
+
 def class_chances(model: Any, X: Any, classes: np.ndarray) -> Floats:
     """A column for each of `classes`, of zeros where the model never saw one."""
     own = class_positions(classes, model.classes_)

@@ -46,7 +46,7 @@ SHORT_NAMES = {
 
 
 def default_scoring(target: Target) -> str:
-    return "f1_weighted" if target.n_classes else "neg_root_mean_squared_error"
+    return "f1_weighted" if target.task == "classification" else "neg_root_mean_squared_error"
 
 
 def has_rare_class(target: Target) -> bool:
@@ -67,7 +67,10 @@ class Scorer:
         if scoring is None and calibrates and has_rare_class(target):
             scoring = "neg_log_loss"
         self.is_calibrated = (
-            calibrates and isinstance(scoring, str) and scoring in PROBABILITY_METRICS
+            calibrates
+            and target.columns == 1
+            and isinstance(scoring, str)
+            and scoring in PROBABILITY_METRICS
         )
         self.scoring = default_scoring(target) if scoring is None else scoring
         if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
@@ -79,7 +82,11 @@ class Scorer:
         self.positive = positive_class(target, pos_label)
         # What the scorer is told that each class is called. The positive one is 1.
         self._names = np.arange(target.n_classes)[:: -1 if self.positive == 0 else 1]
-        self._takes_all = isinstance(self.scoring, str) and self.scoring in TAKE_ALL_CLASSES
+        self._takes_all = (
+            target.columns == 1
+            and isinstance(self.scoring, str)
+            and self.scoring in TAKE_ALL_CLASSES
+        )
         if self._takes_all:
             labels = np.arange(target.n_classes)
             self._score = TAKE_ALL_CLASSES[scoring](response_method="predict_proba", labels=labels)

@@ -28,7 +28,8 @@ class Student(NamedTuple):
 
 def make_student(learner: Learner, problem: Problem, seed: int) -> Student:
     estimator = cheap_copy(learner.estimator)
-    if learner.kind.name in PROJECTED_KINDS and problem.width > 2 * COMPONENTS:
+    is_projected = learner.kind.name in PROJECTED_KINDS and not problem.is_wide_sparse
+    if is_projected and problem.width > 2 * COMPONENTS:
         points = _project(estimator, learner, problem, seed)
         estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         problem = problem.with_inputs(points)

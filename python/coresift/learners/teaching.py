@@ -1,10 +1,12 @@
 """What a model of all rows makes of each row: a number, or a chance for each class."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.linear_model import Ridge, RidgeClassifier
 
 from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.learners.boosters import QUICK, Booster, Part
@@ -12,9 +14,11 @@ from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.estimators import task_of
 from coresift.learners.learner import Learner
 from coresift.learners.outputs import LEAST_COUNTED_CHANCE, class_positions
+from coresift.learners.student import cheap_copy
 from coresift.problem import Problem
 from coresift.problem.containers import as_array
-from coresift.problem.features import CategoryCoder
+from coresift.problem.coordinates import coordinates
+from coresift.problem.features import CategoryCoder, SparseEncoder
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import essentials_first, rows_for_missing_classes, stratified_order
 from coresift.problem.target import Target
@@ -27,6 +31,8 @@ from coresift.support.threads import in_threads, limited_libraries
 OWN_SHARE = 0.4
 STOPPING_ROWS, MOST_TRAINING_ROWS = 4000, 200_000
 THOROUGH_FOLDS, SCORING_FOLDS = 4, 5
+# With more classes times features than this, a user's linear model teaches in the booster's place.
+MOST_HISTOGRAMS = 10_000
 # Under a time limit, teaching may take this share of it.
 TEACHING_TIME_SHARE, TIMED_ROWS = 0.5, 2000
 
@@ -48,6 +54,13 @@ def teach(
         return _read_predictions(teacher, target)
     if target.n_classes == 1:
         return np.ones((len(problem), 1))
+    if teacher is None:
+        problem, teacher = _linear_teacher(problem, booster)
+    if teacher is None and target.columns > 1:
+        parts = (
+            replace(problem, target=Target(own, own, target.classes)) for own in target.values.T
+        )
+        return np.column_stack([teach(own, None, seed, n_jobs, rows, booster) for own in parts])
     rows = np.arange(len(problem)) if rows is None else rows
     pairs = _folds(target, rows, THOROUGH_FOLDS if booster.is_thorough else 2, seed)
     outputs = _outputs_of(problem, teacher, pairs, booster, seed, n_jobs)
@@ -82,11 +95,31 @@ def out_of_fold(
     """
     if problem.target.n_classes == 1:
         return np.zeros((len(problem), 1))
+    if teacher is None:
+        problem, teacher = _linear_teacher(problem, booster)
     pairs = _folds(problem.target, np.arange(len(problem)), SCORING_FOLDS, seed, is_trusted)
     outputs = np.concatenate(
         _outputs_of(problem, teacher, pairs, booster, seed, n_jobs, only_others=True)
     )
     return outputs[np.argsort(np.concatenate([fold for _, fold in pairs]))]
+
+
+def _linear_teacher(problem: Problem, booster: Booster) -> tuple[Problem, Any]:
+    """Where trees would be slow and weak, a linear teacher, after the table as it sees it."""
+    target = problem.target
+    is_wide = problem.is_mostly_vectors or target.n_classes * problem.width > MOST_HISTOGRAMS
+    if is_wide and booster.linear is not None and not target.is_multilabel:
+        return problem, cheap_copy(booster.linear)
+    if not problem.is_mostly_vectors:
+        return problem, None
+    if problem.is_wide_sparse:
+        problem = problem.given_as(SparseEncoder)
+        penalty = (problem.given.data**2).sum() / len(problem) or 1.0
+    else:
+        problem, penalty = problem.with_inputs(coordinates(problem, 0)), 1.0
+    # Labels are taught as numbers from 0 to 1.
+    problem = replace(problem, target=replace(target, is_multilabel=False))
+    return problem, (RidgeClassifier if target.n_classes else Ridge)(float(penalty), tol=1e-2)
 
 
 def _outputs_of(
@@ -145,7 +178,7 @@ def _folds(
     """The rows to train on and the others, alike in their targets. Each trains on every class."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(rows)
-    rows = rows[np.argsort(target.values[rows], kind="stable")]
+    rows = rows[np.lexsort(target.values[rows].reshape(len(rows), -1).T)]
     folds, pairs = [rng.permutation(rows[nth::count]) for nth in range(min(count, len(rows)))], []
     for nth in reversed(range(len(folds))):
         others = np.concatenate([*folds[:nth], *folds[nth + 1 :], rows[:0]])
@@ -194,11 +227,12 @@ def _read_predictions(predictions: Any, target: Target) -> Floats:
         return chances / chances.sum(axis=1, keepdims=True)
     values = as_floats("teacher", given).reshape(len(given), -1)
     values = np.hstack([1 - values, values]) if classes == 2 and values.shape[1] == 1 else values
-    if values.shape[1] != max(classes, 1):
+    if values.shape[1] != (classes or target.columns):
         wanted = f"a chance for each of the {classes} classes" if classes else "one number"
+        wanted += " for each target" * (target.columns > 1)
         raise ValueError(f"teacher must hold {wanted} for each row, but has shape {given.shape}")
     if not np.isfinite(values).all() or (classes and not ((values >= 0) & (values <= 1)).all()):
         raise ValueError(
             "teacher must hold " + ("chances from 0 to 1" if classes else "finite numbers")
         )
-    return values if classes else values[:, 0]
+    return values if classes or target.columns > 1 else values[:, 0]

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Indices, Singles
 from coresift.plots.axes import axes_or_new, literal
+from coresift.problem import Problem
 from coresift.problem.containers import as_table, take_rows
-from coresift.problem.features import TableEncoder
-from coresift.problem.inputs import Inputs
-from coresift.problem.scaling import balance
+from coresift.problem.coordinates import coordinates
 from coresift.problem.target import Target, Task, read_target
 from coresift.selectors.embedding import embed
 
@@ -37,18 +36,22 @@ def plot_selection(
     ax, X = axes_or_new(ax), as_table(X)
     kept = _positions(kept, X.shape[0])
     return draw_selection(
-        ax, lambda rows: Inputs(take_rows(X, rows)).read(TableEncoder), X.shape[0], kept, embedding
+        ax,
+        lambda rows: coordinates(Problem.of(take_rows(X, rows), None), 0),
+        X.shape[0],
+        kept,
+        embedding,
     )
 
 
 def draw_selection(
-    ax: "Axes", features: Callable[[Indices], Floats], rows: int, kept: Indices, embedding: Any
+    ax: "Axes", features: Callable[[Indices], Singles], rows: int, kept: Indices, embedding: Any
 ) -> "Axes":
     rng = np.random.default_rng(0)
     dropped, kept = (
         rng.permutation(own)[:MOST_POINTS] for own in (np.delete(np.arange(rows), kept), kept)
     )
-    points = embed(balance(features(np.append(dropped, kept))), embedding, 0)
+    points = embed(features(np.append(dropped, kept)).astype(np.float64), embedding, 0)
     # A lone feature is spread upwards at random.
     across, up = points[:, 0], points[:, 1] if points.shape[1] > 1 else rng.random(len(points))
     for part, size, colour, label in [
@@ -74,6 +77,8 @@ def plot_target(y: Any, kept: Any, *, task: Task = "auto", ax: "Axes | None" = N
         By default a new figure's.
     """
     target = read_target(y, len(y), getattr(kept, "task_", task))
+    if target.columns != 1:
+        raise ValueError(f"plot_target draws one target, but y has {target.columns}")
     return draw_target(axes_or_new(ax), target, _positions(kept, len(y)), getattr(y, "name", None))
 
 

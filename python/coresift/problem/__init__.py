@@ -1,17 +1,24 @@
 """The checked training set that selectors and learners work on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats, Indices, check_length
+from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.problem.containers import as_array, as_table, as_text
-from coresift.problem.features import CategoryCoder, TableEncoder
+from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
 from coresift.problem.inputs import Form, Inputs
 from coresift.problem.strata import essentials_first, least_size
 from coresift.problem.target import Target, Task, read_target, read_weights
+
+# A stored cell of a sparse matrix costs a model about as much as this many dense ones.
+SPARSE_CELL_COST = 4
+# Our own trees see a sparse matrix of at most this many columns as a dense one.
+MOST_DENSE_COLUMNS = 256
+LEAST_EMBEDDING = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +30,11 @@ class Problem:
     given
         The features in the user's container.
     features : array of shape (rows, columns)
-        The features as finite numbers, encoded on first use. It must not be written to.
+        The features as finite numbers, encoded on first use. It must not be written to. A sparse
+        matrix becomes dense here.
     target : Target
-        ``values`` holds the numbers, or the classes' positions in ``classes``.
+        ``values`` holds the numbers, or the classes' positions in ``classes``. With several
+        targets it has a column for each, and without a target it has none.
     weights : array or None
     groups, times : array or None
         Whole numbers from 0. Times are ranks, the oldest first.
@@ -44,6 +53,8 @@ class Problem:
     _rows: Indices | None = None
     """Positions in `inputs`, or None for all of them."""
     _form: Form = None
+    is_one_vector: bool = False
+    """Whether the user said that the columns must not be scaled one by one."""
 
     @classmethod
     def of(
@@ -71,7 +82,16 @@ class Problem:
 
     @cached_property
     def features(self) -> Floats:
-        return self.read(TableEncoder)
+        return as_floats("X", self.read(TableEncoder))
+
+    @property
+    def sparse_features(self) -> Any:
+        """Of a sparse table, the columns in use."""
+        return self.read(SparseEncoder)
+
+    def numbers(self) -> np.ndarray:
+        """`features`, but float32 stays float32."""
+        return self.inputs.numbers(self._rows)
 
     @property
     def is_plain(self) -> bool:
@@ -79,9 +99,28 @@ class Problem:
         return self._form not in (None, CategoryCoder) or self.inputs.is_plain
 
     @property
+    def vectors(self) -> Sequence[slice]:
+        """The runs of columns in `features` that are each one vector."""
+        return [slice(None)] if self.is_one_vector else self.inputs.vectors
+
+    @property
+    def is_wide_sparse(self) -> bool:
+        return self.inputs.is_sparse and self.inputs.table.shape[1] > MOST_DENSE_COLUMNS
+
+    @property
+    def is_mostly_vectors(self) -> bool:
+        """Such tables suit linear models and plain distances, rather than trees."""
+        entries = sum(own.stop - own.start for own in self.inputs.vectors)
+        return self.is_wide_sparse or self.is_one_vector or entries >= LEAST_EMBEDDING
+
+    @property
     def width(self) -> int:
-        """The number of columns in `given`."""
-        return self.take(np.arange(1)).given.shape[1]
+        """The columns in `given`, with each entry of a vector. Sparse ones count by their cells."""
+        if self.is_wide_sparse:
+            matrix = self.inputs.matrix
+            return min(matrix.shape[1], 1 + SPARSE_CELL_COST * matrix.nnz // matrix.shape[0])
+        entries = sum(own.stop - own.start - 1 for own in self.inputs.vectors if self._form is None)
+        return self.take(np.arange(1)).given.shape[1] + entries
 
     def read(self, form: Form) -> Any:
         """The features through an encoder, without keeping a copy of them here."""

@@ -9,7 +9,8 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from coresift.kernels.arguments import Floats, Indices, as_floats, check_table_shape, unmasked
+from coresift.kernels.arguments import Indices, as_floats, check_table_shape, unmasked
+from coresift.problem.vectors import CellError, is_missing, read_vectors
 
 EPOCH = datetime.date(1970, 1, 1)
 
@@ -22,12 +23,8 @@ class Text(NamedTuple):
     """None stands for a missing cell."""
 
 
-# A missing number is NaN.
-Column: TypeAlias = Floats | Text
-
-
-class CellError(TypeError, ValueError):
-    """A `ValueError` like all bad input, and the `TypeError` that scikit-learn expects here."""
+# A missing number is NaN. A column of vectors is 2-D, and stays float32 if it came so.
+Column: TypeAlias = np.ndarray | Text
 
 
 def as_table(X: Any) -> Any:
@@ -78,8 +75,10 @@ def column_names(X: Any) -> list[str]:
     return [repr(name) for name in (range(X.shape[1]) if frame is None else frame.columns)]
 
 
-def read_numbers(X: Any) -> Floats | None:
-    """The whole table at once, if it is an array of numbers."""
+def read_numbers(X: Any) -> np.ndarray | None:
+    """The whole table at once, if it is an array of numbers. float32 is not copied."""
+    if type(X) is np.ndarray and X.dtype == np.float32:
+        return X
     is_numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc")
     return as_floats("X", X) if is_numeric else None
 
@@ -111,13 +110,15 @@ def read_column(column: nw.Series[Any] | np.ndarray, name: str) -> Column:
         return read_column(column.to_numpy(), name)
     if column.dtype in (nw.Categorical, nw.Enum):
         return as_text(column.to_list())
+    if column.dtype in (nw.List, nw.Array):
+        return read_vectors(column.to_numpy(), name)
     return _read_cells(column.to_list(), name)
 
 
 def as_text(cells: Any) -> Text:
     cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     if not set(map(type, cells)) <= {str, type(None)}:
-        cells = [None if _is_missing(cell) else str(cell) for cell in cells]
+        cells = [None if is_missing(cell) else str(cell) for cell in cells]
     code_of = {level: code for code, level in enumerate(dict.fromkeys(cells))}
     return Text(np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)), list(code_of))
 
@@ -131,14 +132,16 @@ def find_missing(column: Column) -> np.ndarray:
 def _read_cells(cells: Any, name: str) -> Column:
     cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     kinds = set(map(type, cells))
+    if kinds & {list, tuple, np.ndarray}:
+        return read_vectors(cells, name)
     for kind in kinds:
         if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
             raise CellError(
                 f"column {name} holds a {kind.__name__}, but each cell of the argument must be "
-                "a string, a number or a date"
+                "a string, a number, a date or a vector of numbers"
             )
     if str not in kinds:
-        numbers = [np.nan if _is_missing(cell) else _as_number(cell) for cell in cells]
+        numbers = [np.nan if is_missing(cell) else _as_number(cell) for cell in cells]
         if not any(number is None for number in numbers):
             return as_floats("X", numbers)
     return as_text(cells)
@@ -165,8 +168,3 @@ def _as_number(cell: Any) -> Any:
         ends = [end for end in map(_as_number, (cell.left, cell.right)) if np.isfinite(end)]
         return np.mean(ends or np.nan)
     return None
-
-
-def _is_missing(cell: Any) -> bool:
-    # pandas' NA has no truth value, and its NaT, like NaN, differs from itself.
-    return cell is None or type(cell).__name__ == "NAType" or cell != cell

@@ -1,12 +1,13 @@
 """Any table as finite numbers, for the selection's own use."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import validate_data
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Floats, Indices, as_floats
 from coresift.problem.containers import (
     Text,
     as_table,
@@ -31,8 +32,10 @@ WORKING_COPIES = 2
 class Cells(NamedTuple):
     """A table, read: its numeric columns as a matrix, and its text columns by position."""
 
-    numbers: Floats
+    numbers: np.ndarray
     texts: dict[int, Text]
+    vectors: Sequence[slice] = ()
+    """The runs of `numbers`' columns that came as one column of vectors."""
 
 
 @top_level
@@ -41,6 +44,7 @@ class TableEncoder(TransformerMixin, StoredEstimator):
 
     The numeric columns come first, in their order. A missing text cell is a level of its own. A
     column with more than `MOST_LEVELS` levels keeps the most frequent of those that repeat.
+    The result is float64, except that a table with float32 vectors may stay float32.
     """
 
     most_levels: ClassVar[int] = MOST_LEVELS
@@ -64,14 +68,20 @@ class TableEncoder(TransformerMixin, StoredEstimator):
         return self
 
     def encode(self, cells: Cells) -> Floats:
+        numbers = cells.numbers if cells.vectors else as_floats("X", cells.numbers)
+        return self.fill(cells._replace(numbers=numbers))
+
+    def fill(self, cells: Cells) -> np.ndarray:
+        """The encoding, in the cells' own precision."""
         numbers = cells.numbers
+        if numbers.shape[1] != len(self.means_):
+            raise ValueError("the vectors' length differs from the one that was fitted")
         if (missing := np.isnan(numbers)).any():
-            numbers = np.where(missing, self.means_, numbers)
+            numbers = np.where(missing, self.means_.astype(numbers.dtype), numbers)
         width = numbers.shape[1] + sum(map(len, self.levels_.values()))
         what = f"{len(numbers):,} rows of {width:,} numbers and indicators"
-        check_memory(
-            WORKING_COPIES * 8 * len(numbers) * width, what, "select within parts of the table"
-        )
+        needed = WORKING_COPIES * numbers.itemsize * len(numbers) * width
+        check_memory(needed, what, "select within parts of the table")
         indicators = [
             self._codes(cells, position)[:, None] == np.arange(len(levels))
             for position, levels in self.levels_.items()
@@ -101,7 +111,7 @@ class CategoryCoder(TableEncoder):
 
     def encode(self, cells: Cells) -> Floats:
         codes = [self._codes(cells, position) for position in self.levels_]
-        columns = [np.where(own < 0, np.nan, own) for own in codes]
+        columns = [np.where(own < 0, np.nan, own).astype(cells.numbers.dtype) for own in codes]
         return np.column_stack([cells.numbers, *columns]) if codes else cells.numbers
 
 
@@ -110,6 +120,10 @@ class BalancedEncoder(TableEncoder):
 
     def encode(self, cells: Cells) -> Floats:
         return balance(super().encode(cells))
+
+
+class SparseEncoder(TableEncoder):
+    """Names the form in which our own models see a sparse matrix: `Inputs.matrix`."""
 
 
 def check_sparse(X: Any) -> None:
@@ -125,7 +139,7 @@ def _infinite_value(column: object, row: int) -> ValueError:
 def read_cells(X: Any, text_columns: list[int] | None = None) -> Cells:
     """Refuses infinite values. Without `text_columns`, each column's content decides."""
     texts: dict[int, Text] = {}
-    numbers = None if text_columns else read_numbers(X)
+    numbers, widths = None if text_columns else read_numbers(X), list[int]()
     if numbers is None:
         numeric: list[Any] = []
         for position, column in enumerate(read_columns(X)):
@@ -138,12 +152,34 @@ def read_cells(X: Any, text_columns: list[int] | None = None) -> Cells:
                 )
             else:
                 numeric.append(np.full(X.shape[0], np.nan) if is_text else column)
-        numbers = np.column_stack(numeric) if numeric else np.empty((X.shape[0], 0))
+        widths = [own.shape[1] if own.ndim == 2 else 0 for own in numeric]
+        numbers = _side_by_side(numeric) if numeric else np.empty((X.shape[0], 0))
+    ends = np.maximum(widths, 1).cumsum()
     if (infinite := np.isinf(numbers)).any():
         row, nth = np.argwhere(infinite)[0]
         names = [name for position, name in enumerate(column_names(X)) if position not in texts]
-        raise _infinite_value(names[nth], row)
-    return Cells(numbers, texts)
+        raise _infinite_value(names[np.searchsorted(ends, nth, "right") if widths else nth], row)
+    return Cells(
+        numbers,
+        texts,
+        [slice(end - own, end) for end, own in zip(ends, widths, strict=True) if own],
+    )
+
+
+def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:
+    """Beside float32 vectors, other columns become float32 too if that loses next to nothing."""
+    if len(columns) == 1 and columns[0].ndim == 2:
+        return columns[0]
+
+    def fits(column: np.ndarray) -> bool:
+        if column.ndim == 2:
+            return column.dtype == np.float32
+        low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+        return not max(high, -low) > min(1e30, 1e3 * (high / 2 - low / 2) or np.inf)
+
+    is_single = any(own.ndim == 2 for own in columns) and all(map(fits, columns))
+    blocks = [own.reshape(len(own), -1) for own in columns]
+    return np.hstack(blocks, dtype=np.float32 if is_single else np.float64)
 
 
 def _means(numbers: Floats) -> Floats:

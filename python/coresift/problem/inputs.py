@@ -1,5 +1,6 @@
 """A table's features, as given and as numbers. They are read and encoded once."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem.containers import holds_only_numbers, take_rows
-from coresift.problem.features import Cells, TableEncoder, check_sparse, read_cells
+from coresift.problem.features import Cells, SparseEncoder, TableEncoder, check_sparse, read_cells
 
 Encoder = TypeVar("Encoder", bound=TableEncoder)
 # The encoder that a table is read through, or None for the table as given.
@@ -18,11 +19,8 @@ Form: TypeAlias = type[TableEncoder] | None
 class Inputs:
     """The encoding's means and levels come from `typical_rows`, which may be set before use."""
 
-    def __init__(
-        self,
-        table: Any,
-    ) -> None:
-        self.table = table
+    def __init__(self, table: Any) -> None:
+        self.table, self.is_sparse = table, sparse.issparse(table)
         self.typical_rows: Indices | slice = slice(None)
         self._encoders: dict[Form, Any] = {}
         self._encoded: dict[Form, Floats] = {}
@@ -30,6 +28,35 @@ class Inputs:
     @cached_property
     def cells(self) -> Cells:
         return read_cells(self.table)
+
+    @property
+    def vectors(self) -> Sequence[slice]:
+        """The runs of encoded columns that are each one vector."""
+        return () if self.is_sparse or self.table is None else self.cells.vectors
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """A sparse table's columns that are in use. A missing cell counts as zero."""
+        whole = sparse.csr_array(self.table)
+        values = np.nan_to_num(
+            whole.data if whole.dtype == np.float32 else whole.data.astype(float)
+        )
+        used, columns = np.unique(whole.indices, return_inverse=True)
+        # scikit-learn's linear models only take 32-bit indices.
+        index = np.int32 if whole.nnz < 2**31 else np.int64
+        cells = values, columns.astype(index), whole.indptr.astype(index)
+        matrix = sparse.csr_array(cells, (whole.shape[0], max(len(used), 1)))
+        matrix.sum_duplicates()
+        return matrix
+
+    def numbers(self, rows: Indices | None) -> np.ndarray:
+        """Like ``read(TableEncoder, rows)``, but float32 stays float32."""
+        if self.table is None or self.cells.numbers.dtype != np.float32 or self.cells.vectors:
+            return self.read(TableEncoder, rows)
+        numbers = self.cells.numbers
+        return self.encoder(TableEncoder).fill(
+            Cells(numbers if rows is None else numbers[rows], {})
+        )
 
     def encoder(self, kind: type[Encoder]) -> Encoder:
         if kind not in self._encoders:
@@ -40,6 +67,8 @@ class Inputs:
         """These rows, or all of them."""
         if form is None:
             return self.table if rows is None else take_rows(self.table, rows)
+        if form is SparseEncoder:
+            return self.matrix if rows is None else self.matrix[rows]
         if form not in self._encoded:
             # It may be the user's own array, and every selector in a race shares it.
             self._encoded[form] = self.encoder(form).encode(self.cells).view()
@@ -52,13 +81,13 @@ class Inputs:
     @cached_property
     def is_plain(self) -> bool:
         """Whether the table holds only numbers, with none missing, so that it equals `features`."""
-        if sparse.issparse(self.table):
+        if self.is_sparse:
             return not np.isnan(self.table.tocoo().data).any()
         return holds_only_numbers(self.table) and not np.isnan(self.cells.numbers).any()
 
     def check(self) -> None:
         """Refuse what cannot be encoded, without making a sparse matrix dense."""
-        if sparse.issparse(self.table):
+        if self.is_sparse:
             check_sparse(self.table)
         else:
             _ = self.cells

@@ -1,7 +1,7 @@
 """Putting columns on a common scale, however large or small their values."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def balance(values: Floats) -> Floats:
 
 def moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each column's weighted mean and standard deviation, whatever its magnitude."""
-    units = np.maximum(table.max(axis=0), -table.min(axis=0))
+    units = np.maximum(table.max(axis=0), -table.min(axis=0), dtype=np.float64)
     units[units == 0] = 1
     first = table[0] / units
 
@@ -58,15 +58,17 @@ def moments(table: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 class Standardiser(NamedTuple):
-    """One column's standardisation, for other values too, however large they are."""
+    """A target's standardisation, for other values too, however large they are."""
 
-    mean: float
-    spread: float
+    mean: Any
+    spread: Any
+    """Like `mean`, a number, or one for each of several targets."""
 
     @classmethod
     def of(cls, values: Floats) -> "Standardiser":
-        [mean], [spread] = moments(values[:, None], np.ones(len(values)))
-        return cls(mean, spread or 1.0)
+        means, spreads = moments(values.reshape(len(values), -1), np.ones(len(values)))
+        spreads[spreads == 0] = 1
+        return cls(means[0], spreads[0]) if values.ndim == 1 else cls(means, spreads)
 
     def __call__(self, values: Floats) -> Floats:
         return values / self.spread - self.mean / self.spread

@@ -5,6 +5,8 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem.target import Target
 
+SAFE_LABEL_ROWS = 10
+
 
 def stratified_order(target: Target, rng: np.random.Generator) -> Indices:
     """A random order that opens with one row of each class, and then keeps the classes' shares."""
@@ -43,6 +45,20 @@ def rows_for_missing_classes(kept: Indices, target: Target, ranking: Indices) ->
         return ranking[: int(not len(kept))]
     leaders = ranking[np.unique(target.labels[ranking], return_index=True)[1]]
     return leaders[~np.isin(target.labels[leaders], target.labels[kept])]
+
+
+def rows_for_labels(target: Target, kept: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The mask `kept`, and a random row for each label that it lacks, up to half of `count`.
+
+    The rarest label comes first. A label that `count` random rows will hardly miss needs none.
+    """
+    kept, rng, sizes = kept.copy(), np.random.default_rng(seed), target.values.sum(axis=0)
+    for label in np.argsort(sizes, kind="stable"):
+        rows = np.flatnonzero(target.values[:, label])
+        is_at_risk = 0 < sizes[label] * count < SAFE_LABEL_ROWS * len(kept)
+        if is_at_risk and not kept[rows].any() and kept.sum() < count // 2:
+            kept[rng.choice(rows)] = True
+    return kept
 
 
 def least_size(target: Target, always_keep: np.ndarray) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from numbers import Number
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import narwhals as nw
 import numpy as np
@@ -22,6 +22,7 @@ from coresift.problem.containers import (
 )
 
 Task = Literal["auto", "classification", "regression"]
+Series: TypeAlias = nw.Series[Any] | np.ndarray
 MOST_WHOLE_NUMBER_CLASSES = 20
 
 
@@ -30,9 +31,19 @@ class Target:
     given: np.ndarray
     """The user's values, for the user's estimator."""
     values: Floats
-    """Numbers, or positions among the sorted classes."""
+    """Numbers, or positions among the sorted classes. It is 2-D for several targets, or none."""
     classes: np.ndarray
-    """Empty for regression."""
+    """Empty unless there is one column of classes."""
+    is_multilabel: bool = False
+    """Whether several columns each say with 0 or 1 if the row has a label."""
+
+    @classmethod
+    def absent(cls, rows: int) -> Self:
+        return cls(np.empty((rows, 0)), np.empty((rows, 0)), np.empty(0))
+
+    @property
+    def columns(self) -> int:
+        return 1 if self.values.ndim == 1 else self.values.shape[1]
 
     @property
     def n_classes(self) -> int:
@@ -40,7 +51,10 @@ class Target:
 
     @property
     def task(self) -> Task:
-        return "classification" if self.n_classes else "regression"
+        """Without a target it stays "auto"."""
+        if not self.columns:
+            return "auto"
+        return "classification" if self.n_classes or self.is_multilabel else "regression"
 
     @cached_property
     def labels(self) -> Codes:
@@ -65,14 +79,45 @@ class Target:
 
 
 def read_target(y: Any, rows: int, task: Task) -> Target:
+    """From one column, several, or None."""
     check_choice("task", task, get_args(Task))
-    column = _single_column(y)
-    check_length("y", len(column), rows)
-    name = f"the target {column.name!r}" if isinstance(column, nw.Series) and column.name else "y"
+    if y is None:
+        return Target.absent(rows)
+    columns = target_columns(y)
+    check_length("y", len(columns[0]), rows)
+    return _read_one(columns[0], task) if len(columns) == 1 else _read_several(columns, task)
+
+
+def _read_several(columns: list[Series], task: Task) -> Target:
+    targets = [_read_one(column, "auto") for column in columns]
+    is_text = [own.given.dtype.kind not in "biuf" for own in targets]
+    # Of two words, such as "no" and "yes", the later means that the row has the label.
+    values = np.column_stack(
+        [own.values if text else own.given for own, text in zip(targets, is_text, strict=True)]
+    ).astype(np.float64)
+    is_label = np.isin(values, (0, 1)).all(axis=0)
+    if is_label.all() and task != "regression":
+        return Target(values.astype(np.intp), values, np.empty(0), is_multilabel=True)
+    if task == "classification" or any(is_text):
+        raise ValueError(
+            "several targets must all be numbers to predict, or all labels such as 0 and 1; "
+            f"{_name(columns[np.argmax(is_text if any(is_text) else ~is_label)])} does not fit"
+        )
+    return Target(values, values, np.empty(0))
+
+
+def _name(column: Series) -> str:
+    return f"the target {column.name!r}" if isinstance(column, nw.Series) and column.name else "y"
+
+
+def _read_one(column: Series, task: Task) -> Target:
+    name, rows = _name(column), len(column)
     given = column.to_numpy() if isinstance(column, nw.Series) else column
     if given.dtype.kind == "V":
         raise ValueError(f"{name} is a structured array ({given.dtype}); pass one of its fields")
     cells = read_column(column, name)
+    if not isinstance(cells, Text) and cells.ndim > 1:
+        raise ValueError(f"{name} holds vectors; give each of their entries a column of its own")
     missing = find_missing(cells)
     if missing.any():
         raise ValueError(
@@ -127,19 +172,19 @@ def _plain_values(objects: np.ndarray, cells: Column, name: str) -> tuple[np.nda
     )
 
 
-def _single_column(y: Any) -> nw.Series[Any] | np.ndarray:
-    if y is None:
-        raise ValueError("coresift requires y to be passed, but the target y is None")
+def target_columns(y: Any) -> list[Series]:
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        return series
+        return [series]
     frame = as_frame(y)
     table = frame if frame is not None else y.toarray() if sparse.issparse(y) else as_array(y)
-    if len(table.shape) == 2 and table.shape[1] == 1:
-        return table[:, 0]
-    if len(table.shape) != 1:
-        raise ValueError(f"y should be a 1d array, one target column, but has shape {table.shape}")
-    return np.asarray(table)
+    if len(table.shape) == 1:
+        return [np.asarray(table)]
+    if len(table.shape) != 2 or not table.shape[1]:
+        raise ValueError(
+            f"y should be a 1d array, or a table of targets, but has shape {table.shape}"
+        )
+    return [table[:, nth] for nth in range(table.shape[1])]
 
 
 def read_weights(sample_weight: Any, rows: int) -> Floats | None:

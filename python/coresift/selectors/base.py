@@ -18,7 +18,8 @@ from coresift.learners.estimators import rows_per_class, task_of
 from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows
-from coresift.problem.strata import essentials_first, least_size, places_in_class
+from coresift.problem.strata import essentials_first, least_size, places_in_class, rows_for_labels
+from coresift.problem.target import Target
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline, Progress, progress_bar
 from coresift.support.stored import StoredEstimator
@@ -95,6 +96,12 @@ class Selector(StoredEstimator, ABC):
     ----------
     tasks : tuple of str
         Any other task is refused.
+    needs_target : bool
+        Otherwise ``fit(X)`` works, and ``problem.target.values`` then has no columns.
+    takes_several_targets : bool
+        ``problem.target.values`` may have a column for each of several numbers or 0/1 labels.
+    keeps_sparse : bool
+        It never makes a wide sparse matrix dense.
     exact_size : bool
         It keeps exactly `keep` rows, rather than at most that many.
     keeps_classes : bool
@@ -117,6 +124,9 @@ class Selector(StoredEstimator, ABC):
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
+    needs_target: ClassVar[bool] = True
+    takes_several_targets: ClassVar[bool] = False
+    keeps_sparse: ClassVar[bool] = False
     exact_size: ClassVar[bool] = True
     keeps_classes: ClassVar[bool] = False
     gives_weights: bool = False
@@ -134,7 +144,7 @@ class Selector(StoredEstimator, ABC):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         *,
@@ -145,8 +155,9 @@ class Selector(StoredEstimator, ABC):
         Parameters
         ----------
         X : array, sparse matrix, or pandas or polars frame
-            Text columns and missing cells are allowed.
+            Text columns and missing cells are allowed, and so are columns of vectors.
         y : array or series of shape (rows,)
+            Some methods also take a table of several targets, or none.
         sample_weight : array of shape (rows,), optional
             A method that fits an estimator trains and scores it with these. The kept rows'
             weights go to `sample_weight_`.
@@ -158,10 +169,10 @@ class Selector(StoredEstimator, ABC):
         task = task_of(getattr(self, "estimator", None), getattr(self, "task", "auto"))
         return self._fit(Problem.of(X, y, task, sample_weight, groups, always_keep))
 
-    def fit_resample(self, X: Any, y: Any, **fit_params: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
         kept = self.fit(X, y, **fit_params).sample_indices_
-        return take_rows(X, kept), take_rows(y, kept)
+        return take_rows(X, kept), None if y is None else take_rows(y, kept)
 
     def get_metadata_routing(self) -> Any:
         """What `fit` requests is requested for `fit_resample`, which imbalanced-learn calls."""
@@ -188,8 +199,7 @@ class Selector(StoredEstimator, ABC):
         """Fit, within a larger run's limits if they are given. The weights are the method's own."""
         name, target = type(self).__name__, problem.target
         deadline = deadline or Deadline(check_seconds(getattr(self, "max_time", None)))
-        if target.task not in self.tasks:
-            raise ValueError(f"{name} is for {' and '.join(self.tasks)}, not {target.task}")
+        self._check_target(target)
         validate_data(self, problem.take(np.arange(1)).given, skip_check_array=True)
         seed, problem = (
             draw_seed(getattr(self, "random_state", None)),
@@ -204,7 +214,8 @@ class Selector(StoredEstimator, ABC):
             run = self._run if self.builds_around else self._run_on_the_rest
             selection = run(choose or self.choose, problem, context)
         order = np.argsort(selection.rows)
-        self.task_, self.sample_indices_ = target.task, selection.rows[order]
+        self.task_: Any = target.task if target.columns else None
+        self.sample_indices_ = selection.rows[order]
         self.sample_weight_ = own = None if selection.weights is None else selection.weights[order]
         if problem.weights is not None:
             self.sample_weight_ = (1 if own is None else own) * problem.weights[
@@ -212,6 +223,22 @@ class Selector(StoredEstimator, ABC):
             ]
         self._stages = None if selection.stages is None else selection.stages[order]
         return Selection(self.sample_indices_, own, self._stages)
+
+    def _check_target(self, target: Target) -> None:
+        name = type(self).__name__
+        if not target.columns and self.needs_target:
+            raise ValueError(
+                f"{name} requires y to be passed, but the target y is None; SummarySample, "
+                "Representatives and RandomSample need no target"
+            )
+        if target.columns > 1 and not self.takes_several_targets:
+            raise ValueError(
+                f"{name} takes one target, so y should be a 1d array, but it has {target.columns} "
+                "columns; AutoSelector, TeacherSample and SummarySample are among those that take "
+                "several"
+            )
+        if target.columns and target.task not in self.tasks:
+            raise ValueError(f"{name} is for {' and '.join(self.tasks)}, not {target.task}")
 
     def _refit(self, problem: Problem) -> Self:
         """A fitted copy, for a larger problem than the one that this was fitted and judged on."""
@@ -236,6 +263,8 @@ class Selector(StoredEstimator, ABC):
     def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
         """An estimator that splits its rows again cannot train on a class of one row."""
         target, estimator = problem.target, getattr(self, "estimator", None)
+        if target.is_multilabel and self.keeps_classes:
+            return problem.keeping(rows_for_labels(target, problem.always_keep, count, seed))
         if not target.n_classes or (needed := rows_per_class(estimator, count)) == 1:
             return problem
         order = np.random.default_rng(seed).permutation(len(problem))
@@ -270,7 +299,8 @@ class Selector(StoredEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = self.needs_target
+        tags.target_tags.multi_output = self.takes_several_targets
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
@@ -306,6 +336,13 @@ def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selecti
     return Selection(np.append(rows, added), weights, stages)
 
 
+def as_factors(masses: Floats, problem: Problem, rows: Indices) -> Floats:
+    """A selection's weights, which times the rows' own are as `masses`, and sum to the table's."""
+    own = np.ones(len(problem)) if problem.weights is None else problem.weights
+    masses = np.where(own[rows] > 0, masses, 0)
+    return masses / (masses.sum() or 1) * own.sum() / np.where(own[rows] > 0, own[rows], 1)
+
+
 def run_selector(selector: Any, problem: Problem) -> Selection:
     """Fit any object with a selector's interface. Ours share the problem's encoding."""
     if type(selector).fit is Selector.fit:
@@ -318,7 +355,9 @@ def run_selector(selector: Any, problem: Problem) -> Selection:
             for name, value in given
             if value is not None and has_fit_parameter(selector, name)
         }
-        selector.fit(problem.given, problem.target.given, **extra)
+        selector.fit(
+            problem.given, problem.target.given if problem.target.columns else None, **extra
+        )
     return Selection(
         selector.sample_indices_,
         getattr(selector, "sample_weight_", None),

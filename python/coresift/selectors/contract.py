@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 
 from coresift.learners.estimators import configured, task_of
+from coresift.problem import MOST_DENSE_COLUMNS, Problem
 from coresift.selectors.base import Selector
 from coresift.support.silence import no_warnings
 
@@ -44,11 +46,13 @@ def check_selector(selector: Selector) -> None:
         ),
         "regression": make_regression(ROWS, 6, noise=5, random_state=0),
     }
-    for task in selector.tasks if own_task == "auto" else [own_task]:
-        with no_warnings():
+    tasks = selector.tasks if own_task == "auto" else [own_task]
+    with no_warnings():
+        for task in tasks:
             _check_rows(ready, *tables[task])
             _check_repeatable(ready, *tables[task])
             _check_row_parameters(ready, *tables[task])
+        _check_other_inputs(ready, *tables[tasks[-1]])
 
 
 @contextmanager
@@ -99,6 +103,23 @@ def _check_repeatable(selector: Selector, X: np.ndarray, y: np.ndarray) -> None:
         _expect(np.array_equal(copy.deepcopy(fitted).sample_indices_, rows))
     with _rule(selector, "a frame must give the same rows as an array; use problem.features"):
         _expect(np.array_equal(_rows(selector, pl.DataFrame(X), pl.Series(y)), rows))
+
+
+def _check_other_inputs(selector: Selector, X: np.ndarray, y: np.ndarray) -> None:
+    if not selector.needs_target:
+        with _rule(selector, "it declares that it needs no target, and so must work without one"):
+            _rows(selector, X, None)
+    # Whether the user's estimator takes these is not the selector's affair.
+    if getattr(selector, "estimator", None) is not None:
+        return
+    if selector.takes_several_targets:
+        with _rule(selector, "it declares takes_several_targets, and so must take them"):
+            _rows(selector, X, np.column_stack([y > np.median(y), X[:, 0] > 0]))
+    if selector.keeps_sparse:
+        with _rule(selector, "it declares keeps_sparse, and so must not use problem.features"):
+            wide = sparse.hstack([X, sparse.csr_array((ROWS, MOST_DENSE_COLUMNS))], "csr")
+            clone(selector)._fit(problem := Problem.of(wide, y))
+            _expect("cells" not in vars(problem.inputs), "the matrix was made dense")
 
 
 def _check_row_parameters(selector: Selector, X: np.ndarray, y: np.ndarray) -> None:

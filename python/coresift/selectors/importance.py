@@ -53,6 +53,7 @@ class ImportanceSample(Selector):
     """
 
     keeps_classes = builds_around = gives_weights = _sees_rare_classes = True
+    keeps_sparse = takes_several_targets = True
 
     def __init__(
         self,
@@ -82,6 +83,8 @@ class ImportanceSample(Selector):
             scale = Standardiser.of(target.values)
             expected, labels = scale(taught), np.zeros(len(problem), np.uint32)
             misses = np.abs(scale(target.values) - expected)
+            if target.columns > 1:
+                misses, expected = misses.mean(axis=1), expected[:, 0]
         sizes = misses + FLOOR * (misses[usable].mean() or 1)
         if problem.weights is not None:
             sizes *= problem.weights / problem.weights.mean() + 1e-12

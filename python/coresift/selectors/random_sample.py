@@ -27,7 +27,8 @@ class RandomSample(Selector):
         The kept rows' positions, in ascending order.
     sample_weight_ : array or None
         Their weights, if `fit` was given any.
-    task_ : str
+    task_ : str or None
+        None if there was no target.
 
     Examples
     --------
@@ -37,7 +38,8 @@ class RandomSample(Selector):
     [0, 0, 1, 1, 2, 2]
     """
 
-    keeps_classes = True
+    keeps_classes = keeps_sparse = takes_several_targets = True
+    needs_target = False
 
     def __init__(
         self, *, keep: float = 0.1, task: Task = "auto", random_state: Seed = None

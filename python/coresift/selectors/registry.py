@@ -49,6 +49,7 @@ METHODS = {
     "auto": Method("AutoSelector"),
     "random": Method("RandomSample", races=lambda _: True),
     "representatives": Method("Representatives", races=lambda case: not case.is_large),
+    "summary": Method("SummarySample"),
     "importance": Method(
         "ImportanceSample",
         races=lambda case: case.is_weighted,

@@ -4,9 +4,9 @@ import numpy as np
 
 from coresift.kernels.arguments import Seed
 from coresift.problem import Problem
-from coresift.problem.scaling import balance
+from coresift.problem.coordinates import Metric, coordinates
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selection, Selector, as_factors
 from coresift.selectors.covering import Clustering
 from coresift.support.naming import top_level
 
@@ -15,13 +15,17 @@ from coresift.support.naming import top_level
 class Representatives(Selector):
     """Keep the row at the heart of each of `keep` clusters.
 
-    It is fast and fits no model. The clusters are k-means' in the standardised inputs and target,
-    or class by class, so classes keep their shares.
+    It is fast, fits no model and needs no target. The clusters are k-means' in the standardised
+    inputs and target, or class by class, so classes keep their shares.
 
     Parameters
     ----------
     keep : int or float
         A number of rows, or a fraction of them.
+    weighted : bool
+        Give each row its cluster's size as its weight.
+    scale, metric
+        As in `SummarySample`.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
     n_jobs : int, optional
@@ -39,23 +43,38 @@ class Representatives(Selector):
     ([[1], [101]], [0.6, 5.2])
     """
 
-    keeps_classes = builds_around = True
+    keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
+    needs_target = False
 
     def __init__(
         self,
         *,
         keep: float = 0.1,
+        weighted: bool = False,
+        scale: bool = True,
+        metric: Metric = "euclidean",
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         self.keep = keep
+        self.weighted = weighted
+        self.scale = scale
+        self.metric = metric
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    @property
+    def gives_weights(self) -> bool:  # type: ignore[override]
+        return bool(self.weighted)
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         clustering = Clustering(
             np.random.default_rng(context.seed), context.n_jobs, context.deadline
         )
-        return Selection(clustering.represent(balance(problem.features), problem, context.count))
+        points = coordinates(problem, context.seed, self.scale, self.metric)
+        if not self.weighted:
+            return Selection(clustering.represent(points, problem, context.count))
+        rows, sizes = clustering.summarise(points, problem, context.count, problem.weights)
+        return Selection(rows, as_factors(sizes, problem, rows))

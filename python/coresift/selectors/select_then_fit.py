@@ -84,6 +84,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         With scikit-learn's metadata routing, each of the two gets what it requested.
         """
         refuse_precomputed(self.estimator)
+        if y is None:
+            raise ValueError("SelectThenFit requires y to be passed, but the target y is None")
         selector = clone(self.selector)
         if getattr(selector, "task", None) == "auto":
             selector.set_params(task=task_of(self.estimator, "auto"))
@@ -97,7 +99,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
             is_included = "sample_weight" in selector_params or params.get(name) is None
             params[name] = weights if is_included else weights * np.asarray(params[name])
         y_kept = take_rows(y, kept)
-        if np.ndim(y_kept) == 2:
+        if np.ndim(y_kept) == 2 and np.shape(y_kept)[1] == 1:
             y_kept = column_or_1d(y_kept, warn=True)
         self.estimator_ = fit_copy(self.estimator, take_rows(X, kept), y_kept, params)
         self.selector_, self.correction_ = selector, None
@@ -105,6 +107,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
             problem = Problem.of(
                 X, y, task_of(self.estimator, "auto"), selector_params.get("sample_weight")
             )
+            if problem.target.columns > 1:
+                raise ValueError("calibrate=True takes one target, not several")
 
             def refit(places: Indices) -> Any:
                 own = {

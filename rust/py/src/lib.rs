@@ -8,6 +8,7 @@ mod linear;
 mod neighbours;
 mod nsga2;
 mod run;
+mod summary;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
@@ -19,6 +20,8 @@ mod _core {
     use crate::neighbours::{instance_weights, knn, smits_rank};
     #[pymodule_export]
     use crate::nsga2::{Search, standings};
+    #[pymodule_export]
+    use crate::summary::{distance_sums, herd_and_swap};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,7 +9,7 @@ import polars as pl
 
 from coresift.kernels.arguments import Indices, Seed, check_count, check_not_negative
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
-from coresift.learners.models import LARGE_ROWS, default_model, make_model
+from coresift.learners.models import LARGE_ROWS, default_model, ready_model
 from coresift.learners.teaching import teachable_rows
 from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
@@ -41,7 +41,8 @@ class AutoSelector(Selector):
     ----------
     estimator : estimator, optional
         Sees the features as given. By default a random forest, or boosting for a large table,
-        after text is one-hot encoded and missing cells are filled.
+        after text is one-hot encoded and missing cells are filled. For a wide sparse matrix and
+        for embeddings it is ridge.
     keep : int, float or "auto"
         A number of rows, or a fraction of them. "auto" grows a selection until its held-out loss
         is within `tolerance` of the whole table's, and warns if that takes over half the rows.
@@ -59,6 +60,9 @@ class AutoSelector(Selector):
     weighted : bool
         Let weighted methods race too. `sample_weight_` then holds the weights to train with, which
         are all 1 if another method wins.
+    scale : bool
+        False takes the table as one vector, such as an embedding, wherever a method measures
+        distances.
     max_time : float, optional
         Start no new step after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
@@ -111,6 +115,7 @@ class AutoSelector(Selector):
     """
 
     keeps_classes = builds_around = _sees_rare_classes = True
+    keeps_sparse = takes_several_targets = True
     best_selector_: Selector
 
     def __init__(
@@ -123,6 +128,7 @@ class AutoSelector(Selector):
         scoring: Any = None,
         pos_label: Any = None,
         weighted: bool = False,
+        scale: bool = True,
         max_time: float | None = None,
         max_evaluations: int | None = None,
         cv: Any = None,
@@ -138,6 +144,7 @@ class AutoSelector(Selector):
         self.scoring = scoring
         self.pos_label = pos_label
         self.weighted = weighted
+        self.scale = scale
         self.max_time = max_time
         self.max_evaluations = max_evaluations
         self.cv = cv
@@ -221,9 +228,13 @@ class AutoSelector(Selector):
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        return make_model(
-            default_model(problem, None if self._finds_size() else count), problem.target.task
-        ), problem.given_as(BalancedEncoder)
+        name = default_model(problem, None if self._finds_size() else count)
+        estimator, form = ready_model(name, problem, BalancedEncoder)
+        return estimator, problem.given_as(form)
+
+    def _select(self, problem: Problem, *limits: Any, **how: Any) -> Selection:
+        problem = problem if self.scale else replace(problem, is_one_vector=True)
+        return super()._select(problem, *limits, **how)
 
     def _refit(self, problem: Problem) -> Self:
         again = (

@@ -19,7 +19,7 @@ START_SHARE = 0.4
 class Growth(Selector):
     """Start from representatives, then refit `rounds` times and add rows that mend mistakes."""
 
-    keeps_classes = builds_around = True
+    keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
 
     def __init__(
         self,

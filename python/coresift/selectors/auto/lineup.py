@@ -57,7 +57,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
     substitute: Any = None if is_taught else make_model("forest", pool.target.task)
     can_substitute = is_taught or (
-        pool.is_plain and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
+        pool.is_plain
+        and not pool.is_mostly_vectors
+        and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
     )
     if evaluations is None and not is_taught:
         affordable = int(SECONDS * max(len(pool) / 10_000, 1) / cost)
@@ -73,9 +75,14 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
         can_rank=(evaluations or 0) > 2 * LEAST_EVALUATIONS
+        and not pool.is_mostly_vectors
         and 1 < len(pool) <= MOST_RANKED_CELLS / features,
     )
-    names = [name for name, method in METHODS.items() if method.races(conditions)]
+    names = [
+        name
+        for name, method in METHODS.items()
+        if method.races(conditions) and _serves(method.selector_class, pool)
+    ]
     in_rounds = "teacher" if is_taught else "growth"
     others = [name for name in names if name != in_rounds]
     most_rounds = (
@@ -103,3 +110,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         for name in names
     }
     return Lineup(candidates, evaluations, not is_substituted)
+
+
+def _serves(kind: type[Selector], pool: Problem) -> bool:
+    return (kind.keeps_sparse or not pool.is_wide_sparse) and (
+        kind.takes_several_targets or pool.target.columns == 1
+    )

@@ -63,9 +63,9 @@ def _worth(pool: Pool, kept: Indices, cells: Indices) -> Floats:
     gaps, places = knn(pool.points[kept], 1, n_jobs=pool.n_jobs)
     distances, mates = gaps[:, 0], places[:, 0]
     if not pool.target.n_classes:
-        y = standardise(pool.target.values)[kept]
+        y = standardise(pool.target.values)[kept].reshape(len(kept), -1)
         spread = np.sqrt(pool.points.var(axis=0).sum())
-        return np.abs(y - y[mates]) + distances / (spread or 1)
+        return np.abs(y - y[mates]).mean(axis=1) + distances / (spread or 1)
     labels = pool.target.labels
     agreement = np.bincount(cells, 2.0 * (labels == labels[kept][cells]) - 1, len(kept))
     return 0.5 + (agreement > 0) + (labels[kept] != labels[kept][mates])

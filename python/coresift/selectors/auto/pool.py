@@ -14,8 +14,7 @@ from coresift.kernels.neighbours import knn
 from coresift.learners.learner import Learner
 from coresift.learners.student import transformers_of
 from coresift.problem import Problem
-from coresift.problem.features import TableEncoder
-from coresift.problem.inputs import Inputs
+from coresift.problem.coordinates import coordinates
 from coresift.problem.scaling import balance, standardise
 from coresift.problem.strata import essentials_first, least_size, stratified_order
 from coresift.selectors.base import Context
@@ -50,8 +49,11 @@ class Pool:
         )
         self.problem = problem.take(self.rows)
         self.target = self.problem.target
+        self.points: np.ndarray
         if self._learner.kind.name in ("neighbours", "kernel"):
-            self.points = self._seen_by(self._learner)
+            self.points = self._seen_by(self._learner, context.seed)
+        elif problem.is_mostly_vectors:
+            self.points = coordinates(self.problem, context.seed)
         else:
             self.points = self._weighted_by_relevance(context.seed)
 
@@ -88,8 +90,9 @@ class Pool:
         near = self.neighbours
         if not self.target.n_classes:
             residuals = np.nan_to_num(self.target.values / 2 - predicted / 2)
-            residuals /= np.abs(residuals).max() or 1
-            return residuals * (2 * residuals[near].mean(axis=1) - SPILL * residuals)
+            residuals = residuals.reshape(len(residuals), -1) / (np.abs(residuals).max() or 1)
+            nearby = sum(residuals[own] for own in near.T) / near.shape[1]
+            return (residuals * (2 * nearby - SPILL * residuals)).sum(axis=1)
         wrong, labels = predicted != self.target.values, self.target.labels
         alike = labels[near] == labels[:, None]
         mended = (wrong[near] & alike).sum(axis=1)
@@ -117,14 +120,14 @@ class Pool:
         staying = max(len(kept) - count, least_size(self.target, forced))
         return essentials_first(ranking, self.target, forced)[:staying]
 
-    def _seen_by(self, learner: Learner) -> Floats:
+    def _seen_by(self, learner: Learner, seed: int) -> np.ndarray:
+        seen = self.problem
         if (transformers := transformers_of(learner.estimator)) is not None:
             with learner.running():
-                seen = transformers.fit_transform(self.problem.given, self.target.given)
-            points = Inputs(seen).read(TableEncoder)
-        else:
-            points = self.problem.features
-        return points / (np.abs(points).max() or 1)
+                seen = seen.with_inputs(transformers.fit_transform(seen.given, self.target.given))
+        if seen.is_wide_sparse:
+            return coordinates(seen, seed)
+        return seen.features / (np.abs(seen.features).max() or 1)
 
     def _weighted_by_relevance(self, seed: int) -> Floats:
         points = balance(self.problem.features)

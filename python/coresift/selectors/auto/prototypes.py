@@ -35,7 +35,7 @@ class Votes(NamedTuple):
 class Prototypes(Selector):
     """Start from representatives, then swap the least useful for the rows that would help most."""
 
-    keeps_classes = builds_around = True
+    keeps_classes = builds_around = keeps_sparse = True
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 
 from coresift.kernels.arguments import Seed, check_count
 from coresift.learners.learner import raise_if_all_failed
-from coresift.learners.models import make_model
+from coresift.learners.models import ready_model
 from coresift.learners.student import make_student
 from coresift.learners.teaching import teach, teachable_rows
 from coresift.problem import Problem
@@ -22,6 +22,7 @@ from coresift.selectors.teacher.rounds import (
     NumberGoal,
     Rounds,
 )
+from coresift.selectors.teacher.several import SeveralGoal
 from coresift.support.naming import top_level
 
 # The students together train on about this many times the table's rows, within these bounds.
@@ -41,13 +42,15 @@ class TeacherSample(Selector):
     Parameters
     ----------
     estimator : estimator, optional
-        The model that the rows are for, which sees the features as given. By default a booster.
+        The model that the rows are for, which sees the features as given. By default a booster, or
+        ridge for a wide sparse matrix and for embeddings.
     keep : int or float
         A number of rows, or a fraction of them.
     teacher : estimator or array, optional
-        By default histogram gradient boosting. An estimator is fitted on each half of the rows,
-        and predicts the other. An array holds out-of-fold predictions: numbers, labels, the
-        second class's chances, or a column of chances for each class in sorted order.
+        By default histogram gradient boosting, or on such tables a linear model. An estimator is
+        fitted on each half of the rows, and predicts the other. An array holds out-of-fold
+        predictions: numbers, labels, the second class's chances, or a column of chances for each
+        class in sorted order.
     scoring : str or callable, optional
         Decides how far the classes are evened out. By default as in `AutoSelector`.
     pos_label : label, optional
@@ -89,6 +92,7 @@ class TeacherSample(Selector):
     """
 
     keeps_classes = builds_around = _sees_rare_classes = True
+    keeps_sparse = takes_several_targets = True
 
     def __init__(
         self,
@@ -153,7 +157,9 @@ class TeacherSample(Selector):
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
-        return make_model("boosting", problem.target.task), problem.given_as(BalancedEncoder)
+        name = "ridge" if problem.is_mostly_vectors else "boosting"
+        estimator, form = ready_model(name, problem, BalancedEncoder)
+        return estimator, problem.given_as(form)
 
     def _grow(self, problem: Problem, context: Context, planned: int) -> Rounds:
         count, deadline = context.count, context.deadline
@@ -185,6 +191,8 @@ def start_rounds(problem: Problem, context: Context) -> Rounds:
     goal: NumberGoal | ClassGoal
     if problem.target.n_classes:
         goal = ClassGoal(problem, taught, choose_balance(taught, problem, learner, seed))
+    elif problem.target.columns > 1:
+        goal = SeveralGoal(problem, taught)
     else:
         goal = NumberGoal(problem, taught)
     return Rounds(student, goal, context.count, seed, context.n_jobs)
