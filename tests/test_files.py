@@ -219,7 +219,6 @@ def test_doubt_names_the_option_that_settles_it(read, content, option, hints, fi
         (DAYS + "soon,1\n", "in.csv", "'day' holds dates, but data row 29 has 'soon'"),
         (DAYS + "2024-02-30,1\n", "in.csv", "data row 29 has '2024-02-30'"),
         ("a,b\n25/03/2024,1\n03/26/2024,2\n", "in.csv", "'03/26/2024' with the month"),
-        (CLEAN, "in.csv.gz", "unpack it first"),
         (ARFF + "1,2,green,3\n", "in.arff", "green.* line 8"),
         (CLEAN, "in.xlsx", "not a readable workbook"),
         (CLEAN, "in.parquet", "cannot read"),

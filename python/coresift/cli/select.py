@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
-from coresift.files.writing import TABLE_SUFFIXES, check_fits, write_table
+from coresift.files.writing import OUTPUT_SUFFIXES, TABLE_SUFFIXES, write_table
+from coresift.jobs.output import check_output, write_rows
 from coresift.jobs.plan import Plan
 from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
@@ -20,7 +21,7 @@ def run(options: Namespace) -> int:
     request, say = request_of(options), speaker(options)
     source = open_source(options.tables, request.hints)
     outputs = {
-        "output": TABLE_SUFFIXES,
+        "output": OUTPUT_SUFFIXES,
         "explain": TABLE_SUFFIXES,
         "report": (".html", ".htm"),
         "json": None,
@@ -30,7 +31,7 @@ def run(options: Namespace) -> int:
         require("matplotlib", "plot")
 
     def check(plan: Plan) -> None:
-        check_fits(options.output, source, plan.size or 0)
+        check_output(plan, options.output)
         if options.explain:
             check_explainable(plan)
         if options.fail_if_worse and plan.why_no_verdict:
@@ -40,18 +41,24 @@ def run(options: Namespace) -> int:
 
         def write(own: Run) -> None:
             muted.close()
-            write_table(own.cells(), source.form, options.output)
+            try:
+                write_rows(own, options.output)
+            except BrokenPipeError:
+                # The reader, such as `head`, has had enough, but the other outputs are still due.
+                if not (options.json or options.explain or options.report or options.fail_if_worse):
+                    raise
             muted.enter_context(no_standard_output())
 
         muted.enter_context(no_standard_output())
         result = select_rows(source, request, say, check, write)
-        if options.json:
-            result.write_json(options.json)
         if options.explain:
             write_table([result.explain()], Form(is_typed=True), options.explain)
             say(f"Explanation: {options.explain}")
         if options.report:
             result.write_report(options.report)
             say(f"Report: {options.report}")
+    # No longer muted, since the path may be standard output's.
+    if options.json:
+        result.write_json(options.json)
     is_worse = result.verdict is not None and result.verdict.outcome == "worse"
     return WORSE if options.fail_if_worse and is_worse else 0

@@ -1,10 +1,14 @@
-"""What a column of text cells means: numbers, dates or text."""
+"""What a column's cells mean: numbers, dates or text."""
+
+import warnings
 
 import polars as pl
+import pyarrow as pa
 
-from coresift.files.dates import FULL_DATE, as_dates, first_stray
+from coresift.files.dates import FULL_DATE, YEAR_FIRST, as_dates, first_stray
 from coresift.files.numerals import (
     LOOKS_NUMERIC,
+    OTHER_MARK,
     as_numbers,
     doubtful_number,
     has_digits,
@@ -17,6 +21,10 @@ from coresift.files.source import Form
 MOSTLY = 0.9
 # Few distinct numbers among words are labels, as in "2, 3, 4, 5more".
 MOST_LABELS = 20
+# So few words among many numbers stand for something, such as "unknown" or "<0.1".
+FEW_WORDS = 3
+# Phone numbers, part numbers, versions and addresses.
+DIGITS_IN_GROUPS = r"\d[-/:\s]\d|\d\.\d+\.\d"
 
 
 def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series:
@@ -32,28 +40,72 @@ def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series
         present = present_cells(cells)
         if (dates := as_dates(present, date_order)) is not None:
             return dates
-        _refuse_strays(present, form)
+        _check_strays(present, form)
     # Among words, "NA" may well be one, so only an empty cell or a question mark is missing.
     return cells.str.strip_chars().replace(["", "?"], None)
 
 
-def _refuse_strays(present: pl.Series, form: Form) -> None:
-    if _is_mostly(present, present.str.contains(FULL_DATE)):
-        raise _stray_cell(present, first_stray(present), "date")
-    is_number = parse_numbers(present, form.decimal or ".").is_not_null()
-    # Phone numbers and part numbers have dashes inside, and are text.
-    is_formatted = present.str.contains(LOOKS_NUMERIC) & ~present.str.contains(r"\d[-/:]\d")
-    if _is_mostly(present, is_number | is_formatted):
-        raise _stray_cell(present, (~is_number & present.is_not_null()).arg_true()[0], "number")
+def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
+    """For a column whose type the file states. Lists and arrays pass untouched."""
+    if column.dtype == pl.String:
+        stored = form.stored.schema if form.stored else pa.schema([])
+        if column.name in stored.names and pa.types.is_decimal(stored.field(column.name).type):
+            # It has too many digits for polars' decimals.
+            return column.cast(pl.Float64)
+        # Text is text, unless it is dates in the one order that leaves no doubt.
+        is_dated = column.count() and column.str.contains(YEAR_FIRST).all()
+        dates = as_dates(column, None) if is_dated else None
+        return column if dates is None else dates
+    if column.dtype == pl.Struct and column.struct.fields == ["left", "right"]:
+        # pandas' interval counts as its middle, or as the one end that it has.
+        end = pl.all().to_physical().cast(pl.Float64)
+        ends = column.struct.unnest().select(pl.when(end.is_finite()).then(end))
+        return ends.mean_horizontal().alias(column.name)
+    if column.dtype.is_nested() and column.dtype not in (pl.List, pl.Array):
+        raise ValueError(
+            f"column {column.name!r} holds records, not single values; give each field a column "
+            f"of its own, or pass --ignore {column.name!r}"
+        )
+    return column
 
 
-def _is_mostly(present: pl.Series, is_of_kind: pl.Series) -> bool:
-    alike = present.filter(is_of_kind)
-    return len(alike) >= MOSTLY * present.count() and alike.n_unique() > MOST_LABELS
+def padded_codes(cells: pl.Series) -> pl.Series | None:
+    """The column as text, if it is whole numbers of which some have leading zeros."""
+    present = present_cells(cells)
+    is_padded = present.str.contains(r"^0\d").any() and present.str.contains(r"^\d+$").all()
+    return present if is_padded else None
 
 
-def _stray_cell(present: pl.Series, row: int, kind: str) -> ValueError:
-    return ValueError(
-        f"column {present.name!r} holds {kind}s, but data row {row + 1} has {present[row][:60]!r}; "
-        f"write a plain {kind} there, check --separator, or pass --ignore {present.name!r}"
-    )
+def _check_strays(present: pl.Series, form: Form) -> None:
+    if (is_date := present.str.contains(FULL_DATE)).any():
+        _check_kind(present, is_date, first_stray(present), "date")
+    mark = form.decimal or "."
+    is_number = parse_numbers(present, mark).is_not_null()
+    is_alike = is_number | parse_numbers(present, OTHER_MARK[mark]).is_not_null()
+    is_formatted = present.str.contains(LOOKS_NUMERIC) & ~is_alike
+    is_code = present.str.contains(DIGITS_IN_GROUPS)
+    # Among many such codes, one like 192.168.100.200 only happens to spell a number.
+    if len(present.filter(is_formatted & is_code)) > (1 - MOSTLY) * present.count():
+        is_alike &= ~is_code
+    row = (present.is_not_null() & ~is_number).arg_true()[0]
+    _check_kind(present, is_alike | (is_formatted & ~is_code), row, "number")
+
+
+def _check_kind(present: pl.Series, is_of_kind: pl.Series, row: int, kind: str) -> None:
+    """Refuse a column that is surely of this kind but for its strays, and warn if it may be."""
+    alike, words = present.filter(is_of_kind), present.filter(~is_of_kind).drop_nulls().n_unique()
+    share, distinct, name = len(alike) / present.count(), alike.n_unique(), present.name
+    # Whole numbers among many other texts may well be codes, as tickets are.
+    is_measured = kind == "date" or alike.str.contains(r"[.,]\d").any()
+    is_sure = share >= MOSTLY or words <= FEW_WORDS or (share >= 0.5 and is_measured)
+    stray = f"data row {row + 1} has {present[row][:60]!r}"
+    if distinct > MOST_LABELS and is_sure:
+        raise ValueError(
+            f"column {name!r} holds {kind}s, but {stray}; write a plain {kind} there, name that "
+            f"text with --missing, check --separator, or pass --ignore {name!r}"
+        )
+    if share >= 0.25 and distinct > (FEW_WORDS if is_measured else MOST_LABELS / 2):
+        warnings.warn(
+            f"column {name!r} counts as text, although {share:.0%} of it is {kind}s: {stray}",
+            stacklevel=1,
+        )

@@ -12,7 +12,9 @@ YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
 NAMED_MONTH = (
     r"(?i)^(\w+,? )?(\d{1,2}[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+\d"
 )
-TIME = r"(?i)^\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?$"
+TIME = r"(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?$"
+DOTTED_TIME = r"([01]?\d|2[0-3])\.([0-5]\d)\.([0-5]\d)(?:[.,](\d+))?$"
+DOTTED_DAY = r"^(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d$"
 PATTERNS = (YEAR_FIRST, YEAR_LAST, NAMED_MONTH, TIME)
 # With a year in four digits, which a version or a part number is unlikely to look like.
 FULL_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d.*)?$"
@@ -21,6 +23,7 @@ CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.fZ")
 
 def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
     """The column as moments, if every cell that is not null is one."""
+    text = _with_colons(text)
     pattern = next((pattern for pattern in PATTERNS if text.str.contains(pattern).all()), None)
     if pattern is None:
         return None
@@ -45,11 +48,24 @@ def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
 
 def first_stray(text: pl.Series) -> int:
     """In a column that `as_dates` refused, the first cell that is unlike most, or is no date."""
+    text = _with_colons(text)
     is_usual = max((text.str.contains(pattern) for pattern in PATTERNS), key=pl.Series.sum)
     if not is_usual.all():
         return (~is_usual).arg_true()[0]
     with no_warnings():
         return next((nth for nth, cell in enumerate(text) if cell and not _read(cell, False)), 0)
+
+
+def _with_colons(text: pl.Series) -> pl.Series:
+    """Times such as 07.30.00, alone or after a date. A column that could all be days is days."""
+    if not text.str.contains(DOTTED_TIME).any():
+        return text
+    is_time, is_day = text.str.contains(f"^{DOTTED_TIME}"), text.str.contains(DOTTED_DAY)
+    # With a third point, and no date before it, it is a phone number or a version.
+    is_alone = is_time.sum() > is_day.sum() and not text.str.contains(r"^(\d+\.){3}").any()
+    before = "^()" if is_alone else r"^(.*[-/. ]\d+)[- T]"
+    text = text.str.replace(before + DOTTED_TIME, "${1} ${2}:${3}:${4}.${5}")
+    return text.str.strip_chars_start().str.strip_suffix(".")
 
 
 def _read(cell: str, day_first: bool) -> datetime.datetime | None:

@@ -5,13 +5,15 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import clevercsv
 import numpy as np
 import polars as pl
 
-from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
-from coresift.files.source import Form, Hints
+from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
+from coresift.files.quoting import as_written, unquote, with_doubled_quotes
+from coresift.files.source import Contents, Form, Hints, Quoting
 from coresift.support.memory import check_cells
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -21,22 +23,52 @@ BATCH_CELLS = 1_000_000
 BYTES_PER_CELL = 40
 
 
-def read_delimited(text: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
+def read_delimited(text: str, hints: Hints) -> Contents:
+    try:
+        return _read(text, hints)
+    except ValueError as error:
+        # Spark, and R's write.table, escape a quote with a backslash rather than doubling it.
+        if '\\"' in text:
+            with suppress(ValueError):
+                contents = _read(with_doubled_quotes(text), hints)
+                contents.form.quoting.escape = "\\"
+                return contents
+        raise error
+
+
+def _read(text: str, hints: Hints) -> Contents:
     separator = hints.separator or _detect(text, hints.skip_rows)
     records = _records(text, separator, hints.skip_rows)
     sample = list(itertools.islice(records, SAMPLE_RECORDS))
     if not sample:
-        return pl.DataFrame(), Form()
+        return Contents(pl.DataFrame(), Form())
     layout = find_layout(sample, hints.header)
     lines = text.count("\n") or text.count("\r")
     # A quoted cell can span lines, so the separators bound the rows too.
     rows = min(lines, text.count(separator) // (layout.width - 1))
     check_cells(rows, layout.width, BYTES_PER_CELL, "convert it to Parquet parts")
-    body = (layout.fit(record) for record in itertools.chain(sample[layout.start :], records))
-    cells, form = name_columns(_as_columns(body, layout.width), layout)
+    body = (
+        as_written(record.text, layout.fit(record), separator)
+        for record in itertools.chain(sample[layout.start :], records)
+    )
+    header = sample[layout.start - 1]
+    written = as_written(header.text, header.cells, separator) if layout.header else []
+    has_quoted_header = any(written) and all(own[0] == '"' for own in written if own)
+    cells, quoted, markers = unquote(_as_columns(body, layout.width), has_quoted_header)
+    used = columns_in_use(cells, layout)
+    cells, form = name_columns(cells, layout)
+    names = dict(zip(map(str, used), cells.columns, strict=True))
+    form.quoting = Quoting(
+        {names[own] for own in quoted if own in names},
+        has_quoted_header,
+        {names[own]: marker for own, marker in markers.items() if own in names},
+    )
+    if layout.has_short_header and cells[:, 0].is_duplicated().any():
+        # With a name twice, the first column is not R's row names, so the header lacks a cell.
+        layout.fit(header)
     form.separator = separator
     form.notes.insert(0, f"separated by {SEPARATORS.get(separator, repr(separator))}")
-    return cells, form
+    return Contents(cells, form)
 
 
 def _as_columns(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
@@ -74,11 +106,18 @@ def _records(text: str, separator: str, skipped: int) -> Iterator[Record]:
     csv.field_size_limit(2**31 - 1)
     # Spaces after a separator are skipped only where a quote follows, or they are the separator.
     is_padded = separator == " " or f'{separator} "' in text[:SAMPLE_CHARACTERS]
+    # The reader takes no line ahead, so these are the lines of its latest record.
+    lines, copies = itertools.tee(lines)
+    done = 0
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
     try:
         for cells in reader:
+            written, done = next(copies), done + 1
+            if done < reader.line_num:
+                written += "".join(itertools.islice(copies, reader.line_num - done))
+                done = reader.line_num
             if any(map(str.strip, cells)):
-                yield Record(skipped + reader.line_num, cells)
+                yield Record(skipped + done, cells, written)
     except csv.Error as error:
         raise ValueError(
             f"line {skipped + reader.line_num} has a stray or unclosed quote ({error})"

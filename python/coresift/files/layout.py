@@ -14,6 +14,8 @@ SAMPLE_RECORDS, SAMPLE_CELLS = 200, 200_000
 class Record(NamedTuple):
     line: int
     cells: list[str]
+    text: str = ""
+    """As it was written, quotes and all."""
 
     @property
     def filled(self) -> int:
@@ -25,6 +27,7 @@ class Layout(NamedTuple):
     header: list[str]
     start: int
     """The position of the first record of data."""
+    has_short_header: bool = False
 
     def fit(self, record: Record) -> list[str]:
         """The record's cells. A separator too many at the end of a line is harmless."""
@@ -57,9 +60,16 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
 
     first = next((nth for nth, record in enumerate(records) if is_full(record)), 0)
     candidate = Layout(width, [], 0).fit(records[first])
+    following = [record for record in records[first + 1 :] if _has_width(record, width)]
+    rest = [record.cells[:width] for record in following]
+    if first and has_header is not False and _lacks_a_name(records[first - 1], [candidate, *rest]):
+        if has_header:
+            is_data = not names_in(candidate, rest, numeric)
+        else:
+            is_data = not is_header(records[first].line, candidate, rest, numeric)
+        if is_data:
+            return Layout(width, ["", *records[first - 1].cells], first, has_short_header=True)
     if has_header is None:
-        following = [record for record in records[first + 1 :] if _has_width(record, width)]
-        rest = [record.cells[:width] for record in following]
         has_header = is_header(records[first].line, candidate, rest, numeric)
         has_second = len(rest) > 1 and 2 * names_in(rest[0], rest[1:], numeric) > len(numeric)
         if has_header and has_second and is_full(following[0]):
@@ -83,7 +93,7 @@ def columns_in_use(cells: pl.DataFrame, layout: Layout) -> list[int]:
     return [
         nth
         for nth, column in enumerate(cells)
-        if column.count() or (layout.header and layout.header[nth].strip())
+        if column.cast(pl.String).ne("").any() or (layout.header and layout.header[nth].strip())
     ]
 
 
@@ -100,11 +110,30 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, For
             "or pass --no-header if that line is data"
         )
     form = Form(header=[written[nth] for nth in used] if layout.header else [])
+    form.has_short_header = layout.has_short_header
+    if any(form.header or []):
+        # pandas and R write the rows' names first, under no name.
+        form.index = names[: next(nth for nth, name in enumerate(form.header or []) if name)]
     if titles := layout.start - bool(layout.header):
         form.notes.append(f"{titles} title line{'s' * (titles > 1)} skipped")
     if not layout.header:
         form.notes.append("no header unless --header")
     return pl.DataFrame({name: cells[:, nth] for name, nth in zip(names, used, strict=True)}), form
+
+
+def _lacks_a_name(record: Record, rows: list[list[str]]) -> bool:
+    """Whether it could be R's header, above rows that start with their names."""
+    row_names = [cells[0] for cells in rows]
+    return (
+        1 < record.filled == len(record.cells) == len(rows[0]) - 1
+        and not is_numeric(record.cells)
+        and len(set(row_names)) == len(row_names)
+        # R names the copies of row 7 "7.1", "7.2" and so on, but quotes them.
+        and (
+            record.text.startswith('"')
+            or all(own.isdigit() or not is_number(own) for own in row_names)
+        )
+    )
 
 
 def _has_width(record: Record, width: int) -> bool:

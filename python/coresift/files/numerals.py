@@ -6,7 +6,8 @@ import polars as pl
 
 from coresift.files.source import Form
 
-MISSING = ["", "?", "na", "n/a", "nan", "null", "<null>", "none", "-", "."]
+# In lower case, so the last is a database's \N.
+MISSING = ["", "?", "na", "n/a", "nan", "null", "<null>", "none", "-", ".", "\\n"]
 # A spreadsheet's error values.
 MISSING += ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
 # Also true of dates and times, which like numbers cannot be mistaken for names.

@@ -1,11 +1,13 @@
 """What the command line needs from a table, whether it is one file or many."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import polars as pl
+import pyarrow as pa
+from scipy import sparse
 
 from coresift.kernels.arguments import Indices
 
@@ -21,6 +23,34 @@ class Hints:
     skip_rows: int = 0
     sheet: str | None = None
     date_order: str | None = None
+    missing: str | Sequence[str] = ()
+
+
+@dataclass
+class Quoting:
+    """How a text file tells text from missing cells, which other tools rely on."""
+
+    columns: set[str] = field(default_factory=set)
+    """Those whose every cell was in quotes, unless it was missing."""
+    has_quoted_header: bool = False
+    markers: dict[str, str] = field(default_factory=dict)
+    """What stood for a missing cell in each column, where that was not an empty one."""
+    escape: str = '"'
+    """What comes before a quote inside a cell."""
+
+
+@dataclass
+class Stored:
+    """What a Parquet or Arrow file says about its columns, beyond what polars holds."""
+
+    schema: pa.Schema
+    dtypes: pl.Schema
+    """As they were read."""
+    levels: dict[str, pa.Array] = field(default_factory=dict)
+    """Each categorical column's categories, in their order and with the unused ones."""
+    has_int96: bool = False
+    unwritable: dict[str, str] = field(default_factory=dict)
+    """The columns whose Parquet type pyarrow reads as bytes and cannot write, with that type."""
 
 
 @dataclass
@@ -31,15 +61,40 @@ class Form:
     """If not, a text column may hold numbers or dates."""
     header: list[str] | None = None
     """As written, where the names in use differ. Empty if there was none."""
+    has_short_header: bool = False
+    """R writes no cell at all above its row names."""
+    index: list[str] = field(default_factory=list)
+    """The columns that name the rows. They are never features, or the default target."""
     separator: str | None = None
+    quoting: Quoting = field(default_factory=Quoting)
     decimal: str | None = None
+    stored: Stored | None = None
+    declared: dict[str, str] = field(default_factory=dict)
+    """For ARFF: "numeric", "string", or "date" and its pattern."""
     text_columns: set[str] = field(default_factory=set)
-    """Those that a workbook stored as text, whatever they look like."""
+    """Those that the file stored as text, whatever they look like."""
     numbers_as_text: list[str] = field(default_factory=list)
     """The text columns that a typed format can hold as numbers, with nothing lost."""
     target: str | None = None
     notes: list[str] = field(default_factory=list)
     """Each guess that was made, for the user to check."""
+
+
+class Lines(NamedTuple):
+    """Each row as it was written, for an output of the same format."""
+
+    format: str
+    text: pl.Series
+
+
+class Contents(NamedTuple):
+    """What a reader found in a file."""
+
+    cells: pl.DataFrame
+    form: Form
+    lines: Lines | None = None
+    matrix: sparse.csr_array | None = None
+    matrix_names: Sequence[str] = ()
 
 
 class Source(Protocol):

@@ -8,7 +8,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
-from coresift.files.source import Form, Hints
+from coresift.files.source import Contents, Form, Hints
 from coresift.support.memory import check_cells, check_memory
 
 # Each is a Python object in a list, and then part of a column.
@@ -16,7 +16,7 @@ BYTES_PER_CELL = 64
 BYTES_PER_UNPACKED_BYTE = 3
 
 
-def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
+def read_workbook(file: IO[bytes], hints: Hints) -> Contents:
     name, grid = _choose_sheet(file, hints.sheet)
     rows = [
         (line, row)
@@ -24,7 +24,7 @@ def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
         if line > hints.skip_rows and any(str(cell).strip() for cell in row)
     ]
     if not rows:
-        return pl.DataFrame(), Form()
+        return Contents(pl.DataFrame(), Form())
     # A table need not start in the first column.
     used = [nth for nth in range(len(grid[0])) if any(row[nth] != "" for _, row in rows)]
     sample = [
@@ -45,7 +45,7 @@ def read_workbook(file: IO[bytes], hints: Hints) -> tuple[pl.DataFrame, Form]:
         if all(isinstance(cell, str | None) for cell in column)
     }
     form.notes.insert(0, f"sheet {name!r}")
-    return cells, form
+    return Contents(cells, form)
 
 
 def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[Any]]]:

@@ -1,94 +1,193 @@
 """Kept rows out, as they came."""
 
-import csv
 import io
-import sys
-import tempfile
-from collections.abc import Iterable
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
+from coresift.files.arrow_types import extension_name, spelled_out
+from coresift.files.compression import CODECS, packed
+from coresift.files.feather import write_arrow
+from coresift.files.libsvm import check_dense, libsvm_text
 from coresift.files.numerals import as_numbers
+from coresift.files.pandas_index import UNNAMED
+from coresift.files.parquet import write_parquet
 from coresift.files.source import Form, Source
-from coresift.files.xlsx_writer import MOST_COLUMNS, MOST_ROWS, write_workbook
-from coresift.support.atomic import whole_or_nothing
+from coresift.files.text_writer import header_text, rows_text
+from coresift.files.xlsx_writer import MOST_COLUMNS, MOST_ROWS, workbook_bytes
+from coresift.support.atomic import draft_folder, is_stream, real_path, whole_or_nothing
+from coresift.support.standard_output import write_out
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+TEXT_FORMATS = {
+    ".csv": "CSV",
+    ".tsv": "TSV",
+    **dict.fromkeys([".jsonl", ".ndjson"], "JSON Lines"),
+    **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "LibSVM"),
+}
+FORMATS = {
+    **TEXT_FORMATS,
+    **dict.fromkeys([".parquet", ".parq", ".pq"], "Parquet"),
+    **dict.fromkeys([".arrow", ".feather", ".ipc"], "Arrow"),
+    ".xlsx": "a workbook",
+}
+OUTPUT_SUFFIXES = tuple(FORMATS)
+# For tables of results, which hold text.
+TABLE_SUFFIXES = tuple(own for own in FORMATS if FORMATS[own] != "LibSVM")
+# polars' own addition to Parquet and Arrow, which pyarrow cannot hold.
+WIDE_INTEGER = "Int128"
+
+
+def output_format(output: Path | None) -> str:
+    return FORMATS[_suffix(output)] if output else "CSV"
 
 
 def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path]) -> None:
     """Fail before the work starts, rather than after it."""
-    if suffixes and output.suffix.lower() not in suffixes:
-        raise ValueError(f"cannot write {output}: its name must end in {' or '.join(suffixes)}")
+    if suffixes and _suffix(output) not in suffixes:
+        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}".removeprefix(" or ")
+        raise ValueError(f"cannot write {output}: its name must end in {endings}")
     if output.exists() and (output.is_dir() or any(map(output.samefile, inputs))):
         raise ValueError(
             f"cannot write {output}: it is {'a folder' if output.is_dir() else 'the input'}"
         )
+    folder = output.parent
     try:
-        tempfile.TemporaryFile(dir=output.parent).close()
+        target = real_path(output)
+        folder = target.parent if output.is_symlink() else folder
+        with nullcontext() if is_stream(output) else draft_folder(target):
+            pass
     except OSError as error:
-        raise ValueError(f"cannot write in the folder {output.parent}: {error.strerror}") from None
+        raise ValueError(f"cannot write in the folder {folder}: {error.strerror}") from None
 
 
 def check_fits(output: Path | None, source: Source, rows: int) -> None:
-    suffix = _suffix(output)
-    for name, dtype in source.schema.items():
-        if suffix != ".parquet" and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+    """Refuse a format that cannot hold the source's columns. For LibSVM, see `check_numeric`."""
+    kind, stored = output_format(output), source.form.stored
+    if (matrix := getattr(source, "matrix", None)) is not None and kind != "LibSVM":
+        check_dense(rows, matrix.shape[1])
+    if kind in ("Parquet", "Arrow"):
+        for name, own in stored.unwritable.items() if stored else []:
+            message = f"column {name!r} is written as its bytes, without Parquet's type {own}"
+            warnings.warn(message, stacklevel=1)
+        return
+    extensions = {own.name: extension_name(own) for own in stored.schema} if stored else {}
+    for name, dtype in source.schema.items() if kind != "LibSVM" else []:
+        extension = extensions.get(name)
+        if extension != "arrow.uuid" and (extension == "pandas.period" or not _holds(kind, dtype)):
             raise ValueError(
-                f"column {name!r} ({dtype}) cannot be written as text; use -o OUT.parquet"
+                f"column {name!r} ({extension or dtype}) cannot be written as "
+                f"{'text' if kind in ('CSV', 'TSV') else kind}; use -o OUT.parquet"
             )
-    if suffix == ".xlsx" and (rows > MOST_ROWS or len(source.schema) >= MOST_COLUMNS):
+    if kind == "a workbook" and (rows > MOST_ROWS or len(source.schema) >= MOST_COLUMNS):
         raise ValueError(
             f"a sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, "
             f"which is too few for {rows:,} and {len(source.schema):,}; use -o OUT.parquet"
         )
 
 
+def check_numeric(values: pl.DataFrame) -> None:
+    for name, dtype in values.schema.items():
+        if not (dtype.is_numeric() or dtype == pl.Boolean):
+            raise ValueError(
+                f"LibSVM holds only numbers, but column {name!r} is {dtype}; use -o OUT.parquet"
+            )
+
+
 def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) -> None:
-    """To standard output as CSV, or to a file that appears only once it is whole."""
+    """To standard output as CSV, or to a file that appears only once it is whole.
+
+    For LibSVM the parts hold numbers, with the label last.
+    """
+    kind = output_format(output)
     if output is None:
-        _write_text(parts, form, ",", sys.stdout.buffer)
-        sys.stdout.flush()
+        for text in _delimited(parts, form, ","):
+            write_out(text)
         return
-    with whole_or_nothing(output) as draft:
-        if _suffix(output) == ".xlsx":
-            table = pl.concat(parts)
-            write_workbook(draft, _header(table, form), with_types(table, form), table)
-        elif _suffix(output) == ".parquet":
-            pieces = []
-            for nth, part in enumerate(parts):
-                pieces.append(draft.with_name(f"{nth}.piece"))
-                with_types(part, form).write_parquet(pieces[-1])
-            pl.scan_parquet(pieces, glob=False).sink_parquet(draft)
+    with _opened(output) as file:
+        if kind in ("Parquet", "Arrow"):
+            _write_typed((with_types(part, form) for part in parts), form, kind, file)
+        elif kind == "a workbook":
+            header, table = _as_grid(pl.concat(parts), form)
+            file.write(workbook_bytes(header, with_types(table, form), table))
         else:
-            # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
-            separator = "\t" if _suffix(output) == ".tsv" else ";" if form.separator == ";" else ","
-            with draft.open("wb") as file:
-                _write_text(parts, form, separator, file)
+            for text in _text(parts, form, kind):
+                file.write(text)
 
 
-def _suffix(output: Path | None) -> str:
-    return output.suffix.lower() if output else ".csv"
-
-
-def _header(table: pl.DataFrame, form: Form) -> list[str]:
-    if form.header is None:
-        return table.columns
-    return form.header and form.header + table.columns[len(form.header) :]
-
-
-def _write_text(parts: Iterable[pl.DataFrame], form: Form, separator: str, file: IO[bytes]) -> None:
-    for nth, part in enumerate(parts):
-        text = io.StringIO()
-        if not nth and (header := _header(part, form)):
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerow(header)
-        text.write(part.write_csv(include_header=False, separator=separator))
-        file.write(text.getvalue().encode())
+def write_lines(lines: Iterable[str], output: Path) -> None:
+    with _opened(output) as file:
+        for line in lines:
+            file.write(f"{line}\n".encode())
 
 
 def with_types(table: pl.DataFrame, form: Form) -> pl.DataFrame:
     return table.with_columns(
         as_numbers(table[name], form.decimal) for name in form.numbers_as_text
     )
+
+
+def _suffix(output: Path) -> str:
+    """That of the format, which for text may be followed by that of a compression."""
+    last, inner = output.suffix.lower(), Path(output.stem).suffix.lower()
+    return inner if last in CODECS and inner in TEXT_FORMATS else last
+
+
+def _holds(kind: str, dtype: pl.DataType) -> bool:
+    if kind == "JSON Lines":
+        return "Binary" not in str(dtype)
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Duration))
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[IO[bytes]]:
+    codec = CODECS.get(output.suffix.lower())
+    with (
+        whole_or_nothing(output) as draft,
+        draft.open("wb") as file,
+        packed(file, codec) if codec else nullcontext(file) as stream,
+    ):
+        yield stream
+
+
+def _write_typed(parts: Iterator[pl.DataFrame], form: Form, kind: str, file: IO[bytes]) -> None:
+    first = next(parts)
+    parts = itertools.chain([first], parts)
+    if WIDE_INTEGER in str(first.dtypes):
+        # Through memory, because polars reports a full disk as an error of its own.
+        table, buffer = pl.concat(parts), io.BytesIO()
+        (table.write_parquet if kind == "Parquet" else table.write_ipc)(buffer)
+        file.write(buffer.getbuffer())
+    else:
+        (write_parquet if kind == "Parquet" else write_arrow)(parts, form, file)
+
+
+def _text(parts: Iterable[pl.DataFrame], form: Form, kind: str) -> Iterator[bytes]:
+    if kind == "LibSVM":
+        return (libsvm_text(part[:, :-1], part[:, -1]) for part in parts)
+    if kind == "JSON Lines":
+        return (spelled_out(with_types(part, form), form).write_ndjson().encode() for part in parts)
+    # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
+    return _delimited(parts, form, "\t" if kind == "TSV" else ";" if form.separator == ";" else ",")
+
+
+def _delimited(parts: Iterable[pl.DataFrame], form: Form, separator: str) -> Iterator[bytes]:
+    for nth, part in enumerate(parts):
+        header, table = _as_grid(part, form)
+        if not nth:
+            yield from header_text(header, form, separator)
+        yield rows_text(table, form, separator)
+
+
+def _as_grid(table: pl.DataFrame, form: Form) -> tuple[list[str], pl.DataFrame]:
+    """The header and the cells of a text file or a sheet."""
+    if form.header is not None:
+        return form.header and form.header + table.columns[len(form.header) :], table
+    # pandas stores its index last, but writes it first, and looks for it there.
+    index = form.index if form.stored else []
+    table = spelled_out(table, form)[index + [own for own in table.columns if own not in index]]
+    return ["" if own in index and UNNAMED.fullmatch(own) else own for own in table.columns], table

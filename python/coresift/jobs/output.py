@@ -1,0 +1,61 @@
+"""A job's kept rows, to a file or to standard output."""
+
+import warnings
+from pathlib import Path
+
+import polars as pl
+
+from coresift.files.json_lines import with_key
+from coresift.files.reading import TableFile
+from coresift.files.source import Lines, Source
+from coresift.files.writing import (
+    check_fits,
+    check_numeric,
+    output_format,
+    write_lines,
+    write_table,
+)
+from coresift.jobs.plan import Plan
+from coresift.jobs.run import Run
+from coresift.support.wording import listed
+
+
+def check_output(plan: Plan, output: Path | None) -> None:
+    """Refuse a format that cannot hold the rows, before they are selected."""
+    table = plan.table
+    if output_format(output) == "LibSVM" and _new_weights(plan):
+        raise ValueError("LibSVM has no place for the rows' weights; use -o OUT.parquet")
+    if _lines(table.source, output):
+        return
+    check_fits(output, table.source, plan.size or 0)
+    if output_format(output) == "LibSVM":
+        names = [*table.feature_names, table.target_name]
+        check_numeric(table.source.values(names, table.rows[:1]))
+        if others := [name for name in table.source.schema if name not in names]:
+            message = f"LibSVM holds only the target and the features, so it lacks {listed(others)}"
+            warnings.warn(message, stacklevel=1)
+
+
+def write_rows(run: Run, output: Path | None) -> None:
+    table, source = run.plan.table, run.plan.table.source
+    if output and (lines := _lines(source, output)):
+        kept = lines.text[run.positions]
+        if name := _new_weights(run.plan):
+            write_lines(with_key(kept, pl.concat(run.cells())[name]), output)
+        else:
+            write_lines(kept, output)
+    elif output_format(output) == "LibSVM":
+        names = [*table.feature_names, table.target_name]
+        write_table([source.values(names, run.positions)], source.form, output)
+    else:
+        write_table(run.cells(), source.form, output)
+
+
+def _lines(source: Source, output: Path | None) -> Lines | None:
+    lines = source.lines if isinstance(source, TableFile) else None
+    return lines if lines and lines.format == output_format(output) else None
+
+
+def _new_weights(plan: Plan) -> str | None:
+    """The name of their column."""
+    return plan.table.weight_name if plan.selector.gives_weights else None
