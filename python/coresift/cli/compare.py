@@ -18,6 +18,7 @@ from coresift.plots.comparison import plot_comparison
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
+from coresift.support.standard_output import print_out
 
 
 def run(options: Namespace) -> None:
@@ -36,7 +37,7 @@ def run(options: Namespace) -> None:
             speaker(options),
         )
     scoring = model.learner.scorer.scoring
-    print(f"{Metric.of(scoring).label} of {model.name}, over {options.cv} folds:")
+    print_out(f"{Metric.of(scoring).label} of {model.name}, over {options.cv} folds:")
     _show(results, scoring, options.plot)
     if options.output:
         write_table([results], Form(is_typed=True), options.output)
@@ -53,11 +54,11 @@ def check_plot(path: Path | None) -> None:
 
 
 def _show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
-    print(f"  {'method':<17}{'rows':>9}  {'score':<20}{'select, s':>10}{'fit, s':>9}")
+    print_out(f"  {'method':<17}{'rows':>9}  {'score':<20}{'select, s':>10}{'fit, s':>9}")
     means = summarise(results).sort("keep", nulls_last=True, maintain_order=True)
     for cell in means.iter_rows(named=True):
         score = f"{Metric.of(scoring).show(cell['score'])} ± {show_number(cell['spread'], 2)}"
-        print(
+        print_out(
             f"  {cell['method']:<17}{cell['size']:>9,}  {score:<20}"
             f"{cell['select_time']:>10.2f}{cell['fit_time']:>9.2f}"
         )
@@ -66,9 +67,9 @@ def _show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
             f"{size:,} rows for {name}" if size else f"none of these for {name}"
             for name, size in smallest_size(results).items()
         ]
-        print(f"Smallest size within 1% of the whole table's score: {'; '.join(sizes)}.")
+        print_out(f"Smallest size within 1% of the whole table's score: {'; '.join(sizes)}.")
     else:
-        print("The whole table was left out, so no size is known to match it; --whole adds it.")
+        print_out("The whole table was left out, so no size is known to match it; --whole adds it.")
     if plot:
         ax = plot_comparison(results, scoring=scoring, ax=detached_axes(7, 4))
         with whole_or_nothing(plot) as draft:

@@ -87,7 +87,7 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         metavar="OUT",
-        help="a .csv, .tsv, .parquet or .xlsx file (default: CSV on standard output)",
+        help=".csv, .tsv, .parquet, .arrow, .jsonl, .libsvm or .xlsx (default: CSV on stdout)",
     )
     option("--report", type=Path, metavar="FILE.html", help="write the verdict and plots as a page")
     option(
@@ -210,6 +210,13 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     option("--skip-rows", type=_whole_number, default=0, metavar="N", help="lines above the table")
     option("--sheet", metavar="NAME", help="a workbook's sheet")
     option("--date-order", choices=("dmy", "mdy"), help="for dates such as 01/02/2024")
+    option(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a cell that stands for a missing value, such as unknown; may be repeated",
+    )
 
 
 def _add_running(option: Callable[..., object]) -> None:

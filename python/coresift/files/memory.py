@@ -23,8 +23,6 @@ class TableInMemory(LoadedTable):
     A sparse table stays sparse, in `matrix`, unless `is_dense` asks for its columns.
     """
 
-    matrix: Any = None
-
     def __init__(self, table: Any, extra: Mapping[str, Any], is_dense: bool = False) -> None:
         self.given, checked = table, as_table(table)
         if (frame := as_frame(checked)) is not None:

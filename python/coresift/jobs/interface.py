@@ -108,8 +108,8 @@ def select(
     verbose : bool
         Show progress and the verdict on standard error.
     **reading
-        For a file: `encoding`, `separator`, `decimal`, `header`, `skip_rows`, `sheet` and
-        `date_order`.
+        For a file: `encoding`, `separator`, `decimal`, `header`, `skip_rows`, `sheet`,
+        `date_order` and `missing`.
 
     Examples
     --------

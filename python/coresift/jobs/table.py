@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.labels import target_cells
 from coresift.files.memory import TableInMemory
 from coresift.files.parts import Parts
 from coresift.files.reading import TableFile, read_standard_input
@@ -34,6 +35,14 @@ class Table(NamedTuple):
     feature_names: list[str]
     target_names: list[str]
     weight_name: str | None
+
+    @property
+    def target_name(self) -> str:
+        if len(self.target_names) != 1:
+            raise ValueError(
+                f"this output needs one target, but there are {len(self.target_names)}"
+            )
+        return self.target_names[0]
 
     @property
     def n_features(self) -> int:
@@ -88,25 +97,17 @@ def read_table(
     )
     weight = request.weight_column and _match(request.weight_column, names)
     others = {group, time, forced, weight, *(_find_column(name, names) for name in request.ignore)}
-    targets = _target_names(source, request, others)
-    features = [name for name in names if name not in targets and name not in others]
-    matrix = getattr(source, "matrix", None)
+    others.update(source.form.index)
+    targets, matrix = _target_names(source, request, others), getattr(source, "matrix", None)
     # Beside a sparse matrix, the other columns only play their roles.
-    features = features if matrix is None else []
+    others.update(targets)
+    features = [name for name in names if name not in others and matrix is None]
     if not features and matrix is None:
-        raise ValueError(
-            f"no feature columns are left beside the target {listed(targets)}"
-            if targets
-            else "no feature columns are left"
-        )
-    ys = [_column(source, name) for name in targets]
-    rows = (
-        np.arange(len(source.values(features[:1])) if matrix is None else matrix.shape[0])
-        if not ys
-        else reduce(
-            np.intersect1d, (_rows_with_target(y, request.drop_missing_target, say) for y in ys)
-        )
-    )
+        beside = f" beside the target {listed(targets)}" * bool(targets)
+        raise ValueError(f"no feature columns are left{beside}")
+    ys = [target_cells(source, _column(source, name), task) for name in targets]
+    known = [_rows_with_target(y, request.drop_missing_target, say) for y in ys]
+    rows = reduce(np.intersect1d, known or [np.arange(len(source.values((features or names)[:1])))])
     inputs: Inputs
     if matrix is not None:
         (inputs := Inputs(matrix if len(rows) == matrix.shape[0] else matrix[rows])).check()
