@@ -21,6 +21,7 @@ import numpy_gsgp
 import pymoo_nsga2
 from common import best_seconds, header, row
 from coresift import EvoCore, GSGPRegressor, RidgeFitness, _core, knn, nsga2, smits_rank
+from coresift.kernels.kmeans import kmeans
 
 THREADS = cpu_count()
 RIDGE_CASES = {"credit-g": 30, "jm1": 50, "electricity": 50, "letter": 700, "isolet": 700}
@@ -104,6 +105,42 @@ def ranking() -> None:
             f"{ours / search:.1f}",
             share(2 * X.size * rows, ours),
         )
+
+
+def faiss_kmeans(X: np.ndarray, count: int, steps: int, seed: int) -> np.ndarray:
+    """Like ours, it ends by giving every row its cluster."""
+    model = faiss.Kmeans(X.shape[1], count, niter=steps, seed=seed, min_points_per_centroid=1)
+    model.train(X)
+    model.assign(X)
+    return model.centroids
+
+
+def inertia(X: np.ndarray, fit: Callable[..., np.ndarray]) -> float:
+    """The mean over three seeds."""
+    centres = (fit(seed=seed).astype(np.float32) for seed in range(3))
+    return float(np.mean([faiss.knn(X, each, 1)[0].mean() for each in centres]))
+
+
+def our_kmeans(X: np.ndarray, count: int, seed: int) -> np.ndarray:
+    return kmeans(X, count, seed=seed, n_jobs=THREADS).centres
+
+
+def clustering() -> None:
+    """faiss gets the fewest steps that reach our inertia, and at most its default of 25."""
+    header(
+        "k-means", "seconds", "faiss's steps", "its inertia over ours", "vs faiss", "vs 10 steps"
+    )
+    cases = [("letter", 20_000, 200), ("covertype", 50_000, 500)]
+    for name, rows, count in [*cases, ("mnist_784", 10_000, 100), ("isolet", 7797, 400)]:
+        X = points(name, rows).astype(np.float32)
+        fit, peer = partial(our_kmeans, X, count), partial(faiss_kmeans, X, count)
+        reached = inertia(X, fit)
+        for steps in (5, 10, 15, 20, 25):
+            if (ratio := inertia(X, partial(peer, steps)) / reached) <= 1:
+                break
+        ours, *peers = best_seconds(partial(fit, 0), *(partial(peer, n, 0) for n in (steps, 10)))
+        label = f"{name}, {rows:,} × {X.shape[1]}, {count} centres"
+        row(label, f"{ours:.3f}", steps, f"{ratio:.3f}", *(f"{t / ours:.1f}×" for t in peers))
 
 
 def ridge_case(
@@ -288,4 +325,4 @@ def growth(*only: str) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
-    common.run_sections(neighbours, ranking, ridge, search, gsgp, small, growth)
+    common.run_sections(neighbours, ranking, clustering, ridge, search, gsgp, small, growth)

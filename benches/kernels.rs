@@ -28,6 +28,17 @@ fn knn(criterion: &mut Criterion) {
     }
 }
 
+fn kmeans(criterion: &mut Criterion) {
+    for (rows, columns, count) in [(20_000, 16, 200), (5000, 384, 100), (130, 384, 10)] {
+        let (values, job) = (uniform(rows * columns, 0), Job::default());
+        let table = coresift_kmeans::Table::Double(Matrix::new(&values, columns).unwrap());
+        let settings = coresift_kmeans::Settings { count, ..Default::default() };
+        criterion.bench_function(&format!("kmeans/{rows}x{columns}/{count}"), |bencher| {
+            bencher.iter(|| coresift_kmeans::kmeans(table, &settings, &job).unwrap());
+        });
+    }
+}
+
 fn smits(criterion: &mut Criterion) {
     for rows in [1000, 4000] {
         let (x, y, job) = (uniform(rows * 8, 0), uniform(rows, 1), Job::default());
@@ -126,6 +137,6 @@ fn gsgp(criterion: &mut Criterion) {
 criterion_group! {
     name = kernels;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = knn, smits, nsga2, ridge, gsgp
+    targets = knn, kmeans, smits, nsga2, ridge, gsgp
 }
 criterion_main!(kernels);

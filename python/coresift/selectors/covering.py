@@ -1,28 +1,41 @@
-"""Real rows that cover a cloud of points: k-means on our own neighbour search.
-
-scikit-learn's `KMeans` hangs in a forked child, and its sums depend on the number of threads.
-"""
+"""Real rows that cover a cloud of points: the row at the heart of each k-means cluster."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Floats, Indices, draw_seed
+from coresift.kernels.kmeans import Clusters, Points, kmeans
 from coresift.kernels.neighbours import knn
 from coresift.problem import Problem
 from coresift.problem.scaling import standardise
 from coresift.problem.strata import apportion
 from coresift.support.progress import Deadline
 
-STEPS = 10
-# A numeric target's spread, as a share of all the inputs' together.
+# The numeric targets' spread, as a share of all the inputs' together.
 TARGET_WEIGHT = 0.8
 SIGNAL_ROWS = 5000
 # A larger problem is cut into regions, which keeps the work close to linear in the rows.
 MOST_CENTRES, REGIONS = 1024, 16
-# Centres are fitted on a sample of at most this many rows for each.
-ROWS_PER_CENTRE = 100
+
+
+class Cover(NamedTuple):
+    rows: Indices
+    sizes: Floats
+    """The summed weight of the rows that each one stands for, itself included."""
+
+
+class Cloud(NamedTuple):
+    """Points to cover, with a weight for each, and marks on those that must be chosen."""
+
+    points: Points
+    weights: Floats
+    fixed: np.ndarray
+    stress: Floats
+    """How much each of the last axes is stretched when a cluster's row is chosen."""
+
+    def take(self, rows: Indices) -> "Cloud":
+        return Cloud(self.points[rows], self.weights[rows], self.fixed[rows], self.stress)
 
 
 class Clustering(NamedTuple):
@@ -32,119 +45,130 @@ class Clustering(NamedTuple):
     n_jobs: int | None
     deadline: Deadline
 
-    def represent(self, points: Floats, problem: Problem, count: int) -> Indices:
-        """Cover the inputs class by class, or the inputs and a numeric target together."""
-        target, fixed = problem.target, problem.always_keep
+    def represent(self, points: Points, problem: Problem, count: int) -> Indices:
+        """The rows that `summarise` chooses when all count the same."""
+        return self.summarise(points, problem, count).rows
+
+    def summarise(
+        self, points: Points, problem: Problem, count: int, weights: Floats | None = None
+    ) -> Cover:
+        """Cover the inputs class by class, or the inputs and any numeric targets together."""
+        target = problem.target
+        weights = np.ones(len(points)) if weights is None else weights
+        cloud = Cloud(points, weights, problem.always_keep, np.ones(0))
         if target.n_classes:
-            return self._cover_groups(points, target.labels, count, fixed, stress=1, least=1)
-        values = standardise(target.values)
-        weight = TARGET_WEIGHT * (np.sqrt(points.var(axis=0).sum()) or 1)
-        # Noise in the target must not shape the clusters, or they would seek out its extremes. It
+            return self._cover_groups(cloud, target.labels, count, least=1)
+        if not target.values.size:
+            return self._cover(cloud, count)
+        values = standardise(target.values.reshape(len(points), -1))
+        spread = np.sqrt(points.var(axis=0, dtype=np.float64).sum()) or 1
+        # Noise in a target must not shape the clusters, or they would seek out its extremes. It
         # still counts when a cluster's row is chosen, so that the row's target is a typical one.
-        signal = max(self._predictable_share(points, values), 0.1)
-        points = np.column_stack([points, weight * signal * values])
-        return self.cover(points, count, fixed, stress=1 / signal)
+        signal = np.maximum(self._predictable_shares(points, values), 0.1)
+        values *= TARGET_WEIGHT * spread * signal / np.sqrt(len(signal))
+        points = np.hstack([points, values], dtype=points.dtype)
+        return self._cover(cloud._replace(points=points, stress=1 / signal), count)
 
-    def cover(self, points: Floats, count: int, fixed: np.ndarray, stress: float = 1) -> Indices:
-        """Exactly `count` distinct rows, each the nearest to the centre of its cluster.
+    def cover(self, points: Points, count: int, fixed: np.ndarray) -> Indices:
+        """Exactly `count` distinct rows. Those marked in `fixed` are centres that never move."""
+        return self._cover(Cloud(points, np.ones(len(points)), fixed, np.ones(0)), count).rows
 
-        In that last choice, the last axis is stretched by `stress`. The rows marked in `fixed`
-        are centres that never move.
-        """
+    def _cover(self, cloud: Cloud, count: int) -> Cover:
+        points, weights, fixed, _ = cloud
         if count >= len(points):
-            return np.arange(len(points))
-        chosen = np.flatnonzero(fixed)
-        if count > len(chosen) and not self.deadline.is_late():
+            return Cover(np.arange(len(points)), weights.copy())
+        chosen, labels = np.flatnonzero(fixed), np.zeros(len(points), np.intp)
+        if count and not self.deadline.is_late():
             if count > MOST_CENTRES:
-                regions, least = self._regions(points), int(not len(chosen))
-                return self._cover_groups(points, regions, count, fixed, stress, least)
-            distances, clusters = self._cluster(points, count, points[chosen])
-            means = np.bincount(clusters, points[:, -1]) / np.bincount(clusters).clip(1)
-            misses = distances**2 + (stress**2 - 1) * (points[:, -1] - means[clusters]) ** 2
-            best = leaders(-misses, clusters)
-            chosen = np.append(chosen, best[clusters[best] >= len(chosen)])
-        # Clusters are empty where rows repeat. Random rows then keep the repeats' shares.
-        spare = np.delete(np.arange(len(points)), chosen)
-        return np.append(chosen, self.rng.choice(spare, count - len(chosen), replace=False))
+                return self._cover_groups(cloud, self._regions(points), count, int(not len(chosen)))
+            clusters = self._cluster(points, count, chosen, weights if weights.any() else None)
+            best, labels = _leaders(cloud, clusters), clusters.labels
+            chosen = np.append(chosen, best[labels[best] >= len(chosen)])
+        if count > len(chosen):
+            # There are too few clusters where rows repeat. Random rows keep the repeats' shares.
+            spare = self.rng.permutation(np.delete(np.arange(len(points)), chosen))
+            spare = spare[np.argsort(weights[spare] == 0, kind="stable")]
+            chosen = np.append(chosen, spare[: count - len(chosen)])
+        homes = labels[chosen]
+        return Cover(chosen, np.bincount(labels, weights)[homes] / np.bincount(homes)[homes])
 
-    def _cover_groups(
-        self,
-        points: Floats,
-        groups: np.ndarray,
-        count: int,
-        fixed: np.ndarray,
-        stress: float,
-        least: int,
-    ) -> Indices:
-        """`cover` within each group, in proportion to its size and with at least `least` rows."""
+    def _cover_groups(self, cloud: Cloud, groups: np.ndarray, count: int, least: int) -> Cover:
+        """A cover of each group, in proportion to its weight and with at least `least` rows."""
         sizes = np.unique(groups, return_counts=True)[1]
         members = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
-        quotas = apportion(count, sizes, np.maximum([fixed[rows].sum() for rows in members], least))
-        return np.concatenate(
-            [
-                rows[self.cover(points[rows], quota, fixed[rows], stress)]
-                for rows, quota in zip(members, quotas, strict=True)
-            ]
-        )
+        totals = np.array([cloud.weights[rows].sum() for rows in members])
+        lows = np.maximum([cloud.fixed[rows].sum() for rows in members], least)
+        quotas = apportion(count, sizes, lows, _fair_shares(count, totals, sizes))
+        parts = [
+            self._cover(cloud.take(rows), int(quota))
+            for rows, quota in zip(members, quotas, strict=True)
+        ]
+        chosen = np.concatenate([rows[p.rows] for rows, p in zip(members, parts, strict=True)])
+        cover = Cover(chosen, np.concatenate([part.sizes for part in parts]))
+        for rows in (members[group] for group in np.flatnonzero(quotas == 0)):
+            places = nearest(cloud.points[chosen], cloud.points[rows], self.n_jobs)[1]
+            np.add.at(cover.sizes, places, cloud.weights[rows])
+        return cover
 
-    def _regions(self, points: Floats) -> Indices:
-        regions = self._cluster(points, REGIONS, points[:0])[1]
+    def _regions(self, points: Points) -> Indices:
+        regions = self._cluster(points, REGIONS, np.arange(0), None).labels
         if np.bincount(regions).max() <= 0.9 * len(points):
             return regions
         # Duplicates or outliers defeat the clusters, and the recursion has to end.
-        return points[:, points.std(axis=0).argmax()].argsort().argsort() * 2 // len(points)
+        widest = (points.max(axis=0) / 2 - points.min(axis=0) / 2).argmax()
+        return points[:, widest].argsort().argsort() * 2 // len(points)
 
-    def _predictable_share(self, points: Floats, values: Floats) -> float:
-        """The correlation between nearest neighbours' values."""
+    def _predictable_shares(self, points: Points, values: Floats) -> Floats:
+        """For each target, the correlation between nearest neighbours' values."""
         if len(points) < 3 or not np.ptp(points, axis=0).any():
-            return 1
+            return np.ones(values.shape[1])
         rows = self.rng.permutation(len(points))[:SIGNAL_ROWS]
         mates = rows[knn(points[rows], 1, n_jobs=self.n_jobs)[1][:, 0]]
-        return float(1 - np.mean((values[rows] - values[mates]) ** 2) / 2)
+        return 1 - np.mean((values[rows] - values[mates]) ** 2, axis=0) / 2
 
-    def _cluster(self, points: Floats, count: int, fixed: Floats) -> tuple[Floats, Indices]:
-        """Each point's distance to its centre, and which centre that is. The fixed come first."""
-        sample = points
-        if len(points) > (most := max(ROWS_PER_CENTRE * count, 10_000)):
-            sample = points[self.rng.choice(len(points), most, replace=False)]
-        centres = self._spread(sample, count, fixed)
-        for _ in range(STEPS):
-            if self.deadline.is_late():
-                break
-            clusters = nearest(centres, sample, self.n_jobs)[1]
-            members = sparse.csc_array(
-                (np.ones(len(sample)), clusters, np.arange(len(sample) + 1)),
-                (len(centres), len(sample)),
-            )
-            sizes = np.bincount(clusters, minlength=len(centres))
-            sizes[: len(fixed)] = 0
-            centres = np.vstack([fixed, (members @ sample)[sizes > 0] / sizes[sizes > 0, None]])
-        return nearest(centres, points, self.n_jobs)
-
-    def _spread(self, points: Floats, count: int, fixed: Floats) -> Floats:
-        """Starting centres: the cells of greatest total distance each draw one more, in batches.
-
-        k-means++ draws by squared distance, which spends too many on outliers.
-        """
-        centres = fixed if len(fixed) else points[self.rng.integers(len(points), size=1)]
-        distances, cells = nearest(centres, points, self.n_jobs)
-        while len(centres) < count and distances.any() and not self.deadline.is_late():
-            drawn = leaders(distances / self.rng.exponential(size=len(points)), cells)
-            drawn = drawn[distances[drawn] > 0]
-            heaviest = np.argsort(-np.bincount(cells, distances)[cells[drawn]], kind="stable")
-            new = points[drawn[heaviest[: min(count - len(centres), 1 + len(centres) // 8)]]]
-            gaps, places = nearest(new, points, self.n_jobs)
-            cells = np.where(gaps < distances, len(centres) + places, cells)
-            distances, centres = np.minimum(gaps, distances), np.vstack([centres, new])
-        return centres
+    def _cluster(
+        self, points: Points, count: int, fixed: Indices, weights: Floats | None
+    ) -> Clusters:
+        clusters = kmeans(
+            points,
+            count,
+            fixed=fixed,
+            weights=weights,
+            seed=draw_seed(self.rng),
+            seconds=self.deadline.seconds_left,
+            n_jobs=self.n_jobs,
+        )
+        # Asking records that the search may have been cut short.
+        self.deadline.is_late()
+        return clusters
 
 
-def leaders(merits: Floats, groups: Indices) -> Indices:
-    """The position of each group's highest merit, the highest first."""
-    order = np.argsort(-merits, kind="stable")
-    return order[np.sort(np.unique(groups[order], return_index=True)[1])]
+def _leaders(cloud: Cloud, clusters: Clusters) -> Indices:
+    """Each cluster's row nearest to its centre, among those with any weight; the nearest first."""
+    (centres, labels, misses), first = clusters, cloud.points.shape[1] - len(cloud.stress)
+    for axis, stress in enumerate(cloud.stress, first):
+        gaps = cloud.points[:, axis] - centres[labels, axis]
+        misses = np.hypot(misses, np.sqrt(max(stress**2 - 1, 0)) * gaps)
+    misses = np.where(cloud.weights > 0, misses, np.inf)
+    least = np.full(len(centres), np.inf)
+    np.minimum.at(least, labels, misses)
+    best = np.flatnonzero(misses == least[labels])
+    best = best[np.unique(labels[best], return_index=True)[1]]
+    return best[np.argsort(misses[best], kind="stable")]
 
 
-def nearest(centres: Floats, points: Floats, n_jobs: int | None) -> tuple[Floats, Indices]:
+def _fair_shares(count: int, totals: Floats, sizes: Indices) -> Floats:
+    """Shares of `count` in proportion to `totals`, but none above its size."""
+    is_full = np.zeros(len(sizes), bool)
+    while True:
+        claims = np.where(is_full, 0, totals if totals[~is_full].any() else sizes)
+        rest = count - sizes[is_full].sum()
+        shares = np.where(is_full, sizes, rest * claims / (claims.sum() or 1))
+        if (shares <= sizes).all():
+            return shares
+        is_full |= shares > sizes
+
+
+def nearest(centres: Points, points: Points, n_jobs: int | None) -> tuple[Floats, Indices]:
     distances, places = knn(centres, 1, queries=points, n_jobs=n_jobs)
     return distances[:, 0], places[:, 0]

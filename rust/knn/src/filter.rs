@@ -1,16 +1,12 @@
-//! The register-blocked float32 kernel that rules out nearly all pairs.
+//! The float32 kernel that rules out nearly all pairs.
 
 use pulp::Simd;
 
 use crate::sketch::Norm;
+use crate::tiles::{GROUP, Line, Term, accumulate};
 
-/// Queries that share one pass over a panel. Twelve sums fill AVX2's registers.
-pub const GROUP: usize = 6;
 /// After this many coordinates, the kernel checks whether any pair can still get through.
 pub const STAGE: usize = 32;
-
-/// One value for each site of a panel.
-pub type Line<S> = [<S as Simd>::f32s; 2];
 
 pub fn stages(width: usize) -> usize {
     width.div_ceil(STAGE)
@@ -32,30 +28,18 @@ pub fn closeness<S: Simd>(
     queries: [&[f32]; GROUP],
     cut: impl Fn(usize, usize) -> f32,
 ) -> Option<[Line<S>; GROUP]> {
+    let term = if norm == Norm::Euclidean { Term::Product } else { Term::Difference };
     let mut sums = [[simd.splat_f32s(0.0); 2]; GROUP];
     for (stage, lines) in panel.chunks(STAGE + 1).enumerate() {
         let (offsets, lines) = (lines[0], &lines[1..]);
         let mut coordinates = queries;
         for query in &mut coordinates {
-            *query = &query[stage * STAGE..][..lines.len()];
+            *query = &query[stage * STAGE..];
         }
         for sum in &mut sums {
             *sum = [simd.sub_f32s(sum[0], offsets[0]), simd.sub_f32s(sum[1], offsets[1])];
         }
-        for (axis, line) in lines.iter().enumerate() {
-            for (sum, query) in sums.iter_mut().zip(coordinates) {
-                let value = simd.splat_f32s(query[axis]);
-                for half in 0..2 {
-                    sum[half] = match norm {
-                        Norm::Euclidean => simd.mul_add_e_f32s(value, line[half], sum[half]),
-                        Norm::Manhattan => {
-                            let apart = simd.abs_f32s(simd.sub_f32s(value, line[half]));
-                            simd.sub_f32s(sum[half], apart)
-                        }
-                    };
-                }
-            }
-        }
+        accumulate(simd, term, lines, coordinates, &mut sums);
         let mut best = simd.splat_f32s(f32::NEG_INFINITY);
         for (query, sum) in sums.iter().enumerate() {
             let closest = simd.max_f32s(sum[0], sum[1]);

@@ -12,6 +12,7 @@ mod metric;
 mod search;
 mod sites;
 mod sketch;
+pub mod tiles;
 
 use coresift_runtime::{Interrupted, Job, Matrix, OutOfMemory, filled};
 

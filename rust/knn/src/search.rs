@@ -10,8 +10,9 @@ use pulp::{Simd, WithSimd};
 
 use crate::Index;
 use crate::blocks::{self, BLOCK, Boxes, Interval, nearest, nearest_first};
-use crate::filter::{self, GROUP, Line, STAGE};
+use crate::filter::{self, STAGE};
 use crate::sketch::Norm;
+use crate::tiles::{GROUP, Line};
 
 const BLOCKS_PER_CHECK: usize = 16;
 

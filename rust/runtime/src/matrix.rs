@@ -16,14 +16,14 @@ pub enum MatrixError {
 
 /// Finite values in row-major order, with at least one column and row indices that fit `u32`.
 #[derive(Clone, Copy, Debug)]
-pub struct Matrix<'a> {
-    values: &'a [f64],
+pub struct Matrix<'a, T = f64> {
+    values: &'a [T],
     columns: usize,
 }
 
-impl<'a> Matrix<'a> {
+impl<'a, T: Copy + Into<f64>> Matrix<'a, T> {
     /// Checks the shape and the values.
-    pub fn new(values: &'a [f64], columns: usize) -> Result<Self, MatrixError> {
+    pub fn new(values: &'a [T], columns: usize) -> Result<Self, MatrixError> {
         if columns == 0 || !values.len().is_multiple_of(columns) {
             return Err(MatrixError::Shape { values: values.len(), columns });
         }
@@ -31,10 +31,10 @@ impl<'a> Matrix<'a> {
             return Err(MatrixError::TooManyRows(values.len() / columns));
         }
         // A fold vectorises, where a search that can stop early does not.
-        if !values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-            let at = values.iter().take_while(|value| value.is_finite()).count();
+        if !values.iter().fold(true, |finite, &value| finite & value.into().is_finite()) {
+            let at = values.iter().take_while(|&&value| value.into().is_finite()).count();
             let (row, column) = (at / columns, at % columns);
-            return Err(MatrixError::NotFinite { row, column, value: values[at] });
+            return Err(MatrixError::NotFinite { row, column, value: values[at].into() });
         }
         Ok(Self { values, columns })
     }
@@ -51,12 +51,12 @@ impl<'a> Matrix<'a> {
 
     /// One row.
     #[inline]
-    pub fn row(&self, row: u32) -> &'a [f64] {
+    pub fn row(&self, row: u32) -> &'a [T] {
         &self.values[row as usize * self.columns..][..self.columns]
     }
 
     /// All values, row after row.
-    pub fn values(&self) -> &'a [f64] {
+    pub fn values(&self) -> &'a [T] {
         self.values
     }
 }
