@@ -12,6 +12,15 @@ _Progress: TypeAlias = Callable[[float], object] | None
 
 VERSION: str
 
+def kmeans(
+    points: NDArray[np.floating[Any]],
+    count: int,
+    fixed: _Rows,
+    weights: _Floats | None,
+    seed: int,
+    seconds: float,
+    threads: int,
+) -> tuple[_Floats, _Rows, _Floats]: ...
 def knn(
     data: _Floats, queries: _Floats | None, k: int, p: float, threads: int
 ) -> tuple[_Floats, _Rows]: ...

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod gsgp;
+mod kmeans;
 mod linear;
 mod neighbours;
 mod nsga2;
@@ -14,6 +15,8 @@ mod summary;
 mod _core {
     #[pymodule_export]
     use crate::gsgp::{Evolution, Model, semantic_operator};
+    #[pymodule_export]
+    use crate::kmeans::kmeans;
     #[pymodule_export]
     use crate::linear::{LabelledRows, Ridge};
     #[pymodule_export]
