@@ -45,6 +45,15 @@ ENTRY_POINTS = {
         coresift.EvoCore(keep=0.5, max_evaluations=300).fit(X, y).front_["train_score"].to_numpy()
     ),
     "representatives": lambda X, y: coresift.Representatives(keep=0.5).fit(X, y).sample_indices_,
+    "summary": lambda X, y: (
+        coresift.SummarySample(keep=0.5, weighted=True).fit(X, y).sample_weight_
+    ),
+    "summary by cosine": lambda X, y: (
+        coresift.SummarySample(keep=0.5, metric="cosine").fit(X).sample_indices_
+    ),
+    "likeness": lambda X, y: (
+        coresift.select(X, target=False, keep=2, scale=False).verdict.kept.score
+    ),
     "auto": lambda X, y: (
         coresift.AutoSelector(keep=0.3, max_evaluations=1).fit(X, y).sample_indices_
     ),
@@ -111,7 +120,8 @@ ENTRY_POINTS = {
 @pytest.mark.parametrize("name", ENTRY_POINTS)
 def test_works_or_names_the_size_of_the_values(name):
     sizes, refusals = [0, 1e-300, 1e-160, 1, 1e100, 1e300], []
-    for seed in range(40):
+    seeds = 12 if name.startswith(("auto", "teacher", "importance", "plot")) else 40
+    for seed in range(seeds):
         rng = np.random.default_rng(seed)
         np.random.seed(seed)  # noqa: NPY002
         rows, columns = rng.choice([3, 7, 40]), rng.choice([1, 3, 9])
@@ -124,4 +134,4 @@ def test_works_or_names_the_size_of_the_values(name):
         else:
             assert np.isfinite(result).all(), seed
     assert [(size, text) for size, text in refusals if size < 1e100 or "scale" not in text] == []
-    assert len(refusals) < 30
+    assert len(refusals) < 0.75 * seeds

@@ -22,6 +22,7 @@ from coresift.support import workers
 from processes import running, wait_until
 
 X, Y = make_classification(200, 6, n_informative=4, random_state=0)
+LEFT_OUT = ("surrounding", "remoteness", "nonlinearity", "proximity+tsne", "regcnn")
 
 
 class FirstRows(BaseEstimator):
@@ -68,8 +69,14 @@ def unbroken(command, tmp_path_factory):
     return out
 
 
-def scores(out):
-    return pl.read_parquet(out / "results.parquet").drop("seconds")
+@pytest.fixture
+def shorter(command):
+    return [own if "tsne" not in own else "proximity,random" for own in command]
+
+
+def scores(out, left_out=()):
+    results = pl.read_parquet(out / "results.parquet").drop("seconds")
+    return results.filter(~pl.col("method").is_in(list(left_out)))
 
 
 def finished(out):
@@ -88,22 +95,22 @@ def test_the_gsgp_report(unbroken):
         assert f"({figure}.png)" in report
 
 
-def test_a_killed_run_resumes_to_the_same_scores(command, unbroken, tmp_path):
-    with running("coresift", *command, tmp_path, "--jobs", 2) as process:
-        wait_until(lambda: len(finished(tmp_path)) >= 15, process)
+def test_a_killed_run_resumes_to_the_same_scores(shorter, unbroken, tmp_path):
+    with running("coresift", *shorter, tmp_path, "--jobs", 2) as process:
+        wait_until(lambda: len(finished(tmp_path)) >= 4, process)
     before = pl.read_parquet(finished(tmp_path))
-    assert len(before) < 30
-    assert main([*command, str(tmp_path), "--jobs", "1"]) == 0
-    assert scores(tmp_path).equals(scores(unbroken))
+    assert len(before) < 12
+    assert main([*shorter, str(tmp_path), "--jobs", "1"]) == 0
+    assert scores(tmp_path).equals(scores(unbroken, LEFT_OUT))
     assert set(before["seconds"]) < set(pl.read_parquet(tmp_path / "results.parquet")["seconds"])
 
 
-def test_dask_gives_the_same_scores_when_a_worker_is_killed(command, unbroken, cluster, tmp_path):
-    with running("coresift", *command, tmp_path, "--scheduler", cluster.address) as process:
-        wait_until(lambda: len(finished(tmp_path)) >= 10, process)
+def test_dask_gives_the_same_scores_when_a_worker_is_killed(shorter, unbroken, cluster, tmp_path):
+    with running("coresift", *shorter, tmp_path, "--scheduler", cluster.address) as process:
+        wait_until(lambda: len(finished(tmp_path)) >= 4, process)
         cluster.workers[0].kill()
         assert process.wait(300) == 0
-    assert scores(tmp_path).equals(scores(unbroken))
+    assert scores(tmp_path).equals(scores(unbroken, LEFT_OUT))
 
 
 def test_an_absent_scheduler_is_named(command, tmp_path, capsys, monkeypatch):

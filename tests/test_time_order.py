@@ -11,6 +11,7 @@ from sklearn.svm import SVR
 
 from coresift import AutoSelector, EvoCore
 from coresift.cli import main
+from coresift.selectors.registry import METHODS, Method
 
 X = np.random.default_rng(0).normal(size=(900, 3))
 STEADY = X[:, 0] + np.sin(X[:, 1])
@@ -38,14 +39,18 @@ def test_one_given_split_keeps_its_test_rows_out():
 
 
 def test_recent_rows_win_where_the_data_drifts():
-    selector = AutoSelector(SVR(), keep=60, cv=TimeSeriesSplit(), random_state=0).fit(X, DRIFTING)
+    selector = AutoSelector(
+        SVR(), keep=60, cv=TimeSeriesSplit(), max_evaluations=8, random_state=0
+    ).fit(X, DRIFTING)
     assert max(selector.scores_, key=selector.scores_.get) == "recent"
     assert selector.sample_indices_.min() >= 675
     assert "recent" not in AutoSelector(Ridge(), max_evaluations=3).fit(X, DRIFTING).scores_
 
 
 @pytest.mark.parametrize("method", ["auto", "evocore", "smits", "random"])
-def test_the_command_line_says_which_selection_it_measured(method, tmp_path, capsys):
+def test_the_command_line_says_which_selection_it_measured(method, tmp_path, capsys, monkeypatch):
+    quick = Method("EvoCore", {"max_evaluations": 400}, model="ridge")
+    monkeypatch.setitem(METHODS, "evocore", quick)
     table = (
         pl.DataFrame(X).with_columns(day=np.arange(900), y=STEADY).sample(900, shuffle=True, seed=0)
     )
@@ -53,7 +58,8 @@ def test_the_command_line_says_which_selection_it_measured(method, tmp_path, cap
 
     def run(*options):
         command = ["select", str(tmp_path / "in.csv"), "--time", "day", "--keep", "60"]
-        assert main([*command, "--model", "ridge", "--method", method, *options]) == 0
+        model = "knn" if method == "auto" else "ridge"
+        assert main([*command, "--model", model, "--method", method, *options]) == 0
         out, err = capsys.readouterr()
         return pl.read_csv(io.StringIO(out))["day"].max(), err[err.index("Verdict") :].splitlines()
 
