@@ -65,6 +65,13 @@ def test_numbers_that_may_be_codes_are_text_with_a_warning(column, cells):
         assert column(cells) == cells
 
 
+@pytest.mark.parametrize("other", ["KÖLN", "Köln.", "Ko\u0308ln", "\uff2böln"])
+def test_a_label_in_two_spellings_gets_a_warning(column, other):
+    cells = ["Köln", "a", "A", "Köln", other]
+    with pytest.warns(UserWarning, match=r"'K\\xf6ln' and .* count as different"):
+        assert column(cells) == cells
+
+
 def test_the_user_names_what_is_missing(column):
     assert column([*WHOLE, "unknown", "-999"], missing=["unknown", "-999"])[-3:] == [
         373,

@@ -182,6 +182,8 @@ def test_a_table_of_numbers_is_written_as_libsvm(tmp_path, capsys):
         ("1 1:2\n\n0 1:3\n1 2:x\n0 1:1\n", "line 4 is not valid LibSVM"),
         ("1,2 1:2\n0 1:3\n", "LibSVM with several labels"),
         ('{"a": 1}\n\n{"a": \n', "line 3 is not valid JSON"),
+        ('// rows\n{"a": 1}\n{"a": 2}\n', "line 1 is not valid JSON"),
+        ("a,b\n1,x\0\n2,y\n", "line 2 holds a zero byte"),
         ('{"a": 1}\n[2]\n', "line 2 is not a JSON object"),
         ('{"a": {"b": 1}}\n{"a": {"b": 2}}\n', "column 'a' holds records"),
         ("@relation r\n@attribute a string\n@data\n'b\n", "line 4, a quote is never closed"),

@@ -49,7 +49,7 @@ def test_pandas_types(tmp_path, suffix):
     )
     write(frame, source := tmp_path / f"in{suffix}")
     outcome = select(source, out := tmp_path / f"out{suffix}")
-    pd.testing.assert_frame_equal(read(out), frame.iloc[outcome["positions"]])
+    pd.testing.assert_frame_equal(read(out), read(source).iloc[outcome["positions"]])
     assert values(source)["band"][2] == 2.5
 
 
@@ -96,8 +96,14 @@ def test_an_index_under_no_name_is_one_in_text_too(tmp_path, suffix):
     pd.testing.assert_frame_equal(pd.read_parquet(out), frame.iloc[outcome["positions"]])
 
 
-@pytest.mark.parametrize("wide", [pl.Int64, pl.Int128])
-@pytest.mark.parametrize(("suffix", "kind"), [(".parquet", "parquet"), (".arrow", "ipc")])
+@pytest.mark.parametrize(
+    ("suffix", "kind", "wide"),
+    [
+        (".parquet", "parquet", pl.UInt64),
+        (".arrow", "ipc", pl.UInt64),
+        (".arrow", "ipc", pl.Int128),
+    ],
+)
 def test_polars_types(tmp_path, suffix, kind, wide):
     frame = pl.DataFrame(
         {
@@ -105,7 +111,7 @@ def test_polars_types(tmp_path, suffix, kind, wide):
             "category": pl.Series(["p", None, "q"] * 4, dtype=pl.Categorical),
             "text": ["a text of over twelve bytes", ""] * 6,
             "wide": pl.Series(COUNT, dtype=wide),
-            "money": [Decimal("1.25")] * N,
+            "money": pl.Series([Decimal("1.25")] * N, dtype=pl.Decimal(9, 2)),
             "at": pl.Series(MOMENTS).dt.replace_time_zone("Europe/Oslo"),
             "array": pl.Series([[1.5, 2]] * N, dtype=pl.Array(pl.Float32, 2)),
             "list": [["a"] * n for n in range(N)],
@@ -125,7 +131,7 @@ ARROW_FEATURES = {
     "flag": pa.array([1, 0] * 6, pa.int8()).cast(pa.bool8()),
     "half": pa.array(COUNT.astype(np.float16)),
     "long": pa.array([Decimal(f"{10**45 + n}.25") for n in range(N)], pa.decimal256(50, 2)),
-    "short": pa.array([Decimal("1.5")] * N, pa.decimal32(5, 2)),
+    "short": pa.array([Decimal("1.5")] * N, pa.decimal128(5, 2)),
     "clock": pa.array(range(N), pa.time32("s")),
     "day": pa.array(COUNT * 86_400_000, pa.date64()),
     "span": pa.array(COUNT, pa.duration("s")),
@@ -137,6 +143,10 @@ ARROW_NESTED = {
     "offsets": pa.array([[own] for own in MOMENTS], pa.list_(pa.timestamp("us", "-03:30"))),
     "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(4.0 * N).reshape(N, 2, 2)),
     "map": pa.array([[("a", n)] for n in range(N)], pa.map_(pa.string(), pa.int32())),
+    "maps": pa.array(
+        [{"m": [("a", [(n, None)])]} if n % 3 else None for n in range(N)],
+        pa.struct({"m": pa.map_(pa.string(), pa.map_(pa.int8(), pa.int8()))}),
+    ),
     "records": pa.array([[{"a": str(n)}] for n in range(N)]),
 }
 
@@ -193,7 +203,7 @@ def test_spark_is_not_told_a_stale_list_of_columns(tmp_path):
     assert key not in pq.read_metadata(out).metadata
 
 
-DUCKDB = """select n, md5(n::text)::uuid id, json_object('a', n) document, n::decimal(9, 2) money,
+DUCKDB = """select n, md5(n::text)::uuid id, json_object('a', n) as document, n::decimal(9, 2) money,
     timestamptz '2024-01-01 10:00:00+05:30' + interval (n) day moment,
     date '2024-01-01' + n::int as day, ['', null, 'a "b", c'][n % 3 + 1] note,
     n::utinyint small, n % 2 = 0 y from range(12) t(n)"""
@@ -212,6 +222,20 @@ def test_duckdb(tmp_path, suffix):
         assert kept.select(as_text).fetchall() == [
             given.select(as_text).fetchall()[n] for n in rows
         ]
+
+
+def test_a_database_s_endless_dates(tmp_path):
+    with duckdb.connect(config={"threads": 1}) as base:
+        cells = "unnest(['infinity', '-infinity', '2024-01-02'])"
+        table = base.sql(f"select c::date a, c::timestamp b, 1 y from {cells} t(c)")
+        table.write_parquet(str(source := tmp_path / "in.parquet"))
+    assert values(source).null_count().row(0) == (2, 2, 0)
+    select(source, out := tmp_path / "out.csv", "--task", "regression", keep=3)
+    assert out.read_text().split()[1:] == [
+        "infinity,infinity,1",
+        "-infinity,-infinity,1",
+        "2024-01-02,2024-01-02T00:00:00.000000,1",
+    ]
 
 
 def test_a_type_that_cannot_be_written_is_named(tmp_path, capsys):

@@ -86,7 +86,7 @@ def to_arrow(frame: pl.DataFrame, form: Form) -> pa.Table:
 
 
 def spelled_out(frame: pl.DataFrame, form: Form) -> pl.DataFrame:
-    """For text and workbooks: UUIDs as text, and moments at the offset that they came with."""
+    """For text and workbooks: UUIDs, endless dates, and moments at the offset they came with."""
     columns = []
     for own in form.stored.schema if form.stored else []:
         if own.name not in frame.schema:
@@ -94,10 +94,31 @@ def spelled_out(frame: pl.DataFrame, form: Form) -> pl.DataFrame:
         if extension_name(own) == "arrow.uuid":
             cells = [cell and str(uuid.UUID(bytes=cell)) for cell in frame[own.name]]
             columns.append(pl.Series(own.name, cells, pl.String))
+        elif (is_endless := endless(column := frame[own.name])) is not None:
+            word = (
+                pl.when(column.to_physical() > 0)
+                .then(pl.lit("infinity"))
+                .otherwise(pl.lit("-infinity"))
+            )
+            spelled = pl.when(~is_endless).then(column).dt.to_string("iso:strict")
+            columns.append(
+                pl.select(
+                    pl.when(is_endless).then(word).otherwise(spelled).alias(own.name)
+                ).to_series()
+            )
         elif pa.types.is_timestamp(own.type) and (offset := OFFSET.fullmatch(own.type.tz or "")):
-            local = frame[own.name].dt.offset_by("{}{}h{}m".format(*offset.groups()))
+            local = frame[own.name].dt.offset_by("{}{}h{}m".format(*offset.groups()).lstrip("+"))
             columns.append(local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + own.type.tz)
     return frame.with_columns(columns)
+
+
+def endless(column: pl.Series) -> pl.Series | None:
+    """Where a database's 'infinity' stands among dates, if anywhere. polars cannot spell it."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return None
+    largest = 2**31 - 1 if column.dtype == pl.Date else 2**63 - 1
+    is_endless = (column.to_physical() >= largest) | (column.to_physical() <= -largest)
+    return is_endless if is_endless.any() else None
 
 
 def extension_name(field: pa.Field) -> str:
@@ -109,6 +130,8 @@ def extension_name(field: pa.Field) -> str:
 def _restore(
     column: pa.ChunkedArray, kind: pa.DataType, levels: pa.Array | None
 ) -> pa.ChunkedArray:
+    if (as_lists := _maps_as_lists(kind)) != kind:
+        return pa.chunked_array([own.view(kind) for own in column.cast(as_lists).chunks], kind)
     if not pa.types.is_dictionary(kind):
         return _cast(column, kind)
     if pa.types.is_dictionary(column.type):
@@ -123,6 +146,17 @@ def _restore(
         codes, levels.cast(kind.value_type), ordered=kind.ordered
     )
     return pa.chunked_array([coded])
+
+
+def _maps_as_lists(kind: pa.DataType) -> pa.DataType:
+    """Older polars holds a map as a list of pairs. Arrow can view that as a map, but not cast it."""
+    if pa.types.is_map(kind):
+        return pa.list_(_maps_as_lists(pa.struct([kind.key_field, kind.item_field])))
+    inner = [kind.field(nth) for nth in range(kind.num_fields)]
+    inner = [own.with_type(_maps_as_lists(own.type)) for own in inner]
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(inner[0])
+    return pa.struct(inner) if pa.types.is_struct(kind) else kind
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -1,10 +1,12 @@
 """What a column's cells mean: numbers, dates or text."""
 
+import unicodedata
 import warnings
 
 import polars as pl
 import pyarrow as pa
 
+from coresift.files.arrow_types import endless
 from coresift.files.dates import FULL_DATE, YEAR_FIRST, as_dates, first_stray
 from coresift.files.numerals import (
     LOOKS_NUMERIC,
@@ -23,6 +25,7 @@ MOSTLY = 0.9
 MOST_LABELS = 20
 # So few words among many numbers stand for something, such as "unknown" or "<0.1".
 FEW_WORDS = 3
+MOST_SPELLINGS = 200
 # Phone numbers, part numbers, versions and addresses.
 DIGITS_IN_GROUPS = r"\d[-/:\s]\d|\d\.\d+\.\d"
 
@@ -42,7 +45,9 @@ def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series
             return dates
         _check_strays(present, form)
     # Among words, "NA" may well be one, so only an empty cell or a question mark is missing.
-    return cells.str.strip_chars().replace(["", "?"], None)
+    words = cells.str.strip_chars().replace(["", "?"], None)
+    _check_spellings(words)
+    return words
 
 
 def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
@@ -56,6 +61,8 @@ def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
         is_dated = column.count() and column.str.contains(YEAR_FIRST).all()
         dates = as_dates(column, None) if is_dated else None
         return column if dates is None else dates
+    if (is_endless := endless(column)) is not None:
+        return pl.select(pl.when(~is_endless).then(column)).to_series()
     if column.dtype == pl.Struct and column.struct.fields == ["left", "right"]:
         # pandas' interval counts as its middle, or as the one end that it has.
         end = pl.all().to_physical().cast(pl.Float64)
@@ -76,13 +83,32 @@ def padded_codes(cells: pl.Series) -> pl.Series | None:
     return present if is_padded else None
 
 
+def _check_spellings(words: pl.Series) -> None:
+    """Warn of labels that differ only in case, in Unicode form or by a last point."""
+    # Free text and identifiers show themselves at once.
+    if words.head(10 * MOST_SPELLINGS).n_unique() > MOST_SPELLINGS:
+        return
+    first_of: dict[str, str] = {}
+    for word in words.drop_nulls().unique(maintain_order=True).head(MOST_SPELLINGS):
+        plain = unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+        # As a code, a letter's case often matters.
+        if len(plain) > 1 and (first := first_of.setdefault(plain, word)) != word:
+            warnings.warn(
+                f"in column {words.name!r}, {first!a} and {word!a} count as different values",
+                stacklevel=1,
+            )
+            return
+
+
 def _check_strays(present: pl.Series, form: Form) -> None:
     if (is_date := present.str.contains(FULL_DATE)).any():
         _check_kind(present, is_date, first_stray(present), "date")
+    if not (is_formatted := present.str.contains(LOOKS_NUMERIC)).any():
+        return
     mark = form.decimal or "."
     is_number = parse_numbers(present, mark).is_not_null()
     is_alike = is_number | parse_numbers(present, OTHER_MARK[mark]).is_not_null()
-    is_formatted = present.str.contains(LOOKS_NUMERIC) & ~is_alike
+    is_formatted &= ~is_alike
     is_code = present.str.contains(DIGITS_IN_GROUPS)
     # Among many such codes, one like 192.168.100.200 only happens to spell a number.
     if len(present.filter(is_formatted & is_code)) > (1 - MOSTLY) * present.count():

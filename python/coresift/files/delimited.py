@@ -105,7 +105,8 @@ def _records(text: str, separator: str, skipped: int) -> Iterator[Record]:
         lines = (line.replace("\t", " ").strip() for line in lines)
     csv.field_size_limit(2**31 - 1)
     # Spaces after a separator are skipped only where a quote follows, or they are the separator.
-    is_padded = separator == " " or f'{separator} "' in text[:SAMPLE_CHARACTERS]
+    outside_quotes = re.sub(r'"[^"]*"?', '"', text[:SAMPLE_CHARACTERS])
+    is_padded = separator == " " or f'{separator} "' in outside_quotes
     # The reader takes no line ahead, so these are the lines of its latest record.
     lines, copies = itertools.tee(lines)
     done = 0

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -93,12 +94,15 @@ def _decode(content: bytes, encoding: str | None) -> str:
         own.count(0) > len(own) / 2 and start.count(0) <= 0.8 * len(start)
         for own in (start[::2], start[1::2])
     )
-    if 0 in start and not is_wide and not encoding:
+    if re.search(rb"[\x01-\x08]", start) and 0 in start and not (is_wide or encoding):
         raise not_read("a binary file of some other format")
     text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
-    if "\0" in text:
+    if (zero := text.find("\0")) < 0:
+        return text
+    if is_wide:
         raise UnicodeError("it holds zero bytes")
-    return text
+    line = text.count("\n", 0, zero) + 1
+    raise ValueError(f"line {line} holds a zero byte, which text cannot; remove it")
 
 
 def _read_text(text: str, suffix: str, hints: Hints) -> Contents:

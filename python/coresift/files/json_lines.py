@@ -14,7 +14,8 @@ from coresift.files.source import Contents, Form, Lines
 from coresift.support.memory import check_cells
 
 # An object, or an array of objects or arrays. A CSV's header may start with a bracket too.
-START = re.compile(r'\s*(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
+# Comments are no JSON, but the message should say so.
+START = re.compile(r'(\s|(#|//|```)[^\r\n]*+)*+(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
 # Each is a Python object in a dictionary, and then in a list.
 BYTES_PER_CELL = 100
 
@@ -23,7 +24,7 @@ def read_json_lines(text: str) -> Contents:
     numbered = [
         (nth, line) for nth, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()
     ]
-    if len(numbered) == 1 or not re.fullmatch(r"\s*\{.*\}\s*", numbered[0][1]):
+    if len(numbered) == 1 or re.match(r"\s*(\[|\{(?!.*\}))", numbered[0][1]):
         raise not_read("one JSON document", "save it as JSON Lines, with an object on each line")
     advice = "convert it to Parquet parts"
     check_cells(len(numbered), len(_parse(*numbered[0])), BYTES_PER_CELL, advice)

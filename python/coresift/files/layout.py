@@ -93,7 +93,8 @@ def columns_in_use(cells: pl.DataFrame, layout: Layout) -> list[int]:
     return [
         nth
         for nth, column in enumerate(cells)
-        if column.cast(pl.String).ne("").any() or (layout.header and layout.header[nth].strip())
+        if (layout.header and layout.header[nth].strip())
+        or (column.count() and column.cast(pl.String).ne("").any())
     ]
 
 

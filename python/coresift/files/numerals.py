@@ -13,6 +13,7 @@ MISSING += ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
 # Also true of dates and times, which like numbers cannot be mistaken for names.
 LOOKS_NUMERIC = r"^[-+(\u2212]?[$€£]?\s?[-(]?[.,]?\d[-\d.,'\s:/T+Z]*([eE][-+]?\d+)?[%$€£]?\)?$"
 CODE_OR_UNIT = r"^\s*(\+|-?0\d|-?\d{16,}\s*$)|[$€£%]"
+FIRST_CELLS = 100
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -38,6 +39,9 @@ def decimal_mark(cells: pl.DataFrame) -> str | None:
 
 def as_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
     """The column as numbers, if every cell is one or is missing."""
+    # A column of text shows itself in its first cells, and the general rules are slow.
+    if len(cells) > 10 * FIRST_CELLS and as_numbers(cells.head(FIRST_CELLS), decimal) is None:
+        return None
     if (bare := _bare_numbers(cells, decimal)) is not None or not has_digits(cells):
         return bare
     present = present_cells(cells)

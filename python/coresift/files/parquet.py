@@ -128,7 +128,7 @@ def _check_size(source: pa.NativeFile, file: pq.ParquetFile) -> None:
             needed += BYTES_PER_VALUE * chunk.num_values
             if chunk.physical_type in ("BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"):
                 needed += TEXT_COPIES * chunk.total_uncompressed_size
-            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+            if chunk.physical_type == "BYTE_ARRAY" and "DICTIONARY" in str(chunk.encodings):
                 coded.add(chunk.path_in_schema)
     check_memory(needed, what, IN_PARTS)
     # The footer counts a repeated text once, however often it is unpacked.

@@ -35,29 +35,34 @@ def as_written(text: str, cells: list[str], separator: str) -> list[str]:
 def unquote(
     written: pl.DataFrame, has_quoted_header: bool
 ) -> tuple[pl.DataFrame, set[str], dict[str, str]]:
-    """The cells, the columns that are always quoted, and each column's word for a missing cell."""
+    """The cells, the columns that are always quoted, and each column's word for a missing cell.
+
+    The columns are named by their positions.
+    """
     special = written.select(pl.all().str.contains(r'^("|\\N$)').any())
-    columns, quoted, markers = [], set(), {}
-    for column in (written[own.name] for own in special if own.any()):
-        has_quotes = column.str.starts_with('"')
-        bare = set(column.filter(~has_quotes).unique().head(2))
-        quotes_text = has_quoted_header or column.str.contains(NEEDLESSLY_QUOTED).any()
-        if quotes_text and has_quotes.any() and len(bare) < 2 and bare <= set(MARKERS):
-            quoted.add(column.name)
-        elif (column == DATABASE_NULL).any():
-            bare = {DATABASE_NULL}
-        else:
-            bare = set()
-        if bare:
-            markers[column.name] = min(bare)
-        cell = pl.col(column.name)
-        inner = cell.str.strip_prefix('"').str.strip_suffix('"')
-        columns.append(
-            pl.when(cell.str.starts_with('"'))
-            .then(inner.str.replace_all('""', '"', literal=True))
-            .otherwise(cell.replace(list(bare), None) if bare else cell)
-        )
-    return written.with_columns(columns), quoted, markers
+    if not (names := [own.name for own in special if own.any()]):
+        return written, set(), {}
+    columns = pl.col(names)
+    has_quotes, quoted, markers = columns.str.starts_with('"'), set(), {}
+    facts = written.select(
+        columns.filter(~has_quotes).drop_nulls().unique().head(2).implode().name.suffix(" bare"),
+        (columns.str.contains(NEEDLESSLY_QUOTED) | (has_quotes & has_quoted_header)).any(),
+        (columns.filter(~has_quotes) == DATABASE_NULL).any().name.suffix(" null"),
+    ).to_dict(as_series=False)
+    for name in names:
+        [bare], [quotes_text] = facts[f"{name} bare"], facts[name]
+        is_marked = len(bare) == 1 and bare[0] in MARKERS
+        if quotes_text and (is_marked or not bare):
+            quoted.add(name)
+        if quotes_text and is_marked:
+            markers[name] = bare[0]
+        elif facts[f"{name} null"][0]:
+            markers[name] = DATABASE_NULL
+    written = written.with_columns(pl.col(name).replace(own, None) for name, own in markers.items())
+    inner = (
+        columns.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+    )
+    return written.with_columns(pl.when(has_quotes).then(inner).otherwise(columns)), quoted, markers
 
 
 def quote(cell: pl.Expr, separator: str, escape: str, always: bool) -> pl.Expr:

@@ -69,7 +69,9 @@ def _fill(book: Any, header: list[str], typed: pl.DataFrame, given: pl.DataFrame
 
 
 def _is_too_exact(column: pl.Series) -> bool:
-    """Excel holds no time zone, and nothing finer than a millisecond."""
+    """Excel holds no time zone, nothing finer than a millisecond, and no year past 9999."""
+    if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).all():
+        return True
     return column.dtype in (pl.Datetime, pl.Time) and bool(
         getattr(column.dtype, "time_zone", None) or (column.dt.nanosecond() % 10**6 > 0).any()
     )
