@@ -128,6 +128,11 @@ def test_what_is_written_is_read_again(tmp_path, suffix):
     assert (b"0." in out.read_bytes()[:9]) == (suffix == ".ndjson")
 
 
+def test_json_keeps_true_apart_from_numbers(tmp_path):
+    source = saved(tmp_path / "in", '{"a": 1.5, "b": 1}\n{"a": true, "b": 2.5}\n')
+    assert values(source).rows() == [("1.5", 1), ("true", 2.5)]
+
+
 def test_lists_are_passed_on_or_refused_early(tmp_path, capsys):
     table = TABLE.select(pl.concat_list("x", "n").alias("vector"), pl.all())
     source = saved(tmp_path / "in.jsonl", table.write_ndjson())
@@ -147,6 +152,17 @@ def test_libsvm_stays_sparse(tmp_path):
     table = TableFile(saved(tmp_path / "a9a", LIBSVM), Hints())
     assert table.matrix.toarray().tolist() == [[0, 0, 0], [2, 0.5, 0], [0, 0.001, 1]]
     assert table.values(["qid", "label"]).rows() == [(None, -1), (4, 1), (5, -1)]
+
+
+def test_a_row_that_ends_in_a_time_is_no_libsvm(tmp_path):
+    text = "5,1,2024-01-01 12:30\n3,7,2024-01-02 08:15\n"
+    assert values(saved(tmp_path / "in", text)).shape == (2, 3)
+
+
+def test_a_column_that_a_writer_refuses_is_one_message(tmp_path, capsys):
+    source = saved(tmp_path / "in", '{"a": {}, "x": 1, "y": 0}\n{"a": {}, "x": 2, "y": 1}\n')
+    message = refusal(capsys, source, "--ignore", "a", "--keep", 2, "-o", tmp_path / "out.pq")
+    assert "cannot write" in message
 
 
 def test_libsvm_rows_come_back_as_written_or_as_columns(tmp_path):
@@ -180,7 +196,7 @@ def test_a_table_of_numbers_is_written_as_libsvm(tmp_path, capsys):
     ("content", "message"),
     [
         ("1 1:2\n\n0 1:3\n1 2:x\n0 1:1\n", "line 4 is not valid LibSVM"),
-        ("1,2 1:2\n0 1:3\n", "LibSVM with several labels"),
+        ("1,2 1:2 2:1\n0 1:3\n", "LibSVM with several labels"),
         ('{"a": 1}\n\n{"a": \n', "line 3 is not valid JSON"),
         ('// rows\n{"a": 1}\n{"a": 2}\n', "line 1 is not valid JSON"),
         ("a,b\n1,x\0\n2,y\n", "line 2 holds a zero byte"),

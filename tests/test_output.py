@@ -144,6 +144,7 @@ def test_a_folder_that_refuses_is_asked_once(source, capsys, monkeypatch):
         raise PermissionError(errno.EACCES, "Access is denied")
 
     monkeypatch.setattr(os, "mkdir", refuse)
+    monkeypatch.setattr("tempfile._os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     assert "Access is denied" in refusal(capsys, source, "-o", source.with_name("out.csv"))
     assert len(asked) == 1
 

@@ -203,7 +203,9 @@ def test_spark_is_not_told_a_stale_list_of_columns(tmp_path):
     assert key not in pq.read_metadata(out).metadata
 
 
-DUCKDB = """select n, md5(n::text)::uuid id, json_object('a', n) as document, n::decimal(9, 2) money,
+DUCKDB = """
+    select n, md5(n::text)::uuid id, json_object('a', n) as document,
+    n::decimal(9, 2) money,
     timestamptz '2024-01-01 10:00:00+05:30' + interval (n) day moment,
     date '2024-01-01' + n::int as day, ['', null, 'a "b", c'][n % 3 + 1] note,
     n::utinyint small, n % 2 = 0 y from range(12) t(n)"""

@@ -50,6 +50,8 @@ def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
         return kind if _is_text(kind.value_type) else plain_type(kind.value_type, name)
     if types.is_struct(kind):
         return pa.struct([(own.name, plain_type(own.type, name)) for own in kind])
+    if types.is_map(kind) and not hasattr(pl, "Map"):
+        return plain_type(_maps_as_lists(kind), name)
     if types.is_map(kind):
         return pa.map_(plain_type(kind.key_type, name), plain_type(kind.item_type, name))
     if types.is_fixed_size_list(kind):
@@ -149,7 +151,7 @@ def _restore(
 
 
 def _maps_as_lists(kind: pa.DataType) -> pa.DataType:
-    """Older polars holds a map as a list of pairs. Arrow can view that as a map, but not cast it."""
+    """Older polars holds a map as a list of pairs, which Arrow casts to, but not back from."""
     if pa.types.is_map(kind):
         return pa.list_(_maps_as_lists(pa.struct([kind.key_field, kind.item_field])))
     inner = [kind.field(nth) for nth in range(kind.num_fields)]

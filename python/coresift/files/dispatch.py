@@ -34,11 +34,6 @@ def read_contents(path: Path, hints: Hints, name: str, content: bytes | None) ->
                 content = None if stream.seekable() else read_all(stream, 1)
         with pa.OSFile(str(path)) if content is None else pa.BufferReader(content) as file:
             return _read(file, path, hints)
-    except UnicodeError as error:
-        raise ValueError(
-            f"{name} is not {hints.encoding or 'UTF-8'} text ({error}); name its "
-            "encoding with --encoding, such as cp1252 or utf-16"
-        ) from None
     except (
         pl.exceptions.PolarsError,
         pa.ArrowException,
@@ -96,11 +91,17 @@ def _decode(content: bytes, encoding: str | None) -> str:
     )
     if re.search(rb"[\x01-\x08]", start) and 0 in start and not (is_wide or encoding):
         raise not_read("a binary file of some other format")
-    text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
-    if (zero := text.find("\0")) < 0:
-        return text
-    if is_wide:
-        raise UnicodeError("it holds zero bytes")
+    try:
+        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+        if (zero := text.find("\0")) < 0:
+            return text
+        if is_wide:
+            raise UnicodeError("it holds zero bytes")
+    except UnicodeError as error:
+        raise ValueError(
+            f"it is not {encoding or 'UTF-8'} text ({error}); name its encoding with --encoding, "
+            "such as cp1252 or utf-16"
+        ) from None
     line = text.count("\n", 0, zero) + 1
     raise ValueError(f"line {line} holds a zero byte, which text cannot; remove it")
 

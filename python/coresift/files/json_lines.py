@@ -35,12 +35,12 @@ def read_json_lines(text: str) -> Contents:
     form, columns = Form(notes=["JSON Lines"]), {}
     for name in names:
         cells = [row.get(name) for row in rows]
-        try:
-            columns[name] = pa.array(cells)
-            form.text_columns.add(name)
-        except (pa.ArrowException, OverflowError):
+        if (column := _of_one_kind(cells)) is None:
             # A column of several kinds is read like a text file's.
-            columns[name] = pa.array(map(_spell, cells), pa.large_string())
+            column = pa.array(map(_spell, cells), pa.large_string())
+        else:
+            form.text_columns.add(name)
+        columns[name] = column
     lines = Lines("JSON Lines", pl.Series([line for _, line in numbered]))
     return Contents(to_polars(pa.table(columns)), form, lines)
 
@@ -63,6 +63,16 @@ def _parse(number: int, line: str) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError(f"line {number} is not a JSON object, as each of JSON Lines must be")
     return row
+
+
+def _of_one_kind(cells: list[Any]) -> pa.Array | None:
+    # Arrow would take true for 1.0.
+    if set(map(type, cells)) >= {bool, float}:
+        return None
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return None
 
 
 def _spell(cell: Any) -> str | None:

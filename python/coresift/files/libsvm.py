@@ -13,10 +13,12 @@ from coresift.support.memory import check_cells
 
 MOST_DENSE_COLUMNS = 10_000
 LABEL, QUERY = "label", "qid"
-# Comments and rows of zeros, and then a row with a feature.
+NUMBER, PAIR = r"[-+]?[.\d]++([eE][-+]?\d++)?+", r"[ \t]++\d++:[-+.\w]++"
+# Comments and rows of zeros, and then a row with a feature. Labels that are not one number only
+# count before two features, since a row of a CSV file can end in "2024-01-01 12:30".
 START = re.compile(
-    r"(\s|#[^\r\n]*+|[-+.\d]++[ \t]*+(?=[\r\n#]))*+"
-    r"[-+.,:\w]++([ \t]++qid:\d++)?+([ \t]++\d++:[-+.\w]++)++[ \t]*+([#\r\n]|$)"
+    rf"(\s|#[^\r\n]*+|{NUMBER}[ \t]*+(?=[\r\n#]))*+"
+    rf"({NUMBER}([ \t]++qid:\d++)?+|\S++{PAIR})({PAIR})++[ \t]*+([#\r\n]|$)"
 )
 
 

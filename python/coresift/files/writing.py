@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+import pyarrow as pa
 
 from coresift.files.arrow_types import extension_name, spelled_out
 from coresift.files.compression import CODECS, packed
@@ -146,12 +147,15 @@ def _holds(kind: str, dtype: pl.DataType) -> bool:
 @contextmanager
 def _opened(output: Path) -> Iterator[IO[bytes]]:
     codec = CODECS.get(output.suffix.lower())
-    with (
-        whole_or_nothing(output) as draft,
-        draft.open("wb") as file,
-        packed(file, codec) if codec else nullcontext(file) as stream,
-    ):
-        yield stream
+    try:
+        with (
+            whole_or_nothing(output) as draft,
+            draft.open("wb") as file,
+            packed(file, codec) if codec else nullcontext(file) as stream,
+        ):
+            yield stream
+    except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise ValueError(f"cannot write {output}: {error}".splitlines()[0]) from None
 
 
 def _write_typed(parts: Iterator[pl.DataFrame], form: Form, kind: str, file: IO[bytes]) -> None:
