@@ -2,6 +2,7 @@
 
 import datetime
 import errno
+import gc
 import io
 import os
 import signal
@@ -53,6 +54,8 @@ def test_a_full_disk_is_one_message_and_leaves_the_old_file(source, capsys, suff
     out = saved(source.with_name(f"out{suffix}"), "old")
     with full_disk(2000):
         message = refusal(capsys, source, "-o", out, "--keep", 290)
+    if suffix == ".xlsx":
+        gc.collect()
     assert os.strerror(errno.EFBIG) in message
     assert out.name in message
     assert out.read_text() == "old"

@@ -29,9 +29,16 @@ class _Exact(float):
         return float.__repr__(self).upper().removesuffix(".0")
 
 
+class _StaysOpen(io.BytesIO):
+    """After a failure XlsxWriter leaves its archive open, which writes here once collected."""
+
+    def close(self) -> None:
+        pass
+
+
 def workbook_bytes(header: list[str], typed: pl.DataFrame, given: pl.DataFrame) -> bytes:
     """`typed`, or `given` where that has no value. Text never becomes a formula, link or number."""
-    content = io.BytesIO()
+    content = _StaysOpen()
     typed = typed.with_columns(
         own.dt.to_string("iso:strict") for own in typed if _is_too_exact(own)
     )
