@@ -14,7 +14,8 @@ from coresift.files.source import Contents, Form, Lines
 from coresift.support.memory import check_cells
 
 # An object, or an array of objects or arrays. A CSV's header may start with a bracket too.
-START = re.compile(r'\s*(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
+# Comments are no JSON, but the message should say so.
+START = re.compile(r'(\s|(#|//|```)[^\r\n]*+)*+(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
 # Each is a Python object in a dictionary, and then in a list.
 BYTES_PER_CELL = 100
 
@@ -23,7 +24,7 @@ def read_json_lines(text: str) -> Contents:
     numbered = [
         (nth, line) for nth, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()
     ]
-    if len(numbered) == 1 or not re.fullmatch(r"\s*\{.*\}\s*", numbered[0][1]):
+    if len(numbered) == 1 or re.match(r"\s*(\[|\{(?!.*\}))", numbered[0][1]):
         raise not_read("one JSON document", "save it as JSON Lines, with an object on each line")
     advice = "convert it to Parquet parts"
     check_cells(len(numbered), len(_parse(*numbered[0])), BYTES_PER_CELL, advice)
@@ -34,12 +35,12 @@ def read_json_lines(text: str) -> Contents:
     form, columns = Form(notes=["JSON Lines"]), {}
     for name in names:
         cells = [row.get(name) for row in rows]
-        try:
-            columns[name] = pa.array(cells)
-            form.text_columns.add(name)
-        except (pa.ArrowException, OverflowError):
+        if (column := _of_one_kind(cells)) is None:
             # A column of several kinds is read like a text file's.
-            columns[name] = pa.array(map(_spell, cells), pa.large_string())
+            column = pa.array(map(_spell, cells), pa.large_string())
+        else:
+            form.text_columns.add(name)
+        columns[name] = column
     lines = Lines("JSON Lines", pl.Series([line for _, line in numbered]))
     return Contents(to_polars(pa.table(columns)), form, lines)
 
@@ -62,6 +63,16 @@ def _parse(number: int, line: str) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError(f"line {number} is not a JSON object, as each of JSON Lines must be")
     return row
+
+
+def _of_one_kind(cells: list[Any]) -> pa.Array | None:
+    # Arrow would take true for 1.0.
+    if set(map(type, cells)) >= {bool, float}:
+        return None
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return None
 
 
 def _spell(cell: Any) -> str | None:

@@ -29,9 +29,16 @@ class _Exact(float):
         return float.__repr__(self).upper().removesuffix(".0")
 
 
+class _StaysOpen(io.BytesIO):
+    """After a failure XlsxWriter leaves its archive open, which writes here once collected."""
+
+    def close(self) -> None:
+        pass
+
+
 def workbook_bytes(header: list[str], typed: pl.DataFrame, given: pl.DataFrame) -> bytes:
     """`typed`, or `given` where that has no value. Text never becomes a formula, link or number."""
-    content = io.BytesIO()
+    content = _StaysOpen()
     typed = typed.with_columns(
         own.dt.to_string("iso:strict") for own in typed if _is_too_exact(own)
     )
@@ -69,7 +76,9 @@ def _fill(book: Any, header: list[str], typed: pl.DataFrame, given: pl.DataFrame
 
 
 def _is_too_exact(column: pl.Series) -> bool:
-    """Excel holds no time zone, and nothing finer than a millisecond."""
+    """Excel holds no time zone, nothing finer than a millisecond, and no year past 9999."""
+    if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).all():
+        return True
     return column.dtype in (pl.Datetime, pl.Time) and bool(
         getattr(column.dtype, "time_zone", None) or (column.dt.nanosecond() % 10**6 > 0).any()
     )
