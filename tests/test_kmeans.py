@@ -20,8 +20,9 @@ def cover(points, count, weights, fixed=(), seconds=None):
 def test_the_inertia_is_near_scikit_learns(is_weighted):
     X = load_digits().data
     weights = np.random.default_rng(0).exponential(size=len(X)) ** (2 * is_weighted)
-    ours = weights @ kmeans(X, 60, weights=weights).distances ** 2
-    assert ours < 1.03 * KMeans(60, random_state=0).fit(X, sample_weight=weights).inertia_
+    ours = sum(weights @ kmeans(X, 60, weights=weights, seed=s).distances ** 2 for s in range(3))
+    fits = (KMeans(60, random_state=s).fit(X, sample_weight=weights) for s in range(3))
+    assert ours < 1.02 * sum(fit.inertia_ for fit in fits)
 
 
 def test_threads_precision_and_layout_change_nothing():
@@ -80,7 +81,7 @@ def test_each_chosen_row_gets_its_clusters_weight():
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_cover_has_its_size_and_all_the_weight(seed, monkeypatch):
-    monkeypatch.setattr(covering, "MOST_CENTRES", 8)
+    monkeypatch.setattr(covering, "MOST_CENTRES", 20)
     rng = np.random.default_rng(seed)
     X = rng.integers(rng.choice([1, 3, 100]), size=(200, 2)).astype(np.float32)
     weights = rng.exponential(size=200) ** rng.choice([0, 5]) * (rng.random(200) < 0.8)
