@@ -70,7 +70,7 @@ def embed(texts: list[str]) -> np.ndarray:
 def banking(form: str, inner: bool = False) -> Texts:
     """With `inner`, a fifth of the training rows take the test rows' place."""
     table = read("text/banking77")
-    texts, y = table["text"].to_numpy(), np.unique(table["category"], return_inverse=True)[1]
+    texts, y = table["text"].to_numpy(), table["category"].to_numpy().astype(str)
     train, test = (np.flatnonzero(table["split"] == own) for own in ("train", "test"))
     if inner:
         train, test = np.delete(train, np.s_[::5]), train[::5]

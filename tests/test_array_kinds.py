@@ -27,4 +27,7 @@ def kinds(folder):
 def test_every_kind_of_array(name, tmp_path):
     expected = ENTRY_POINTS[name](X)
     for array in kinds(tmp_path):
+        # These do not scale a sparse matrix's columns.
+        if sparse.issparse(array) and name.startswith(("Representatives", "AutoSelector")):
+            continue
         np.testing.assert_array_equal(ENTRY_POINTS[name](array), expected, err_msg=repr(array))

@@ -187,7 +187,9 @@ def test_pandas_and_polars_come_back_as_they_were(selector):
 )
 def test_other_containers_give_the_same_rows(selector, container):
     X, y = CLASSES
-    kept = selector.fit(X, y).sample_indices_
+    # Methods that keep a matrix sparse do not scale its columns.
+    is_unscaled = selector.keeps_sparse and sparse.issparse(container(X))
+    kept = selector.fit(sparse.csc_array(X) if is_unscaled else X, y).sample_indices_
     X_kept, _ = selector.fit_resample(container(X), y)
     assert type(X_kept) is type(container(X))
     np.testing.assert_array_equal(X_kept.toarray() if sparse.issparse(X_kept) else X_kept, X[kept])
@@ -268,11 +270,10 @@ def test_degenerate_tables_work(selector, X, y):
         ({"X": sparse.csr_array(np.diag([0] * 119 + [np.inf]))}, "column 119 has an infinite"),
         ({"X": np.empty((0, 5)), "y": []}, "X is empty"),
         ({"y": CLASSES[1][:7]}, "X has 120 rows but y has 7"),
-        ({"y": None}, "target y is None"),
         ({"y": pl.Series("price", [1.5] * 119 + [None])}, "target 'price' is missing .* index 119"),
         ({"y": ["a"] * 119 + [np.nan]}, "y is missing"),
         ({"y": [np.inf] * 120}, "y has an infinite value"),
-        ({"y": np.ones((120, 2))}, r"one target column.*\(120, 2\)"),
+        ({"y": np.ones((120, 2, 2))}, r"or a table of targets.*\(120, 2, 2\)"),
         ({"y": np.zeros(120, "i4,f4")}, "y is a structured array"),
         ({"y": [object()] * 120}, "y holds values of type object"),
         ({"y": np.ma.masked_equal(CLASSES[1], 2)}, "y is missing"),

@@ -92,6 +92,7 @@ _STORED = {
     "EvenSample": "selectors.auto.even",
     "Front": "kernels.nsga2",
     "Growth": "selectors.auto.growth",
+    "Influence": "selectors.auto.influence",
     "LabelCoder": "learners.label_coder",
     "Likeness": "judging.likeness",
     "Measurement": "judging.verdict",

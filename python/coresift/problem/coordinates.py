@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from coresift.kernels.arguments import Floats, Singles, check_choice
+from coresift.kernels.arguments import Codes, Floats, Singles, check_choice
 from coresift.problem import Problem
 from coresift.problem.scaling import moments, scale_to_unit
 from coresift.support.blocks import row_blocks
@@ -27,13 +27,17 @@ def coordinates(
     scale: bool = True,
     metric: Metric = "euclidean",
     balances: bool = True,
+    by_class: bool = False,
 ) -> Singles:
-    """Centred points. If it `balances`, a rare indicator does not make its rows outliers."""
+    """Centred points. If it `balances`, a rare indicator does not make its rows outliers.
+
+    With `by_class`, only distances within a class need to hold, so a projection loses less.
+    """
     check_choice("metric", metric, get_args(Metric))
     if problem.inputs.is_sparse:
         matrix = problem.sparse_features
-        points = project(unit_rows(matrix) if metric == "cosine" else matrix, seed)
-        return _as_a_whole(points, points, 1)
+        labels = problem.target.labels if by_class and problem.target.n_classes else None
+        return project(unit_rows(matrix) if metric == "cosine" else matrix, seed, labels)
     table, vectors = problem.numbers(), problem.vectors
     points = np.empty(table.shape, np.float32)
     if metric == "cosine":
@@ -74,21 +78,29 @@ def unit_rows(table: np.ndarray) -> np.ndarray:
     return normalize(normalize(table, "max"))
 
 
-def project(matrix: sparse.csr_array, seed: int) -> Singles:
+def project(matrix: sparse.csr_array, seed: int, labels: Codes | None = None) -> Singles:
     """The columns in use, or if those are too many, sums of them with random signs.
 
     The sums keep distances on average. Columns are dealt to the sums in the order of their weight,
-    so that the heaviest do not meet.
+    so that the heaviest do not meet. With `labels`, each class deals its own columns.
     """
-    width = int(np.clip(PROJECTED_CELLS // matrix.shape[0], LEAST_PROJECTED, MOST_PROJECTED))
-    values = matrix.data / (np.abs(matrix.data).max(initial=0) or 1)
-    used, columns = np.unique(matrix.indices, return_inverse=True)
-    width, rng = max(min(width, len(used)), 1), np.random.default_rng(seed)
-    check_memory(8 * width * matrix.shape[0], "the projected rows", "pass fewer rows")
-    places = np.lexsort((rng.random(len(used)), -np.bincount(columns, values**2))).argsort()
+    rows, rng = matrix.shape[0], np.random.default_rng(seed)
+    values, keys = matrix.data / (np.abs(matrix.data).max(initial=0) or 1), matrix.indices
+    if labels is not None:
+        keys = labels.astype(np.int64).repeat(np.diff(matrix.indptr)) * matrix.shape[1] + keys
+    used, columns = np.unique(keys, return_inverse=True)
+    owners = used // matrix.shape[1]
+    order = np.lexsort((rng.random(len(used)), -np.bincount(columns, values**2), owners))
+    places = order.argsort() - np.searchsorted(owners, owners)
+    width = int(np.clip(PROJECTED_CELLS // rows, LEAST_PROJECTED, MOST_PROJECTED))
+    width = min(width, places.max(initial=0) + 1)
+    check_memory(8 * width * rows, "the projected rows", "pass fewer rows")
     signs = np.where(places < width, 1, rng.choice((-1, 1), len(used)))
     cells = (values * signs[columns]).astype(np.float32), places[columns] % width, matrix.indptr
-    return sparse.csr_array(cells, (matrix.shape[0], width)).toarray()
+    points = sparse.csr_array(cells, (rows, width)).toarray()
+    points -= points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    points /= np.sqrt(np.einsum("ij,ij->i", points, points).mean()) or 1
+    return points
 
 
 def _column_by_column(

@@ -20,6 +20,8 @@ class Conditions(NamedTuple):
     counts_neighbours: bool
     """The estimator is k nearest neighbours."""
     is_batched_ridge: bool
+    is_wide_linear: bool
+    """The estimator is linear, the table is wide, and few enough rows are kept to price swaps."""
     can_rank: bool
     """A ranking of the whole table is cheap beside the budget."""
 
@@ -60,6 +62,12 @@ METHODS = {
     "prototypes": Method(
         "Prototypes",
         races=lambda case: case.counts_neighbours,
+        is_listed=False,
+        gains_from_all_rows=True,
+    ),
+    "influence": Method(
+        "Influence",
+        races=lambda case: case.is_wide_linear,
         is_listed=False,
         gains_from_all_rows=True,
     ),

@@ -73,7 +73,7 @@ class Representatives(Selector):
         clustering = Clustering(
             np.random.default_rng(context.seed), context.n_jobs, context.deadline
         )
-        points = coordinates(problem, context.seed, self.scale, self.metric)
+        points = coordinates(problem, context.seed, self.scale, self.metric, by_class=True)
         if not self.weighted:
             return Selection(clustering.represent(points, problem, context.count))
         rows, sizes = clustering.summarise(points, problem, context.count, problem.weights)

@@ -90,7 +90,7 @@ class AutoSelector(Selector):
     reselected_ : bool
         Whether the winner selected again from all rows, in place of the swaps. It does in time
         order, for a rare class, if `keep` is over half of the rows not held out, and if it is
-        "teacher", "importance" or "prototypes".
+        "teacher", "importance", "prototypes" or "influence".
     best_score_ : float
         The held-out score after the swaps. The held-out rows chose it, so it is optimistic.
     curve_ : polars.DataFrame

@@ -9,6 +9,7 @@ from coresift.learners.models import make_model
 from coresift.learners.ridge import batched_settings
 from coresift.learners.scoring import has_rare_class
 from coresift.problem import Problem
+from coresift.selectors.auto.influence import MOST_KEPT
 from coresift.selectors.auto.pool import pool_size
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
@@ -24,6 +25,7 @@ LEAST_ROUNDS = 5
 RACED_ROUNDS_SHARE = 0.67
 # A ranking costs more than everything else here beyond this many cells.
 MOST_RANKED_CELLS = 2_000_000
+LEAST_WIDE_COLUMNS = 100
 
 
 class Lineup(NamedTuple):
@@ -74,6 +76,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         is_in_time=pool.times is not None,
         counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
+        is_wide_linear=learner.kind.name == "linear"
+        and (pool.is_mostly_vectors or features >= LEAST_WIDE_COLUMNS)
+        and count <= MOST_KEPT,
         can_rank=(evaluations or 0) > 2 * LEAST_EVALUATIONS
         and not pool.is_mostly_vectors
         and 1 < len(pool) <= MOST_RANKED_CELLS / features,
