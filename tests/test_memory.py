@@ -20,7 +20,7 @@ WORDS = pl.DataFrame({f"c{n}": (np.arange(200_000) % 64).astype(str) for n in ra
 TOO_LARGE = {
     "neighbours": lambda: coresift.knn(X, 1000),
     "ranking": lambda: coresift.SMITS(k=1000).fit(X, X[:, 0]),
-    "sparse": lambda: coresift.Representatives().fit(sparse.eye_array(20_000), X[:20_000, 0]),
+    "sparse": lambda: coresift.RegENN().fit(sparse.eye_array(20_000), X[:20_000, 0]),
     "bytes": lambda: coresift.RegENN().fit(np.broadcast_to(np.uint8(1), (200_000, 2000)), X[:, 0]),
     "indicators": lambda: coresift.RegCNN().fit(WORDS, X[:, 0]),
     "classes": lambda: coresift.SMITS(task="classification").fit(X, np.arange(200_000) % 2000),

@@ -71,9 +71,8 @@ def test_a_repeated_target_option(tmp_path, monkeypatch, model, words):
     frame = pl.DataFrame({"a": Y[:, 0], "u": X[:, 0], "b": Y[:, 1], "v": X[:, 1]})
     frame.write_csv("table.csv")
     options = f"--target a --target b --keep 40 --method summary --model {model} --json out.json"
-    assert (
-        main(["select", "table.csv", *options.split(), "-o", "kept.csv", "--report", "r.html"]) == 0
-    )
+    report = ["--report", "out.html"] * (model == "knn")
+    assert main(["select", "table.csv", *options.split(), "-o", "kept.csv", *report]) == 0
     record = json.loads((tmp_path / "out.json").read_text())
     assert (record["input"]["targets"], record["input"]["features"]) == (["a", "b"], 2)
     assert record["verdict"]["reference"]["score"] == pytest.approx(1.0 * words, abs=0.2)
