@@ -1,87 +1,212 @@
-"""`coresift select` on tables in Parquet parts."""
+"""`coresift select` on lakes: tables in many files."""
 
-import re
+import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import nullcontext, suppress
+import warnings
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import psutil
 from distributed import LocalCluster
+from lightgbm import LGBMClassifier
+from scipy.special import expit
+from scipy.stats import gmean
+from sklearn.metrics import average_precision_score
 
 import common
 from common import header, row
+from coresift import AutoSelector, select
+from coresift.jobs import lake
+from coresift.jobs.opening import open_source
+from coresift.jobs.plan import make_plan
+from coresift.jobs.request import Request
+from coresift.learners.models import NATIVE_BOOSTING, make_model
+from large_tasks import LARGE, Curve, Task, load
+
+KEEP, KEPT_ROWS, FILE_ROWS, FILES = 0.04, 20_000, 500_000, 40
+# The generated lake is kept between runs.
+FOLDER = Path(tempfile.gettempdir()) / "coresift-lake"
+warnings.simplefilter("ignore")
 
 
-def select(*arguments: object) -> tuple[float, float, str, str]:
-    """Seconds, the peak gigabytes of all child processes together, and the verdict's scores."""
-    command = [sys.executable, "-m", "coresift", "select", *map(str, arguments)]
-    start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(
-                    peak,
-                    sum(
-                        child.memory_info().rss
-                        for child in psutil.Process().children(recursive=True)
-                    ),
+def generated(seed: int, rows: int) -> pl.DataFrame:
+    """Ten columns, of which the last is a label that about one row in a hundred has."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 9))
+    odds = 2.5 * np.sin(2 * X[:, 0]) * X[:, 1] + 1.5 * X[:, 2] * X[:, 3] - 2 * (X[:, 4] ** 2 - 1)
+    odds += 2 * (X[:, 5] > 1) * X[:, 6] - 9
+    table = pl.DataFrame(X, [f"x{nth}" for nth in range(9)])
+    return table.with_columns(label=(rng.random(rows) < expit(odds)).astype(np.int8))
+
+
+def hive_lake(copies: int) -> Path:
+    """Twenty million rows, or links to that many copies of them."""
+    for nth in range(FILES * copies):
+        own = nth % FILES
+        path = FOLDER / f"{copies}/year={2000 + nth // 4}/quarter={nth % 4 + 1}/part.0.parquet"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if copies == 1:
+                generated(nth, FILE_ROWS).write_parquet(path)
+            else:
+                os.link(
+                    FOLDER / f"1/year={2000 + own // 4}/quarter={own % 4 + 1}" / path.name, path
                 )
-            time.sleep(0.1)
-        log.seek(0)
-        said = log.read()
-    if not (scores := re.search(r"kept rows +(\d\S*).*\n.*samples of \S+ +(\S+ ± \S+)", said)):
-        sys.exit(said)
-    return time.perf_counter() - start, peak / 1e9, scores[1], scores[2]
+    return FOLDER / str(copies)
 
 
-def scale() -> None:
-    """Ten million rows of ten features and three classes, in 40 files, down to 10,000."""
-    header("run", "seconds", "peak GB", "F1", "random samples' F1")
-    with tempfile.TemporaryDirectory() as folder:
-        for part in range(40):
-            rng = np.random.default_rng(part)
-            X = rng.normal(size=(250_000, 4)) @ np.random.default_rng(0).normal(size=(4, 10))
-            y = np.digitize(np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 4, [-0.5, 0.5])
-            X += rng.normal(0, 0.05, X.shape)
-            pl.DataFrame(X).with_columns(target=y).write_parquet(f"{folder}/part-{part:02}.parquet")
-        outputs = []
-        for label in ("local", "two Dask workers"):
-            options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+def run_command(*arguments: object) -> tuple[float, float, float]:
+    """Seconds, processor seconds, and the peak gigabytes of all its processes together."""
+    command = [sys.executable, "-m", "coresift", "select", "--quiet", *map(str, arguments)]
+    start, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+    process = subprocess.Popen(command)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = psutil.Process().children(recursive=True)
+            peak = max(peak, sum(own.memory_info().rss for own in family))
+        time.sleep(0.1)
+    if process.returncode:
+        sys.exit(process.returncode)
+    return time.perf_counter() - start, sum(os.times()[2:4]) - before, peak / 1e9
+
+
+def precision(kept: pl.DataFrame) -> str:
+    """The average precision on fresh rows, of `--model boosting` and of `--model lightgbm`."""
+    fresh = generated(FILES, 400_000)
+    features = fresh.columns[:-1]
+    scores = []
+    for model in (
+        make_model("boosting", "classification"),
+        LGBMClassifier(**NATIVE_BOOSTING, verbose=-1),
+    ):
+        model.set_params(random_state=0).fit(kept[features].to_numpy(), kept["label"].to_numpy())
+        chances = model.predict_proba(fresh[features].to_numpy())[:, 1]
+        scores.append(average_precision_score(fresh["label"].to_numpy(), chances))
+    return " / ".join(f"{own:.3f}" for own in scores)
+
+
+def scale(*copies: str) -> None:
+    """`--model boosting --keep 20000`, with the verdict."""
+    header("rows", "seconds", "processor seconds", "rows a second", "peak GB", "average precision")
+    hive_lake(1)
+    for own in map(int, copies or (1, 5)):
+        out, rows = FOLDER / "kept.parquet", own * FILES * FILE_ROWS
+        options = "--model", "boosting", "--keep", KEPT_ROWS, "-o", out
+        seconds, processor, peak = run_command(hive_lake(own), *options)
+        row(
+            *(f"{rows:,}", f"{seconds:.1f}", f"{processor:.1f}", f"{rows / seconds:,.0f}"),
+            *(f"{peak:.2f}", precision(pl.read_parquet(out))),
+        )
+
+
+def random_samples() -> None:
+    header("random rows", "average precision")
+    for factor in (1, 5, 25):
+        row(f"{factor * KEPT_ROWS:,}", precision(generated(0, factor * KEPT_ROWS)))
+
+
+def as_table(task: Task) -> pl.DataFrame:
+    return pl.DataFrame(task.X).with_columns(target=task.y).with_row_index("row")
+
+
+def kept_rows(task: Task, table: Any, count: int, **more: Any) -> pl.DataFrame:
+    kind = "regression" if task.is_regression else "classification"
+    options = {"model": task.model(), "scoring": task.scoring, "task": kind, "ignore": "row"}
+    return select(table, keep=count, holdout=0, **options, **more).rows
+
+
+def loss_of(task: Task, kept: pl.DataFrame) -> float:
+    return task.loss(task.fit(np.sort(kept["row"].to_numpy())))
+
+
+def in_memory(task: Task, count: int) -> tuple[Curve, float]:
+    """Random samples' losses, and the loss of a selection from the whole table."""
+    selector = AutoSelector(task.model(), keep=count, scoring=task.scoring, random_state=0)
+    return Curve.of(task, count), task.loss(task.fit(selector.fit(task.X, task.y).sample_indices_))
+
+
+def worth(*names: str) -> None:
+    """These tables would be loaded whole, so the pool is held to 12 rows for each that is kept."""
+    header("task", "worth in memory", "20 parts, shuffled", "20 parts, sorted by target")
+    figures = []
+    for name in names or LARGE:
+        table, count = as_table(task := load(name)), round(KEEP * len(task.y))
+        curve, *losses = in_memory(task, count)
+        for ordered in (table.sample(fraction=1, shuffle=True, seed=0), table.sort("target")):
             with (
-                nullcontext()
-                if label == "local"
-                else LocalCluster(n_workers=2, **options) as cluster
+                tempfile.TemporaryDirectory() as folder,
+                patch.object(lake, "MOST_ROWS", lake.CHOICE * count),
             ):
-                outputs.append(Path(folder) / f"{label}.csv")
-                where = ["--scheduler", cluster.scheduler_address] if cluster else []
-                seconds, peak, *scores = select(folder, "--keep", 10_000, "-o", outputs[-1], *where)
-            row(label, f"{seconds:.0f}", f"{peak:.1f}", *scores)
-        print("\nThe same rows:", outputs[0].read_bytes() == outputs[1].read_bytes())
+                for nth, part in enumerate(ordered.iter_slices(-(-len(table) // 20))):
+                    part.write_parquet(f"{folder}/part.{nth}.parquet")
+                losses.append(loss_of(task, kept_rows(task, folder, count)))
+        figures.append([curve.size_for(loss) / count for loss in losses])
+        row(name, *(f"{own:.1f}" for own in figures[-1]))
+    row("geometric mean", *(f"**{own:.1f}**" for own in gmean(figures)))
 
 
-def cost() -> None:
-    """covertype down to 5,000 rows, with the default model."""
-    covertype = common.dataset("covertype")
-    table = (
-        pl.DataFrame(covertype.X)
-        .with_columns(target=covertype.y)
-        .sort("target", maintain_order=True)
-    )
-    header("covertype, sorted by class", "seconds", "F1", "random samples' F1")
-    with tempfile.TemporaryDirectory() as folder:
-        table.write_parquet(f"{folder}/whole.parquet")
-        for nth, part in enumerate(table.iter_slices(50_000)):
-            part.write_parquet(f"{folder}/part-{nth:02}.parquet")
-        for label, name in (("one file", "whole"), ("12 parts", "part-*")):
-            seconds, _, *scores = select(f"{folder}/{name}.parquet", "--keep", 5000)
-            row(label, f"{seconds:.0f}", *scores)
+def growing(*names: str) -> None:
+    """Ten batches, keeping 4% of all rows. Without `previous`, the kept rows join each batch."""
+    header("task", "loss, all at once", "with previous", "over", "rows stored", "without previous")
+    for name in names or ("late", "delay", "pine"):
+        table, count = as_table(task := load(name)), round(KEEP * len(task.y))
+        at_once, batches = in_memory(task, count)[1], list(table.iter_slices(-(-len(table) // 10)))
+        with tempfile.TemporaryDirectory() as folder:
+            history = Path(folder) / "history.parquet"
+            for batch in batches:
+                carried = kept_rows(task, batch, count, previous=history)
+            stored = len(pl.read_parquet(history))
+        plain = table[:0]
+        for batch in batches:
+            plain = kept_rows(task, pl.concat([plain, batch]), count)
+        loss = loss_of(task, carried)
+        row(
+            *(name, f"{at_once:.4g}", f"{loss:.4g}", f"{loss / at_once - 1:+.1%}"),
+            *(f"{stored / len(table):.0%}", f"{loss_of(task, plain) / at_once - 1:+.1%}"),
+        )
+
+
+def passes(*copies: str) -> None:
+    """The processor seconds of the passes alone, which are all that grows with the lake."""
+    header("rows", "processor seconds")
+    for own in map(int, copies or (1, 5)):
+        request = Request(keep=KEPT_ROWS, model="boosting", jobs=1)
+        folder, start = str(hive_lake(own)), time.process_time()
+        make_plan(open_source([folder], request), request, lambda _: None)
+        row(f"{own * FILES * FILE_ROWS:,}", f"{time.process_time() - start:.1f}")
+
+
+def dask() -> None:
+    """Two workers on loopback, of which one is killed while it reads."""
+    options = "--model", "boosting", "--keep", KEPT_ROWS, "--holdout", 0, "-o"
+    run_command(hive_lake(1), *options, FOLDER / "local.parquet")
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **where) as cluster:
+
+        def kill_one() -> None:
+            # Opening and counting take a task for each file.
+            while (
+                cluster.scheduler.n_tasks < 2 * FILES + 1
+                or len(cluster.scheduler.tasks) > FILES / 2
+            ):
+                time.sleep(0.05)
+            psutil.Process(cluster.workers[0].pid).kill()
+            print("Killed a worker.")
+
+        threading.Thread(target=kill_one, daemon=True).start()
+        address = cluster.scheduler_address
+        run_command(hive_lake(1), *options, FOLDER / "dask.parquet", "--scheduler", address)
+    local, remote = (pl.read_parquet(FOLDER / f"{own}.parquet") for own in ("local", "dask"))
+    print("The same rows:", local.equals(remote))
 
 
 if __name__ == "__main__":
-    common.run_sections(scale, cost)
+    common.run_sections(scale, random_samples, passes, dask, worth, growing)

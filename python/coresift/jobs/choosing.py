@@ -1,17 +1,16 @@
-"""Running a plan's selector, in memory or in partitions."""
+"""Running a plan's selector."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from coresift.files.parts import Parts
-from coresift.jobs.partitions import first_round
 from coresift.jobs.plan import Plan
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
 from coresift.learners.scoring import RARE_SHARE
 from coresift.selectors.base import Selection, Selector, run_selector
+from coresift.selectors.summary import SummarySample
 
 # A method that took this share of a rare class is short of its rows.
 WANTED_SHARE = 0.2
@@ -20,8 +19,8 @@ WANTED_SHARE = 0.2
 class Choice(NamedTuple):
     selection: Selection
     """With ascending positions in the table's problem."""
-    selector: Selector | None
-    """Fitted. None if the partitions' own selections were final."""
+    selector: Selector
+    """Fitted."""
 
 
 def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
@@ -45,15 +44,11 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
 
 def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | None = None) -> Choice:
     """From the ascending `rows`; with `earlier`, in the way that it settled on."""
-    source = plan.table.source
-    if isinstance(source, Parts):
-        count = count or len(rows) // 10
-        rows = first_round(plan.table, source, rows, count, plan.selector, plan.request)
-        if len(rows) == count:
-            return Choice(Selection(rows, plan.problem.take(rows).weights), None)
-    problem = (
-        plan.problem.take(rows).alone() if isinstance(source, Parts) else plan.problem.take(rows)
-    )
+    problem = plan.problem.take(rows)
+    target, given = problem.target, problem.weights
+    # A summary matches a weighted table, and so the one that a lake's pool stands for.
+    if is_matched := plan.table.is_sampled and isinstance(plan.selector, SummarySample):
+        problem = problem.weighted(target.weights_in_table(given))
     if earlier is None:
         selector = configured(
             plan.selector, plan.request.seed, **({} if count is None else {"keep": count})
@@ -62,12 +57,15 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | Non
     else:
         selector = earlier._refit(problem)
         chosen = Selection(selector.sample_indices_, selector.sample_weight_, selector._stages)
+    if is_matched and not selector.gives_weights:
+        chosen = replace(chosen, weights=None if given is None else given[chosen.rows])
     if chosen.weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
         # They stand for the whole table, not only the rows that the selector saw.
         is_free, weights = ~problem.always_keep[chosen.rows], chosen.weights.copy()
-        masses = (
-            np.ones(len(plan.problem)) if plan.problem.weights is None else plan.problem.weights
-        )
+        if target.stands_for is not None and not is_matched:
+            weights *= target.stands_for[chosen.rows]
+        masses = plan.problem.target.weights_in_table(plan.problem.weights)
+        masses = np.ones(len(plan.problem)) if masses is None else masses
         unseen, free = (
             masses.sum() - masses[rows].sum(),
             masses[rows].sum() - weights[~is_free].sum(),
@@ -87,7 +85,7 @@ def _lacks_rare_rows(plan: Plan, choice: Choice) -> bool:
     """Whether the method took so much of a rare class that it would want the held-out rows too."""
     if not (target := plan.problem.target).n_classes:
         return False
-    sizes, offered = target.class_sizes, target.take(plan.candidates).class_sizes
+    sizes, offered = target.table_sizes, target.take(plan.candidates).table_sizes
     is_rare = sizes < 2 * RARE_SHARE * sizes.mean()
     is_wanted = target.take(choice.selection.rows).class_sizes > WANTED_SHARE * offered
     return bool((is_rare & is_wanted & (offered < sizes)).any())

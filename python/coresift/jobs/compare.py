@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
+from coresift.files.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
 from coresift.jobs.request import Request, Say
+from coresift.jobs.roles import find_roles
 from coresift.jobs.summary import describe
-from coresift.jobs.table import Table, read_table
+from coresift.jobs.table import Table, table_of
 from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import task_of
@@ -27,7 +29,10 @@ def compare_methods(
     say: Say,
 ) -> tuple[pl.DataFrame, Table, Model]:
     own_model = load_own_model(request.model)
-    table = read_table(source, request, task_of(own_model, request.task), say)
+    roles = find_roles(source, request)
+    if isinstance(source, Parts):
+        source = source.meaning(source.load(roles.used(source.schema.names()), None))
+    table = table_of(source, roles, request, task_of(own_model, request.task), say)
     say("\n".join(describe(table, request)))
     problem, seed = table.problem.alone(), request.seed
     largest = max(count_kept(keep, problem) for keep in sizes)

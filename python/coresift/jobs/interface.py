@@ -4,16 +4,18 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
 from coresift.files.memory import TableInMemory
 from coresift.files.source import Hints, Source
+from coresift.jobs.opening import open_source
 from coresift.jobs.request import Request
 from coresift.jobs.result import Result
 from coresift.jobs.select import select_rows
-from coresift.jobs.table import open_source
 from coresift.kernels.arguments import Seed, draw_seed
 from coresift.problem import read_mask
 from coresift.problem.containers import as_table
@@ -60,6 +62,7 @@ def select(
     holdout: float | None = None,
     reselect: bool = True,
     max_time: float | None = None,
+    previous: str | os.PathLike[str] | Result | None = None,
     scheduler: str | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -73,7 +76,8 @@ def select(
 
     Parameters
     ----------
-    table : frame, array, sparse matrix, path, or list of paths
+    table : frame, array, sparse matrix, polars LazyFrame, path, or list of paths
+        A path may be a folder, a pattern, or an address such as ``s3://bucket/table``.
     target : str, list of str, array or False, optional
         A column's name, by default the last; or several names; or False for none. For a table
         in memory it may be the values, and so may `group`, `time`, `always_keep` and
@@ -100,6 +104,9 @@ def select(
         The rows set aside for the verdict. 0 skips it.
     reselect : bool
         With `time` or a rare class, select again with the rows that were set aside.
+    previous : Result or path, optional
+        For a table that grows: select from the earlier batches too. It is the last batch's result,
+        or a file that remembers them, which is created and then kept up to date.
     scheduler : str, optional
         A Dask scheduler's address, for a table in parts.
     random_state : int, optional
@@ -166,12 +173,17 @@ def select(
         metric=metric,
         reselect=reselect,
         scheduler=scheduler,
+        previous=previous._history()
+        if isinstance(previous, Result)
+        else None
+        if previous is None
+        else Path(previous),
         shows_progress=verbose,
         reword=_as_parameters,
     )
     try:
         with no_repeated_warnings():
-            source = _open(table, arrays, request.hints, is_dense)
+            source = _open(table, arrays, request, is_dense)
             return select_rows(
                 source,
                 request,
@@ -193,7 +205,9 @@ def _targets(target: Any, table: Any) -> tuple[list[str], dict[str, Any]]:
     is_words = isinstance(target, list | tuple) and all(isinstance(own, str) for own in target)
     # A list of labels has one for each row.
     if is_words and (
-        _as_paths(table) or len(set(target)) == len(target) != as_table(table).shape[0]
+        _as_paths(table)
+        or isinstance(table, pl.LazyFrame)
+        or len(set(target)) == len(target) != as_table(table).shape[0]
     ):
         return list(target), {}
     columns = target_columns(target)
@@ -203,11 +217,13 @@ def _targets(target: Any, table: Any) -> tuple[list[str], dict[str, Any]]:
     return [f"({role})" for role in roles], dict(zip(roles, columns, strict=True))
 
 
-def _open(table: Any, arrays: dict[str, Any], hints: Hints, is_dense: bool) -> Source:
-    if paths := _as_paths(table):
+def _open(table: Any, arrays: dict[str, Any], request: Request, is_dense: bool) -> Source:
+    if (paths := _as_paths(table)) or isinstance(table, pl.LazyFrame):
         if arrays:
-            raise ValueError(f"with a file, {min(arrays)} must be a column's name")
-        return open_source(paths, hints)
+            raise ValueError(
+                f"with a {'file' if paths else 'LazyFrame'}, {min(arrays)} must be a column's name"
+            )
+        return open_source(paths or table, request)
     if "always_keep" in arrays:
         arrays["always_keep"] = read_mask(arrays["always_keep"], as_table(table).shape[0])
     return TableInMemory(table, {f"({role})": values for role, values in arrays.items()}, is_dense)

@@ -8,14 +8,17 @@ from sklearn.pipeline import Pipeline
 
 from coresift.files.parts import Parts
 from coresift.files.source import Source
+from coresift.jobs.lake import Lake
+from coresift.jobs.lake.tables import pool_table, sample_lake
 from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
+from coresift.jobs.opening import after_previous
 from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import describe
 from coresift.jobs.table import Table, read_table
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import task_of
 from coresift.problem import Problem
-from coresift.problem.splits import hold_out
+from coresift.problem.splits import Split, hold_out, split_around
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector, count_kept
 
@@ -38,6 +41,8 @@ class Plan(NamedTuple):
     held: Indices
     why_no_verdict: str | None
     facts: list[str]
+    lake: Lake | None
+    """For a table in parts, of which `table` is then the pool."""
 
     @property
     def problem(self) -> Problem:
@@ -58,17 +63,25 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     )
     if request.no_target:
         _check_without_target(method, request)
-    table = read_table(
-        source, request, task_of(own_model, request.task), say, isinstance(own_model, Pipeline)
-    )
+    task, lake = task_of(own_model, request.task), None
+    if isinstance(source := after_previous(source, request), Parts):
+        table = pool_table(lake := sample_lake(source, request, task, method, say), request)
+    else:
+        table = read_table(source, request, task, say, isinstance(own_model, Pipeline))
     facts = describe(table, request)
     say("\n".join(facts))
     said = len(facts)
     method._check_target(table.problem.target)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)
+    candidates, held, why_no_verdict = _set_aside(table.problem, count, request)
+    # The scout learns from the candidates alone, so the verdict's rows play no part.
+    if lake and lake.add_hard_rows(table.problem, candidates):
+        positions = table.rows[held]
+        table = pool_table(lake, request)._replace(weight_name=table.weight_name)
+        split = split_around(table.problem, np.searchsorted(table.rows, positions), request.seed)
+        candidates, held = _candidates_and_held(table.problem, split, request)
     problem = table.problem
-    candidates, held, why_no_verdict = _set_aside(problem, count, request)
     problem.inputs.typical_rows = candidates[:: 1 + len(candidates) // TYPICAL_ROWS]
     size = None if getattr(method, "keep", None) == "auto" else count or len(problem)
     model = None
@@ -85,7 +98,9 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
         facts.append(f"Warning: {model.name} takes no weights, so it is trained without them.")
     say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
-    return Plan(request, table, model, selector, count, candidates, held, why_no_verdict, facts)
+    return Plan(
+        request, table, model, selector, count, candidates, held, why_no_verdict, facts, lake
+    )
 
 
 def _check_without_target(method: Selector, request: Request) -> None:
@@ -104,15 +119,15 @@ def _check_without_target(method: Selector, request: Request) -> None:
 
 
 def _with_size(method: Selector, table: Table, request: Request) -> tuple[Selector, int | None]:
-    name, is_in_parts = request.method_name, isinstance(table.source, Parts)
+    name, is_sampled = request.method_name, table.is_sampled
     keep = getattr(method, "keep", None) if request.keep is None else request.keep
     goal = {
         own: value
         for own in ("tolerance", "reference_size")
         if (value := getattr(request, own)) is not None
     }
-    if not hasattr(method, "keep") and (keep is not None or is_in_parts):
-        lacks = "cannot work on parts" if keep is None else "takes no --keep"
+    if not hasattr(method, "keep") and (keep is not None or is_sampled):
+        lacks = "cannot work on a sample of so large a table" if keep is None else "takes no --keep"
         raise ValueError(f"{name} chooses its own size, so it {lacks}")
     if keep != "auto":
         if goal:
@@ -121,8 +136,6 @@ def _with_size(method: Selector, table: Table, request: Request) -> tuple[Select
     if not isinstance(method, AutoSelector):
         lack = "a target" if request.no_target else f"the method auto, not {name}"
         raise ValueError(f"--keep auto needs {lack}")
-    if is_in_parts:
-        raise ValueError("--keep auto needs the table in one file; give --keep a size for parts")
     return method.set_params(keep="auto", **goal), None
 
 
@@ -156,11 +169,11 @@ def _set_aside(
     """The candidates, the rows for the verdict, and the reason if there are none."""
     rows, holdout = len(problem), request.holdout
     if holdout is None:
-        size = min(round(rows * HOLDOUT_SHARE), MOST_HELD)
+        size = min(round(problem.target.random_rows * HOLDOUT_SHARE), MOST_HELD)
     elif isinstance(holdout, Integral) and holdout >= 0:
         size = int(holdout)
     elif isinstance(holdout, Real) and 0 <= holdout < 1:
-        size = round(holdout * rows)
+        size = round(holdout * problem.target.table_rows)
     else:
         raise ValueError(
             f"--holdout {holdout!r} is impossible: give a row count, or a share under 1"
@@ -176,11 +189,18 @@ def _set_aside(
     else:
         # The method, not the hold-out, should choose most of the rows that are dropped.
         size = min(size, max(dropped // 2, LEAST_HELD)) if holdout is None else size
-        candidates, held = hold_out(problem, size, request.seed)[:2]
-        if not request.reselect:
-            candidates = np.union1d(candidates, np.flatnonzero(problem.always_keep))
-            held = np.setdiff1d(held, candidates)
+        split = hold_out(problem, size, request.seed)
+        candidates, held = _candidates_and_held(problem, split, request)
         if len(held) >= LEAST_HELD and len(candidates) > (count or 1):
-            return np.sort(candidates), held, None
+            return candidates, held, None
         reason = f"too few rows can be held out ({len(held):,}) or remain ({len(candidates):,})"
     return np.arange(rows), np.empty(0, np.intp), reason
+
+
+def _candidates_and_held(
+    problem: Problem, split: Split, request: Request
+) -> tuple[Indices, Indices]:
+    if request.reselect:
+        return np.sort(split.training), split.validation
+    candidates = np.union1d(split.training, np.flatnonzero(problem.always_keep))
+    return candidates, np.setdiff1d(split.validation, candidates)

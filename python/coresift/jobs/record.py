@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from coresift._core import VERSION
+from coresift.files.lake_addresses import without_secrets
 from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
@@ -29,7 +30,7 @@ def selection_record(run: Run) -> dict[str, Any]:
     sizes = (
         zip(
             target.classes.tolist(),
-            target.class_sizes.tolist(),
+            target.table_sizes.tolist(),
             target.take(kept.rows).class_sizes.tolist(),
             strict=True,
         )
@@ -37,9 +38,7 @@ def selection_record(run: Run) -> dict[str, Any]:
         else ()
     )
     sign = _metric(plan.model).sign
-    curve = (
-        raced.curve_.to_dicts() if raced is not None and getattr(raced, "reference_", None) else []
-    )
+    curve = raced.curve_.to_dicts() if getattr(raced, "reference_", None) else []
     return _plain(
         {
             **_heading("select", plan.table, plan.model, plan.request.seed, plan.request.command),
@@ -94,7 +93,7 @@ def _heading(
     return {
         "schema_version": SCHEMA_VERSION,
         "job": job,
-        "command": command,
+        "command": command and without_secrets(command),
         "versions": {
             "coresift": VERSION,
             "python": platform.python_version(),
@@ -103,7 +102,7 @@ def _heading(
         "seed": seed,
         "input": {
             "name": table.source.name,
-            "rows": len(table.problem),
+            "rows": target.table_rows,
             "features": table.n_features,
             "target": next(iter(names), None),
             "targets": names,

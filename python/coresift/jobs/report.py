@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from coresift.jobs.choosing import as_trained, choose
@@ -16,6 +17,7 @@ from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target
 from coresift.problem.coordinates import coordinates
+from coresift.problem.strata import stratified_order
 from coresift.support.atomic import whole_or_nothing
 
 CURVE_SHARES = (0.25, 0.5, 2)
@@ -60,11 +62,14 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
                 table(("class", "rows", "kept", "share"), counts),
             )
         )
+    # A lake's pool leans to hard rows, which the picture should not.
+    order = stratified_order(problem.target, np.random.default_rng(0))
+    shown = np.union1d(order[: problem.target.random_rows], kept)
     ax = draw_selection(
         detached_axes(7, 4.5),
-        lambda rows: coordinates(problem.take(rows), 0),
-        len(problem),
-        kept,
+        lambda rows: coordinates(problem.take(shown[rows]), 0),
+        len(shown),
+        np.searchsorted(shown, kept),
         "pca",
     )
     caption = (
@@ -80,17 +85,18 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
         )
     if len(stored.target_names) == 1 and len(problem) > 1:
         sections.append(_doubt_section(run))
+    rows = problem.target.table_rows
     about = [
         ("command", record["command"] or "coresift.select, in Python"),
         ("seed", record["seed"]),
-        ("input", f"{len(problem):,} rows and {stored.n_features:,} features"),
+        ("input", f"{rows:,} rows and {stored.n_features:,} features"),
         ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
     ]
     sections.append(section("This run", "", table((), about) + paragraphs(map(reword, run.facts))))
     with whole_or_nothing(path) as draft:
         draft.write_text(
             page(
-                f"{len(kept):,} of {len(problem):,} rows of {Path(stored.source.name).name}",
+                f"{len(kept):,} of {rows:,} rows of {Path(stored.source.name).name}",
                 sections,
             ),
             "utf-8",
@@ -114,7 +120,7 @@ def _doubt_section(run: Run) -> str:
 
 def _curve_section(run: Run, record: dict[str, Any]) -> str:
     if record["curve"]:
-        reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()  # type: ignore[union-attr]
+        reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()
         points: list[Any] = [(WHOLE if reference[0] == WHOLE else RANDOM, *reference[1:]), *tried]
         caption = f"The sizes tried, beside the {reference[0]}, on rows that the selector held out."
     else:
@@ -134,11 +140,17 @@ def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]
     plan, test, name = run.plan, run.test, type(run.plan.selector).__name__
     points = [(name, verdict.kept.size, verdict.kept.score)]
     for own in [*verdict.samples, *verdict.larger]:
-        points.append((WHOLE if own.size == len(plan.candidates) else RANDOM, own.size, own.score))
+        points.append(
+            (
+                WHOLE if own.size == test.candidates.target.table_rows else RANDOM,
+                own.size,
+                own.score,
+            )
+        )
     for size in sorted(
         {round(verdict.kept.size * share) for share in CURVE_SHARES} - {verdict.kept.size}
     ):
-        if not max(test.test.target.n_classes, 1) <= size < len(plan.candidates):
+        if not max(test.test.target.n_classes, 1) <= size < test.candidates.target.random_rows:
             continue
         # A size at which the model cannot be fitted is left off the curve.
         with contextlib.suppress(ValueError):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from coresift.files.lake_history import History
 from coresift.files.source import Hints
 from coresift.problem.target import Task
 
@@ -49,6 +50,7 @@ class Request:
     metric: str | None = None
     reselect: bool = True
     scheduler: str | None = None
+    previous: Path | History | None = None
 
     @property
     def method_name(self) -> str:

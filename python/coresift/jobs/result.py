@@ -8,13 +8,15 @@ from typing import Any
 
 import polars as pl
 
+from coresift.files.lake_history import History
 from coresift.files.memory import TableInMemory
+from coresift.files.parts import Parts
 from coresift.files.writing import check_path, with_types
 from coresift.jobs.page import summary_markup
 from coresift.jobs.record import selection_record, write_json
 from coresift.jobs.report import write_report
 from coresift.jobs.run import Run
-from coresift.problem.containers import take_rows
+from coresift.problem.containers import as_frame, as_table, take_rows
 from coresift.support.naming import top_level
 from coresift.support.stored import upgraded, with_version
 
@@ -39,7 +41,7 @@ class Result:
     verdict : Verdict or None
         None if `notes` says why. Without a target its scores are negated energy distances to the
         table, and its ``columns`` compare each column's distribution.
-    selector : Selector or None
+    selector : Selector
         The fitted method, with its `scores_` and `curve_`. Its positions are among the rows that it
         was offered.
     notes : list of str
@@ -63,7 +65,15 @@ class Result:
         source = self._live_run().plan.table.source
         if isinstance(source, TableInMemory):
             return take_rows(source.given, self.positions)
-        return with_types(pl.concat(source.cells(self.positions)), source.form)
+        rows = with_types(pl.concat(source.cells(self.positions)), source.form)
+        if not isinstance(source, Parts) or source.given is None:
+            return rows
+        # The arrays that came beside the table are its last columns.
+        rows = rows[:, : (given := as_table(source.given)).shape[1]]
+        frame = as_frame(given)
+        if frame is None:
+            return rows.to_numpy()
+        return rows.to_pandas() if frame.implementation.is_pandas() else rows
 
     def explain(self) -> pl.DataFrame:
         """Why each row was kept or not. The first call costs about ten fits of a quick booster.
@@ -100,6 +110,9 @@ class Result:
     @cached_property
     def _record(self) -> dict[str, Any]:
         return selection_record(self._live_run())
+
+    def _history(self) -> History:
+        return self._live_run().history
 
     def _live_run(self) -> Run:
         if self._run is None:

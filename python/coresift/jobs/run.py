@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from coresift.files.parts import Parts
+from coresift.files.lake_history import History, as_parts
+from coresift.files.parts import Readers
 from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
 from coresift.judging.held_out import HeldOutTest
@@ -49,6 +50,15 @@ class Run:
         """Of the kept rows in the source."""
         return self.plan.table.rows[self.choice.selection.rows]
 
+    @property
+    def history(self) -> History:
+        """What a later batch needs of this table."""
+        table, request = self.plan.table, self.plan.request
+        if self.plan.lake:
+            return History.of(self.plan.lake.parts, self.plan.lake.pool.draws)
+        parts = as_parts(table.source, request.hints, Readers())
+        return History.of(parts, parts.partitions[0].draws(request.seed))
+
     def cells(self) -> Iterator[pl.DataFrame]:
         """The kept rows as they came, a part at a time, with any new weights in their column."""
         source, name, done = self.plan.table.source, self.plan.table.weight_name, 0
@@ -76,7 +86,7 @@ class Run:
         """Those rows, and among how many they were found."""
         problem = self.plan.problem
         if "explanation" in vars(self) or (
-            len(problem) <= DOUBTED_SAMPLE_ROWS and not isinstance(self.plan.table.source, Parts)
+            len(problem) <= DOUBTED_SAMPLE_ROWS and not self.plan.table.is_sampled
         ):
             scored = self.explanation
         else:
@@ -87,7 +97,6 @@ class Run:
     def _explain(self, rows: Indices) -> pl.DataFrame:
         plan, kept = self.plan, self.choice.selection
         problem = plan.table.problem.take(rows)
-        problem = problem.alone() if isinstance(plan.table.source, Parts) else problem
         stages = np.full(len(plan.problem), "dropped", object)
         stages[plan.held if self.choice is self.judged else []] = "held out"
         stages[kept.rows] = (
@@ -111,5 +120,5 @@ class Run:
 def check_explainable(plan: Plan) -> None:
     if plan.problem.target.columns != 1:
         raise ValueError("explaining the rows needs exactly one target")
-    if isinstance(plan.table.source, Parts):
-        raise ValueError("explaining every row needs the table in one file, not in parts")
+    if plan.table.is_sampled:
+        raise ValueError("the table is too large to load, so not every row can be explained")

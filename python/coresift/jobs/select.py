@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from coresift.files.parts import Parts
+import numpy as np
+
 from coresift.files.source import Source
 from coresift.jobs.choosing import Choice, as_trained, choose_and_reselect
-from coresift.jobs.partitions import MOST_MERGED
+from coresift.jobs.lake.tables import beside_another_sample
 from coresift.jobs.plan import Plan, make_plan
 from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
@@ -32,9 +34,11 @@ def select_rows(
     deliver: Callable[[Run], None] = lambda _: None,
 ) -> Result:
     """`check` may refuse the plan. `deliver` gets the rows before a verdict can fail."""
+    start = time.perf_counter()
     plan = make_plan(source, request, say)
     check(plan)
-    start = time.perf_counter()
+    # The passes over a lake are part of the selection.
+    start = start if plan.table.is_sampled else time.perf_counter()
     with plan.model.blamed() if plan.model else nullcontext():
         judged, choice = choose_and_reselect(plan)
     run = Run(
@@ -44,6 +48,11 @@ def select_rows(
     run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
         f": {request.output}" if request.output else "."
     )
+    if isinstance(request.previous, Path):
+        (history := run.history).write(request.previous)
+        run.facts.append(
+            f"Stored {len(history.cells):,} rows for the next batch: {request.previous}"
+        )
     say("\n".join(run.facts[len(plan.facts) :]))
     _judge(run)
     if run.verdict:
@@ -56,10 +65,10 @@ def select_rows(
 
 def _outcome(plan: Plan, choice: Choice) -> list[str]:
     rows, selector, target = choice.selection.rows, choice.selector, plan.problem.target
-    how = "the partitions' own selections" if selector is None else type(selector).__name__
+    how = type(selector).__name__
     if isinstance(selector, AutoSelector) and selector.scores_:
         how += f" ({type(selector.best_selector_).__name__} won)"
-    total = len(plan.problem)
+    total = target.table_rows
     kept = f"Kept {len(rows):,} of {total:,} rows ({len(rows) / total:.1%}) with {how}"
     return [kept, class_counts(target, target.take(rows))] if target.n_classes else [kept]
 
@@ -68,7 +77,7 @@ def _judge(run: Run) -> None:
     plan, start = run.plan, time.perf_counter()
     if plan.why_no_verdict:
         run.notes.append(f"No verdict: {plan.why_no_verdict}.")
-    elif len(run.choice.selection.rows) == len(plan.problem):
+    elif len(run.choice.selection.rows) == plan.problem.target.table_rows:
         run.notes.append(
             "No verdict: every row was kept, so train on everything."
             if plan.model
@@ -77,12 +86,11 @@ def _judge(run: Run) -> None:
     elif plan.model is None:
         run.verdict = _likeness(run)
     else:
-        most = MOST_MERGED if isinstance(plan.table.source, Parts) else len(plan.problem)
         try:
             with progress_bar("Verdict", plan.request.shows_progress) as progress:
                 kept = as_trained(plan, run.judged)
                 verdict, run.correction = run.test.judge(
-                    kept, plan.model.name, run.select_seconds, most, progress
+                    kept, plan.model.name, run.select_seconds, progress
                 )
             run.verdict = replace(verdict, is_earlier=run.choice is not run.judged)
         # The rows are delivered, and the user's model may fail in any way.
@@ -93,7 +101,12 @@ def _judge(run: Run) -> None:
 
 def _likeness(run: Run) -> Verdict:
     plan, (kept, selector) = run.plan, run.choice
-    problem, request = plan.problem, plan.request
+    problem, request, table_rows = plan.problem, plan.request, None
+    if plan.lake and plan.table.is_sampled and request.previous is None:
+        problem = beside_another_sample(plan.lake, kept.rows, request)
+        kept, table_rows = replace(kept, rows=np.arange(len(kept.rows))), plan.lake.census.rows
+    elif plan.table.is_sampled:
+        run.notes.append("The verdict is on the stored sample, from which the rows were chosen.")
     how: tuple[Any, Any] = (
         getattr(selector, "scale", True),
         getattr(selector, "metric", "euclidean"),
@@ -110,6 +123,7 @@ def _likeness(run: Run) -> Verdict:
             run.select_seconds,
             request.seed,
             request.jobs,
+            table_rows,
         )
 
 

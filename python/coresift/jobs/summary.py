@@ -4,7 +4,6 @@ import re
 
 import polars as pl
 
-from coresift.files.parts import Parts
 from coresift.jobs.request import Request
 from coresift.jobs.table import TEXT, Table
 from coresift.learners.models import NATIVE_BOOSTERS
@@ -12,7 +11,6 @@ from coresift.problem.features import MOST_LEVELS, CategoryCoder
 from coresift.support.wording import listed
 
 IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
-PARTS_SAMPLE = 20_000
 
 
 def describe(table: Table, request: Request) -> list[str]:
@@ -30,8 +28,7 @@ def describe(table: Table, request: Request) -> list[str]:
     if problem.inputs.is_sparse:
         cells = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
         return [f"Read {source.name}: {len(problem):,} rows and {cells}.", aim]
-    is_sampled = isinstance(source, Parts)
-    X = source.values(table.feature_names, table.rows[: PARTS_SAMPLE if is_sampled else None])
+    X = source.values(table.feature_names, table.rows)
     text = [column for column in X if column.dtype in TEXT]
     dates = [column.name for column in X if column.dtype.is_temporal()]
     vectors = [column.name for column in X if column.dtype in (pl.List, pl.Array)]
@@ -44,8 +41,8 @@ def describe(table: Table, request: Request) -> list[str]:
     facts = [
         f"Read {source.name}"
         + f" ({', '.join(notes)})" * bool(notes)
-        + f": {len(problem):,} rows, {kinds} and {len(text):,} text features"
-        + ("." if is_sampled else f", {missing:,} missing cells.")
+        + f": {problem.target.table_rows:,} rows, {kinds} and {len(text):,} text features"
+        + ("." if table.is_sampled else f", {missing:,} missing cells.")
     ]
     if text:
         facts.append(f"Text: {listed([column.name for column in text])}.")

@@ -12,7 +12,7 @@ LEAST_ROWS, MOST_SHRINKING = 5, 4
 
 
 def class_counts(whole: Target, kept: Target) -> str:
-    before, after = whole.class_sizes, kept.class_sizes
+    before, after = whole.table_sizes, kept.class_sizes
     shown = np.sort(np.argsort(before, kind="stable")[:MOST_LISTED])
     counts = ", ".join(f"{whole.name_of(own)} {after[own]:,} of {before[own]:,}" for own in shown)
     more = whole.n_classes - len(shown)
@@ -22,7 +22,7 @@ def class_counts(whole: Target, kept: Target) -> str:
 
 
 def loss_warning(whole: Target, kept: Target) -> str | None:
-    before, after = whole.class_sizes, kept.class_sizes
+    before, after = whole.table_sizes, kept.class_sizes
     has_shrunk = after / after.sum() * MOST_SHRINKING < before / before.sum()
     is_lost = (after * MOST_SHRINKING < before) & ((after < LEAST_ROWS) | has_shrunk)
     if whole.n_classes < 2 or not is_lost.any():
@@ -61,7 +61,7 @@ def share_warning(
     before, after = (
         np.bincount(target.labels, own, whole.n_classes)
         / (len(target.values) if own is None else own.sum() or 1)
-        for target, own in ((whole, weights), (kept, kept_weights))
+        for target, own in ((whole, whole.weights_in_table(weights)), (kept, kept_weights))
     )
     odds = np.log((after + 1e-9) * (1 - before + 1e-9) / ((1 - after + 1e-9) * (before + 1e-9)))
     # A shift of a row or two is rounding.

@@ -52,13 +52,17 @@ class HeldOutTest(NamedTuple):
         selection: Selection,
         model: str,
         select_seconds: float,
-        most_rows: int,
         progress: Progress,
     ) -> tuple[Verdict, Correction | None]:
-        """At the price of about three fits on all rows. No fit is on more than `most_rows`."""
-        size, rows, scorer = len(selection.rows), len(self.candidates), self.learner.scorer
-        repeats = int(np.clip(SAMPLED_PASSES * rows // size, LEAST_SAMPLES, MOST_SAMPLES))
-        planned, done = (1 + repeats) * size + 2 * rows, 0
+        """At the price of about three fits on all rows."""
+        size, rows, scorer = (
+            len(selection.rows),
+            self.candidates.target.table_rows,
+            self.learner.scorer,
+        )
+        most_rows = self.candidates.target.random_rows
+        repeats = int(np.clip(SAMPLED_PASSES * most_rows // size, LEAST_SAMPLES, MOST_SAMPLES))
+        planned, done = (1 + repeats) * size + 2 * most_rows, 0
 
         def measured(own: Selection) -> tuple[Measurement, Assessment]:
             nonlocal done

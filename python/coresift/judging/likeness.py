@@ -45,6 +45,7 @@ class Likeness(Verdict):
     columns: list[tuple[str, float, float]] = field(default_factory=list)
     rows: int = 0
     is_estimate: bool = False
+    sampled_rows: int = 0
 
     @property
     def outcome(self) -> str:
@@ -88,6 +89,7 @@ class Likeness(Verdict):
             f"Advice: {self.advice}.",
         ]
         how = ", estimated along random directions" * self.is_estimate
+        how = f", estimated from {self.sampled_rows:,} of them" if self.sampled_rows else how
         return f"energy distance to all {self.rows:,} rows (lower is better){how}", rows, sentences
 
 
@@ -99,19 +101,31 @@ def judge_likeness(
     select_seconds: float,
     seed: int,
     n_jobs: int | None,
+    table_rows: int | None = None,
 ) -> Likeness:
-    """`points` are the problem's rows, in the space in which to measure."""
+    """`points` are the problem's rows, in the space in which to measure.
+
+    With `table_rows`, the problem holds the kept rows, and then a random sample of so many rows.
+    """
     rng, size, weights = np.random.default_rng([seed, 1]), len(kept.rows), problem.weights
-    drawn = (rng.choice(len(problem), size, replace=False) for _ in range(SAMPLES))
+    first = size if table_rows else 0
+    drawn = (first + rng.choice(len(problem) - first, size, replace=False) for _ in range(SAMPLES))
     subsets = [Subset(kept.rows, _shares(kept.weights, size))]
     subsets += [
         Subset(own, _shares(None if weights is None else weights[own], size)) for own in drawn
     ]
     whole, is_estimate = _shares(weights, len(problem)), len(problem) > MOST_EXACT_ROWS
+    if first:
+        whole = _shares(np.where(np.arange(len(problem)) < first, 0, whole), len(problem))
     if is_estimate:
         distances = _energy_along_directions(points, whole, subsets, rng)
     else:
         distances = _energy(points, whole, subsets, n_jobs)
+    if table_rows:
+        # The sample's own distance to the table adds to the kept rows', but not to its parts'.
+        sampled = len(problem) - first
+        noise = distances[1:].mean() * (1 / sampled - 1 / table_rows) / (1 / size - 1 / sampled)
+        distances += np.where(np.arange(len(distances)), noise, -noise)
     columns = []
     for name, column in _ordinary_columns(problem, names):
         gaps = _column_gaps(column, whole, subsets)
@@ -125,7 +139,8 @@ def judge_likeness(
         samples,
         select_seconds=select_seconds,
         columns=columns,
-        rows=len(problem),
+        rows=table_rows or len(problem),
+        sampled_rows=len(problem) - first if first else 0,
         is_estimate=is_estimate,
     )
 

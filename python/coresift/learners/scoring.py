@@ -50,7 +50,7 @@ def default_scoring(target: Target) -> str:
 
 
 def has_rare_class(target: Target) -> bool:
-    return target.n_classes == 2 and target.class_sizes.min() < RARE_SHARE * len(target.values)
+    return target.n_classes == 2 and target.table_sizes.min() < RARE_SHARE * target.table_rows
 
 
 class Scorer:
@@ -190,7 +190,7 @@ def positive_class(target: Target, pos_label: Any) -> int | None:
         )
     if len(labels) != 2:
         return None
-    return labels.index(1) if 1 in labels else int(target.class_sizes[1] <= target.class_sizes[0])
+    return labels.index(1) if 1 in labels else int(target.table_sizes[1] <= target.table_sizes[0])
 
 
 class KnownChances(ClassifierMixin, BaseEstimator):

@@ -77,7 +77,7 @@ def teach(
         return blend
     if teacher is not None:
         # Its outputs may be margins, on any scale.
-        blend = Correction.fit(blend, target, problem.weights)(blend)
+        blend = Correction.fit(blend, target, target.weights_in_table(problem.weights))(blend)
     return softmax(blend, axis=1)
 
 
@@ -192,7 +192,12 @@ def _boost(
     problem: Problem, own: Indices, other: Indices, asked: Indices, booster: Booster, seed: int
 ) -> Floats:
     """One booster's outputs for the `asked` rows. The `other` rows stop it early."""
-    target, weights = problem.target, problem.weights
+    target, shifts = problem.target, np.zeros(problem.target.n_classes)
+    weights = target.weights_in_table(problem.weights)
+    if target.n_classes and target.stands_for is not None:
+        # A rare class's rows teach more at full weight, so the classes' shares are put back after.
+        usual = target.table_sizes.clip(1) / target.class_sizes.clip(1)
+        weights, shifts = weights / usual[target.labels], np.log(usual)
     # Gradients are float32, and stopping has an absolute tolerance, so numbers are standardised.
     scale = Standardiser.of(target.values)
     y = target.labels if target.n_classes else scale(target.values)
@@ -214,7 +219,7 @@ def _boost(
         outputs = np.concatenate(
             [model_outputs(model, X, np.arange(target.n_classes)) for X in blocks]
         )
-    return outputs if target.n_classes else scale.undo(outputs)
+    return outputs + shifts if target.n_classes else scale.undo(outputs)
 
 
 def _read_predictions(predictions: Any, target: Target) -> Floats:

@@ -1,5 +1,6 @@
 """The rows that a selection may use, and those held out to judge it."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,6 +87,12 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
     With both groups and times, a late row of a group that has earlier rows is in neither part.
     """
     rng, rows = np.random.default_rng(seed), len(problem)
+    if size and (stands_for := problem.target.stands_for) is not None:
+        # Only a random sample of the larger table can judge.
+        typical = np.flatnonzero(rng.random(rows) * stands_for.max() < stands_for)
+        sample = replace(problem, target=replace(problem.target, stands_for=None)).take(typical)
+        held = hold_out(sample, min(size, len(typical) // 2), seed).validation
+        return split_around(problem, typical[held], seed)
     groups, times, forced = problem.groups, problem.times, problem.always_keep
     if not size or (groups is None and times is None):
         order = stratified_order(problem.target, rng)
@@ -108,6 +115,18 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
     return _completed(
         np.flatnonzero(~is_held), np.flatnonzero(is_held), problem, groups, times, rng
     )
+
+
+def split_around(problem: Problem, validation: Indices, seed: int) -> Split:
+    """Training takes the other rows, except those of the same groups and those that are as late."""
+    groups, times, is_apart = problem.groups, problem.times, np.ones(len(problem), bool)
+    is_apart[validation] = False
+    if groups is not None:
+        is_apart &= ~np.isin(groups, groups[validation])
+    if times is not None and len(validation):
+        is_apart &= times < times[validation].min()
+    rng = np.random.default_rng(seed)
+    return _completed(np.flatnonzero(is_apart), validation, problem, groups, times, rng)
 
 
 def parts_for_noise(test: Problem) -> list[Indices]:

@@ -11,13 +11,17 @@ SAFE_LABEL_ROWS = 10
 def stratified_order(target: Target, rng: np.random.Generator) -> Indices:
     """A random order that opens with one row of each class, and then keeps the classes' shares."""
     shuffled = rng.permutation(len(target.values))
+    if target.stands_for is not None:
+        # Each start of it is then a random sample of the table that the rows stand for.
+        shuffled = np.argsort(rng.random(len(shuffled)) / target.stands_for)
     if not target.n_classes:
         return shuffled
     by_class = shuffled[np.argsort(target.labels[shuffled], kind="stable")]
     sizes = np.bincount(target.labels)
     place = np.arange(len(by_class)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     # The random phase keeps rounding from favouring the same classes every time.
-    due = (place + np.repeat(rng.random(len(sizes)), sizes)) / np.repeat(sizes, sizes)
+    whole = np.repeat(target.table_sizes[: len(sizes)], sizes)
+    due = (place + np.repeat(rng.random(len(sizes)), sizes)) / whole
     return by_class[np.argsort(np.where(place == 0, -1, due), kind="stable")]
 
 

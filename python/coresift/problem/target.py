@@ -36,6 +36,8 @@ class Target:
     """Empty unless there is one column of classes."""
     is_multilabel: bool = False
     """Whether several columns each say with 0 or 1 if the row has a label."""
+    stands_for: Floats | None = None
+    """If the rows are a sample of a larger table, how many of its rows each stands for."""
 
     @classmethod
     def absent(cls, rows: int) -> Self:
@@ -64,9 +66,36 @@ class Target:
     def class_sizes(self) -> Indices:
         return np.bincount(self.labels, minlength=self.n_classes)
 
+    @property
+    def table_sizes(self) -> Indices:
+        """Of the classes, in the table that the rows stand for."""
+        if self.stands_for is None:
+            return self.class_sizes
+        return np.bincount(self.labels, self.stands_for, self.n_classes).round().astype(np.intp)
+
+    @property
+    def table_rows(self) -> int:
+        return max(len(self.values), 0 if self.stands_for is None else round(self.stands_for.sum()))
+
+    @property
+    def random_rows(self) -> int:
+        """The largest random sample of that table that the rows hold."""
+        if self.stands_for is None:
+            return len(self.values)
+        return int(self.stands_for.sum() / self.stands_for.max())
+
+    def weights_in_table(self, weights: Any) -> Any:
+        """`weights`, or None, such that a sum over the rows is about the sum over that table."""
+        if self.stands_for is None or weights is None:
+            return self.stands_for if weights is None else weights
+        return self.stands_for * weights
+
     def take(self, rows: Indices | slice) -> Self:
         """The classes keep their positions, also where some have no row left."""
-        return replace(self, given=self.given[rows], values=self.values[rows])
+        stands_for = None if self.stands_for is None else self.stands_for[rows]
+        return replace(
+            self, given=self.given[rows], values=self.values[rows], stands_for=stands_for
+        )
 
     def without_empty_classes(self) -> Self:
         if not self.n_classes or self.class_sizes.all():

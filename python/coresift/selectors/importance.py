@@ -85,9 +85,10 @@ class ImportanceSample(Selector):
             misses = np.abs(scale(target.values) - expected)
             if target.columns > 1:
                 misses, expected = misses.mean(axis=1), expected[:, 0]
-        sizes = misses + FLOOR * (misses[usable].mean() or 1)
-        if problem.weights is not None:
-            sizes *= problem.weights / problem.weights.mean() + 1e-12
+        usual = np.average(misses[usable], weights=target.take(usable).stands_for)
+        sizes = misses + FLOOR * (usual or 1)
+        if (weights := target.weights_in_table(problem.weights)) is not None:
+            sizes *= weights / weights.mean() + 1e-12
         rng, free = np.random.default_rng(context.seed), usable[~forced[usable]]
         # Evenly spaced draws along the teacher's predictions vary less than independent ones.
         free = rng.permutation(free)

@@ -1,4 +1,4 @@
-"""Independent jobs on local processes or a Dask cluster, one thread each."""
+"""Independent jobs on local processes or threads, or on a Dask cluster, one thread each."""
 
 import os
 import threading
@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from importlib.metadata import version
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
 import psutil
@@ -16,6 +18,8 @@ from coresift.support.silence import no_warnings
 from coresift.support.threads import count_threads, is_child_process, limited_libraries
 
 CONNECT_SECONDS = 10
+# A cluster that loses all its workers has this long to replace them.
+REPLACE_SECONDS = 60
 WATCH_SECONDS = 0.2
 
 
@@ -40,17 +44,56 @@ class Workers(Protocol):
 
 
 @contextmanager
-def open_workers(scheduler: str | None, n_jobs: int | None) -> Iterator[Workers]:
+def open_workers(
+    scheduler: str | None, n_jobs: int | None, in_threads: bool = False
+) -> Iterator[Workers]:
+    """Local jobs that release Python's lock can run `in_threads`, and so share their memory."""
     if scheduler is None:
-        yield _Local(count_threads(n_jobs))
-        return
+        yield _Local(count_threads(n_jobs), in_threads)
+    else:
+        with _connected(scheduler) as client:
+            yield _Cluster(client)
+
+
+def on_each_worker(scheduler: str, job: Job) -> dict[str, Any]:
+    """Its result, by the Dask worker's address."""
+    with _connected(scheduler) as client:
+        return client.run(job.function, *job.arguments)
+
+
+@contextmanager
+def _connected(scheduler: str) -> Iterator[Any]:
+    """A client of a cluster that has workers, and this version of coresift everywhere."""
     distributed = require("distributed", "dask")
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
-        yield _Cluster(client)
+        _wait_for_a_worker(client, CONNECT_SECONDS)
+        # A function of the standard library, which they can load even if they lack coresift.
+        found = client.run(version, "coresift", on_error="return")
+        found = {f"worker at {address}": own for address, own in found.items()}
+        try:
+            found[f"scheduler at {scheduler}"] = client.run_on_scheduler(version, "coresift")
+        except ImportError as error:
+            found[f"scheduler at {scheduler}"] = error
+        for place, own in found.items():
+            if own != (wanted := version("coresift")) and not isinstance(own, OSError):
+                has = f"coresift {own}" if isinstance(own, str) else "no coresift"
+                raise OSError(f"the Dask {place} has {has}; install coresift {wanted} there")
+        yield client
+
+
+def _wait_for_a_worker(client: Any, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while not client.nthreads():
+        if time.monotonic() > end:
+            raise OSError(
+                f"the Dask scheduler at {client.scheduler.address} has had no workers for "
+                f"{seconds:g} s; start some with `dask worker {client.scheduler.address}`"
+            )
+        time.sleep(WATCH_SECONDS)
 
 
 def process_options() -> dict[str, Any]:
@@ -82,6 +125,7 @@ def _attempt(position: int, function: Callable[..., Any], *arguments: Any) -> tu
 
 class _Local(NamedTuple):
     processes: int
+    in_threads: bool = False
 
     def share(self, value: Any) -> Any:
         # joblib maps large arrays into its workers' memory by itself.
@@ -106,8 +150,8 @@ class _Local(NamedTuple):
             delayed(_attempt)(nth, waiting[nth].function, *waiting[nth].arguments)
             for nth in positions
         ]
-        options = {**process_options(), "return_as": "generator_unordered", "batch_size": 1}
-        pool = Parallel(self.processes, **options)
+        options = {"backend": "threading"} if self.in_threads else process_options()
+        pool = Parallel(self.processes, return_as="generator_unordered", batch_size=1, **options)
         for position, result in pool(calls):
             del waiting[position]
             yield position, result
@@ -129,7 +173,15 @@ class _Cluster(NamedTuple):
                 self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
                 for nth, job in enumerate(jobs)
             }
-        for future in distributed.as_completed(list(positions), loop=self.client.loop):
+        finished = SimpleQueue[Any]()
+        for future in positions:
+            future.add_done_callback(finished.put)
+        while positions:
+            try:
+                future = finished.get(timeout=1)
+            except Empty:
+                _wait_for_a_worker(self.client, REPLACE_SECONDS)
+                continue
             position = positions.pop(future)
             try:
                 outcome = future.result()

@@ -57,7 +57,8 @@ class ClassGoal:
         goal = softmax(SHARPNESS * balanced_scores(chances, problem, balance), axis=1)
         shares = target.class_sizes[target.labels] / len(problem)
         self._belief = goal[np.arange(len(goal)), target.labels]
-        self.first_chances = self._belief / goal.max(axis=1) / shares**balance
+        in_table = target.table_sizes[target.labels] / target.table_rows
+        self.first_chances = self._belief / goal.max(axis=1) / in_table**balance
         self.pool_chances = np.sqrt((self._belief + 1e-3) / shares)
 
     def guesses(self, student: Student, model: object, rows: Indices) -> Floats:
@@ -72,7 +73,8 @@ class ClassGoal:
 
 def balanced_scores(chances: Floats, problem: Problem, balance: float) -> Floats:
     """Log chances, with this power of the classes' shares divided out."""
-    sizes = np.bincount(problem.target.labels, problem.weights, problem.target.n_classes)
+    target = problem.target
+    sizes = np.bincount(target.labels, target.weights_in_table(problem.weights), target.n_classes)
     return np.log(chances + 1e-12) - balance * np.log(sizes / sizes.sum() + 1e-12)
 
 
@@ -91,8 +93,9 @@ class Rounds:
         self._student, self._goal, self._n_jobs = student, goal, n_jobs
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
+        self._first_chances = problem.target.weights_in_table(goal.first_chances)
         order = essentials_first(
-            np.argsort(self._draw(goal.first_chances)), problem.target, problem.always_keep
+            np.argsort(self._draw(self._first_chances)), problem.target, problem.always_keep
         )
         self.kept = order[
             : max(round(START_SHARE * count), least_size(problem.target, problem.always_keep))
@@ -130,7 +133,7 @@ class Rounds:
 
     def fill(self, size: int) -> None:
         """Add rows without a fit: the last round's runners-up, and then drawn ones."""
-        order = np.append(self._staying, np.argsort(self._draw(self._goal.first_chances)))
+        order = np.append(self._staying, np.argsort(self._draw(self._first_chances)))
         rows = np.append(self.kept, order)
         self.kept = rows[np.sort(np.unique(rows, return_index=True)[1])[:size]]
 

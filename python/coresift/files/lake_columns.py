@@ -1,0 +1,114 @@
+"""One set of columns for many files: those in key=value folders, and types that differ."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from urllib.parse import unquote
+
+import polars as pl
+
+# Hive's name for a missing value, and DuckDB's.
+MISSING = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+KEY_FOLDER = re.compile(r"([^=]+)=(.*)")
+TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def folder_columns(addresses: list[str]) -> pl.DataFrame:
+    """A row for each file. Above the folder that they share, an ordinary folder ends the search."""
+    folders = [re.split(r"[/\\]" if os.name == "nt" else "/", own)[:-1] for own in addresses]
+    top = len(os.path.commonprefix(folders))  # noqa: RUF071
+    while top and KEY_FOLDER.fullmatch(folders[0][top - 1]):
+        top -= 1
+    matches = [filter(None, map(KEY_FOLDER.fullmatch, own[top:])) for own in folders]
+    keys = [{unquote(key[1]): key[2] for key in own} for own in matches]
+    for address, own in zip(addresses, keys, strict=True):
+        if unshared := own.keys() ^ keys[0].keys():
+            raise ValueError(
+                f"only one of {addresses[0]} and {address} is in a folder {min(unshared)}=...; all "
+                "parts must be alike"
+            )
+    return pl.DataFrame(
+        _typed(pl.Series(name, [_unescaped(own[name]) for own in keys], pl.String))
+        for name in keys[0]
+    )
+
+
+def _unescaped(value: str) -> str | None:
+    return None if value in MISSING else unquote(value)
+
+
+def _typed(text: pl.Series) -> pl.Series:
+    """In a type that spells each value as its folder does, so that "007" stays text."""
+    spelt = text.str.to_lowercase().str.strip_suffix(".0")
+    readings: tuple[Callable[[], pl.Series], ...] = (
+        lambda: text.cast(pl.Int64),
+        lambda: text.cast(pl.Float64),
+        lambda: spelt.replace_strict({"true": True, "false": False}, return_dtype=pl.Boolean),
+        lambda: text.str.to_date("%Y-%m-%d"),
+    )
+    for read in readings:
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            if (typed := read()).cast(pl.String).str.strip_suffix(".0").equals(spelt):
+                return typed
+    return text
+
+
+def shared_schema(
+    schemas: dict[str, pl.Schema], is_empty: Callable[[str, str], bool]
+) -> dict[str, pl.DataType]:
+    """The narrowest types that hold every file's. `is_empty` takes a file and a column."""
+    first, shared = next(iter(schemas)), {}
+    for address, schema in schemas.items():
+        if unshared := schema.keys() ^ schemas[first].keys():
+            name = min(unshared)
+            raise _unlike(name, {own: schemas[own].get(name) for own in (first, address)})
+    for name in schemas[first]:
+        types = {address: schema[name] for address, schema in schemas.items()}
+        if len(set(map(_family, types.values()))) > 1:
+            # A writer has to guess the type of a column in which every cell is missing.
+            types = {own: dtype for own, dtype in types.items() if not is_empty(own, name)} or {
+                first: types[first]
+            }
+        examples = {_family(dtype): address for address, dtype in reversed(types.items())}
+        if len(examples) > 1:
+            raise _unlike(name, {own: types[own] for own in types if own in examples.values()})
+        shared[name] = _widest(list(dict.fromkeys(types.values())))
+    return shared
+
+
+def has_no_values(cells: pl.Series) -> bool:
+    return not (cells.fill_nan(None) if cells.dtype.is_float() else cells).count()
+
+
+def with_type(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if cells.dtype != dtype and has_no_values(cells):
+        return pl.Series(cells.name, [], dtype).clear(len(cells))
+    return cells.cast(dtype)
+
+
+def _family(dtype: pl.DataType) -> object:
+    if dtype.is_numeric():
+        return "number"
+    if isinstance(dtype, pl.List | pl.Array):
+        return "list", _family(dtype.inner), getattr(dtype, "size", None)  # type: ignore[arg-type]
+    if isinstance(dtype, pl.Datetime):
+        return "time", dtype.time_zone
+    return "text" if dtype in TEXT else pl.Duration if dtype == pl.Duration else dtype
+
+
+def _widest(types: list[pl.DataType]) -> pl.DataType:
+    if len(types) == 1:
+        return types[0]
+    if types[0] in TEXT:
+        return pl.String()
+    if types[0].is_temporal():
+        # polars would take the coarser unit.
+        return max(types, key=lambda own: ["ms", "us", "ns"].index(own.time_unit))  # type: ignore[attr-defined]
+    frames = [pl.DataFrame(schema={"cells": own}) for own in types]
+    return pl.concat(frames, how="vertical_relaxed").dtypes[0]
+
+
+def _unlike(name: str, types: dict[str, pl.DataType | None]) -> ValueError:
+    found = [f"{'absent' if own is None else own} in {address}" for address, own in types.items()]
+    return ValueError(f"column {name!r} is {found[0]} but {found[1]}; all parts must be alike")

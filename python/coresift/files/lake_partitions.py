@@ -1,0 +1,97 @@
+"""The runs of rows into which a table in parts is cut. A worker holds one at a time."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from coresift.files.lake_addresses import reading
+from coresift.files.lake_columns import with_type
+from coresift.files.lake_file import Reader, read_rows
+from coresift.files.source import Hints
+from coresift.kernels.arguments import Floats, Indices
+
+
+class Draws(NamedTuple):
+    """How each row came into a sample. A row is drawn if its lot is below its chance."""
+
+    positions: Indices
+    lots: Floats
+    chances: Floats
+    stands_for: Floats
+
+
+@dataclass(frozen=True)
+class Partition(ABC):
+    start: int
+    """Its first row's position in the whole table."""
+    size: int
+    schema: pl.Schema
+
+    @abstractmethod
+    def stored(self, names: list[str]) -> dict[str, pl.Series]:
+        """At least these columns, in their own types."""
+
+    def read(self, names: list[str]) -> pl.DataFrame:
+        columns = self.stored(names)
+        with reading("a part"):
+            return pl.DataFrame([with_type(columns[name], self.schema[name]) for name in names])
+
+    def draws(self, seed: int) -> Draws:
+        """A row's lot depends on its position alone, however the table is cut or shared out."""
+        stream = np.random.Generator(np.random.PCG64([seed, 0]).advance(self.start))
+        ones = np.broadcast_to(1.0, self.size)
+        return Draws(self.start + np.arange(self.size), stream.random(self.size), ones, ones)
+
+    def places(self, rows: Indices) -> Indices:
+        """Where in it those of the ascending `rows` are that lie here."""
+        first, end = np.searchsorted(rows, [self.start, self.start + self.size])
+        return rows[first:end] - self.start
+
+
+@dataclass(frozen=True)
+class FilePartition(Partition):
+    address: str
+    reader: Reader
+    offset: int
+    """Its first row's position in the file."""
+    in_folders: pl.DataFrame
+    """One row, of the columns that only its folders' names hold."""
+    hints: Hints
+
+    def stored(self, names: list[str]) -> dict[str, pl.Series]:
+        columns = {
+            own.name: own.new_from_index(0, self.size)
+            for own in self.in_folders
+            if own.name in names
+        }
+        if not (in_file := [name for name in names if name not in columns]):
+            return columns
+        rows = slice(self.offset, self.offset + self.size)
+        cells = read_rows(self.address, self.reader, in_file, rows, self.hints)
+        if len(cells) != self.size:
+            raise ValueError(f"{self.address} changed while it was being read")
+        return columns | cells.to_dict()
+
+
+@dataclass(frozen=True)
+class LoadedPartition(Partition):
+    cells: pl.DataFrame
+
+    def stored(self, names: list[str]) -> dict[str, pl.Series]:
+        return self.cells.to_dict()
+
+
+@dataclass(frozen=True)
+class SampledPartition(LoadedPartition):
+    """A sample of its `size` rows. Drawing again with the same lots gives a sample of them too."""
+
+    drawn: Draws
+
+    def draws(self, seed: int) -> Draws:
+        return self.drawn
+
+    def places(self, rows: Indices) -> Indices:
+        return np.flatnonzero(np.isin(self.drawn.positions, rows))

@@ -1,0 +1,142 @@
+"""A table too large to hold, as a bounded pool of its rows that stands for it.
+
+One pass counts the classes, and a second draws a random sample, with more of each rare class.
+For the methods that have a teacher, a third adds the rows that a scout finds hard.
+"""
+
+from bisect import bisect
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from coresift.files.lake_partitions import Partition, SampledPartition
+from coresift.files.parts import Parts
+from coresift.jobs.lake.census import Census, take_census
+from coresift.jobs.lake.drawing import SUMMARY_FACTOR, Design, Pool, draw, even_chances, merged
+from coresift.jobs.lake.scout import Reader, Scout
+from coresift.jobs.roles import Roles
+from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.estimators import configured
+from coresift.problem import Problem
+from coresift.problem.target import Task
+from coresift.selectors.base import Selector
+from coresift.selectors.summary import SummarySample
+from coresift.support.memory import check_cells
+
+# The pool holds this many rows for each that is kept, within bounds.
+CHOICE = 12
+# Beyond them it holds this many random rows for each, and this many times as many in all.
+LEAST_RANDOM, LEAST_CHOICE = 1.4, 1.6
+LEAST_ROWS, MOST_ROWS, MOST_CELLS = 200_000, 500_000, 25_000_000
+# What a growing table stores is read and written on every run, so it may be smaller.
+LEAST_STORED_ROWS = 50_000
+# Of a teacher's pool, the share that is drawn at random, and the share that evens out the classes.
+RANDOM_SHARE, EVEN_SHARE = 0.45, 0.15
+# A class that is drawn at this rate is absent once in 500 million runs.
+LEAST_CLASS_ROWS = 20
+# The scout sees this many rows for each one in the pool, divided by its number of outputs.
+SEEN_FACTOR, LEAST_SEEN_FACTOR = 8, 2
+MOST_SCOUTED_CLASSES, FACTOR_ROWS = 30, 40_000
+MOST_HELD_CELLS, WORKING_CELL_BYTES = 25_000_000, 24
+
+
+class Lake:
+    """Creating one takes the census. `sample` then draws `pool`."""
+
+    pool: Pool
+
+    def __init__(self, parts: Parts, roles: Roles, task: Task, seed: int, is_stored: bool) -> None:
+        self.parts, self.roles, self._seed, self._is_stored = parts, roles, seed, is_stored
+        self.names = parts.schema.names() if is_stored else roles.used(parts.schema.names())
+        self._width = parts.width(self.names)
+        self.census: Census = take_census(parts, roles, task)
+        self._source, self._ceilings = parts, np.empty(0)
+
+    def sample(self, count: int | None, spare: int, method: Selector) -> None:
+        """For keeping `count` rows, or a number yet to be found, with `spare` more random ones."""
+        rows, most = max(self.census.rows, 1), min(MOST_ROWS, MOST_CELLS // self._width)
+        least = LEAST_STORED_ROWS if self._is_stored else LEAST_ROWS
+        needed = LEAST_RANDOM * (count or 0) + spare
+        size = max(min(max(CHOICE * (count or most), least), most), LEAST_CHOICE * needed)
+        self._size = size = rows if rows <= (size if self._is_stored else max(size, most)) else size
+        check_cells(int(size), self._width, WORKING_CELL_BYTES, "keep fewer of its rows")
+        groups, summary = self.census.strata.forced, None
+        is_taught = method._sees_rare_classes and size < rows and len(self.roles.targets) == 1
+        # Trees are slow on many classes, and weak on vectors.
+        has_scout = (
+            is_taught and groups <= MOST_SCOUTED_CLASSES and self._width <= 2 * len(self.names)
+        )
+        even = max(EVEN_SHARE * size * (is_taught and groups > 1), LEAST_CLASS_ROWS * groups)
+        random = max(RANDOM_SHARE * size if has_scout else size - even * is_taught, needed)
+        self._floors = np.maximum(self._even(even), self._flat(random / rows if size < rows else 1))
+        if isinstance(method, SummarySample) and size * SUMMARY_FACTOR <= rows and self._may_merge:
+            self._floors = self._flat(size * SUMMARY_FACTOR / rows)
+            summary = configured(method, self._seed, weighted=False, n_jobs=1, verbose=False)
+        if has_scout:
+            seen = size * max(SEEN_FACTOR / (groups if groups > 2 else 1), LEAST_SEEN_FACTOR)
+            self._ceilings = np.maximum(self._even(seen), self._floors)
+            if min(seen, rows) * self._width <= MOST_HELD_CELLS:
+                self._hold(Design(self._ceilings, self._ceilings))
+        self._draw(Design(self._floors, self._floors, summary=summary))
+
+    def add_hard_rows(self, problem: Problem, usable: Indices) -> bool:
+        """Whether there are any. `problem` is the sample, whose `usable` rows the scout learns."""
+        pool, strata, classes = self.pool, self.census.strata, problem.target.n_classes
+        if not len(self._ceilings) or classes == 1 or (classes and strata.levels is None):
+            return False
+        reader = Reader.of(self.parts, pool.cells, self.roles)
+        if not reader.features:
+            return False
+        labels = None
+        if classes:
+            labels = np.zeros(strata.missing + 1, np.intp)
+            labels[pool.strata] = problem.target.labels
+        scout = Scout.fit(reader, pool.cells[usable], problem.take(usable), labels, self._seed)
+        self._draw(Design(self._floors, self._ceilings, scout, self._factor(scout)))
+        self._source = self.parts
+        return True
+
+    def another_sample(self) -> pl.DataFrame:
+        """Random rows, drawn without regard to the pool."""
+        rates = np.r_[np.full(len(self._floors) - 1, self._size / self.census.rows), 0]
+        pools = draw(
+            self.parts, self.names, self.census.strata, Design(rates, rates), self._seed + 1
+        )
+        return pl.concat(own.cells for own in pools)
+
+    @property
+    def _may_merge(self) -> bool:
+        return not (self._is_stored or self.roles.targets or self.roles.weight)
+
+    def _factor(self, scout: Scout) -> float:
+        """The one with which the sample predicts a pool of the planned size."""
+        pool, step = self.pool, 1 + len(self.pool.cells) // FACTOR_ROWS
+        strata, weights = pool.strata[::step], pool.draws.stands_for[::step] * step
+        scores = scout.scores(pool.cells[::step], strata)
+        factors = np.geomspace(1e-12, 1e4, 800) / (scores.mean() or 1)
+        bounds = self._floors[strata], self._ceilings[strata]
+        nth = bisect(factors, self._size, key=lambda own: weights @ np.clip(own * scores, *bounds))
+        return float(factors[max(nth - 1, 0)])
+
+    def _hold(self, design: Design) -> None:
+        """Every row that a later pass could draw, so that the lake is only read once."""
+        pools = draw(self.parts, self.names, self.census.strata, design, self._seed)
+        held: list[Partition] = [
+            SampledPartition(own.start, own.size, own.schema, pool.cells, pool.draws)
+            for own, pool in zip(self.parts.partitions, pools, strict=True)
+            if len(pool.cells)
+        ]
+        local = self.parts.readers._replace(scheduler=None)
+        self._source = replace(self.parts, partitions=held, readers=local)
+
+    def _draw(self, design: Design) -> None:
+        pools = draw(self._source, self.names, self.census.strata, design, self._seed)
+        self.pool = merged(pools, self.census.sizes)
+        self.parts.loaded = self.pool.draws.positions, self.pool.cells
+
+    def _flat(self, chance: float) -> Floats:
+        return np.r_[np.full(self.census.strata.forced, min(chance, 1)), 1, 0]
+
+    def _even(self, count: float) -> Floats:
+        return np.r_[even_chances(self.census.sizes[:-2], count), 1, 0]

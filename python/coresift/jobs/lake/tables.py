@@ -1,0 +1,63 @@
+"""A lake's pool as the table that a job works on."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from coresift.files.parts import Parts
+from coresift.jobs.lake import Lake
+from coresift.jobs.request import Request, Say
+from coresift.jobs.roles import find_roles
+from coresift.jobs.table import Table, report_missing, table_of
+from coresift.kernels.arguments import Indices
+from coresift.problem import Problem
+from coresift.problem.target import Task
+from coresift.selectors.base import Selector
+
+
+def sample_lake(parts: Parts, request: Request, task: Task, method: Selector, say: Say) -> Lake:
+    roles = find_roles(parts, request)
+    lake = Lake(parts, roles, task, request.seed, request.previous is not None)
+    census, rows = lake.census, lake.census.rows
+    if census.first_missing is not None:
+        missing = round(census.sizes[-1])
+        report_missing(roles.targets, missing, rows + missing, census.first_missing, request, say)
+    keep = getattr(method, "keep", None) if request.keep is None else request.keep
+    count = None if keep == "auto" else _as_rows(keep, rows) or 1
+    if (forced := round(census.sizes[-2])) > (_as_rows(keep, rows) or rows):
+        raise ValueError(f"keep={keep} is {count} rows, fewer than the {forced} in always_keep")
+    # At most half of the random rows are held out, and a search for the size holds out more.
+    spare = 2 * (_as_rows(request.holdout, rows) + _as_rows(request.reference_size, rows))
+    lake.sample(count, spare, method)
+    return lake
+
+
+def pool_table(lake: Lake, request: Request) -> Table:
+    table, draws = _table(lake, lake.pool.cells, request), lake.pool.draws
+    problem = table.problem
+    if (draws.chances < 1).any():
+        target = replace(problem.target, stands_for=draws.stands_for[table.rows])
+        problem = replace(problem, target=target)
+    return table._replace(source=lake.parts, problem=problem, rows=draws.positions[table.rows])
+
+
+def beside_another_sample(lake: Lake, kept: Indices, request: Request) -> Problem:
+    """The pool's `kept` rows, and then random rows that played no part in choosing them."""
+    return _table(lake, pl.concat([lake.pool.cells[kept], lake.another_sample()]), request).problem
+
+
+def _table(lake: Lake, cells: pl.DataFrame, request: Request) -> Table:
+    source = lake.parts.meaning(cells)
+    return table_of(source, lake.roles, request, lake.census.task, lambda _: None)
+
+
+def _as_rows(size: Any, rows: int) -> int:
+    """0 for anything impossible, which a later check refuses in its own words."""
+    if not isinstance(size, Real) or not 0 < float(size) <= (
+        rows if isinstance(size, Integral) else 1
+    ):
+        return 0
+    return int(size) if isinstance(size, Integral) else int(np.ceil(float(size) * rows))

@@ -1,0 +1,91 @@
+"""Which column is what."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from coresift.files.parts import Parts
+from coresift.files.source import Source
+from coresift.jobs.request import Request
+from coresift.support.wording import listed
+
+FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+class Roles(NamedTuple):
+    features: list[str]
+    targets: list[str]
+    group: str | None
+    time: str | None
+    always_keep: str | None
+    weight: str | None
+
+    def used(self, names: list[str]) -> list[str]:
+        wanted = {*self.features, *self.targets, *self[2:]}
+        return [name for name in names if name in wanted]
+
+
+def find_roles(source: Source, request: Request) -> Roles:
+    names = source.schema.names()
+    group, time, forced = (
+        name and _find_column(name, names)
+        for name in (request.group, request.time, request.always_keep)
+    )
+    weight = request.weight_column and _match(request.weight_column, names)
+    others = {group, time, forced, weight, *(_find_column(name, names) for name in request.ignore)}
+    others.update(source.form.index)
+    others.update(targets := _target_names(source, request, others))
+    # Beside a sparse matrix, the other columns only play their roles.
+    features = [name for name in names if name not in others and source.matrix is None]
+    if not features and source.matrix is None:
+        beside = f" beside the target {listed(targets)}" * bool(targets)
+        raise ValueError(f"no feature columns are left{beside}")
+    return Roles(features, targets, group, time, forced, weight)
+
+
+def _target_names(source: Source, request: Request, taken: set[str | None]) -> list[str]:
+    names = source.schema.names()
+    if request.no_target:
+        if request.target:
+            raise ValueError("--target and --no-target exclude each other")
+        return []
+    if isinstance(source, Parts) and not source.knows_order:
+        # The folders' columns come last, wherever they stood in the table.
+        taken = taken.union(source.in_folders)
+    last_free = next((name for name in reversed(names) if name not in taken), names[-1])
+    wanted = request.target or [source.form.target or last_free]
+    return list(dict.fromkeys(_find_column(name, names) for name in wanted))
+
+
+def _find_column(wanted: str, names: Sequence[str]) -> str:
+    if (name := _match(wanted, names)) is None:
+        raise ValueError(f"there is no column {wanted!r}; the columns are {listed(names)}")
+    return name
+
+
+def _match(wanted: str, names: Sequence[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    similar = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if len(similar) > 1:
+        raise ValueError(
+            f"{wanted!r} could be any of the columns {listed(similar)}; spell it exactly"
+        )
+    return next(iter(similar), None)
+
+
+def read_column(source: Source, name: str) -> pl.Series:
+    column = source.values([name]).to_series()
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def read_flags(column: pl.Series) -> np.ndarray:
+    words = column.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    if len(strange := column.filter(~words.is_in(list(FLAGS)))):
+        raise ValueError(
+            f"--always-keep {column.name!r} must hold 1 or 0, true or false, or yes or no, but has "
+            f"{strange[0]!r}"
+        )
+    return words.is_in([word for word in FLAGS if FLAGS[word]]).fill_null(False).to_numpy()

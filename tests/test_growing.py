@@ -1,0 +1,89 @@
+"""`previous`: selecting from a table that grows, batch by batch."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.tree import DecisionTreeClassifier
+
+from coresift import select
+from coresift.cli import main
+from coresift.jobs import lake
+
+FIXTURE = Path(__file__).parent / "fixtures/previous-1/history.parquet"
+ROWS, POOL = 12_000, 1200
+X = np.random.default_rng(0).normal(size=(ROWS, 2)).round(3)
+TABLE = pl.DataFrame(X, ["a", "b"]).with_columns(
+    row=np.arange(ROWS), label=np.where(np.hypot(*X.T) > 2.2, "rare", "common")
+)
+QUICK = ["--ignore", "row", "--method", "random", "--keep", "50", "--holdout", "0"]
+
+
+@pytest.fixture(autouse=True)
+def small_pool(monkeypatch):
+    monkeypatch.setattr(lake, "LEAST_STORED_ROWS", POOL)
+
+
+def test_batches_of_different_regions_are_all_remembered(tmp_path):
+    table, history = TABLE.sort("a"), tmp_path / "history.parquet"
+    options = {"ignore": "row", "keep": 100, "holdout": 0, "method": "teacher", "n_jobs": 1}
+    options |= {"model": (tree := DecisionTreeClassifier(random_state=0)), "scoring": "f1_macro"}
+    earlier = None
+    for batch in table.iter_slices(ROWS // 3):
+        result = select(batch, previous=history, **options)
+        earlier = select(batch.to_pandas(), previous=earlier, **options)
+    assert len(pl.read_parquet(history)) < 1.3 * POOL
+    sizes = {own["label"]: own["rows"] for own in result.to_dict()["classes"]}
+    assert sizes == dict(table["label"].value_counts().rows())
+    for kept, own in ((result.rows, result), (pl.from_pandas(earlier.rows), earlier)):
+        assert_frame_equal(kept, table[own.positions])
+        is_found = tree.fit(kept["a", "b"].to_numpy(), kept["label"]).predict(X) == "rare"
+        for side in (X[:, 0] < -1, X[:, 0] > 1):
+            assert is_found[side & (TABLE["label"] == "rare").to_numpy()].mean() > 0.7
+
+
+def test_a_file_counts_once_and_its_cells_come_back_as_written(tmp_path, capsys):
+    table = TABLE.with_columns(pl.col("row").cast(pl.String).str.zfill(6))
+    options = [*QUICK, "--previous", str(tmp_path / "history"), "-o", str(tmp_path / "kept.csv")]
+    for month, batch in zip(("09", "10"), table.iter_slices(ROWS // 2), strict=True):
+        (folder := tmp_path / f"lake/month={month}").mkdir(parents=True)
+        batch.write_csv(folder / "part.csv")
+        assert main(["select", str(folder), *options]) == 0
+    first = pl.read_csv(tmp_path / "kept.csv", infer_schema=False)
+    assert set(first["month"]) == {"09", "10"}
+    assert first["row"].is_in(table["row"].to_list()).all()
+    capsys.readouterr()
+    assert main(["select", str(tmp_path / "lake"), *options]) == 0
+    assert "without 12,000 that are among those): 12,000 rows" in capsys.readouterr().err
+    assert pl.read_csv(tmp_path / "kept.csv", infer_schema=False).equals(first)
+
+
+def test_a_wrong_file_is_refused_and_left_alone(tmp_path, capsys):
+    batch, other = tmp_path / "batch.parquet", tmp_path / "other.parquet"
+    TABLE.write_parquet(batch)
+    newer = {"coresift.previous": '{"version": 99}'}
+    for metadata, message in ((None, "not written by --previous"), (newer, "upgrade coresift")):
+        TABLE.write_parquet(other, metadata=metadata)
+        before = other.read_bytes()
+        assert main(["select", str(batch), *QUICK, "--previous", str(other)]) == 2
+        assert message in capsys.readouterr().err
+        assert other.read_bytes() == before
+    new = str(tmp_path / "new.parquet")
+    assert main(["select", str(batch), *QUICK, "--previous", new, "-o", new]) == 2
+    assert "named for two outputs" in capsys.readouterr().err
+    shutil.copy(FIXTURE, other)
+    TABLE.drop("b").write_parquet(batch)
+    assert main(["select", str(batch), *QUICK, "--previous", str(other)]) == 2
+    assert "column 'b' is absent" in capsys.readouterr().err
+
+
+def test_the_first_format_opens(tmp_path):
+    """It holds a pool of the first 1,000 rows."""
+    history = shutil.copy(FIXTURE, tmp_path)
+    result = select(TABLE[1000:1100], previous=history, ignore="row", keep=50, method="random")
+    assert result.to_dict()["input"]["rows"] == 1100
+    assert result.rows["row"].to_list() == result.positions.tolist()
+    assert (result.positions < 1000).sum() > 35
