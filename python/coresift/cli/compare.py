@@ -9,8 +9,8 @@ from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
 from coresift.files.writing import TABLE_SUFFIXES, check_path, write_table
 from coresift.jobs.compare import compare_methods
+from coresift.jobs.opening import open_source
 from coresift.jobs.record import comparison_record, write_json
-from coresift.jobs.table import open_source
 from coresift.judging.comparison import WHOLE, smallest_size, summarise
 from coresift.learners.scoring import Metric, show_number
 from coresift.plots.axes import detached_axes
@@ -23,7 +23,7 @@ from coresift.support.standard_output import print_out
 
 def run(options: Namespace) -> None:
     request = request_of(options)
-    source = open_source(options.tables, request.hints)
+    source = open_source(options.tables, request)
     check_outputs(options, {"output": TABLE_SUFFIXES, "json": None}, source.paths)
     check_plot(options.plot)
     with no_standard_output():

@@ -120,7 +120,13 @@ def _add_select(command: argparse.ArgumentParser) -> None:
         default=True,
         help="with --time or a rare class, select again with the held-out rows (default: yes)",
     )
-    option("--scheduler", metavar="ADDRESS", help="select within parts on this Dask scheduler")
+    option(
+        "--previous",
+        type=Path,
+        metavar="FILE",
+        help="select from the earlier batches too, which this file remembers; it is updated",
+    )
+    option("--scheduler", metavar="ADDRESS", help="read the parts on this Dask scheduler")
     _add_problem(command)
 
 
@@ -158,7 +164,7 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         "tables",
         nargs="+",
         metavar="TABLE",
-        help="a text, Parquet, Excel or ARFF file, Parquet parts, or - for standard input",
+        help="a file, a folder or pattern of parts, an s3:// address, or - for standard input",
     )
     command.add_argument("--json", type=Path, metavar="FILE", help="write the outcome for scripts")
     command.add_argument("--quiet", action="store_true", help="print only errors on standard error")

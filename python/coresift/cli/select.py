@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
 from coresift.files.writing import OUTPUT_SUFFIXES, TABLE_SUFFIXES, write_table
+from coresift.jobs.opening import open_source
 from coresift.jobs.output import check_output, write_rows
 from coresift.jobs.plan import Plan
 from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
-from coresift.jobs.table import open_source
 from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
 
@@ -19,12 +19,13 @@ WORSE = 3
 
 def run(options: Namespace) -> int:
     request, say = request_of(options), speaker(options)
-    source = open_source(options.tables, request.hints)
+    source = open_source(options.tables, request)
     outputs = {
         "output": OUTPUT_SUFFIXES,
         "explain": TABLE_SUFFIXES,
         "report": (".html", ".htm"),
         "json": None,
+        "previous": None,
     }
     check_outputs(options, outputs, source.paths)
     if options.report:

@@ -102,6 +102,7 @@ class Source(Protocol):
     paths: list[Path]
     schema: pl.Schema
     form: Form
+    matrix: sparse.csr_array | None
 
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
         """Columns with numbers as numbers and missing cells as nulls. `rows` ascend."""

@@ -59,11 +59,14 @@ def _fit_histogram_boosting(
     training.X[:, np.isnan(training.X).all(axis=0)] = 0
     outputs = len(np.unique(training.y)) if task == "classification" else 1
     is_wide = outputs > 2 and outputs * training.X.shape[1] > MOST_HISTOGRAMS
+    bins = WIDE_BINS if is_wide and not categorical else 255
+    if training.weights is not None:
+        _round_to_quantiles(training.X, categorical, bins)
     model = kind(
         max_iter=WIDE_TREES if is_wide else TREES * slowing,
         learning_rate=WIDE_RATE if is_wide else RATE / slowing,
         max_leaf_nodes=WIDE_LEAVES if is_wide else LEAVES,
-        max_bins=WIDE_BINS if is_wide and not categorical else 255,
+        max_bins=bins,
         l2_regularization=PENALTY,
         early_stopping=True,
         n_iter_no_change=PATIENCE * slowing,
@@ -73,6 +76,15 @@ def _fit_histogram_boosting(
     return model.fit(
         *training, X_val=stopping.X, y_val=stopping.y, sample_weight_val=stopping.weights
     )
+
+
+def _round_to_quantiles(X: Floats, categorical: list[int], bins: int) -> None:
+    """With weights, scikit-learn sorts a column once for each bin, unless it has few values."""
+    for column in (X[:, nth] for nth in range(X.shape[1]) if nth not in categorical):
+        is_known = ~np.isnan(column)
+        if len(np.unique(known := column[is_known])) > bins:
+            levels = np.unique(np.sort(known)[np.linspace(0, len(known) - 1, bins).astype(int)])
+            column[is_known] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, known)]
 
 
 class _LightGBM(NamedTuple):

@@ -83,20 +83,36 @@ def plot_target(y: Any, kept: Any, *, task: Task = "auto", ax: "Axes | None" = N
 
 
 def draw_target(ax: "Axes", target: Target, kept: Indices, name: str | None) -> "Axes":
-    parts = [("whole table", target.values, "silver"), ("kept", target.values[kept], "C0")]
+    parts = [
+        ("whole table", target.values, target.stands_for, "silver"),
+        ("kept", target.values[kept], None, "C0"),
+    ]
     if target.n_classes:
         _, examples, counts = np.unique(target.labels, return_index=True, return_counts=True)
         shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
-        for side, (label, values, colour) in zip((-0.2, 0.2), parts, strict=True):
-            shares = np.bincount(values.astype(int), minlength=len(counts)) / len(values)
-            ax.bar(np.arange(len(shown)) + side, shares[shown], 0.4, color=colour, label=label)
+        for side, (label, values, weights, colour) in zip((-0.2, 0.2), parts, strict=True):
+            shares = np.bincount(values.astype(int), weights, len(counts))
+            ax.bar(
+                np.arange(len(shown)) + side,
+                shares[shown] / shares.sum(),
+                0.4,
+                color=colour,
+                label=label,
+            )
         labels = [literal(str(label)[:20]) for label in target.given[examples[shown]]]
         ax.set_xticks(range(len(shown)), labels, rotation=90 * (sum(map(len, labels)) > 50))
     else:
         edges = np.histogram_bin_edges(target.values, MOST_BARS)
-        for label, values, colour in parts:
-            shares = np.histogram(values, edges)[0] / len(values)
-            ax.stairs(shares, edges, fill=label != "kept", color=colour, linewidth=2, label=label)
+        for label, values, weights, colour in parts:
+            shares = np.histogram(values, edges, weights=weights)[0]
+            ax.stairs(
+                shares / shares.sum(),
+                edges,
+                fill=label != "kept",
+                color=colour,
+                linewidth=2,
+                label=label,
+            )
     ax.set(xlabel=literal(name or "target"), ylabel="share of rows")
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.legend()

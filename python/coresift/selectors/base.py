@@ -367,7 +367,7 @@ def run_selector(selector: Any, problem: Problem) -> Selection:
 
 def count_kept(keep: Any, problem: Problem) -> int:
     """`keep` as a number of rows, with room for one of every class."""
-    rows, forced = len(problem), int(problem.always_keep.sum())
+    rows, forced = problem.target.table_rows, int(problem.always_keep.sum())
     is_count = isinstance(keep, Integral) and not isinstance(keep, bool)
     if is_count and not 1 <= int(keep) <= rows:
         raise ValueError(f"keep={keep} is impossible: it must be from 1 to the {rows} rows")

@@ -37,7 +37,8 @@ class Judge(NamedTuple):
         order = np.argsort(rows)
         kept = self.pool.take(rows[order])
         if weights is not None:
-            kept = kept.weighted(weights[order] * (1 if kept.weights is None else kept.weights))
+            factors = kept.target.weights_in_table(kept.weights)
+            kept = kept.weighted(weights[order] * (1 if factors is None else factors))
         return Judged(rows, weights, self.learner.attempt(kept, self.held_out))
 
 

@@ -76,6 +76,9 @@ def find_size(
     order = stratified_order(pool.target, np.random.default_rng(context.seed))
     order = essentials_first(order, pool.target, pool.always_keep)
     name, reference_rows = _reference(pool, held_out, order, goal, context)
+    # Of a table too large to hold, the reference is what there is to fall back on.
+    is_sampled = problem.target.stands_for is not None
+    most = len(reference_rows) if is_sampled else len(pool)
     with no_warnings():
         reference = learner.assess(learner.fit(pool.take(reference_rows)), held_out)
         if np.isnan(reference.score):
@@ -118,12 +121,14 @@ def find_size(
             miss = best.miss(goal.tolerance)
             step = next(factor for bound, factor in STEPS if miss > bound)
             grown = math.ceil(size * (COSTLY_STEP if is_costly else step))
-            if miss <= 0 or grown >= len(pool) or budget.left < len(points):
+            if miss <= 0 or grown >= most or budget.left < len(points):
                 break
             size = grown
-        is_enough, is_cut_short = miss <= 0, miss > 0 and grown < len(pool)
+        is_enough, is_cut_short = miss <= 0, miss > 0 and grown < most
         if not (is_enough or is_cut_short):
-            winner = RandomSample(keep=1.0, task=problem.target.task, random_state=0)
+            winner = RandomSample(
+                keep=most if is_sampled else 1.0, task=problem.target.task, random_state=0
+            )
             outcome = Outcome(
                 winner._select(problem), winner, {}, reference.score, budget.spent, False
             )
@@ -136,15 +141,17 @@ def find_size(
             outcome = outcome._replace(
                 scores=scores, evaluations=budget.spent + getattr(outcome.winner, "n_rounds_", 0)
             )
-    _warn_if_unmet(len(outcome.selection.rows), len(problem), best, is_cut_short, goal, name)
+    _warn_if_unmet(
+        len(outcome.selection.rows), problem.target.table_rows, best, is_cut_short, goal, name
+    )
     return outcome, curve
 
 
 def _reference(
     pool: Problem, held_out: Problem, order: Indices, goal: Goal, context: Context
 ) -> tuple[str, Indices]:
-    if goal.reference_size is not None and goal.reference_size < len(pool):
-        size = max(goal.reference_size, least_size(pool.target, pool.always_keep))
+    if (size := min(goal.reference_size or len(pool), pool.target.random_rows)) < len(pool):
+        size = max(size, least_size(pool.target, pool.always_keep))
         return f"random sample of {size:,} rows", np.sort(order[:size])
     seconds = (
         whole_fit_seconds(LONG_SECONDS, context.required_learner, pool, held_out, context.seed)
