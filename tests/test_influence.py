@@ -55,6 +55,11 @@ def test_it_wins_for_a_linear_model_on_a_wide_table():
     assert ours < 0.6 * random
 
 
+def test_it_is_the_first_to_race_when_fits_are_scarce():
+    X, y = make_regression(200, 100, random_state=0)
+    assert "influence" in AutoSelector(Ridge(), max_evaluations=3).fit(X, y).scores_
+
+
 def test_it_keeps_the_contract(monkeypatch):
     monkeypatch.setattr(influence, "ROUNDS", 4)
     check_selector(influence.Influence(Ridge()))

@@ -125,3 +125,10 @@ def test_a_rare_class_is_also_tried_whole_beside_random_others():
         assert "even" in selector.fit(X[:3000], is_rare).curve_["method"]
     _, kept = EvenSample(keep=400, random_state=0).fit_resample(X[:3000], is_rare)
     assert (len(kept), kept.sum()) == (400, is_rare.sum())
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("most", [8, 14])
+def test_selecting_again_for_a_rare_class_stays_within_the_budget(most):
+    selector = auto(LogisticRegression(), tolerance=0.5, max_evaluations=most)
+    assert selector.fit(X[:3000], Y[:3000] > 24).n_evaluations_ <= most

@@ -50,6 +50,12 @@ GREEDY = ("giga", "frank-wolfe", "mp", "omp", "lar", "stagewise")
 METHODS = {
     "auto": Method("AutoSelector"),
     "random": Method("RandomSample", races=lambda _: True),
+    "influence": Method(
+        "Influence",
+        races=lambda case: case.is_wide_linear,
+        is_listed=False,
+        gains_from_all_rows=True,
+    ),
     "representatives": Method("Representatives", races=lambda case: not case.is_large),
     "summary": Method("SummarySample"),
     "importance": Method(
@@ -62,12 +68,6 @@ METHODS = {
     "prototypes": Method(
         "Prototypes",
         races=lambda case: case.counts_neighbours,
-        is_listed=False,
-        gains_from_all_rows=True,
-    ),
-    "influence": Method(
-        "Influence",
-        races=lambda case: case.is_wide_linear,
         is_listed=False,
         gains_from_all_rows=True,
     ),

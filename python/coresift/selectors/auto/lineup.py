@@ -58,9 +58,11 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     cost = nominal_seconds(learner.estimator, shape)
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
     substitute: Any = None if is_taught else make_model("forest", pool.target.task)
+    is_wide = pool.is_mostly_vectors or features >= LEAST_WIDE_COLUMNS
+    is_wide_linear = is_wide and learner.kind.name == "linear" and count <= MOST_KEPT
     can_substitute = is_taught or (
         pool.is_plain
-        and not pool.is_mostly_vectors
+        and not (pool.is_mostly_vectors or is_wide_linear)
         and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
     )
     if evaluations is None and not is_taught:
@@ -76,9 +78,7 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         is_in_time=pool.times is not None,
         counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
-        is_wide_linear=learner.kind.name == "linear"
-        and (pool.is_mostly_vectors or features >= LEAST_WIDE_COLUMNS)
-        and count <= MOST_KEPT,
+        is_wide_linear=is_wide_linear,
         can_rank=(evaluations or 0) > 2 * LEAST_EVALUATIONS
         and not pool.is_mostly_vectors
         and 1 < len(pool) <= MOST_RANKED_CELLS / features,

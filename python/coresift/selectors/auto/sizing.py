@@ -23,7 +23,7 @@ from coresift.selectors.auto.search import RESUMED_SHARE, Outcome, after
 from coresift.selectors.base import Context, Selection
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.registry import METHODS
-from coresift.selectors.teacher import TeacherSample, start_rounds
+from coresift.selectors.teacher import TeacherSample, default_rounds, start_rounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
@@ -70,8 +70,7 @@ def find_size(
     problem: Problem, split: Split, goal: Goal, context: Context
 ) -> tuple[Outcome, list[Point]]:
     """The outcome, and the curve, which opens with the reference."""
-    learner, pool_rows = context.required_learner, np.sort(split.training)
-    pool = problem.take(pool_rows)
+    pool = problem.take(np.sort(split.training))
     held_out = problem.take(split.validation) if len(split.validation) else pool
     order = stratified_order(pool.target, np.random.default_rng(context.seed))
     order = essentials_first(order, pool.target, pool.always_keep)
@@ -80,71 +79,91 @@ def find_size(
     is_sampled = problem.target.stands_for is not None
     most = len(reference_rows) if is_sampled else len(pool)
     with no_warnings():
-        reference = learner.assess(learner.fit(pool.take(reference_rows)), held_out)
-        if np.isnan(reference.score):
+        search = _Search(pool, held_out, order, goal, context)
+        search.start(name, reference_rows)
+        is_cut_short = search.run(most)
+        if is_cut_short or search.best.miss(goal.tolerance) <= 0:
+            outcome = _finish(problem, split, search, context)
+        else:
+            winner = RandomSample(
+                keep=most if is_sampled else 1.0, task=problem.target.task, random_state=0
+            )
+            chosen, score = winner._select(problem), search.curve[0].score
+            outcome = Outcome(chosen, winner, {}, score, search.budget.spent, False)
+    kept, rows = len(outcome.selection.rows), problem.target.table_rows
+    _warn_if_unmet(kept, rows, search.best, is_cut_short, goal, name)
+    return outcome, search.curve
+
+
+class _Search:
+    """Nested selections of `pool`. Any start of `order` is a random one."""
+
+    def __init__(
+        self, pool: Problem, held_out: Problem, order: Indices, goal: Goal, context: Context
+    ) -> None:
+        self._pool, self._held_out, self._order = pool, held_out, order
+        self._tolerance, self._context = goal.tolerance, context
+        self._learner, self._defeats = context.required_learner, 0
+        self.budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
+
+    def start(self, name: str, reference_rows: Indices) -> None:
+        """Fit the reference and the teacher."""
+        pool, learner, context = self._pool, self._learner, self._context
+        self._reference = learner.assess(learner.fit(pool.take(reference_rows)), self._held_out)
+        if np.isnan(self._reference.score):
             raise ValueError(
                 f"keep='auto' needs a score, but {learner.scorer.scoring} is not defined on the "
                 "held-out rows"
             )
-        curve = [Point(name, len(reference_rows), reference.score, 0.0, 0.0)]
-        budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
-        budget.spend(1)
-        least = least_size(pool.target, pool.always_keep)
-        size = min(max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * least), len(pool))
+        self.curve = [Point(name, len(reference_rows), self._reference.score, 0.0, 0.0)]
+        self.budget.spend(1)
+        self._least = least = least_size(pool.target, pool.always_keep)
+        size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * least)
+        self.size = min(size, len(pool))
         if learner.kind.name == "boosting" and len(pool) < MOST_THOROUGH_ROWS:
             booster = learner.booster._replace(is_thorough=True)
-            pool = replace(
-                pool, taught=teach(pool, None, context.seed, context.n_jobs, booster=booster)
-            )
-        rounds, defeats = start_rounds(pool, replace(context, count=size)), 0
+            taught = teach(pool, None, context.seed, context.n_jobs, booster=booster)
+            pool = replace(pool, taught=taught)
+        self.rounds = start_rounds(pool, replace(context, count=self.size))
+
+    def run(self, most: int) -> bool:
+        """Try sizes below `most` until one is enough. True if the budget ended the search."""
+        rows, least = len(self._pool), self._least
         while True:
-            start = context.deadline.elapsed
-            is_costly = size > COSTLY_SHARE * len(pool) > COSTLY_SHARE * LARGE_ROWS
-            _grow(rounds, size, 1 if is_costly else ROUND_GROWTH, budget)
-            subsets = {"teacher": rounds.kept} | (
-                {"random": order[:size]}
-                if defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool)
-                else {}
-            )
-            if (
-                learner.scorer.is_calibrated
-                and has_rare_class(pool.target)
-                and size > EVEN_SHARE * len(pool)
-            ):
-                subsets["even"] = even_order(pool, context.seed)[:size]
-            points = [_measure(*own, pool, held_out, learner, reference) for own in subsets.items()]
-            curve += points
-            best = min(points, key=lambda point: point.miss(goal.tolerance))
-            defeats = defeats + 1 if best.method == "teacher" and best.score > -np.inf else 0
-            budget.spend(len(points), context.deadline.elapsed - start)
-            context.progress(math.log(size / least + 1) / math.log(len(pool) / least + 1))
-            miss = best.miss(goal.tolerance)
+            is_costly = self.size > COSTLY_SHARE * rows > COSTLY_SHARE * LARGE_ROWS
+            self._try_size(1 if is_costly else ROUND_GROWTH)
+            self._context.progress(math.log(self.size / least + 1) / math.log(rows / least + 1))
+            miss = self.best.miss(self._tolerance)
             step = next(factor for bound, factor in STEPS if miss > bound)
-            grown = math.ceil(size * (COSTLY_STEP if is_costly else step))
-            if miss <= 0 or grown >= most or budget.left < len(points):
-                break
-            size = grown
-        is_enough, is_cut_short = miss <= 0, miss > 0 and grown < most
-        if not (is_enough or is_cut_short):
-            winner = RandomSample(
-                keep=most if is_sampled else 1.0, task=problem.target.task, random_state=0
-            )
-            outcome = Outcome(
-                winner._select(problem), winner, {}, reference.score, budget.spent, False
-            )
-        else:
-            chosen = Selection(
-                subsets[best.method], stages=rounds.stages if best.method == "teacher" else None
-            )
-            scores = {point.method: point.score for point in points}
-            outcome = _finish(problem, split, chosen, best, replace(context, count=size))
-            outcome = outcome._replace(
-                scores=scores, evaluations=budget.spent + getattr(outcome.winner, "n_rounds_", 0)
-            )
-    _warn_if_unmet(
-        len(outcome.selection.rows), problem.target.table_rows, best, is_cut_short, goal, name
-    )
-    return outcome, curve
+            grown = math.ceil(self.size * (COSTLY_STEP if is_costly else step))
+            if miss <= 0 or grown >= most:
+                return False
+            if self.budget.left < len(self.points):
+                return True
+            self.size = grown
+
+    def _try_size(self, growth: float) -> None:
+        start = self._context.deadline.elapsed
+        _grow(self.rounds, self.size, growth, self.budget)
+        self.subsets = self._candidates()
+        self.points = [
+            _measure(*own, self._pool, self._held_out, self._learner, self._reference)
+            for own in self.subsets.items()
+        ]
+        self.curve += self.points
+        self.best = best = min(self.points, key=lambda point: point.miss(self._tolerance))
+        is_taught_best = best.method == "teacher" and best.score > -np.inf
+        self._defeats = self._defeats + 1 if is_taught_best else 0
+        self.budget.spend(len(self.points), self._context.deadline.elapsed - start)
+
+    def _candidates(self) -> dict[str, Indices]:
+        pool, size, subsets = self._pool, self.size, {"teacher": self.rounds.kept}
+        if self._defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool):
+            subsets["random"] = self._order[:size]
+        is_rare = self._learner.scorer.is_calibrated and has_rare_class(pool.target)
+        if is_rare and size > EVEN_SHARE * len(pool):
+            subsets["even"] = even_order(pool, self._context.seed)[:size]
+        return subsets
 
 
 def _reference(
@@ -199,37 +218,40 @@ def _measure(
     )
 
 
-def _finish(
-    problem: Problem, split: Split, chosen: Selection, best: Point, context: Context
-) -> Outcome:
+def _finish(problem: Problem, split: Split, search: _Search, context: Context) -> Outcome:
     """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
-    rows, learner = np.sort(split.training)[chosen.rows], context.required_learner
-    method = METHODS[best.method].make()
-    wishes = {
-        "estimator": learner.estimator,
-        "scoring": learner.scorer.scoring,
-        "pos_label": learner.scorer.positive_label,
-    }
-    winner = configured(method, context.seed, keep=len(rows), **wishes)
-    if split.times is None and (split.is_given or not has_rare_class(problem.target)):
-        # With every row given, fitting it only records them.
-        winner._select(problem.take(np.sort(rows)))
-        winner.sample_indices_ = np.sort(chosen.rows)
-        if isinstance(winner, TeacherSample):
-            winner.order_ = chosen.rows
-        return Outcome(Selection(rows, stages=chosen.stages), winner, {}, best.score, 0, False)
-    if split.times is None:
-        problem = problem.keeping(rows[: int(RESUMED_SHARE * len(rows))])
-    count = max(len(rows), least_size(problem.target, problem.always_keep))
-    winner, selection = enter(winner, problem, replace(context, count=count), context.deadline)
-    return Outcome(
-        after(Selection(rows, stages=chosen.stages), selection, problem),
-        winner,
-        {},
-        best.score,
-        0,
-        True,
+    best, budget, learner = search.best, search.budget, context.required_learner
+    places = search.subsets[best.method]
+    stages = search.rounds.stages if best.method == "teacher" else None
+    chosen = Selection(np.sort(split.training)[places], stages=stages)
+    winner = configured(
+        METHODS[best.method].make(),
+        context.seed,
+        keep=len(places),
+        estimator=learner.estimator,
+        scoring=learner.scorer.scoring,
+        pos_label=learner.scorer.positive_label,
+        rounds=max(min(default_rounds(len(places), len(problem)), budget.left), 1),
     )
+    is_in_time = split.times is not None
+    reselects = is_in_time or (
+        has_rare_class(problem.target) and not split.is_given and budget.left > 0
+    )
+    if reselects:
+        if not is_in_time:
+            problem = problem.keeping(chosen.rows[: int(RESUMED_SHARE * len(places))])
+        count = max(len(places), least_size(problem.target, problem.always_keep))
+        winner, again = enter(winner, problem, replace(context, count=count), context.deadline)
+        chosen = after(chosen, again, problem)
+        budget.spend(getattr(winner, "n_rounds_", 0))
+    else:
+        # With every row given, fitting it only records them.
+        winner._select(problem.take(np.sort(chosen.rows)))
+        winner.sample_indices_ = np.sort(places)
+        if isinstance(winner, TeacherSample):
+            winner.order_ = places
+    scores = {point.method: point.score for point in search.points}
+    return Outcome(chosen, winner, scores, best.score, budget.spent, reselects)
 
 
 def _warn_if_unmet(
