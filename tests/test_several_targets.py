@@ -85,3 +85,10 @@ def test_several_columns_of_classes_are_refused():
     Y = pl.DataFrame({"size": [1.5, 2, 3], "colour": ["red", "green", "blue"]})
     with pytest.raises(ValueError, match="'colour' does not fit"):
         RandomSample(keep=1).fit(np.eye(3), Y)
+
+
+@pytest.mark.parametrize("y", [None, np.eye(3)])
+def test_functions_of_one_target_say_so(y):
+    for function in (coresift.RidgeFitness, coresift.score_rows):
+        with pytest.raises(ValueError, match="one target"):
+            function(np.eye(3), y)

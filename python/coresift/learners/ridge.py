@@ -21,7 +21,7 @@ from coresift.learners.linear_scores import linear_scores
 from coresift.learners.scoring import default_scoring
 from coresift.learners.subset_scores import cut_into_samples
 from coresift.problem import Problem
-from coresift.problem.target import Target, Task, read_target
+from coresift.problem.target import Target, Task, read_target, target_columns
 from coresift.support.blocks import row_blocks
 from coresift.support.memory import check_memory
 from coresift.support.naming import top_level
@@ -168,6 +168,8 @@ class RidgeFitness:
         n_jobs: int | None = None,
     ) -> None:
         X = as_matrix("X", X)
+        if (columns := 0 if y is None else len(target_columns(y))) != 1:
+            raise ValueError(f"RidgeFitness takes one target, but y has {columns}")
         target = read_target(y, len(X), task)
         settings = RidgeSettings(alpha, standardize)
         self._ridge = BatchedRidge(X, target, settings, default_scoring(target), n_jobs)

@@ -76,7 +76,7 @@ def plot_target(y: Any, kept: Any, *, task: Task = "auto", ax: "Axes | None" = N
     ax : matplotlib.axes.Axes, optional
         By default a new figure's.
     """
-    target = read_target(y, len(y), getattr(kept, "task_", task))
+    target = read_target(y, len(y), getattr(kept, "task_", None) or task)
     if target.columns != 1:
         raise ValueError(f"plot_target draws one target, but y has {target.columns}")
     return draw_target(axes_or_new(ax), target, _positions(kept, len(y)), getattr(y, "name", None))
