@@ -1,6 +1,5 @@
 """`SummarySample` and `SummarySplit` beside their peers, on one thread and in processor time."""
 
-import time
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from twinning import twin
 import common
 from common import header, row
 from coresift import Representatives, SummarySample, SummarySplit
-from coresift.kernels.summary import distance_sums
+from coresift.judging import likeness
 from large_tasks import Task, load, timed
 
 TABLES = ("delay", "ozone", "claim", "cover", "electricity", "letter", "access")
@@ -95,81 +94,76 @@ def mixture() -> np.ndarray:
     return X
 
 
-def summarise_mixture(n_jobs: int) -> tuple[np.ndarray, float, float]:
-    X, selector = mixture(), SummarySample(keep=10_000, random_state=0, n_jobs=n_jobs)
-    _, seconds, _ = common.measured(partial(selector.fit, X))
-    return selector.sample_indices_, seconds, common.peak_megabytes()
+def summarise_mixture(method: str) -> tuple[np.ndarray, float, float]:
+    X, selector = mixture(), SummarySample(keep=10_000, random_state=0, n_jobs=1)
+
+    def choose() -> np.ndarray:
+        is_peer = method == "twinning"
+        return twin(X, 100, u1=0).astype(int) if is_peer else selector.fit(X).sample_indices_
+
+    (rows, seconds), _, _ = common.measured(partial(timed, choose))
+    return rows, seconds, common.peak_megabytes()
 
 
 def million(*_: str) -> None:
-    """In wall time. The table's own term would take hours, so random samples stand in for it."""
-    header("method", "energy distance over a random sample's", "seconds", "the process's peak")
-    X, rng = mixture(), np.random.default_rng(1)
-    start, twins = time.perf_counter(), twin(X, 100, u1=0).astype(int)
-    runs = {"twinning": (twins, time.perf_counter() - start, np.nan)}
-    for n_jobs in (1, 2):
-        runs[f"`SummarySample`, n_jobs={n_jobs}"] = common.in_fresh_process(
-            summarise_mixture, n_jobs
-        )
-    points = X.astype(np.float32)
+    """The table's own term would take too long, so the distances are estimates, as in a verdict."""
+    header("method", "share of a random sample's distance", "seconds", "the process's peak")
+    runs = {
+        name: common.in_fresh_process(summarise_mixture, name)
+        for name in ("`SummarySample`", "twinning")
+    }
+    X, shares = mixture().astype(np.float32), np.full(10_000, 1e-4)
+    subsets = [likeness.Subset(rows, shares) for rows, *_ in runs.values()]
+    whole, rng = np.full(len(X), 1 / len(X)), np.random.default_rng(0)
+    distances = likeness._energy_along_directions(X, whole, subsets, rng)
+    at_random = np.linalg.norm(X[:-1] - X[1:], axis=1).mean() * (1e-4 - 1e-6)
+    for (name, (_, seconds, peak)), distance in zip(runs.items(), distances, strict=True):
+        row(name, f"{distance / at_random:.3f}", f"{seconds:.1f}", f"{peak:,.0f} MB")
 
-    def varying_part(rows: np.ndarray) -> float:
-        own = points[rows]
-        across = distance_sums(own, points, 1, None).mean() / len(points)
-        return 2 * across - distance_sums(own, own, 1, None).mean() / len(own)
 
-    samples = [rng.choice(len(X), 10_000, replace=False) for _ in range(8)]
-    typical = np.linalg.norm(X[:-1] - X[1:], axis=1).mean() * 0.99 / 10_000
-    parts = np.array([varying_part(rows) for rows in samples]) / typical
-    for name, (rows, seconds, peak) in runs.items():
-        share = 1 + varying_part(rows) / typical - parts.mean()
-        error = parts.std(ddof=1) / np.sqrt(len(parts))
-        row(name, f"{share:.3f} ± {error:.3f}", f"{seconds:.1f}", f"{peak:,.0f} MB")
+def background_errors(name: str) -> dict[str, np.ndarray]:
+    import shap
+
+    X, y, X_test, _ = common.regression_fold(name, 0)
+    model = LGBMRegressor(n_estimators=50, n_jobs=1, verbose=-1).fit(X, y)
+    X = X[np.random.default_rng(0).permutation(len(X))[:2000]]
+    predicted, centres = model.predict(X), shap.kmeans(X, 100)
+
+    def attributions(rows: np.ndarray) -> np.ndarray:
+        masker = shap.maskers.Independent(rows, max_samples=len(rows))
+        explainer = shap.TreeExplainer(model, masker, feature_perturbation="interventional")
+        return explainer.shap_values(X_test[:30], check_additivity=False)
+
+    def summaries(target: np.ndarray | None) -> list[np.ndarray]:
+        selectors = (SummarySample(keep=100, random_state=seed) for seed in range(15))
+        return [own.fit_resample(X, target)[0] for own in selectors]
+
+    def errors(sets: list[np.ndarray]) -> np.ndarray:
+        bases = [model.predict(own).mean() - predicted.mean() for own in sets]
+        parts = bases, [attributions(own) - exact for own in sets]
+        return np.sqrt([np.mean(np.square(own)) for own in parts]) / predicted.std()
+
+    exact, sizes = attributions(X), np.round(centres.weights * len(X)).astype(int)
+    return {
+        "`SummarySample`": errors(summaries(None)),
+        "with the predictions as its target": errors(summaries(predicted)),
+        "`shap.sample`": errors([shap.sample(X, 100, random_state=seed) for seed in range(15)]),
+        # A tree explainer takes no weights, so each centre is repeated by its cluster's size.
+        "`shap.kmeans`": errors([centres.data.repeat(sizes, axis=0)]),
+    }
 
 
 def background(*names: str) -> None:
-    """Errors against all 2,000 rows as the background, for 30 rows' exact attributions.
-
-    They are shares of the predictions' standard deviation, and root mean squares over five seeds.
-    """
-    import shap
-
-    header("table", "background", "base value's error", "attributions' error")
-    for name in names or ("concrete", "airfoil", "wineWhite", "parkinsons", "towerData"):
-        X, y, X_test, _ = common.regression_fold(name, 0)
-        model = LGBMRegressor(n_estimators=50, n_jobs=1, verbose=-1).fit(X, y)
-        X, asked = X[np.random.default_rng(0).permutation(len(X))[:2000]], X_test[:30]
-        predict, spread = model.predict, model.predict(X).std()
-
-        def attributions(
-            rows: np.ndarray, model: object = model, asked: object = asked
-        ) -> np.ndarray:
-            masker = shap.maskers.Independent(rows, max_samples=len(rows))
-            explainer = shap.TreeExplainer(model, masker, feature_perturbation="interventional")
-            return explainer.shap_values(asked, check_additivity=False)
-
-        def summary(seed: int, X: np.ndarray = X) -> np.ndarray:
-            return X[SummarySample(keep=100, random_state=seed).fit(X).sample_indices_]
-
-        centres = shap.kmeans(X, 100)
-        # A tree explainer takes no weights, so each centre is repeated by its cluster's size.
-        repeated = centres.data.repeat(np.round(centres.weights * len(X)).astype(int), axis=0)
-        backgrounds = {
-            "`SummarySample`": [summary(seed) for seed in range(5)],
-            "`shap.sample`": [shap.sample(X, 100, random_state=seed) for seed in range(5)],
-            "`shap.kmeans`, weighted": [repeated],
-        }
-        base, exact = predict(X).mean(), attributions(X)
-        for method, sets in backgrounds.items():
-            errors = (
-                [predict(own).mean() - base for own in sets],
-                [attributions(own) - exact for own in sets],
-            )
-            row(
-                name,
-                method,
-                *(f"{np.sqrt(np.mean(np.square(own))) / spread:.4f}" for own in errors),
-            )
+    """The base value's and 30 rows' attributions' errors, in standard deviations of a prediction."""
+    tables = names or ("concrete", "airfoil", "wineWhite", "parkinsons", "towerData")
+    errors = {name: background_errors(name) for name in tables}
+    methods = list(errors[tables[0]])
+    errors["geometric mean"] = {
+        own: gmean([errors[name][own] for name in tables]) for own in methods
+    }
+    header("table", *methods)
+    for name, own in errors.items():
+        row(name, *(f"{base:.3f} / {parts:.3f}" for base, parts in own.values()))
 
 
 def split(*names: str) -> None:

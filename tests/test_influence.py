@@ -51,6 +51,7 @@ def test_it_wins_for_a_linear_model_on_a_wide_table():
         1 - LinearSVC().fit(*own.fit_resample(X[:1000], y[:1000])).score(X[1000:], y[1000:])
         for own in (auto, RandomSample(keep=40, random_state=0))
     )
+    assert auto.n_evaluations_ == 6
     assert type(auto.best_selector_) is influence.Influence
     assert ours < 0.6 * random
 
@@ -62,5 +63,5 @@ def test_it_is_the_first_to_race_when_fits_are_scarce():
 
 def test_it_keeps_the_contract(monkeypatch):
     monkeypatch.setattr(influence, "ROUNDS", 4)
-    check_selector(influence.Influence(Ridge()))
-    check_selector(influence.Influence(LinearSVC()))
+    check_selector(influence.Influence(Ridge(), rounds=2))
+    check_selector(influence.Influence(LinearSVC(), rounds=2))

@@ -73,7 +73,9 @@ METHODS = {
     ),
     "evocore": Method("EvoCore", races=lambda case: case.is_batched_ridge, model="ridge"),
     "smits": Method("SMITS", races=lambda case: case.can_rank and not case.is_large),
-    "growth": Method("Growth", races=lambda case: not case.is_taught, is_listed=False),
+    "growth": Method(
+        "Growth", races=lambda case: not (case.is_taught or case.is_wide_linear), is_listed=False
+    ),
     "teacher": Method(
         "TeacherSample",
         races=lambda case: case.is_taught,

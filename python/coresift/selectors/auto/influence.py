@@ -1,5 +1,6 @@
 """Swaps for linear models on wide tables, priced under ridge without fitting the estimator."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ from scipy import sparse
 from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Indices, Seed
+from coresift.learners.calibration import model_outputs
 from coresift.learners.student import transformers_of
 from coresift.problem import Problem
-from coresift.problem.scaling import standardise
+from coresift.problem.scaling import Standardiser, standardise
 from coresift.problem.strata import essentials_first, least_size
 from coresift.problem.target import Target, Task
 from coresift.selectors.auto.pool import Pool
@@ -18,11 +20,11 @@ from coresift.support.naming import top_level
 
 # Each round inverts a matrix of kept rows by kept rows.
 MOST_KEPT = 2500
-ROUNDS, FIRST_SWAP_SHARE = 40, 0.06
+ROUNDS, MOST_FITTED_ROUNDS, FIRST_SWAP_SHARE = 40, 28, 0.08
 # Ridge's penalty, as a share of a row's mean squared length.
-PENALTY = 0.5
+PENALTY = 0.8
 # Added to a label's chance, so that hopeless rows do not steer the swaps.
-CHANCE_FLOOR = 0.02
+CHANCE_FLOOR = 0.01
 FIRST_SHARPNESS = 10.0
 
 
@@ -36,7 +38,10 @@ class Prices(NamedTuple):
 
 @top_level
 class Influence(Selector):
-    """Start from representatives, then swap rows along the gradient of the other rows' loss."""
+    """Start from representatives, then swap rows along the gradient of the other rows' loss.
+
+    In the last `rounds` rounds, that loss is the estimator's own rather than ridge's.
+    """
 
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
 
@@ -45,25 +50,34 @@ class Influence(Selector):
         estimator: Any = None,
         *,
         keep: float = 0.1,
+        rounds: int = 0,
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.keep = keep
+        self.rounds = rounds
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def choose(self, problem: Problem, context: Context) -> Selection:
-        pool, count = Pool(problem, context), context.count
+        pool, count, self.n_rounds_ = Pool(problem, context), context.count, 0
         best = kept = pool.representatives(count)
         if count == len(pool.rows) or count > MOST_KEPT:
             return Selection(pool.rows[kept])
         ridge, least_loss = _Ridge(_inputs(pool.problem, context), pool.problem), np.inf
         groups = pool.target.labels if pool.target.n_classes else None
-        for left in np.linspace(1, 0, ROUNDS):
-            loss, gains, costs = ridge.prices(kept)
+        for nth, left in enumerate(np.linspace(1, 0, ROUNDS)):
+            outputs = None
+            if ROUNDS - nth <= self.rounds:
+                # Ridge's losses do not compare with the estimator's.
+                least_loss = least_loss if self.n_rounds_ else np.inf
+                self.n_rounds_ += 1
+                if (outputs := _outputs(pool.problem, kept, context)) is None:
+                    break
+            loss, gains, costs = ridge.prices(kept, outputs)
             if loss < least_loss:
                 best, least_loss = kept, loss
             if context.deadline.is_late():
@@ -79,6 +93,16 @@ class Influence(Selector):
                 essentials_first(ranking, pool.target, forced)[:staying], added[: count - staying]
             )
         return Selection(pool.rows[best])
+
+
+def _outputs(problem: Problem, kept: Indices, context: Context) -> Floats | None:
+    """For all rows, of the estimator fitted on the `kept` ones. None if that fails."""
+    learner = context.required_learner
+    model = learner.attempt(problem.take(np.sort(kept))).model
+    with contextlib.suppress(Exception), learner.running():
+        outputs = model_outputs(model, problem.given, problem.target.classes)
+        return outputs if np.isfinite(outputs).all() else None
+    return None
 
 
 def _spread_out(merits: Floats, groups: np.ndarray | None) -> Indices:
@@ -113,7 +137,8 @@ class _Ridge:
             np.ones(len(problem)) if problem.weights is None else problem.weights + 1e-12
         )
 
-    def prices(self, kept: Indices) -> Prices:
+    def prices(self, kept: Indices, judged: Floats | None = None) -> Prices:
+        """The loss is that of another model's outputs, `judged`, if there are any."""
         X, own = self._X, self._X[kept]
         products = own @ own.T
         # The 1 is the intercept's.
@@ -125,12 +150,21 @@ class _Ridge:
 
         duals, shares = inverse @ self._goals[kept], self._weights.copy()
         outputs, shares[kept] = spread(own, duals), 0
-        loss, wishes = self._loss(outputs, (shares / shares.sum()).astype(np.float32))
+        judged = outputs if judged is None else self._on_the_scale_of(outputs, judged)
+        loss, wishes = self._loss(judged, (shares / shares.sum()).astype(np.float32))
         # How the loss falls if a row's residual is learned, less what the kept rows take back.
         pulls = spread(X, wishes)
         resistances = inverse @ pulls[kept]
         gains = np.einsum("ik,ik->i", self._goals - outputs, pulls - spread(own, resistances))
         return Prices(loss, gains, (duals * resistances).sum(axis=1) / inverse.diagonal())
+
+    def _on_the_scale_of(self, outputs: np.ndarray, others: Floats) -> np.ndarray:
+        if self._target.n_classes:
+            others = others - others.mean(axis=1, keepdims=True)
+            others *= outputs.std() / (others.std() or 1)
+        else:
+            others = Standardiser.of(self._target.values)(others).reshape(outputs.shape)
+        return others.astype(np.float32)
 
     def _loss(self, outputs: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         """And the direction in which each row would like its outputs to move."""

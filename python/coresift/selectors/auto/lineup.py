@@ -9,7 +9,7 @@ from coresift.learners.models import make_model
 from coresift.learners.ridge import batched_settings
 from coresift.learners.scoring import has_rare_class
 from coresift.problem import Problem
-from coresift.selectors.auto.influence import MOST_KEPT
+from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS, MOST_KEPT
 from coresift.selectors.auto.pool import pool_size
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
@@ -65,7 +65,7 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         and not (pool.is_mostly_vectors or is_wide_linear)
         and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
     )
-    if evaluations is None and not is_taught:
+    if evaluations is None and not (is_taught or is_wide_linear):
         affordable = int(SECONDS * max(len(pool) / 10_000, 1) / cost)
         evaluations = max(
             2 if can_substitute else LEAST_EVALUATIONS, min(MOST_EVALUATIONS, affordable)
@@ -96,6 +96,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         else MOST_GROWTH_ROUNDS
     )
     runs = 2 if entry.refits or is_taught else 1
+    if is_wide_linear and not is_taught:
+        # Influence only fits the estimator once it has won.
+        runs, most_rounds = 1, MOST_FITTED_ROUNDS
     evaluations = evaluations or len(names) + runs * most_rounds
     rounds = min((evaluations - len(names)) // runs, most_rounds)
     is_substituted = can_substitute and evaluations > 1 and rounds < LEAST_ROUNDS
@@ -110,7 +113,7 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
             estimator=substitute if is_substituted and name == in_rounds else learner.estimator,
             scoring=learner.scorer.scoring,
             pos_label=learner.scorer.positive_label,
-            rounds=rounds,
+            rounds=rounds if name == in_rounds else 0,
         )
         for name in names
     }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coresift.learners.estimators import configured
 from coresift.learners.learner import Trial
 from coresift.learners.scoring import has_rare_class, standard_error
 from coresift.learners.student import make_student
@@ -12,6 +13,7 @@ from coresift.learners.teaching import teach
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
+from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
 from coresift.selectors.auto.lineup import Entry, line_up
 from coresift.selectors.auto.polish import polish
 from coresift.selectors.auto.race import Judge, enter, race
@@ -64,15 +66,7 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
     results = race(lineup, judge, budget, replace(context, count=raced))
 
     scores = {name: judged.trial.score for name, (_, judged) in results.items()}
-    # A tie goes to the later candidate, which knows more about the estimator.
-    name = max(reversed(scores), key=scores.__getitem__)
-    is_doubted = name == "random" or (name != "teacher" and has_rare_class(pool.target))
-    if (
-        is_doubted
-        and "teacher" in results
-        and not _leads_clearly(results[name][1].trial, results["teacher"][1].trial, judge)
-    ):
-        name = "teacher"
+    name = _winner({name: judged.trial for name, (_, judged) in results.items()}, judge)
     winner, best = results[name]
     refits |= METHODS[name].gains_from_all_rows and not deadline.was_missed and not split.is_given
     if refits:
@@ -82,6 +76,8 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
         elif name == "teacher":
             problem = problem.keeping(pool_rows[best.rows])
         earlier = Selection(pool_rows[winner.sample_indices_], stages=winner._stages)
+        if name == "influence" and lineup.rounds_are_counted:
+            winner = configured(winner, context.seed, rounds=min(budget.left, MOST_FITTED_ROUNDS))
         winner, selection = enter(winner, problem, context, context.deadline)
         selection = after(earlier, selection, problem)
         budget.spend(lineup.fits_of(winner))
@@ -106,11 +102,26 @@ def after(earlier: Selection, resumed: Selection, problem: Problem) -> Selection
     )
 
 
-def _leads_clearly(leader: Trial, teacher: Trial, judge: Judge) -> bool:
-    """The teacher's rows are seldom beaten here, so a narrow lead is taken for chance."""
-    if teacher.score == -np.inf:
+def _winner(trials: dict[str, Trial], judge: Judge) -> str:
+    """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
+    # A tie goes to the later candidate, which knows more about the estimator.
+    name = max(reversed(trials), key=lambda own: trials[own].score)
+    rivals = ["teacher"] if name == "random" or has_rare_class(judge.pool.target) else []
+    rivals += ["influence"] if name in ("random", "representatives", "smits") else []
+    for rival in rivals:
+        if (
+            rival != name
+            and rival in trials
+            and not _leads_clearly(trials[name], trials[rival], judge)
+        ):
+            return rival
+    return name
+
+
+def _leads_clearly(leader: Trial, rival: Trial, judge: Judge) -> bool:
+    if rival.score == -np.inf:
         return True
     first, second = (
-        judge.learner.assess(own.model, judge.held_out).parts for own in (leader, teacher)
+        judge.learner.assess(own.model, judge.held_out).parts for own in (leader, rival)
     )
-    return not leader.score - teacher.score <= CLEAR_LEAD * standard_error(first - second)
+    return not leader.score - rival.score <= CLEAR_LEAD * standard_error(first - second)
