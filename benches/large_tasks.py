@@ -47,7 +47,7 @@ TASKS: dict[str, tuple[str, pl.Expr, list[str] | None]] = {
     "elevation": (COVER, pl.col("Elevation"), None),
     "airborne": (FLIGHTS, pl.col("air_time"), FLIGHT),
 }
-LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[10:]
+LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[11:]
 DEVELOPED = LARGE[:5]
 REGRESSIONS = ("delay", "ozone", "smog", "nitrogen", "wind", "elevation", "airborne")
 CALIBRATION_ROWS, TEST_ROWS = 10_000, 50_000

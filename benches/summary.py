@@ -154,7 +154,7 @@ def background_errors(name: str) -> dict[str, np.ndarray]:
 
 
 def background(*names: str) -> None:
-    """The base value's and 30 rows' attributions' errors, in standard deviations of a prediction."""
+    """The base value's and the attributions' errors, in standard deviations of a prediction."""
     tables = names or ("concrete", "airfoil", "wineWhite", "parkinsons", "towerData")
     errors = {name: background_errors(name) for name in tables}
     methods = list(errors[tables[0]])

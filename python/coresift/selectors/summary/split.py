@@ -21,8 +21,9 @@ from coresift.support.stored import upgraded, with_version
 class SummarySplit(BaseCrossValidator):
     """A scikit-learn splitter whose test rows are a `SummarySample` of the table.
 
-    A score on them varies less between seeds than one on random rows. They are typical rows with
-    training rows nearby, so the score can be a little optimistic; the manual says by how much.
+    A score on them varies less between seeds than one on random rows. But they are typical rows,
+    with few outliers, so the score is optimistic: RMSE came out 4 to 17% lower in our benchmark.
+    Use it to compare models rather than to promise a figure.
 
     Parameters
     ----------
