@@ -10,6 +10,7 @@ from unittest.mock import patch
 import faiss
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
+from pykdtree.kdtree import KDTree
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score
 from sklearn.neighbors import NearestNeighbors
@@ -24,6 +25,7 @@ from coresift import EvoCore, GSGPRegressor, RidgeFitness, _core, knn, nsga2, sm
 from coresift.kernels.kmeans import kmeans
 
 THREADS = cpu_count()
+AWKWARD_KINDS = "uniform", "20 sentinels", "2% sentinels", "timestamps", "near copies", "duplicates"
 RIDGE_CASES = {"credit-g": 30, "jm1": 50, "electricity": 50, "letter": 700, "isolet": 700}
 
 
@@ -89,6 +91,36 @@ def neighbours() -> None:
             f"{single / ours:.2f}×",
             share(2 * X.size * rows, ours),
         )
+
+
+def awkward_table(kind: str, rows: int, columns: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, columns))
+    if kind == "20 sentinels":
+        X[rng.integers(rows, size=20), rng.integers(columns, size=20)] = -3.4e38
+    elif kind == "2% sentinels":
+        X[rng.random(X.shape) < 0.02] = -3.4e38
+    elif kind == "timestamps":
+        X[:, 0] = 1.7e9 + 86_400 * rng.integers(30, size=rows)
+    elif kind == "near copies":
+        X = X[rng.integers(100, size=rows)] + 1e-9 * rng.normal(size=X.shape)
+    elif kind == "duplicates":
+        X = X[rng.integers(rows // 10, size=rows)]
+    return X
+
+
+def pykdtree_search(X: np.ndarray) -> object:
+    return KDTree(X).query(X, 6)
+
+
+def awkward() -> None:
+    """Both build their index and search it, on all cores."""
+    widths = (2, 4, 8)
+    header("knn vs pykdtree, 100,000 rows", *(f"{columns} columns" for columns in widths))
+    for kind in AWKWARD_KINDS:
+        tables = (awkward_table(kind, 100_000, columns) for columns in widths)
+        times = (best_seconds(partial(knn, X, 5), partial(pykdtree_search, X)) for X in tables)
+        row(kind, *(f"{peer / ours:.1f}×" for ours, peer in times))
 
 
 def ranking() -> None:
@@ -325,4 +357,4 @@ def growth(*only: str) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
-    common.run_sections(neighbours, ranking, clustering, ridge, search, gsgp, small, growth)
+    common.run_sections(neighbours, awkward, ranking, clustering, ridge, search, gsgp, small, growth)

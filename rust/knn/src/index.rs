@@ -1,12 +1,18 @@
 //! A table packed for searching.
 
+use std::ops::Range;
+
 use aligned_vec::{AVec, avec};
 use coresift_runtime::{Interrupted, Isa, Job, Matrix};
 
-use crate::blocks::{self, BLOCK, Boxes, Interval};
+use crate::boxes::{Boxes, Interval};
 use crate::filter::{STAGE, panel_lines};
+use crate::order::{BLOCK, Cut, compact_order, shelve};
 use crate::sketch::Sketch;
 use crate::{Metric, Sites};
+
+/// One parallel task packs about this many coordinates of a full block.
+const PACKED_LINES: usize = 1024;
 
 /// Some rows of a table, ready to be searched. It takes about half the table's memory.
 pub struct Index<'a> {
@@ -18,43 +24,73 @@ pub struct Index<'a> {
     pub(crate) isa: Isa,
     /// The sites' sketches, two vectors' worth of sites to a panel.
     pub(crate) panels: AVec<f32>,
-    /// For each shelf, its blocks' bounds.
-    pub(crate) shelves: Vec<Boxes>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) shelves: Vec<Shelf>,
     /// The shelves' own bounds.
     pub(crate) shelf_bounds: Vec<Boxes>,
 }
 
+/// Sites that lie close together.
+pub struct Block {
+    pub sites: Range<usize>,
+    /// A low depth means that the block before this one may be far away.
+    pub depth: u32,
+    /// The length of its box's diagonal, in the sketch's norm.
+    pub size: f64,
+}
+
+/// Blocks that lie close together.
+pub struct Shelf {
+    pub first_block: usize,
+    pub bounds: Boxes,
+}
+
 impl<'a> Index<'a> {
-    /// Packs the given distinct rows of `data`.
+    /// Packs the given distinct rows of `data`, which must ascend.
     pub fn new(
         data: Matrix<'a>,
         rows: &[u32],
         metric: Metric,
         job: &Job,
     ) -> Result<Self, Interrupted> {
-        let sites = Sites::new(data, rows, job)?;
-        let sketch = Sketch::new(data, sites.examples(), metric, job)?;
-        let order = blocks::compact_order(data, sites.examples(), &sketch, job)?;
-        let sites = sites.reordered(&order);
+        let groups = Sites::group(data, rows, job)?;
+        let sketch = Sketch::new(data, &groups.leaders, metric, job)?;
+        let (order, cuts) = compact_order(data, groups.leaders.iter().copied(), &sketch, job)?;
 
-        let (axes, panel_sites) = (blocks::leading(&sketch), 2 * job.isa().f32_lanes());
-        let block_len = BLOCK * panel_lines(sketch.width());
-        let mut panels = avec![0.0; order.len().div_ceil(BLOCK) * block_len];
-        let mut shelves = Vec::from_iter(order.chunks(BLOCK * BLOCK).map(|_| Boxes::new(axes)));
-        let parts =
-            sites.examples().chunks(BLOCK * BLOCK).zip(panels.chunks_mut(BLOCK * block_len));
-        job.for_each(parts.zip(&mut shelves), |((rows, panels), shelf)| {
-            for (rows, block) in rows.chunks(BLOCK).zip(panels.chunks_mut(block_len)) {
-                shelf.push(pack_block(data, rows, &sketch, panel_sites, block).into_iter());
+        let (isa, lines) = (job.isa(), panel_lines(sketch.width()));
+        let mut panels = avec![0.0; order.len().next_multiple_of(BLOCK) * lines];
+        let task = BLOCK * PACKED_LINES.div_ceil(lines);
+        job.for_each(order.chunks(task).zip(panels.chunks_mut(task * lines)), |(rows, panels)| {
+            pack(data, rows, &sketch, 2 * isa.f32_lanes(), panels);
+        })?;
+
+        let ends = cuts.iter().skip(1).map(|cut| cut.start).chain([order.len()]);
+        let block = |(&Cut { start, depth }, end)| Block { sites: start..end, depth, size: 0.0 };
+        let mut blocks = Vec::from_iter(cuts.iter().zip(ends).map(block));
+        let (starts, mut rest) = (shelve(&cuts), &mut blocks[..]);
+        let shelf = |&first_block| Shelf { first_block, bounds: Boxes::new(sketch.axes()) };
+        let mut shelves = Vec::from_iter(starts[..starts.len() - 1].iter().map(shelf));
+        let parts = starts.windows(2).filter_map(|ends| rest.split_off_mut(..ends[1] - ends[0]));
+        job.for_each(shelves.iter_mut().zip(parts), |(shelf, blocks)| {
+            for block in blocks {
+                let mut sides = vec![Interval::EMPTY; sketch.axes()];
+                for &row in &order[block.sites.clone()] {
+                    for (side, value) in sides.iter_mut().zip(sketch.coordinates(data.row(row))) {
+                        side.include(Interval::point(value));
+                    }
+                }
+                block.size = sides.iter().map(|side| sketch.norm.term(side.high - side.low)).sum();
+                shelf.bounds.push(sides.into_iter());
             }
         })?;
-        let bound_each = |shelves: &[Boxes]| {
-            let mut bounds = Boxes::new(axes);
-            shelves.iter().for_each(|shelf| bounds.push(shelf.hull().into_iter()));
+        let bound_each = |shelves: &[Shelf]| {
+            let mut bounds = Boxes::new(sketch.axes());
+            shelves.iter().for_each(|shelf| bounds.push(shelf.bounds.hull().iter().copied()));
             bounds
         };
         let shelf_bounds = shelves.chunks(BLOCK).map(bound_each).collect();
-        Ok(Self { data, metric, sketch, sites, isa: job.isa(), panels, shelves, shelf_bounds })
+        let sites = groups.numbered(order);
+        Ok(Self { data, metric, sketch, sites, isa, panels, blocks, shelves, shelf_bounds })
     }
 
     /// The groups of equal rows, numbered so that near numbers lie close together.
@@ -69,28 +105,16 @@ impl<'a> Index<'a> {
 
     /// The rows of `queries`, in an order that makes [`Index::search`] fast.
     pub fn compact_order(&self, queries: Matrix, job: &Job) -> Result<Vec<u32>, Interrupted> {
-        blocks::compact_order(queries, &Vec::from_iter(0..queries.rows() as u32), &self.sketch, job)
+        Ok(compact_order(queries, 0..queries.rows() as u32, &self.sketch, job)?.0)
     }
 }
 
-/// Fills one block's panels and returns its bounds.
-fn pack_block(
-    data: Matrix,
-    rows: &[u32],
-    sketch: &Sketch,
-    panel_sites: usize,
-    block: &mut [f32],
-) -> Vec<Interval> {
-    let mut bounds = vec![Interval::EMPTY; blocks::leading(sketch)];
+fn pack(data: Matrix, rows: &[u32], sketch: &Sketch, panel_sites: usize, panels: &mut [f32]) {
     let mut point = vec![0.0; sketch.width()];
-    let panels = block.chunks_mut(panel_sites * panel_lines(sketch.width()));
+    let panels = panels.chunks_mut(panel_sites * panel_lines(sketch.width()));
     for (rows, panel) in rows.chunks(panel_sites).zip(panels) {
         for (lane, &row) in rows.iter().enumerate() {
             sketch.project(data.row(row), &mut point);
-            bounds
-                .iter_mut()
-                .zip(&point)
-                .for_each(|(side, &value)| side.include(Interval::point(value)));
             for (stage, lines) in
                 point.chunks(STAGE).zip(panel.chunks_mut(panel_sites * (STAGE + 1)))
             {
@@ -101,5 +125,4 @@ fn pack_block(
             }
         }
     }
-    bounds
 }

@@ -2,13 +2,16 @@
 //!
 //! Equal rows are merged into sites, and the sites are ordered into compact blocks. A tile of
 //! queries skips the blocks whose bounds put them out of reach, and passes the rest through a
-//! float32 filter that can only underestimate distances. Pairs that get through are measured by
-//! [`Metric::distance`], which alone decides the answer.
+//! filter that can only underestimate distances: in float32, or in float64 for a query whose
+//! neighbours are too near for that. Pairs that get through are measured by [`Metric::distance`],
+//! which alone decides the answer.
 
-mod blocks;
+mod boxes;
 mod filter;
 mod index;
 mod metric;
+mod order;
+mod queries;
 mod search;
 mod sites;
 mod sketch;
@@ -17,8 +20,7 @@ pub mod tiles;
 use coresift_runtime::{Interrupted, Job, Matrix, OutOfMemory, filled};
 
 pub use index::Index;
-pub use metric::Metric;
-pub use search::Neighbour;
+pub use metric::{Metric, Neighbour};
 pub use sites::Sites;
 
 /// Why a search cannot run.
@@ -83,7 +85,7 @@ pub fn knn(
     let mut write = |query: u32, found: &[Neighbour], skip: Option<u32>| {
         let others = found.iter().filter(|neighbour| Some(neighbour.row) != skip);
         for (at, neighbour) in (query as usize * k..).zip(others.take(k)) {
-            out.distances[at] = neighbour.distance;
+            out.distances[at] = neighbour.distance();
             out.rows[at] = neighbour.row;
         }
     };

@@ -1,6 +1,7 @@
 //! Equal rows merged, so that a table of duplicates costs no more than its distinct rows.
 
 use coresift_runtime::{Interrupted, Job, Matrix};
+use nohash_hasher::IntMap;
 use pulp::bytemuck::cast_slice;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,6 +13,8 @@ const HASH_CHUNK: usize = 4096;
 pub struct Sites {
     examples: Vec<u32>,
     first: Vec<u32>,
+    /// Spares a site of one row the look at its link, which is seldom in the cache.
+    has_copies: Vec<bool>,
     links: Vec<Link>,
 }
 
@@ -22,42 +25,59 @@ struct Link {
     next: u32,
 }
 
+/// Groups of equal rows that have no numbers yet.
+pub struct Groups {
+    /// The first row of each.
+    pub leaders: Vec<u32>,
+    links: Vec<Link>,
+}
+
+impl Groups {
+    /// Sites whose first rows are `leaders`, in that order.
+    pub fn numbered(self, leaders: Vec<u32>) -> Sites {
+        let mut links = self.links;
+        for (site, &leader) in (0..).zip(&leaders) {
+            links[leader as usize].site = site;
+        }
+        for row in 0..links.len() {
+            if let Some(previous) = links.get(links[row].previous as usize) {
+                links[row].site = previous.site;
+            }
+        }
+        let has_copies = leaders.iter().map(|&row| links[row as usize].next != NONE).collect();
+        Sites { examples: leaders.clone(), first: leaders, has_copies, links }
+    }
+}
+
 impl Sites {
-    pub(crate) fn new(data: Matrix, rows: &[u32], job: &Job) -> Result<Self, Interrupted> {
-        let mut hashed: Vec<(u64, u32)> = rows.iter().map(|&row| (0, row)).collect();
-        job.for_each(hashed.chunks_mut(HASH_CHUNK), |chunk| {
-            for (hash, row) in chunk {
-                *hash = xxh3_64(cast_slice(data.row(*row)));
-            }
-        })?;
-        hashed.sort_unstable();
-        // A hash collision can split a group in two, which costs time but changes no result.
+    /// `rows` must ascend.
+    pub(crate) fn group(data: Matrix, rows: &[u32], job: &Job) -> Result<Groups, Interrupted> {
+        let mut hashes = vec![0; rows.len()];
+        job.for_each(
+            rows.chunks(HASH_CHUNK).zip(hashes.chunks_mut(HASH_CHUNK)),
+            |(rows, hashes)| {
+                for (hash, &row) in hashes.iter_mut().zip(rows) {
+                    *hash = xxh3_64(cast_slice(data.row(row)));
+                }
+            },
+        )?;
         let mut links = vec![Link { site: NONE, previous: NONE, next: NONE }; data.rows()];
-        for pair in hashed.windows(2) {
-            let [(hash, row), (next_hash, next)] = [pair[0], pair[1]];
-            if hash == next_hash && data.row(row) == data.row(next) {
-                links[row as usize].next = next;
-                links[next as usize].previous = row;
+        let mut latest = IntMap::with_capacity_and_hasher(rows.len(), Default::default());
+        let mut leaders = Vec::new();
+        for (rows, hashes) in rows.chunks(HASH_CHUNK).zip(hashes.chunks(HASH_CHUNK)) {
+            job.poll()?;
+            for (&row, &hash) in rows.iter().zip(hashes) {
+                // A hash collision can split a group in two, which costs time but changes no result.
+                match latest.insert(hash, row) {
+                    Some(previous) if data.row(previous) == data.row(row) => {
+                        links[previous as usize].next = row;
+                        links[row as usize].previous = previous;
+                    }
+                    _ => leaders.push(row),
+                }
             }
         }
-        let leaders = rows.iter().copied().filter(|&row| links[row as usize].previous == NONE);
-        Ok(Self::numbered(leaders.collect(), links))
-    }
-
-    /// The same groups, where site `nth` is the former site `order[nth]`.
-    pub(crate) fn reordered(self, order: &[u32]) -> Self {
-        Self::numbered(order.iter().map(|&site| self.first[site as usize]).collect(), self.links)
-    }
-
-    fn numbered(first: Vec<u32>, mut links: Vec<Link>) -> Self {
-        for (site, &leader) in (0..).zip(&first) {
-            let mut row = leader;
-            while let Some(link) = links.get_mut(row as usize) {
-                link.site = site;
-                row = link.next;
-            }
-        }
-        Self { examples: first.clone(), first, links }
+        Ok(Groups { leaders, links })
     }
 
     /// One row for each site. It stays here when it is removed.
@@ -70,12 +90,19 @@ impl Sites {
         self.links[row as usize].site as usize
     }
 
+    /// Whether any row remains at `site`.
+    #[inline]
+    pub fn is_inhabited(&self, site: usize) -> bool {
+        self.first[site] != NONE
+    }
+
     /// The rows that remain at `site`, in ascending order.
+    #[inline]
     pub fn members(&self, site: usize) -> impl Iterator<Item = u32> {
-        let mut next = self.first.get(site).copied().unwrap_or(NONE);
+        let mut next = self.first[site];
         std::iter::from_fn(move || {
-            let row = next;
-            next = self.links.get(row as usize)?.next;
+            let row = Some(next).filter(|&row| row != NONE)?;
+            next = if self.has_copies[site] { self.links[row as usize].next } else { NONE };
             Some(row)
         })
     }

@@ -118,7 +118,7 @@ impl<'a> Neighbourhoods<'a> {
 
     /// Whether any row of the site lives.
     pub fn is_inhabited(&self, site: usize) -> bool {
-        self.sites.members(site).next().is_some()
+        self.sites.is_inhabited(site)
     }
 
     fn search(&mut self, sites: &[usize], job: &Job) -> Result<(), Error> {

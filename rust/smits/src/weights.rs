@@ -77,7 +77,7 @@ impl<'a> Scales<'a> {
         }
     }
 
-    fn vector(&self, from: u32, to: u32) -> impl Iterator<Item = f64> {
+    fn vector(&self, from: u32, to: u32) -> impl Iterator<Item = f64> + Clone {
         let problem = &self.problem;
         let inputs = problem.inputs.row(from).iter().zip(problem.inputs.row(to));
         inputs.chain(problem.target(from).iter().zip(problem.target(to))).map(|(a, b)| a - b)
