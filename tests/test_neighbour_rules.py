@@ -44,6 +44,17 @@ def test_the_nearest_condensed_row_predicts_every_dropped_one(seed, has_classes)
     assert len(kept) < 200
 
 
+@pytest.mark.parametrize("rule", [RegENN, RegCNN])
+def test_cosine_sees_only_directions_and_columns_may_stay_unscaled(seed, rule):
+    X, y, _, _ = problem(seed)
+
+    def kept(X, **settings):
+        return rule(alpha=1, random_state=0, **settings).fit(X, y).sample_indices_.tolist()
+
+    units = X / np.linalg.norm(X, axis=1, keepdims=True)
+    assert kept(X, metric="cosine") == kept(units, scale=False) != kept(units)
+
+
 def test_regenn_says_when_it_all_but_wipes_out_a_class(seed):
     X, y = np.arange(100.0)[:, None], np.where((np.arange(100) + seed) % 20, "usual", "rare")
     with pytest.warns(UserWarning, match="dropped 4 of the 5 rows of class 'rare'"):

@@ -10,7 +10,7 @@ from coresift import SMITS, instance_weights, smits_rank
 WEIGHTINGS = ["proximity", "surrounding", "remoteness", "nonlinearity"]
 
 
-@pytest.mark.parametrize(("space", "k", "p"), [("x", 5, 2), ("xy", 2, 1), ("xy", 4, 2)])
+@pytest.mark.parametrize(("space", "k", "p"), [("x", 5, 2), ("xy", 2, 1), ("xy", 9, 2)])
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 @pytest.mark.parametrize("table", oracles.TABLES)
 def test_every_removal_follows_algorithm_1(table, weighting, space, k, p):
@@ -56,6 +56,32 @@ def test_weights_match_the_authors_own(data_dir):
         )
 
 
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+@pytest.mark.parametrize(("scale", "p"), [(2.0**-700, 2), (2.0**700, 2), (2.0**-40, 50), (2.0**40, 50)])
+def test_weights_survive_any_scale(weighting, scale, p):
+    X, y = np.random.default_rng(0).random((30, 2)), np.random.default_rng(1).random(30)
+    settings = {"weighting": weighting, "space": "xy", "k": 20, "p": p}
+    factor = 1 if weighting == "remoteness" else scale
+    found = instance_weights(X * scale, y * scale, **settings) / factor
+    np.testing.assert_allclose(found, oracles.weights(X, y, **settings), rtol=1e-9)
+
+
+@pytest.mark.parametrize("weighting", ["proximity", "surrounding"])
+def test_a_mean_survives_the_overflow_of_its_sum(weighting):
+    weights = instance_weights([[0], [1], [2], [1.5e308]], weighting=weighting, k=3)
+    np.testing.assert_allclose(weights, [5e307, 5e307, 5e307, 1.5e308])
+
+
+def test_cosine_ranks_the_rows_of_unit_length():
+    X, y = make_regression(60, 4, random_state=0)
+    X *= [1, 2, 3, 4]
+    units = X / np.linalg.norm(X, axis=1, keepdims=True)
+    np.testing.assert_allclose(instance_weights(X, metric="cosine"), instance_weights(units))
+    selector = SMITS(space="x", metric="cosine", random_state=0).fit(X, y)
+    np.testing.assert_array_equal(selector.ranking_, smits_rank(units, random_state=0))
+    np.testing.assert_array_equal(selector.ranking_, smits_rank(X, random_state=0, metric="cosine"))
+
+
 def test_the_seed_orders_only_the_last_k_rows():
     X = np.random.default_rng(0).random((50, 2))
     first, second = (smits_rank(X, k=8, random_state=seed).tolist() for seed in (0, 1))
@@ -71,7 +97,7 @@ def test_the_seed_orders_only_the_last_k_rows():
         ({"weighting": "near"}, "one of 'proximity'.*'near'"),
         ({"y": np.arange(8), "weighting": "nonlinearity"}, "between 1 and 7.*k=9"),
         ({"y": np.full(8, np.nan), "space": "xy"}, "y: row 0"),
-        ({"X": np.eye(8) * 1e300}, "overflows"),
+        ({"X": np.eye(8) * 1.7e308}, "overflows"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

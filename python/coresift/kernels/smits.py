@@ -15,10 +15,9 @@ from coresift.kernels.arguments import (
     check_choice,
     check_count,
     check_length,
-    check_positive,
     draw_seed,
 )
-from coresift.kernels.neighbours import check_neighbours
+from coresift.kernels.neighbours import Metric, check_metric, check_neighbours, directions
 from coresift.support.progress import Progress
 from coresift.support.threads import count_threads
 
@@ -45,11 +44,13 @@ class Weighing(NamedTuple):
 
 
 def set_up_weighing(
-    X: ArrayLike, y: ArrayLike | None, weighting: Weighting, space: Space, k: int | None, p: float
+    X: ArrayLike, y: ArrayLike | None, weighting: Weighting, space: Space, k: int | None, p: float, metric: Metric = "euclidean"
 ) -> Weighing:
     check_choice("weighting", weighting, get_args(Weighting))
     check_choice("space", space, get_args(Space))
-    inputs = as_matrix("X", X)
+    inputs, p = as_matrix("X", X), check_metric(metric, p)
+    if metric == "cosine":
+        inputs = directions("X", inputs)
     if y is not None:
         y = np.atleast_1d(y)
         check_length("y", len(y), len(inputs))
@@ -61,7 +62,7 @@ def set_up_weighing(
     if k is None:
         k = inputs.shape[1] + 1 if weighting == "nonlinearity" else DEFAULT_K
     check_neighbours(inputs, len(inputs), k := check_count("k", k))
-    return Weighing(inputs, targets, weighting, k, check_positive("p", p))
+    return Weighing(inputs, targets, weighting, k, p)
 
 
 def instance_weights(
@@ -73,6 +74,7 @@ def instance_weights(
     k: int | None = None,
     p: float = 2.0,
     n_jobs: int | None = None,
+    metric: Metric = "euclidean",
 ) -> Floats:
     """Weigh each row by how much it adds to its `k` nearest neighbours.
 
@@ -94,6 +96,9 @@ def instance_weights(
         The Minkowski exponent.
     n_jobs : int, optional
         Threads. By default all cores.
+    metric : {"euclidean", "cosine"}
+        With "cosine", rows are first scaled to unit length. Neighbours are then those of `knn`
+        under that metric, and weights are Euclidean lengths.
 
     Returns
     -------
@@ -105,7 +110,7 @@ def instance_weights(
     [1.0, 1.0, 4.0]
     """
     return _core.instance_weights(
-        set_up_weighing(X, y, weighting, space, k, p), count_threads(n_jobs)
+        set_up_weighing(X, y, weighting, space, k, p, metric), count_threads(n_jobs)
     )
 
 
@@ -119,6 +124,7 @@ def smits_rank(
     p: float = 2.0,
     n_jobs: int | None = None,
     random_state: Seed = None,
+    metric: Metric = "euclidean",
 ) -> Indices:
     """Rank rows by removing the lightest one and reweighing its associates, until `k` are left.
 
@@ -134,4 +140,5 @@ def smits_rank(
     >>> smits_rank([[0.0], [0.1], [5.0], [9.0]], k=1).tolist()
     [3, 1, 2, 0]
     """
-    return set_up_weighing(X, y, weighting, space, k, p).rank(draw_seed(random_state), n_jobs)[0]
+    weighing = set_up_weighing(X, y, weighting, space, k, p, metric)
+    return weighing.rank(draw_seed(random_state), n_jobs)[0]

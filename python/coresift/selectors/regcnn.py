@@ -4,10 +4,11 @@ import numpy as np
 
 from coresift.kernels.arguments import Seed, check_not_negative
 from coresift.kernels.neighbours import knn
+from coresift.kernels.neighbours import Metric
 from coresift.problem import Problem
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
-from coresift.selectors.neighbourhoods import find_neighbourhoods
+from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
 from coresift.support.naming import top_level
 
 # Rows join in batches of this share of those kept, so that the searches number about log(rows).
@@ -35,6 +36,8 @@ class RegCNN(Selector):
         Decides the order in which rows are tried.
     n_jobs : int, optional
         Threads. By default all cores.
+    scale, metric
+        As in `SummarySample`.
 
     Attributes
     ----------
@@ -63,6 +66,8 @@ class RegCNN(Selector):
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
+        scale: bool = True,
+        metric: Metric = "euclidean",
     ) -> None:
         self.alpha = alpha
         self.k = k
@@ -70,10 +75,13 @@ class RegCNN(Selector):
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.scale = scale
+        self.metric = metric
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         alpha = check_not_negative("alpha", self.alpha)
-        inputs, targets, gaps = find_neighbourhoods(problem, self.k, self.p, self.n_jobs)
+        inputs = scaled_inputs(problem, self.p, self.scale, self.metric)
+        targets, gaps = find_neighbourhoods(problem, inputs, self.k, self.p, self.n_jobs)
         thresholds = (
             np.zeros(len(problem)) if problem.target.n_classes else alpha * gaps.std(axis=1)
         )

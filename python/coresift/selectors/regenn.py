@@ -6,11 +6,12 @@ import numpy as np
 from scipy import stats
 
 from coresift.kernels.arguments import Indices, Seed, check_not_negative
+from coresift.kernels.neighbours import Metric
 from coresift.problem import Problem
 from coresift.problem.strata import rows_for_missing_classes
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selection, Selector
-from coresift.selectors.neighbourhoods import find_neighbourhoods
+from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
 from coresift.support.naming import top_level
 
 # A class that keeps less than this share of its rows gets a warning.
@@ -39,6 +40,8 @@ class RegENN(Selector):
         Unused, since nothing here is random.
     n_jobs : int, optional
         Threads. By default all cores.
+    scale, metric
+        As in `SummarySample`.
 
     Attributes
     ----------
@@ -68,6 +71,8 @@ class RegENN(Selector):
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
+        scale: bool = True,
+        metric: Metric = "euclidean",
     ) -> None:
         self.alpha = alpha
         self.k = k
@@ -75,10 +80,13 @@ class RegENN(Selector):
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.scale = scale
+        self.metric = metric
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         alpha = check_not_negative("alpha", self.alpha)
-        gaps = find_neighbourhoods(problem, self.k, self.p, self.n_jobs).gaps
+        inputs = scaled_inputs(problem, self.p, self.scale, self.metric)
+        gaps = find_neighbourhoods(problem, inputs, self.k, self.p, self.n_jobs).gaps
         if problem.target.n_classes:
             excess = stats.mode(gaps, axis=1).count - (gaps == 0).sum(axis=1)
         else:

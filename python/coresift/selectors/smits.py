@@ -6,12 +6,14 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Seed
 from coresift.kernels.smits import DEFAULT_K, Space, Weighting, set_up_weighing
+from coresift.kernels.neighbours import Metric
 from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.embedding import embed
+from coresift.selectors.neighbourhoods import scaled_inputs
 from coresift.support.memory import check_memory
 from coresift.support.naming import top_level
 
@@ -38,6 +40,8 @@ class SMITS(Selector):
         Threads. By default all cores.
     verbose : bool
         Show a progress bar.
+    scale, metric
+        As in `SummarySample`.
 
     Attributes
     ----------
@@ -76,6 +80,8 @@ class SMITS(Selector):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        scale: bool = True,
+        metric: Metric = "euclidean",
     ) -> None:
         self.keep = keep
         self.weighting = weighting
@@ -87,6 +93,8 @@ class SMITS(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.scale = scale
+        self.metric = metric
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         if len(problem) == 1:
@@ -99,7 +107,8 @@ class SMITS(Selector):
                 "weighting='nonlinearity' needs a numeric target, but y was read as classes; "
                 "if its values are quantities, pass task='regression'"
             )
-        inputs = embed(scale_to_unit(problem.features), self.embedding, context.seed)
+        inputs = scaled_inputs(problem, self.p, self.scale, self.metric)
+        inputs = embed(inputs, self.embedding, context.seed)
         needs_target = self.space == "xy" or self.weighting == "nonlinearity"
         targets = _coordinates(problem.target) if needs_target else None
         weighing = set_up_weighing(inputs, targets, self.weighting, self.space, k, self.p)

@@ -2,8 +2,6 @@
 
 use crate::Error;
 
-/// The most rows that [`Metric::distances`] takes.
-pub const BATCH: usize = 4;
 /// Marks a rank whose distance overflows, and whose other bits hold the sum of the powers.
 const BEYOND: u64 = 1 << 63;
 
@@ -39,7 +37,8 @@ impl Metric {
         if p > 0.0 { Ok(Self { p }) } else { Err(Error::Exponent(p)) }
     }
 
-    pub(crate) fn p(self) -> f64 {
+    /// The exponent.
+    pub fn p(self) -> f64 {
         self.p
     }
 
@@ -83,22 +82,31 @@ impl Metric {
         self.length(a.iter().zip(b).map(|(a, b)| a - b))
     }
 
-    /// The distances from one row to several, each exactly as [`Metric::distance`] gives it. One
-    /// loop over them all lets their loads and additions overlap.
-    #[inline]
-    pub(crate) fn distances(self, row: &[f64], others: &[&[f64]]) -> [f64; BATCH] {
-        let padded: [_; BATCH] =
-            std::array::from_fn(|nth| &others[nth.min(others.len() - 1)][..row.len()]);
-        let mut sums = [0.0; BATCH];
-        if self.p == 2.0 {
-            for (axis, own) in row.iter().enumerate() {
+    /// The distances from one row to between 1 and `N` others, where a row comes in several parts.
+    /// Each is exactly what [`Metric::length`] gives, but their loads and additions overlap.
+    #[inline(always)]
+    pub fn distances<const N: usize, const PARTS: usize>(
+        self,
+        row: [&[f64]; PARTS],
+        others: &[[&[f64]; PARTS]],
+    ) -> [f64; N] {
+        let mut sums = [0.0; N];
+        for (part, own) in row.iter().enumerate().filter(|_| self.p == 2.0) {
+            let mut padded = [&[][..]; N];
+            for (nth, other) in padded.iter_mut().enumerate() {
+                *other = &others[nth.min(others.len() - 1)][part][..own.len()];
+            }
+            for (axis, own) in own.iter().enumerate() {
                 for (sum, other) in sums.iter_mut().zip(padded) {
                     *sum += (own - other[axis]) * (own - other[axis]);
                 }
             }
         }
         for (sum, other) in sums.iter_mut().zip(others) {
-            *sum = if sum.is_normal() { sum.sqrt() } else { self.distance(row, other) };
+            let (first, last) = (row[0].iter().zip(other[0]), row[1..].iter().zip(&other[1..]));
+            let pairs = first.chain(last.flat_map(|(a, b)| a.iter().zip(*b)));
+            *sum =
+                if sum.is_normal() { sum.sqrt() } else { self.length(pairs.map(|(a, b)| a - b)) };
         }
         sums
     }

@@ -8,7 +8,6 @@ use pulp::bytemuck::cast_slice;
 
 use crate::boxes::{Boxes, Interval, ones};
 use crate::filter::{self, STAGE};
-use crate::metric::BATCH;
 use crate::order::BLOCK;
 use crate::sketch::Norm;
 use crate::tiles::{GROUP, Line};
@@ -16,6 +15,8 @@ use crate::{Index, Neighbour};
 
 /// Before a query's list is full, its limit is expected to be this share of a block's size.
 const EXPECTED_SHARE: f64 = 1.0 / 16.0;
+/// Sites that are measured exactly in one go.
+const BATCH: usize = 4;
 /// The lowest bits of a key hold a site's place in its window of `BLOCK` sites.
 const PLACE: u32 = BLOCK as u32 - 1;
 
@@ -119,7 +120,7 @@ impl<'a> Tile<'a> {
     /// Offers a block to the queries in `near`.
     #[inline(always)]
     pub fn scan<S: Simd>(&mut self, simd: S, norm: Norm, block: usize, near: u64) {
-        // A call of its own keeps one copy of the scan for each norm.
+        // Each arm is compiled once, with its norm as a constant.
         match norm {
             Norm::Euclidean => simd.vectorize(
                 #[inline(always)]
@@ -267,12 +268,12 @@ impl<'a> Tile<'a> {
     fn offer(&mut self, query: usize, batch: &[usize]) {
         let Index { data, metric, sites, sketch, .. } = self.index;
         let Query { row, blur, nearest } = &mut self.queries[query];
-        let mut others = [&[][..]; BATCH];
+        let mut others = [[&[][..]]; BATCH];
         for (other, &site) in others.iter_mut().zip(batch) {
-            *other = data.row(sites.examples()[site]);
+            *other = [data.row(sites.examples()[site])];
         }
-        let distances = metric.distances(row, &others[..batch.len()]);
-        for ((&site, distance), other) in batch.iter().zip(distances).zip(others) {
+        let distances: [_; BATCH] = metric.distances([row], &others[..batch.len()]);
+        for ((&site, distance), [other]) in batch.iter().zip(distances).zip(others) {
             let rank = metric.rank(distance, row, other);
             for row in sites.members(site) {
                 let candidate = Neighbour { rank, row };

@@ -16,6 +16,7 @@ use crate::{Index, Neighbour};
 const VISITS_PER_CHECK: usize = 16;
 /// With no more blocks than this, finding a query's own block costs more than it saves.
 const FEW_BLOCKS: usize = 8;
+const MOST_UNMEASURED: usize = 8;
 
 impl Index<'_> {
     /// Calls `found(nth, neighbours)`, in any order, with the `k` rows nearest to row `which[nth]`
@@ -47,6 +48,8 @@ impl Index<'_> {
                     homes,
                     order,
                     visits: 0,
+                    futile: 0,
+                    unmeasured: 0,
                 })?;
                 let lists = tile.finish();
                 let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
@@ -88,6 +91,10 @@ struct Route<'s, 'a> {
     /// The blocks of one shelf that are worth a visit, each after the key that orders them.
     order: Vec<(u64, usize)>,
     visits: usize,
+    /// How many blocks in a row had bounds that ruled out no query, as in many dimensions.
+    futile: usize,
+    /// How many of the next blocks are therefore visited without a look at their bounds.
+    unmeasured: usize,
 }
 
 impl WithSimd for Route<'_, '_> {
@@ -95,11 +102,7 @@ impl WithSimd for Route<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) -> Self::Output {
-        // Each arm is compiled with its norm as a constant.
-        match self.index.sketch.norm {
-            Norm::Euclidean => self.follow(simd, Norm::Euclidean),
-            Norm::Manhattan => self.follow(simd, Norm::Manhattan),
-        }
+        self.follow(simd, self.index.sketch.norm)
     }
 }
 
@@ -199,8 +202,12 @@ impl Route<'_, '_> {
                 for (query, gaps) in ones(queries).zip(&*gaps_by_query) {
                     near |= u64::from(gaps[nth] <= self.tile.limits[query]) << query;
                 }
+            } else if self.unmeasured > 0 {
+                (near, self.unmeasured) = (queries, self.unmeasured - 1);
             } else {
                 near = self.tile.within(&self.tile.points.gaps(bounds.get(nth), norm));
+                self.futile = if near == queries { self.futile + 1 } else { 0 };
+                self.unmeasured = (self.futile / 2).min(MOST_UNMEASURED);
             }
             let block = shelf.first_block + nth;
             for (query, home) in self.homes.iter().enumerate() {

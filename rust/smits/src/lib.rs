@@ -1,9 +1,11 @@
 //! Instance weights and the SMITS ranking, from "Instance Selection for Geometric Semantic
 //! Genetic Programming", section IV.
 
+mod bounds;
 mod lanes;
 mod neighbourhoods;
 mod plane;
+mod queue;
 mod rank;
 mod twins;
 mod weights;
@@ -78,6 +80,16 @@ impl<'a> Problem<'a> {
 
     fn target(&self, row: u32) -> &'a [f64] {
         self.targets.map_or(&[], |targets| targets.row(row))
+    }
+
+    /// The number of coordinates in which a weight is measured.
+    fn axes(&self) -> usize {
+        self.inputs.columns() + self.target(0).len()
+    }
+
+    fn vector(&self, from: u32, to: u32) -> impl Iterator<Item = f64> + Clone {
+        let inputs = self.inputs.row(from).iter().zip(self.inputs.row(to));
+        inputs.chain(self.target(from).iter().zip(self.target(to))).map(|(a, b)| a - b)
     }
 }
 

@@ -4,11 +4,12 @@
 //! zero. A ranking fits about `n * k` planes, so pivoted Gram-Schmidt stands in for the SVD
 //! whenever its pivots leave no doubt about the rank.
 
+use coresift_knn::Metric;
 use coresift_runtime::Isa;
 use faer::MatRef;
 
 use crate::Problem;
-use crate::lanes::dot;
+use crate::lanes::{Lanes, column_sums, dot, times};
 
 const CUTOFF: f64 = 1e-10;
 /// Pivots track singular values to within a small factor, so those between these go to the SVD.
@@ -22,10 +23,14 @@ pub struct Plane {
     points: Vec<f64>,
     /// The row itself, from the neighbours' centre.
     offset: Vec<f64>,
-    residuals: Vec<f64>,
+    /// What the pivots leave of the other columns: `k` rows of eight, then of the next eight.
+    residuals: Vec<Lanes>,
+    /// Which columns those are.
+    columns: Vec<usize>,
+    direction: Vec<f64>,
     /// One row for each pivot: every column's component along it.
     components: Vec<f64>,
-    squared_norms: Vec<f64>,
+    squared_norms: Vec<Lanes>,
     pivots: Vec<usize>,
     slope: Vec<f64>,
 }
@@ -61,7 +66,11 @@ impl Plane {
             return f64::NAN;
         }
         let miss = self.offset[inputs] - dot(&self.slope, &self.offset[..inputs]);
-        miss.abs() / (1.0 + dot(&self.slope, &self.slope)).sqrt()
+        miss.abs()
+            / match (1.0 + dot(&self.slope, &self.slope)).sqrt() {
+                f64::INFINITY => Metric::EUCLIDEAN.length(self.slope.iter().copied()),
+                length => length,
+            }
     }
 
     #[inline(always)]
@@ -95,40 +104,72 @@ impl Plane {
     /// Fills `components` and `pivots`, unless the rank is in doubt.
     #[inline(always)]
     fn orthogonalise(&mut self, k: usize, inputs: usize) -> Option<()> {
-        self.residuals.clone_from(&self.points);
-        self.components.clear();
-        self.pivots.clear();
-        self.squared_norms.clear();
-        for column in self.points.chunks(k) {
-            self.squared_norms.push(dot(column, column));
+        let Self {
+            points, residuals, columns, direction, components, squared_norms, pivots, ..
+        } = self;
+        let width = inputs + 1;
+        components.clear();
+        pivots.clear();
+        columns.clear();
+        columns.extend(0..width);
+        direction.resize(k, 0.0);
+        residuals.clear();
+        residuals.resize(k * width.div_ceil(8), [0.0; 8]);
+        for (place, column) in points.chunks(k).enumerate() {
+            for (row, &value) in residuals[place / 8 * k..].iter_mut().zip(column) {
+                row[place % 8] = value;
+            }
         }
-        let first = self.squared_norms[..inputs].iter().copied().fold(0.0, f64::max);
+        squared_norms.clear();
+        for rows in residuals.chunks_exact(k) {
+            squared_norms.push(column_sums(
+                k,
+                #[inline(always)]
+                |nth| times(rows[nth], rows[nth]),
+            ));
+        }
+        let first = squared_norms.as_flattened()[..inputs].iter().copied().fold(0.0, f64::max);
         if !(1e-200..1e200).contains(&first) {
             return None;
         }
-        let mut direction = vec![0.0; k];
         loop {
-            let norms = &mut self.squared_norms;
-            let pivot = (0..inputs).max_by(|&a, &b| norms[a].total_cmp(&norms[b]))?;
-            if norms[pivot] <= first * SURELY_ZERO * SURELY_ZERO {
-                return Some(());
-            } else if norms[pivot] < first * SURELY_KEPT * SURELY_KEPT {
-                return None;
-            }
-            let shrink = norms[pivot].sqrt().recip();
-            for (unit, value) in direction.iter_mut().zip(&self.residuals[pivot * k..]) {
-                *unit = value * shrink;
-            }
-            for (column, norm) in self.residuals.chunks_mut(k).zip(norms.iter_mut()) {
-                let component = if *norm > 0.0 { dot(column, &direction) } else { 0.0 };
-                self.components.push(component);
-                if component != 0.0 {
-                    add_scaled(column, &direction, -component);
-                    *norm = dot(column, column);
+            // The largest norm and, among equals, the last column. The target is never a pivot.
+            let (mut best, mut place) = ((0, 0), 0);
+            for (nth, (norm, &column)) in
+                squared_norms.as_flattened().iter().zip(&*columns).enumerate()
+            {
+                if column < inputs && (norm.to_bits(), column) >= best {
+                    (best, place) = ((norm.to_bits(), column), nth);
                 }
             }
-            norms[pivot] = 0.0;
-            self.pivots.push(pivot);
+            let (norm, pivot) = (f64::from_bits(best.0), best.1);
+            if norm <= first * SURELY_ZERO * SURELY_ZERO {
+                return Some(());
+            } else if norm.is_nan() || norm < first * SURELY_KEPT * SURELY_KEPT {
+                return None;
+            }
+            let shrink = norm.sqrt().recip();
+            for (unit, row) in direction.iter_mut().zip(&residuals[place / 8 * k..]) {
+                *unit = row[place % 8] * shrink;
+            }
+            let start = components.len();
+            components.resize(start + width, 0.0);
+            let groups = residuals.chunks_exact_mut(k).zip(squared_norms.iter_mut());
+            for ((rows, norms), columns) in groups.zip(columns.chunks(8)) {
+                let along = remove_direction(rows, direction, norms);
+                for (&column, component) in columns.iter().zip(along) {
+                    components[start + column] = component;
+                }
+            }
+            // The last column takes the pivot's place, so that no lane is spent on a finished one.
+            let last = columns.len() - 1;
+            for nth in 0..k {
+                residuals[place / 8 * k + nth][place % 8] = residuals[last / 8 * k + nth][last % 8];
+            }
+            let norms = squared_norms.as_flattened_mut();
+            (norms[place], norms[last]) = (norms[last], 0.0);
+            columns.swap_remove(place);
+            pivots.push(pivot);
         }
     }
 
@@ -153,6 +194,33 @@ impl Plane {
         }
         Some(())
     }
+}
+
+/// Takes from eight columns their components along a unit vector, and returns those.
+#[inline(always)]
+fn remove_direction(rows: &mut [Lanes], direction: &[f64], squared_norms: &mut Lanes) -> Lanes {
+    let direction = &direction[..rows.len()];
+    let mut along = column_sums(
+        rows.len(),
+        #[inline(always)]
+        |nth| times(rows[nth], [direction[nth]; 8]),
+    );
+    for lane in 0..8 {
+        along[lane] = if squared_norms[lane] > 0.0 { along[lane] } else { 0.0 };
+    }
+    *squared_norms = column_sums(
+        rows.len(),
+        #[inline(always)]
+        |nth| {
+            let (mut row, taken) = (rows[nth], times(along, [direction[nth]; 8]));
+            for lane in 0..8 {
+                row[lane] -= taken[lane];
+            }
+            rows[nth] = row;
+            times(row, row)
+        },
+    );
+    along
 }
 
 #[inline(always)]

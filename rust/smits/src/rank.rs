@@ -1,12 +1,11 @@
 //! Algorithm 1: remove the lightest row, reweigh its associates, and repeat.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use coresift_runtime::{Job, filled, stream};
 use rand::seq::SliceRandom;
 
+use crate::bounds::Bounds;
 use crate::neighbourhoods::{FIRST_SEARCH_SHARE, Neighbourhoods};
+use crate::queue::Queue;
 use crate::twins::Twins;
 use crate::weights::Scales;
 use crate::{Error, Problem};
@@ -28,14 +27,21 @@ pub fn rank(problem: Problem, seed: u64, job: &Job) -> Result<Ranking, Error> {
     let mut associates = Associates::new(&near, rows, k)?;
     let mut twins = Twins::new(problem, near.sites());
     let mut queue = Queue::new(rows);
+    let mut bounds = Bounds::new(problem, &near, job)?;
+    let mut has_only_bound = vec![false; rows];
 
     let mut order = Vec::with_capacity(rows);
     let (mut touched, mut weights) = (Vec::new(), Vec::new());
     for site in 0..near.sites().examples().len() {
-        twins.collect_awake(site, |_| true, &mut touched);
+        twins.visit_awake(site, |_| true, |row| touched.push(row));
     }
     touched.iter().for_each(|&row| queue.set(row, initial_weights[row as usize]));
     while let Some(lightest) = queue.pop() {
+        if std::mem::take(&mut has_only_bound[lightest as usize]) {
+            scales.weigh(&[lightest], &near, job, &mut weights)?;
+            queue.set(lightest, weights[0]);
+            continue;
+        }
         order.push(lightest);
         near.remove(lightest);
         if order.len() == rows - k {
@@ -46,8 +52,19 @@ pub fn rank(problem: Problem, seed: u64, job: &Job) -> Result<Ranking, Error> {
         while let Some(slot) = associates.pop(lightest) {
             let site = slot / (k + 1);
             if near.is_inhabited(site) {
-                associates.push(near.advance(site, job)?, slot);
-                twins.collect_awake(site, |row| near.is_alive(row), &mut touched);
+                let entrant = near.advance(site, job)?;
+                associates.push(entrant, slot);
+                twins.visit_awake(
+                    site,
+                    |row| near.is_alive(row),
+                    |row| match bounds.replace(row, lightest, entrant, &scales) {
+                        Some(least) => {
+                            has_only_bound[row as usize] = true;
+                            queue.set(row, least);
+                        }
+                        None => touched.push(row),
+                    },
+                );
             }
         }
         scales.weigh(&touched, &near, job, &mut weights)?;
@@ -89,45 +106,5 @@ impl Associates {
         let first = &mut self.first[row as usize];
         let next = *self.next.get(*first)?;
         Some(std::mem::replace(first, next))
-    }
-}
-
-/// Rows by (weight, index). Weights are not negative, so their bits order them.
-///
-/// Most updates make a row heavier. Those leave its entry in place, to be moved if it surfaces.
-struct Queue {
-    heap: BinaryHeap<Reverse<(u64, u32)>>,
-    /// For each row, its weight and the weight on its entry. Any other entry for it is stale.
-    rows: Vec<(u64, u64)>,
-}
-
-impl Queue {
-    const ABSENT: u64 = u64::MAX;
-
-    fn new(rows: usize) -> Self {
-        Self { heap: BinaryHeap::with_capacity(rows), rows: vec![(0, Self::ABSENT); rows] }
-    }
-
-    fn set(&mut self, row: u32, weight: f64) {
-        let (current, entered) = &mut self.rows[row as usize];
-        *current = weight.abs().to_bits();
-        if current < entered {
-            *entered = *current;
-            self.heap.push(Reverse((*current, row)));
-        }
-    }
-
-    fn pop(&mut self) -> Option<u32> {
-        loop {
-            let Reverse((weight, row)) = self.heap.pop()?;
-            let (current, entered) = &mut self.rows[row as usize];
-            if weight == *entered && weight == *current {
-                *entered = Self::ABSENT;
-                return Some(row);
-            } else if weight == *entered {
-                *entered = *current;
-                self.heap.push(Reverse((*current, row)));
-            }
-        }
     }
 }

@@ -58,19 +58,19 @@ impl Twins {
         Some(twin)
     }
 
-    /// Appends the site's living, awake rows to `out`, and forgets its dead ones.
-    pub fn collect_awake(
+    /// Visits the site's living, awake rows, and forgets its dead ones.
+    pub fn visit_awake(
         &mut self,
         site: usize,
         is_alive: impl Fn(u32) -> bool,
-        out: &mut Vec<u32>,
+        mut visit: impl FnMut(u32),
     ) {
         let mut row = std::mem::replace(&mut self.first_awake[site], NONE);
         while row != NONE {
             let next = self.next_awake[row as usize];
             if is_alive(row) {
                 self.next_awake[row as usize] = std::mem::replace(&mut self.first_awake[site], row);
-                out.push(row);
+                visit(row);
             }
             row = next;
         }

@@ -8,6 +8,8 @@ use crate::{Error, Problem, Weighting};
 
 /// Arithmetic in one parallel task: enough to be worth handing to another thread.
 const TASK_COST: usize = 100_000;
+/// Neighbours that are measured in one go: the default `k`.
+const BATCH: usize = 5;
 
 /// Weighs rows against their current neighbours.
 pub struct Scales<'a> {
@@ -77,40 +79,58 @@ impl<'a> Scales<'a> {
         }
     }
 
-    fn vector(&self, from: u32, to: u32) -> impl Iterator<Item = f64> + Clone {
-        let problem = &self.problem;
-        let inputs = problem.inputs.row(from).iter().zip(problem.inputs.row(to));
-        inputs.chain(problem.target(from).iter().zip(problem.target(to))).map(|(a, b)| a - b)
-    }
-
-    fn proximity(&self, row: u32, neighbours: impl Iterator<Item = u32>) -> f64 {
-        let distances = neighbours.map(|other| self.problem.metric.length(self.vector(row, other)));
-        distances.sum::<f64>() / self.problem.k as f64
+    fn proximity(&self, row: u32, neighbours: impl Iterator<Item = u32> + Clone) -> f64 {
+        let (problem, k) = (&self.problem, self.problem.k as f64);
+        let point = |row: u32| [problem.inputs.row(row), problem.target(row)];
+        let (mut sum, mut rest) = (0.0, neighbours.clone());
+        for start in (0..problem.k).step_by(BATCH) {
+            let (mut batch, len) = ([[&[][..]; 2]; BATCH], BATCH.min(problem.k - start));
+            batch.iter_mut().zip(&mut rest).for_each(|(slot, other)| *slot = point(other));
+            let distances: [_; BATCH] = problem.metric.distances(point(row), &batch[..len]);
+            distances[..len].iter().for_each(|distance| sum += distance);
+        }
+        if sum.is_finite() {
+            return sum / k;
+        }
+        neighbours.map(|other| problem.metric.length(problem.vector(row, other)) / k).sum()
     }
 
     fn surrounding(
         &self,
         row: u32,
-        neighbours: impl Iterator<Item = u32>,
+        neighbours: impl Iterator<Item = u32> + Clone,
         pull: &mut Vec<f64>,
     ) -> f64 {
-        pull.clear();
-        pull.resize(self.problem.inputs.columns() + self.problem.target(row).len(), 0.0);
-        for other in neighbours {
-            self.vector(row, other).enumerate().for_each(|(axis, step)| pull[axis] += step);
+        let (problem, k) = (&self.problem, self.problem.k as f64);
+        // Where the sums overflow, their terms are made smaller first.
+        for share in [1.0, k.recip()] {
+            pull.clear();
+            pull.resize(problem.axes(), 0.0);
+            for other in neighbours.clone() {
+                let steps = problem.vector(row, other).enumerate();
+                steps.for_each(|(axis, step)| pull[axis] += step * share);
+            }
+            if pull.iter().all(|sum| sum.is_finite()) {
+                return problem.metric.length(pull.iter().map(|sum| sum / (k * share)));
+            }
         }
-        self.problem.metric.length(pull.iter().map(|sum| sum / self.problem.k as f64))
+        f64::INFINITY
     }
 
-    /// A rank counts the initial weights below the current one, which keeps every update local.
     fn remoteness(
         &self,
         row: u32,
         neighbours: impl Iterator<Item = u32> + Clone,
         pull: &mut Vec<f64>,
     ) -> f64 {
-        let current =
-            [self.proximity(row, neighbours.clone()), self.surrounding(row, neighbours, pull)];
+        self.mean_rank([
+            self.proximity(row, neighbours.clone()),
+            self.surrounding(row, neighbours, pull),
+        ])
+    }
+
+    /// A rank counts the initial weights below the current one, which keeps every update local.
+    pub fn mean_rank(&self, current: [f64; 2]) -> f64 {
         let rank = |nth: usize| self.initial[nth].partition_point(|&weight| weight < current[nth]);
         (rank(0) + rank(1)) as f64 / 2.0
     }

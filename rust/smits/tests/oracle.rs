@@ -11,7 +11,7 @@ fn every_removal_takes_the_lightest_row() {
     for seed in 0..48 {
         let rng = &mut stream(seed, 0, 0);
         let (rows, columns, k) =
-            (rng.random_range(8..150), rng.random_range(1..4), rng.random_range(1..7));
+            (rng.random_range(14..150), rng.random_range(1..4), rng.random_range(1..13));
         let levels = [1, 2, 4, 1000][seed as usize % 4];
         let weighting = [Weighting::Proximity, Weighting::Surrounding, Weighting::Nonlinearity]
             [seed as usize % 3];
