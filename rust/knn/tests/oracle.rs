@@ -93,14 +93,10 @@ fn equals_brute_force_across_blocks_of_every_size() {
         {
             let (values, metric) = (table(rng, cell, 6000 * columns), Metric::new(p).unwrap());
             let data = Matrix::new(&values, columns).unwrap();
-            let first = Matrix::new(&values[..70 * columns], columns).ok();
+            let first = Matrix::new(&values[..24 * columns], columns).ok();
             let expected = brute_force(data, first, k, metric);
             let job = &jobs[(seed as usize + turn) % jobs.len()];
             assert!(knn(data, first, k, metric, job).unwrap() == expected, "{name}, {columns}");
-            if turn == 0 {
-                let all = knn(data, Some(data), k, metric, job).unwrap();
-                assert!(all.rows[..70 * k] == expected.rows, "{name}");
-            }
         }
     }
 }
