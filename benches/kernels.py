@@ -115,10 +115,10 @@ def pykdtree_search(X: np.ndarray) -> object:
 
 def awkward() -> None:
     """Both build their index and search it, on all cores."""
-    widths = (2, 4, 8)
-    header("knn vs pykdtree, 100,000 rows", *(f"{columns} columns" for columns in widths))
+    shapes = (100_000, 2), (50_000, 4), (30_000, 8)
+    header("knn vs pykdtree, k = 5", *(f"{rows:,} × {columns}" for rows, columns in shapes))
     for kind in AWKWARD_KINDS:
-        tables = (awkward_table(kind, 100_000, columns) for columns in widths)
+        tables = (awkward_table(kind, *shape) for shape in shapes)
         times = (best_seconds(partial(knn, X, 5), partial(pykdtree_search, X)) for X in tables)
         row(kind, *(f"{peer / ours:.1f}×" for ours, peer in times))
 
@@ -357,4 +357,6 @@ def growth(*only: str) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
-    common.run_sections(neighbours, awkward, ranking, clustering, ridge, search, gsgp, small, growth)
+    common.run_sections(
+        neighbours, awkward, ranking, clustering, ridge, search, gsgp, small, growth
+    )

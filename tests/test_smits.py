@@ -57,7 +57,9 @@ def test_weights_match_the_authors_own(data_dir):
 
 
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
-@pytest.mark.parametrize(("scale", "p"), [(2.0**-700, 2), (2.0**700, 2), (2.0**-40, 50), (2.0**40, 50)])
+@pytest.mark.parametrize(
+    ("scale", "p"), [(2.0**-700, 2), (2.0**700, 2), (2.0**-40, 50), (2.0**40, 50)]
+)
 def test_weights_survive_any_scale(weighting, scale, p):
     X, y = np.random.default_rng(0).random((30, 2)), np.random.default_rng(1).random(30)
     settings = {"weighting": weighting, "space": "xy", "k": 20, "p": p}

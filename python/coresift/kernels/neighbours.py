@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coresift import _core
-from coresift.kernels.arguments import Floats, Indices, as_matrix, check_choice, check_count, check_positive
+from coresift.kernels.arguments import (
+    Floats,
+    Indices,
+    as_matrix,
+    check_choice,
+    check_count,
+    check_positive,
+)
 from coresift.support.memory import check_memory
 from coresift.support.threads import count_threads
 

@@ -44,7 +44,13 @@ class Weighing(NamedTuple):
 
 
 def set_up_weighing(
-    X: ArrayLike, y: ArrayLike | None, weighting: Weighting, space: Space, k: int | None, p: float, metric: Metric = "euclidean"
+    X: ArrayLike,
+    y: ArrayLike | None,
+    weighting: Weighting,
+    space: Space,
+    k: int | None,
+    p: float,
+    metric: Metric = "euclidean",
 ) -> Weighing:
     check_choice("weighting", weighting, get_args(Weighting))
     check_choice("space", space, get_args(Space))

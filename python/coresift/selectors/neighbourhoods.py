@@ -26,7 +26,9 @@ def scaled_inputs(problem: Problem, p: float, scale: bool, metric: Metric) -> Fl
     return scaled_to_unit(problem, scale)
 
 
-def find_neighbourhoods(problem: Problem, inputs: Floats, k: int, p: float, n_jobs: int | None) -> Neighbourhoods:
+def find_neighbourhoods(
+    problem: Problem, inputs: Floats, k: int, p: float, n_jobs: int | None
+) -> Neighbourhoods:
     k = min(check_count("k", k), len(problem) - 1)
     target = problem.target
     targets = target.values if target.n_classes else scale_to_unit(target.values)

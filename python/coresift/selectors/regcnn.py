@@ -3,8 +3,7 @@
 import numpy as np
 
 from coresift.kernels.arguments import Seed, check_not_negative
-from coresift.kernels.neighbours import knn
-from coresift.kernels.neighbours import Metric
+from coresift.kernels.neighbours import Metric, knn
 from coresift.problem import Problem
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector

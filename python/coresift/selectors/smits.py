@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Seed
-from coresift.kernels.smits import DEFAULT_K, Space, Weighting, set_up_weighing
 from coresift.kernels.neighbours import Metric
+from coresift.kernels.smits import DEFAULT_K, Space, Weighting, set_up_weighing
 from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
 from coresift.problem.strata import essentials_first
