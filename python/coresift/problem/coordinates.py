@@ -4,19 +4,19 @@ Ordinary columns are scaled one by one. A vector, a sparse matrix, and any table
 ``scale=False`` or the cosine metric are scaled only as a whole, which keeps their geometry.
 """
 
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from coresift.kernels.arguments import Codes, Floats, Singles, check_choice
+from coresift.kernels.neighbours import Metric as Metric
 from coresift.problem import Problem
 from coresift.problem.scaling import moments, scale_to_unit
 from coresift.support.blocks import row_blocks
 from coresift.support.memory import check_memory
 
-Metric = Literal["euclidean", "cosine"]
 # A sparse matrix is projected to this many cells, within these bounds on the columns.
 PROJECTED_CELLS, LEAST_PROJECTED, MOST_PROJECTED = 2**24, 256, 512
 
@@ -58,12 +58,9 @@ def coordinates(
     return points
 
 
-def scaled_to_unit(problem: Problem, scale: bool = True, metric: Metric = "euclidean") -> Floats:
+def scaled_to_unit(problem: Problem, scale: bool = True) -> Floats:
     """For the published methods: float64, and ordinary columns on [0, 1]."""
-    check_choice("metric", metric, get_args(Metric))
     table = problem.features
-    if metric == "cosine":
-        return unit_rows(table)
     if not scale or problem.is_one_vector:
         return table / (np.abs(table).max() or 1)
     points = scale_to_unit(table)
