@@ -25,9 +25,6 @@ import common
 from common import header, row
 from coresift import AutoSelector, select
 from coresift.jobs import lake
-from coresift.jobs.opening import open_source
-from coresift.jobs.plan import make_plan
-from coresift.jobs.request import Request
 from coresift.learners.models import NATIVE_BOOSTING, make_model
 from large_tasks import LARGE, Curve, Task, load
 
@@ -174,16 +171,6 @@ def growing(*names: str) -> None:
         )
 
 
-def passes(*copies: str) -> None:
-    """The processor seconds of the passes alone, which are all that grows with the lake."""
-    header("rows", "processor seconds")
-    for own in map(int, copies or (1, 5)):
-        request = Request(keep=KEPT_ROWS, model="boosting", jobs=1)
-        folder, start = str(hive_lake(own)), time.process_time()
-        make_plan(open_source([folder], request), request, lambda _: None)
-        row(f"{own * FILES * FILE_ROWS:,}", f"{time.process_time() - start:.1f}")
-
-
 def dask() -> None:
     """Two workers on loopback, of which one is killed while it reads."""
     options = "--model", "boosting", "--keep", KEPT_ROWS, "--holdout", 0, "-o"
@@ -209,4 +196,4 @@ def dask() -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(scale, random_samples, passes, dask, worth, growing)
+    common.run_sections(scale, random_samples, dask, worth, growing)

@@ -12,7 +12,7 @@ from scipy.stats import energy_distance
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from coresift import select
-from coresift.files import parts
+from coresift.files.lake import parts
 from coresift.jobs import lake
 from coresift.jobs.lake import drawing
 from coresift.problem.strata import stratified_order
@@ -151,6 +151,20 @@ def test_summaries_merge_across_sorted_parts(run):
     assert run(False, keep=50, weighted=True).weights.sum() == pytest.approx(ROWS)
 
 
+def test_the_pool_holds_only_its_own_text(run):
+    table = TABLE.with_columns(b=pl.col("time").cast(pl.String).str.zfill(100))
+    text = run(table=table, method="random", holdout=0)._run.plan.lake.pool.cells["b"]
+    held = text.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size()
+    assert held < 200 * len(text)
+
+
+def test_padded_labels_are_classes(run):
+    table = TABLE[:6000].with_columns(label=(pl.col("group") % 25).cast(pl.String).str.zfill(3))
+    result = run(table=table, suffix="csv", method="random", model="ridge", holdout=0)
+    assert len(set(result.target)) == 25
+    assert "007" in result.target
+
+
 def test_the_report_counts_the_whole_table(run, tmp_path):
     result = run(method="random")
     result.write_report(tmp_path / "page.html")
@@ -169,7 +183,7 @@ def test_even_chances_fill_the_smallest_groups_first(seed):
 
 def test_dask_keeps_the_same_rows_when_a_worker_is_killed(run, cluster, monkeypatch):
     # The workers then score the rows too.
-    monkeypatch.setattr(lake, "MOST_HELD_CELLS", 0)
+    monkeypatch.setattr(lake, "MOST_HELD_BYTES", 0)
     local, finished = run(method="teacher", files=20), workers._Cluster.run
 
     def with_a_death(self, jobs):

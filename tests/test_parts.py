@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import object_store
 from coresift import select
 from coresift.cli import main
-from coresift.files import parts
+from coresift.files.lake import parts
 
 RNG = np.random.default_rng(0)
 TABLE = pl.DataFrame(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
-from coresift.files.parts import Parts
+from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
 from coresift.jobs.request import Request, Say

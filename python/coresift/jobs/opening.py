@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from coresift.files.lake_addresses import find_files, is_parquet, is_remote
-from coresift.files.lake_history import History, as_parts
-from coresift.files.parts import Parts, Readers
+from coresift.files.lake.addresses import find_files, is_parquet, is_remote
+from coresift.files.lake.history import History, as_parts
+from coresift.files.lake.parts import Parts, Readers
 from coresift.files.reading import TableFile, read_standard_input
 from coresift.files.source import Source
 from coresift.files.writing import check_path

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from coresift.files.parts import Parts
+from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.lake import Lake
 from coresift.jobs.lake.tables import pool_table, sample_lake

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from coresift._core import VERSION
-from coresift.files.lake_addresses import without_secrets
+from coresift.files.lake.addresses import without_secrets
 from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from coresift.files.lake_history import History
+from coresift.files.lake.history import History
 from coresift.files.source import Hints
 from coresift.problem.target import Task
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from coresift.files.lake_history import History
+from coresift.files.lake.history import History
+from coresift.files.lake.parts import Parts
 from coresift.files.memory import TableInMemory
-from coresift.files.parts import Parts
 from coresift.files.writing import check_path, with_types
 from coresift.jobs.page import summary_markup
 from coresift.jobs.record import selection_record, write_json

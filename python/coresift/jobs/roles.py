@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from coresift.files.parts import Parts
+from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.request import Request
 from coresift.support.wording import listed

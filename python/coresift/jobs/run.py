@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from coresift.files.lake_history import History, as_parts
-from coresift.files.parts import Readers
+from coresift.files.lake.history import History, as_parts
+from coresift.files.lake.parts import Readers
 from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
 from coresift.judging.held_out import HeldOutTest

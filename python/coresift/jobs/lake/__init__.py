@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from coresift.files.lake_partitions import Partition, SampledPartition
-from coresift.files.parts import Parts
+from coresift.files.lake.partitions import Partition, SampledPartition
+from coresift.files.lake.parts import Parts
 from coresift.jobs.lake.census import Census, take_census
 from coresift.jobs.lake.drawing import SUMMARY_FACTOR, Design, Pool, draw, even_chances, merged
 from coresift.jobs.lake.scout import Reader, Scout
@@ -38,7 +38,7 @@ LEAST_CLASS_ROWS = 20
 # The scout sees this many rows for each one in the pool, divided by its number of outputs.
 SEEN_FACTOR, LEAST_SEEN_FACTOR = 8, 2
 MOST_SCOUTED_CLASSES, FACTOR_ROWS = 30, 40_000
-MOST_HELD_CELLS, WORKING_CELL_BYTES = 25_000_000, 24
+MOST_HELD_BYTES, WORKING_CELL_BYTES = 200_000_000, 24
 
 
 class Lake:
@@ -76,7 +76,7 @@ class Lake:
         if has_scout:
             seen = size * max(SEEN_FACTOR / (groups if groups > 2 else 1), LEAST_SEEN_FACTOR)
             self._ceilings = np.maximum(self._even(seen), self._floors)
-            if min(seen, rows) * self._width <= MOST_HELD_CELLS:
+            if min(seen, rows) * max(8 * self._width, self.parts.row_bytes) <= MOST_HELD_BYTES:
                 self._hold(Design(self._ceilings, self._ceilings))
         self._draw(Design(self._floors, self._floors, summary=summary))
 

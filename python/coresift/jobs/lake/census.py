@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from coresift.files.lake_partitions import Partition, SampledPartition
-from coresift.files.parts import Cells, Parts
+from coresift.files.lake.partitions import Partition, SampledPartition
+from coresift.files.lake.parts import Cells, Parts
 from coresift.files.source import Form, Hints
 from coresift.jobs.roles import Roles, read_column, read_flags
 from coresift.kernels.arguments import Floats, Indices
@@ -81,8 +81,10 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
     merged = pl.concat(own.levels for own in counts).sort("level", maintain_order=True)
     merged = merged.group_by("level", maintain_order=True).sum()
     name, levels = roles.targets[0], merged["level"]
-    values = parts.meaning(levels.alias(name).to_frame()).values([name]).to_series()
+    distinct = parts.meaning(levels.alias(name).to_frame())
+    values = read_column(distinct, name)
     is_number = task == "auto" and parts.schema[name] not in (pl.Categorical, pl.Enum)
+    is_number &= distinct.codes(name) is None
     if is_number and values.dtype.is_numeric() and values.n_unique() > MOST_WHOLE_NUMBER_CLASSES:
         return Census(strata, sizes, first, "regression")
     if len(levels) > MOST_LEVELS:

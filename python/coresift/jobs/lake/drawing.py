@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from coresift.files.lake_partitions import Draws, Partition
-from coresift.files.parts import Cells, Parts
+from coresift.files.lake.partitions import Draws, Partition, copied_rows
+from coresift.files.lake.parts import Cells, Parts
 from coresift.jobs.lake.census import Strata
 from coresift.jobs.lake.scout import Scout
 from coresift.kernels.arguments import Floats, Indices
@@ -72,7 +72,8 @@ def _draw(
         kept = free[summary.fit(table).sample_indices_]
         is_drawn[free], chances[free] = np.isin(free, kept), chances[free] * len(kept) / len(free)
     rows, chances = rows[is_drawn], chances[is_drawn]
-    return Pool(cells[rows], Draws(positions[rows], lots[rows], chances, 1 / chances), kinds[rows])
+    draws = Draws(positions[rows], lots[rows], chances, 1 / chances)
+    return Pool(copied_rows(cells, rows), draws, kinds[rows])
 
 
 def even_chances(sizes: Floats, count: float) -> Floats:

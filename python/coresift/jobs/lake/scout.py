@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from coresift.files.lake.parts import Parts
 from coresift.files.numerals import parse_numbers
-from coresift.files.parts import Parts
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.boosters import PENALTY

@@ -1,5 +1,6 @@
 """A lake's pool as the table that a job works on."""
 
+import re
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from coresift.files.parts import Parts
+from coresift.files.lake.parts import Parts
 from coresift.jobs.lake import Lake
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import find_roles
@@ -51,7 +52,12 @@ def beside_another_sample(lake: Lake, kept: Indices, request: Request) -> Proble
 
 def _table(lake: Lake, cells: pl.DataFrame, request: Request) -> Table:
     source = lake.parts.meaning(cells)
-    return table_of(source, lake.roles, request, lake.census.task, lambda _: None)
+    try:
+        return table_of(source, lake.roles, request, lake.census.task, lambda _: None)
+    except ValueError as error:
+        if len(cells) < lake.parts.size and re.search(r"\brow (index )?\d|\d rows", str(error)):
+            raise ValueError(f"among the {len(cells):,} rows that were drawn, {error}") from None
+        raise
 
 
 def _as_rows(size: Any, rows: int) -> int:

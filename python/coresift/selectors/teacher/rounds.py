@@ -39,7 +39,8 @@ class NumberGoal:
         self._y, self._teacher = self._scale(problem.target.values), self._scale(predictions)
         noise = (self._y - self._teacher) ** 2
         self.first_chances = np.exp(-noise / (noise.mean() or 1))
-        self.pool_chances = np.ones(len(noise))
+        # Offered a lake's hard rows alone, the student would neglect the usual ones.
+        self.pool_chances = problem.target.weights_in_table(np.ones(len(noise)))
 
     def guesses(self, student: Student, model: object, rows: Indices) -> Floats:
         return self._scale(student.learner.predict(model, student.problem.take(rows)))

@@ -12,10 +12,10 @@ import polars as pl
 from scipy import sparse
 from tqdm import tqdm
 
-from coresift.files.lake_addresses import is_remote, reading, without_secrets
-from coresift.files.lake_columns import folder_columns, has_no_values, shared_schema
-from coresift.files.lake_file import Outline, outline
-from coresift.files.lake_partitions import FilePartition, Partition
+from coresift.files.lake.addresses import is_remote, reading, without_secrets
+from coresift.files.lake.columns import folder_columns, has_no_values, shared_schema
+from coresift.files.lake.file import Outline, outline
+from coresift.files.lake.partitions import FilePartition, Partition, copied_rows
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Form, Hints
 from coresift.kernels.arguments import Indices
@@ -23,7 +23,7 @@ from coresift.support.memory import check_cells
 from coresift.support.workers import Failure, Job, on_each_worker, open_workers
 
 # Powers of two, like most writers' row groups, so that few of those are decoded twice.
-PARTITION_CELLS, PARTITION_ROWS = 2**24, 2**20
+PARTITION_BYTES, PARTITION_ROWS = 2**27, 2**20
 
 
 class Readers(NamedTuple):
@@ -73,6 +73,8 @@ class Parts:
     """The columns that only the folders' names hold."""
     knows_order: bool = False
     """Whether those stand where they stood in the table that was written, rather than last."""
+    row_bytes: float = 0
+    """As far as the files tell."""
     marks: Sequence[str] = ()
     """Of the earlier batches of a growing table."""
     loaded: tuple[Indices, pl.DataFrame] | None = None
@@ -108,7 +110,8 @@ class Parts:
         form, types = _shared_form(files, in_folders.columns), types | in_folders.schema
         order = first.order if set(first.order) == set(types) else types
         schema = pl.Schema({column: types[column] for column in order})
-        most = max(min(PARTITION_ROWS, 2 ** int(np.log2(PARTITION_CELLS / len(schema)))), 1)
+        row_bytes = max(8 * len(schema), *(own.bytes / own.rows for own in files.values()))
+        most = min(PARTITION_ROWS, 2 ** int(max(np.log2(PARTITION_BYTES / row_bytes), 0)))
         partitions, start = list[Partition](), 0
         for nth, (address, own) in enumerate(files.items()):
             step = own.rows if own.reader == "whole" else most
@@ -136,6 +139,7 @@ class Parts:
             readers,
             in_folders.columns,
             order is not types,
+            row_bytes,
         )
 
     @classmethod
@@ -182,7 +186,7 @@ class Parts:
 
 def _load(wanted: tuple[Partition, Indices | None], names: list[str]) -> pl.DataFrame:
     partition, places = wanted
-    return partition.read(names) if places is None else partition.read(names)[places]
+    return partition.read(names) if places is None else copied_rows(partition.read(names), places)
 
 
 def _shared_form(files: dict[str, Outline], in_folders: list[str]) -> Form:

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Self, cast
 
 import polars as pl
 
-from coresift.files.lake_addresses import is_remote, reading, without_secrets
-from coresift.files.lake_columns import TEXT, has_no_values, shared_schema
-from coresift.files.lake_partitions import (
+from coresift.files.lake.addresses import is_remote, reading, without_secrets
+from coresift.files.lake.columns import TEXT, has_no_values, shared_schema
+from coresift.files.lake.partitions import (
     Draws,
     FilePartition,
     LoadedPartition,
     Partition,
     SampledPartition,
 )
-from coresift.files.parts import Parts, Readers
+from coresift.files.lake.parts import Parts, Readers
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Hints, Source
 from coresift.support.atomic import whole_or_nothing

@@ -1,5 +1,6 @@
 """The runs of rows into which a table in parts is cut. A worker holds one at a time."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from coresift.files.lake_addresses import reading
-from coresift.files.lake_columns import with_type
-from coresift.files.lake_file import Reader, read_rows
+from coresift.files.lake.addresses import reading
+from coresift.files.lake.columns import with_type
+from coresift.files.lake.file import Reader, read_rows
 from coresift.files.source import Hints
 from coresift.kernels.arguments import Floats, Indices
 
@@ -21,6 +22,13 @@ class Draws(NamedTuple):
     lots: Floats
     chances: Floats
     stands_for: Floats
+
+
+def copied_rows(cells: pl.DataFrame, places: Indices) -> pl.DataFrame:
+    """Text that is only indexed would keep the whole partition's text in memory."""
+    rows = cells[places]
+    texts = (own for own in rows if re.search("String|Binary", str(own.dtype)))
+    return rows.with_columns(pl.Series(own.name, own.to_arrow()).cast(own.dtype) for own in texts)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from coresift.files.arrow_types import form_of, to_polars
-from coresift.files.lake_addresses import (
+from coresift.files.lake.addresses import (
     PACKED,
     is_parquet,
     is_remote,
@@ -32,6 +32,8 @@ class Outline(NamedTuple):
     rows: int
     form: Form
     reader: Reader
+    bytes: float = 0
+    """Unpacked, where that is known."""
 
     @property
     def order(self) -> list[str]:
@@ -52,7 +54,7 @@ def outline(address: str, hints: Hints) -> Outline:
         if " is empty" not in str(error):
             raise
         cells, form = pl.DataFrame(), Form()
-    return Outline(cells.schema, len(cells), form, "whole")
+    return Outline(cells.schema, len(cells), form, "whole", cells.estimated_size())
 
 
 def read_rows(
@@ -77,7 +79,9 @@ def _local_outline(path: Path) -> Outline:
     try:
         with open_parquet(path) as file:
             reader: Reader = "pyarrow" if needs_pyarrow(file) else "polars"
-            return Outline(schema, rows, parquet_form(file), reader)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = sum(own.total_byte_size for own in groups)
+            return Outline(schema, rows, parquet_form(file), reader, size)
     except pa.ArrowNotImplementedError:
         return Outline(schema, rows, Form(is_typed=True), "polars")
 
