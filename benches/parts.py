@@ -153,7 +153,7 @@ def worth(*names: str) -> None:
 def growing(*names: str) -> None:
     """Ten batches, keeping 4% of all rows. Without `previous`, the kept rows join each batch."""
     header("task", "loss, all at once", "with previous", "over", "rows stored", "without previous")
-    for name in names or ("late", "delay", "pine"):
+    for name in names or ("late", "delay"):
         table, count = as_table(task := load(name)), round(KEEP * len(task.y))
         at_once, batches = in_memory(task, count)[1], list(table.iter_slices(-(-len(table) // 10)))
         with tempfile.TemporaryDirectory() as folder:

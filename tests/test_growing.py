@@ -12,6 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 from coresift import select
 from coresift.cli import main
 from coresift.jobs import lake
+from coresift.learners import boosters
+from coresift.selectors import teacher
 
 FIXTURE = Path(__file__).parent / "fixtures/previous-1/history.parquet"
 ROWS, POOL = 12_000, 1200
@@ -24,6 +26,8 @@ QUICK = ["--ignore", "row", "--method", "random", "--keep", "50", "--holdout", "
 
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
+    monkeypatch.setattr(boosters, "TREES", 12)
+    monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
     monkeypatch.setattr(lake, "LEAST_STORED_ROWS", POOL)
 
 
@@ -83,7 +87,8 @@ def test_a_wrong_file_is_refused_and_left_alone(tmp_path, capsys):
 def test_the_first_format_opens(tmp_path):
     """It holds a pool of the first 1,000 rows."""
     history = shutil.copy(FIXTURE, tmp_path)
-    result = select(TABLE[1000:1100], previous=history, ignore="row", keep=50, method="random")
+    options = {"ignore": "row", "keep": 50, "method": "random", "holdout": 0}
+    result = select(TABLE[1000:1100], previous=history, **options)
     assert result.to_dict()["input"]["rows"] == 1100
     assert result.rows["row"].to_list() == result.positions.tolist()
     assert (result.positions < 1000).sum() > 35

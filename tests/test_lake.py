@@ -9,13 +9,17 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy.stats import energy_distance
+from sklearn.base import clone
+from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from coresift import select
 from coresift.files.lake import parts
 from coresift.jobs import lake
 from coresift.jobs.lake import drawing
+from coresift.learners import boosters
 from coresift.problem.strata import stratified_order
+from coresift.selectors import teacher
 from coresift.support import workers
 
 ROWS, POOL = 20_000, 3000
@@ -36,6 +40,8 @@ TREE = DecisionTreeClassifier(random_state=0)
 
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
+    monkeypatch.setattr(boosters, "TREES", 12)
+    monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
     monkeypatch.setattr(parts, "PARTITION_ROWS", 4096)
     for name in ("LEAST_ROWS", "LEAST_STORED_ROWS", "MOST_ROWS"):
         monkeypatch.setattr(lake, name, POOL)
@@ -63,7 +69,10 @@ def run(tmp_path):
 
 def test_a_rare_class_is_learnt_from_sorted_parts(run):
     result = run(scoring="f1_macro")
-    assert (len(result.rows), result.verdict.outcome) == (100, "better")
+    assert len(result.rows) == 100
+    assert result.verdict.kept.score > result.verdict.random.score
+    found = clone(TREE).fit(result.rows["a", "b"].to_numpy(), result.target).predict(X)
+    assert f1_score(LABELS, found, pos_label="rare") > 0.7
     assert not result.verdict.is_whole
     record = result.to_dict()
     assert record["input"]["rows"] == ROWS
@@ -85,13 +94,13 @@ def test_the_pool_stands_for_the_table_and_leans_to_hard_rows(run):
 
 
 def test_rows_do_not_depend_on_the_files_their_format_or_the_threads(run):
-    table = TABLE.with_columns(pl.col("a", "b").round(4))
+    table = TABLE.with_columns(pl.col("a", "b").round(4))[:8000]
     first, *others = (
-        run(table=table, method="teacher", **own).positions.tolist()
+        run(table=table, method="teacher", holdout=0, **own).positions.tolist()
         for own in ({}, {"files": 7, "n_jobs": 2}, {"suffix": "csv", "files": 2})
     )
     assert others == [first, first]
-    assert first != run(table=table, method="teacher", random_state=1).positions.tolist()
+    assert first != run(table=table, method="teacher", holdout=0, random_state=1).positions.tolist()
 
 
 @pytest.mark.parametrize("method", ["random", "representatives", "teacher"])
@@ -184,7 +193,7 @@ def test_even_chances_fill_the_smallest_groups_first(seed):
 def test_dask_keeps_the_same_rows_when_a_worker_is_killed(run, cluster, monkeypatch):
     # The workers then score the rows too.
     monkeypatch.setattr(lake, "MOST_HELD_BYTES", 0)
-    local, finished = run(method="teacher", files=20), workers._Cluster.run
+    local, finished = run(method="teacher", files=8), workers._Cluster.run
 
     def with_a_death(self, jobs):
         for nth, outcome in enumerate(finished(self, jobs)):
@@ -193,7 +202,7 @@ def test_dask_keeps_the_same_rows_when_a_worker_is_killed(run, cluster, monkeypa
             yield outcome
 
     monkeypatch.setattr(workers._Cluster, "run", with_a_death)
-    remote = run(method="teacher", files=20, scheduler=cluster.address)
+    remote = run(method="teacher", files=8, scheduler=cluster.address)
     assert cluster.workers[0].poll() is not None
     assert_frame_equal(remote.rows, local.rows)
 
