@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.datasets import make_friedman1
@@ -20,7 +21,7 @@ def small(**settings):
     )
 
 
-@parametrize_with_checks([small(), small(variant="paper", generations=100)])
+@parametrize_with_checks([small(), small(variant="paper", generations=100, dtype="float32")])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -101,6 +102,30 @@ def test_threads_pickling_and_source_give_the_same_predictions(variant, pse_inte
     assert copy.n_nodes_ > copy.n_individuals_
 
 
+@variants
+def test_float32_is_as_good_and_its_source_and_threads_agree(variant):
+    double, single = (small(variant=variant, dtype=kind, n_jobs=1).fit(X, y) for kind in (np.float64, np.float32))
+    expected = single.predict(X)
+    assert single.score(X, y) == pytest.approx(double.score(X, y), abs=0.15)
+    np.testing.assert_array_equal(single.set_params(n_jobs=3).fit(X, y).predict(X), expected)
+    namespace = {}
+    exec(single.to_source(), namespace)
+    np.testing.assert_allclose(namespace["predict"](X), expected, atol=1e-3)
+    exact = double.predict(X)
+    quick = double.set_params(dtype="float32").predict(X)
+    assert 0 < np.abs(quick - exact).max() < 1e-3
+
+
+def test_the_source_uses_column_names_and_keeps_odd_ones_as_text():
+    names = ["age", "gate", "s0", "a b", "a-b'\nraise"]
+    table = pl.DataFrame(X, schema=names)
+    model, namespace = small().fit(table, y), {}
+    assert "* age" in model.to_source()
+    exec(model.to_source(), namespace)
+    for rows in (X, table[names[::-1]]):
+        np.testing.assert_allclose(namespace["predict"](rows), model.predict(table), rtol=1e-9)
+
+
 def test_pse_changes_the_run_from_its_first_draw_on():
     plain, resampled = (
         small(variant="paper", pse_interval=n).fit(X, y).history_["train_rmse"] for n in (None, 10)
@@ -111,8 +136,9 @@ def test_pse_changes_the_run_from_its_first_draw_on():
 
 @variants
 @pytest.mark.parametrize("size", [0, 1e-300, 1e300])
-def test_overflow_never_yields_nan(variant, size):
-    model = small(variant=variant).fit((X - 0.5) * size, y)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_overflow_never_yields_nan(variant, size, dtype):
+    model = small(variant=variant, dtype=dtype).fit((X - 0.5) * size, y)
     new = np.random.default_rng(0).choice([-1.7e308, -1, 0, 1e200], size=(200, 5))
     assert model.history_["train_rmse"].is_finite().all()
     assert np.isfinite(model.predict(new)).all()
@@ -144,6 +170,7 @@ def test_max_time_ends_the_run():
     [
         ({"population_size": 10**11, "variant": "paper"}, r"450 rows would need [\d,.]+ GB"),
         ({"variant": "best"}, "one of 'scaled', 'paper'"),
+        ({"dtype": "float16"}, "one of 'float64', 'float32'"),
         ({"crossover_rate": 2}, "crossover_rate"),
         ({"max_depth": 11}, "at most 10"),
         ({"generations": -1}, "generations=-1"),

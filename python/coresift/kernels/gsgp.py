@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     """Rust reads these fields by name."""
 
     scaled: bool
+    single: bool
     population: int
     tournament: int
     depth: int
@@ -36,7 +37,9 @@ def check_population(shape: tuple[int, ...], settings: Settings) -> None:
     draws = (1 + settings.crossover_rate) * settings.tournament
     wins = draws * np.linspace(0, 1, 1001) ** (settings.tournament - 1)
     parents = settings.population * np.mean(-np.expm1(-wins)) + 1
-    needed = 8 * rows * (2 * parents + 4 * features) + settings.population * BYTES_PER_INDIVIDUAL
+    cell = 4 if settings.single else 8
+    needed = rows * (cell * (2 * parents + 3 * features) + 8 * features)
+    needed += settings.population * BYTES_PER_INDIVIDUAL
     what = f"a population of {settings.population:,} on {rows:,} rows"
     check_memory(needed, what, "lower population_size, or select fewer rows first")
 

@@ -21,15 +21,14 @@ from coresift.kernels.arguments import (
     unmasked,
 )
 from coresift.kernels.gsgp import Model, Settings, check_population, evolve
-from coresift.problem.duplicates import merge_rows
 from coresift.problem.scaling import moments
-from coresift.problem.target import read_weights
 from coresift.support.blocks import gather, row_blocks
-from coresift.support.memory import check_memory
 from coresift.support.naming import top_level
 from coresift.support.progress import Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
+from coresift.symbolic.names import feature_names, identifiers, reading_source
+from coresift.symbolic.rows import distinct_rows
 
 Variant = Literal["scaled", "paper"]
 
@@ -37,9 +36,9 @@ MOST_DEPTH = 10
 LEAST_ISLAND_ROWS = 2
 LEAST_ISLAND_POPULATION = 2
 # Sums of squares of larger values overflow.
-LARGEST_VALUE = 1e140
-# Of the table, while its rows are merged and standardised.
-WORKING_COPIES = 3
+LARGEST_VALUE, LARGEST_SINGLE = 1e140, 1e12
+# What the statements of `to_source` call their own variables.
+SOURCE_VARIABLES = r"np|aq|gate|mix|X|y|s\d+"
 
 
 @top_level
@@ -69,6 +68,9 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     pse_interval : int, optional
         Every so many generations, redraw the rows that the fitness uses in proportion to their
         median absolute error over the population (PSE).
+    dtype : {"float64", "float32"}
+        The precision of the fit and of `predict`. "float32" is several times as fast and about as
+        accurate, and the same seed gives another model in it.
     max_time : float, optional
         Stop after about this many seconds. The result then depends on the machine's speed, and
         `timed_out_` says so.
@@ -108,6 +110,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         max_depth: int = 6,
         islands: int = 5,
         pse_interval: int | None = None,
+        dtype: Any = "float64",
         max_time: float | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -122,6 +125,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         self.max_depth = max_depth
         self.islands = islands
         self.pse_interval = pse_interval
+        self.dtype = dtype
         self.max_time = max_time
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -130,17 +134,11 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Evolve a model of finite numeric data. A weight of 2 equals a repeated row."""
         settings = self._settings()
-        X, y = unmasked(X), unmasked(y)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
-        X = as_floats("X", X)
-        what = f"GSGP on {len(X):,} rows of {X.shape[1]:,} features"
-        check_memory(WORKING_COPIES * 8 * (X.size + 3 * len(X)), what, "select fewer rows first")
-        table = np.column_stack([X, as_floats("y", y)])
-        # A duplicate on both sides of a validation split would hide overfitting.
-        table, weights = merge_rows(table, read_weights(sample_weight, len(X)), settings.seed)
+        table, weights = distinct_rows(self, X, y, sample_weight, settings.seed)
         centres, spreads = moments(table, weights)
         if not settings.scaled:
-            if (largest := np.abs(table[:, -1]).max()) > LARGEST_VALUE:
+            largest = np.abs(table[:, -1]).max()
+            if largest > (LARGEST_SINGLE if settings.single else LARGEST_VALUE):
                 raise ValueError(f"y holds {largest:g}, too large to square; use variant='scaled'")
             settings = settings._replace(step=self.mutation_step * spreads[-1])
             centres, spreads = np.zeros_like(centres), np.ones_like(spreads)
@@ -159,7 +157,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         model, threads = Model(self._model), count_threads(self.n_jobs)
         parts = (as_floats("X", X[block]) for block in row_blocks(*X.shape))
         outputs = np.concatenate(
-            [model.predict(self._standardised(part), threads) for part in parts]
+            [model.predict(self._standardised(part), self._is_single, threads) for part in parts]
         )
         return outputs * self._spreads[-1] + self._centres[-1]
 
@@ -167,13 +165,17 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         """Python source that defines ``predict(X)`` with NumPy alone, equal to rounding."""
         check_is_fitted(self, "n_nodes_")
         (*centres, y_centre), (*spreads, y_spread) = self._centres.tolist(), self._spreads.tolist()
+        names = identifiers(feature_names(self), SOURCE_VARIABLES)
+        statements = Model(self._model).numpy_statements(names, self._is_single)
         body = [
             "import numpy as np",
+            *reading_source(self, range(len(names))),
             'with np.errstate(all="ignore"):',
-            f"    x = ((np.asarray(X, dtype=float) - {centres}) / {spreads}).T",
-            "    x = np.nan_to_num(np.ascontiguousarray(x))",
-            *(f"    {statement}" for statement in Model(self._model).numpy_statements()),
-            f"return np.full(x.shape[1], y) * {y_spread!r} + {y_centre!r}",
+            f"    X = (X - {centres}) / {spreads}",
+            f"    X = X.T.astype(np.float{32 if self._is_single else 64}, order='C')",
+            f"    [{', '.join(names)}] = np.nan_to_num(X)",
+            *(f"    {statement}" for statement in statements),
+            f"return np.full(X.shape[1], y, dtype=np.float64) * {y_spread!r} + {y_centre!r}",
         ]
         return "def predict(X):\n" + "".join(f"    {line}\n" for line in body)
 
@@ -198,6 +200,12 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
                 raise ValueError("this stored GSGPRegressor is damaged")
             Model(self._model)
 
+    @property
+    def _is_single(self) -> bool:
+        name = getattr(self.dtype, "__name__", None) or str(self.dtype)
+        check_choice("dtype", name, ("float64", "float32"))
+        return name == "float32"
+
     def _sum_up(self) -> int:
         """A checksum of the fitted arrays. The model's bytes carry their own."""
         arrays = self._centres, self._spreads, self._history
@@ -211,6 +219,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         period = self.pse_interval
         return Settings(
             scaled=self.variant == "scaled",
+            single=self._is_single,
             population=check_count("population_size", self.population_size, least=2, most=2**63),
             tournament=check_count("tournament_size", self.tournament_size),
             depth=check_count("max_depth", self.max_depth, most=MOST_DEPTH),

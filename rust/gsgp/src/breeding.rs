@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use coresift_runtime::{Isa, Stream};
+use coresift_runtime::Stream;
+use coresift_wide::{Line, for_each_wide, vectorised};
 use rand::RngExt;
 
-use crate::operators::LARGEST;
-use crate::recipe::{Recipe, Scaling};
+use crate::operators::largest;
+use crate::recipe::{Recipe, Scaling, Scratch};
 use crate::table::{Table, Tile};
 use crate::tree::{Stack, Token, Tree};
-use crate::wide::{LINE, Line, cells, vectorised};
 use crate::{Settings, Variant};
 
 /// The logarithm of a gate's slope, in units of its tree's spread: from gentle to nearly a step.
@@ -21,21 +21,21 @@ pub struct Breeder<'a> {
     pub table: &'a Table,
     /// The table's first rows, which the fitness uses.
     pub fitted_rows: usize,
-    pub isa: Isa,
 }
 
 impl Breeder<'_> {
     /// Ramped half-and-half.
-    pub fn seed(&self, slot: usize, rng: &mut Stream, stack: &mut Stack) -> Recipe {
+    pub fn seed(&self, slot: usize, rng: &mut Stream, scratch: &mut Scratch) -> Recipe {
         let depth = rng.random_range(self.settings.depth.min(2)..=self.settings.depth);
         let tree = self.tree(depth, if slot.is_multiple_of(2) { 0.5 } else { 0.0 }, rng);
-        let mut bounds = [-LARGEST, LARGEST];
+        let (most, line) = (largest(self.table.precision()), self.table.precision().rows());
+        let mut bounds = [-most, most];
         if self.settings.variant == Variant::Scaled {
             // Held to the range seen, so that a polynomial cannot explode on new rows.
             bounds.reverse();
-            for tile in self.table.tiles(self.fitted_rows.div_ceil(LINE)) {
-                for &value in self.outputs(&tree, tile, stack) {
-                    let value = if value.is_nan() { 0.0 } else { value.clamp(-LARGEST, LARGEST) };
+            for tile in self.table.tiles(self.fitted_rows.div_ceil(line)) {
+                for value in self.outputs(&tree, tile, scratch) {
+                    let value = if value.is_nan() { 0.0 } else { value.clamp(-most, most) };
                     bounds = [bounds[0].min(value), bounds[1].max(value)];
                 }
             }
@@ -44,12 +44,16 @@ impl Breeder<'_> {
     }
 
     /// A child whose parents are ranks in the population, 0 being the best.
-    pub fn child(&self, rng: &mut Stream, stack: &mut Stack) -> Recipe {
+    pub fn child(&self, rng: &mut Stream, scratch: &mut Scratch) -> Recipe {
         if rng.random_bool(self.settings.crossover_rate) {
             let parents = [self.tournament(rng), self.tournament(rng)];
-            Recipe::Crossover { parents, scalings: [Scaling::NONE; 2], gate: self.gate(rng, stack) }
+            Recipe::Crossover {
+                parents,
+                scalings: [Scaling::NONE; 2],
+                gate: self.gate(rng, scratch),
+            }
         } else {
-            let gates = [self.gate(rng, stack), self.gate(rng, stack)];
+            let gates = [self.gate(rng, scratch), self.gate(rng, scratch)];
             Recipe::Mutation {
                 parent: self.tournament(rng),
                 scaling: Scaling::NONE,
@@ -66,33 +70,41 @@ impl Breeder<'_> {
         (((1.0 - largest) * population as f64) as u32).min(population as u32 - 1)
     }
 
-    fn gate(&self, rng: &mut Stream, stack: &mut Stack) -> Tree {
+    fn gate(&self, rng: &mut Stream, scratch: &mut Scratch) -> Tree {
         let mut tree = self.tree(self.settings.depth, 0.5, rng);
         if self.settings.variant == Variant::Scaled {
-            tree.0.extend(self.placement(&tree, rng, stack));
+            tree.0.extend(self.placement(&tree, rng, scratch));
         }
         tree
     }
 
     /// A rescaling that makes the tree's gate switch near a random row, unless the tree is constant.
-    fn placement(&self, tree: &Tree, rng: &mut Stream, stack: &mut Stack) -> Option<Token> {
-        let line = rng.random_range(0..(self.fitted_rows / LINE).max(1));
-        let values = self.outputs(tree, self.table.tile(line..line + 1), stack);
-        let count = values.len();
-        let mean = values.iter().sum::<f64>() / count as f64;
-        let spread = values.iter().map(|value| (value - mean).abs()).sum::<f64>() / count as f64;
+    fn placement(&self, tree: &Tree, rng: &mut Stream, scratch: &mut Scratch) -> Option<Token> {
+        let line = rng.random_range(0..(self.fitted_rows / self.table.precision().rows()).max(1));
+        let values = self.outputs(tree, self.table.tile(line..line + 1), scratch);
+        let count = values.clone().count();
+        let mean = values.clone().sum::<f64>() / count as f64;
+        let spread = values.clone().map(|value| (value - mean).abs()).sum::<f64>() / count as f64;
         let slope = rng.random_range(SHARPNESS).exp() / spread;
-        let offset = rng.random_range(-2.0..2.0) - slope * values[rng.random_range(0..count)];
+        let offset =
+            rng.random_range(-2.0..2.0) - slope * values.clone().nth(rng.random_range(0..count))?;
         (spread > 1e-6 && offset.abs() < 1e30)
             .then_some(Token::Rescale(slope as f32, offset as f32))
     }
 
     /// The tree's outputs on the tile's fitted rows.
-    fn outputs<'b>(&self, tree: &'b Tree, tile: Tile<'b>, stack: &'b mut Stack) -> &'b [f64] {
-        let lines = vectorised!(self.isa, simd, (tree: &'a Tree = tree, tile: Tile<'a> = tile, stack: &'a mut Stack = stack) -> &'a [Line] {
-            tree.evaluate(simd, tile, stack)
+    fn outputs<'b>(
+        &self,
+        tree: &Tree,
+        tile: Tile,
+        scratch: &'b mut Scratch,
+    ) -> impl Iterator<Item = f64> + Clone + use<'b> {
+        let ([stack, [out, ..]], precision) = (scratch, self.table.precision());
+        vectorised!(self.table.vectors, simd, (tree: &'a Tree = tree, tile: Tile<'a> = tile, stack: &'a mut Stack = stack, out: &'a mut [Line] = out) -> () {
+            let values = tree.evaluate(simd, tile, stack);
+            for_each_wide!(at in simd, tile.len => { at.set(out, values.get(at)) });
         });
-        &cells(lines)[..(tile.len * LINE).min(self.fitted_rows - tile.start * LINE)]
+        precision.values(&out[..tile.len]).take(self.fitted_rows - tile.start * precision.rows())
     }
 
     /// At most `depth` levels, with this chance of a terminal at every level above the last.
@@ -138,7 +150,8 @@ impl Breeder<'_> {
 
 #[cfg(test)]
 mod tests {
-    use coresift_runtime::{Matrix, stream};
+    use coresift_runtime::{Isa, Matrix, stream};
+    use coresift_wide::{Precision, Vectors};
 
     use super::*;
 
@@ -146,6 +159,7 @@ mod tests {
     fn the_papers_trees_and_tournaments_have_their_laws() {
         let settings = Settings {
             variant: Variant::Paper,
+            precision: Precision::Double,
             population: 1000,
             tournament: 10,
             depth: 6,
@@ -154,10 +168,14 @@ mod tests {
             resampling_period: None,
             seed: 0,
         };
-        let table =
-            Table::new(Matrix::new(&[0.0; 3], 3).unwrap(), 0..1, Isa::best(), &|| Ok(())).unwrap();
-        let breeder =
-            Breeder { settings: &settings, table: &table, fitted_rows: 1, isa: Isa::best() };
+        let table = Table::new(
+            Matrix::new(&[0.0; 3], 3).unwrap(),
+            0..1,
+            Vectors(Isa::best(), Precision::Double),
+            &|| Ok(()),
+        )
+        .unwrap();
+        let breeder = Breeder { settings: &settings, table: &table, fitted_rows: 1 };
         let rng = &mut stream(0, 0, 0);
         let mut mean = |draw: &dyn Fn(&mut Stream) -> f64| {
             (0..40_000).map(|_| draw(rng)).sum::<f64>() / 40_000.0

@@ -3,8 +3,8 @@
 //! A generation is scored without storing its semantics. The next one's tournaments are then
 //! drawn, and only their winners, about a quarter of the population, are computed again and kept.
 
-use bytemuck::cast_slice_mut;
-use coresift_runtime::{Isa, Job, filled, stream};
+use coresift_runtime::{Job, filled, stream};
+use coresift_wide::{Line, Vectors, vectorised};
 
 use crate::ancestry::Ancestry;
 use crate::breeding::Breeder;
@@ -12,7 +12,6 @@ use crate::fitting::{Goal, Workshop};
 use crate::recipe::{Recipe, Scratch};
 use crate::resampling::{median_errors, redraw};
 use crate::table::{Table, Tile};
-use crate::wide::{LINE, Line, cells, to_lines, vectorised};
 use crate::{Error, Model, Settings, TrainingSet, Variant};
 
 /// Lines times individuals in one parallel task.
@@ -37,7 +36,6 @@ struct Parent {
 /// A run in progress.
 pub struct Evolution {
     settings: Settings,
-    isa: Isa,
     table: Table,
     rows: usize,
     fitted_rows: usize,
@@ -64,18 +62,19 @@ impl Evolution {
     /// A run whose first population is drawn but not scored.
     pub fn new(data: TrainingSet, settings: Settings, job: &Job) -> Result<Self, Error> {
         settings.check(data)?;
-        let rows = data.inputs.rows();
-        let table = Table::new(data.inputs, 0..rows, job.isa(), &|| job.poll())?;
+        let (rows, precision) = (data.inputs.rows(), settings.precision);
+        let table =
+            Table::new(data.inputs, 0..rows, Vectors(job.isa(), precision), &|| job.poll())?;
         let fitted_rows = rows - data.validation_rows;
-        let training_weights = to_lines(&data.weights[..fitted_rows], fitted_rows.div_ceil(LINE));
-        let mut validation_weights = to_lines(data.weights, table.lines());
-        cast_slice_mut(&mut validation_weights)[..fitted_rows].fill(0.0);
+        let training_weights = precision
+            .to_lines(&data.weights[..fitted_rows], fitted_rows.div_ceil(precision.rows()));
+        let mut validation_weights = precision.to_lines(data.weights, table.lines());
+        (0..fitted_rows).for_each(|row| precision.set(&mut validation_weights, row, 0.0));
         let mut this = Self {
             settings,
-            isa: job.isa(),
             rows,
             fitted_rows,
-            targets: to_lines(data.targets, table.lines()),
+            targets: precision.to_lines(data.targets, table.lines()),
             table,
             emphasis: training_weights.clone(),
             training_weights,
@@ -137,8 +136,9 @@ impl Evolution {
     }
 
     /// The outputs of the latest generation's best on all rows.
-    pub fn best_semantics(&self) -> &[f64] {
-        self.parents.first().map_or(&[], |best| &cells(&best.semantics)[..self.rows])
+    pub fn best_semantics(&self) -> Vec<f64> {
+        let best = self.parents.first().map_or(&[][..], |best| &best.semantics);
+        self.table.precision().values(best).take(self.rows).collect()
     }
 
     fn per_task(&self) -> usize {
@@ -146,21 +146,21 @@ impl Evolution {
     }
 
     fn breed(&mut self, job: &Job) -> Result<Vec<Recipe>, Error> {
-        let Self { ref settings, ref table, fitted_rows, isa, generation, .. } = *self;
-        let breeder = Breeder { settings, table, fitted_rows, isa };
+        let Self { ref settings, ref table, fitted_rows, generation, .. } = *self;
+        let breeder = Breeder { settings, table, fitted_rows };
         let children = settings.population - usize::from(generation > 0);
         let mut brood = std::mem::take(&mut self.spare_brood);
         if brood.len() != children {
             brood = filled(children, 1, Recipe::default())?;
         }
         let tasks = brood.chunks_mut(BRED_PER_TASK).enumerate();
-        job.for_each_with(tasks, Box::default, |stack, (task, recipes)| {
+        job.for_each_with(tasks, Box::default, |scratch, (task, recipes)| {
             for (slot, recipe) in (task * BRED_PER_TASK..).zip(recipes) {
                 let rng = &mut stream(settings.seed, generation, slot as u64);
                 *recipe = if generation == 0 {
-                    breeder.seed(slot, rng, stack)
+                    breeder.seed(slot, rng, scratch)
                 } else {
-                    breeder.child(rng, stack)
+                    breeder.child(rng, scratch)
                 };
             }
         })?;
@@ -169,7 +169,8 @@ impl Evolution {
 
     /// The brood's errors. Tasks go tile by tile, so that a tile's columns stay in cache.
     fn score(&self, job: &Job) -> Result<Vec<f64>, Error> {
-        let (isa, parents, count) = (self.isa, semantics(&self.parents), self.brood.len());
+        let (vectors, parents, count) =
+            (self.table.vectors, semantics(&self.parents), self.brood.len());
         let goal = Goal { table: &self.table, targets: &self.targets, weights: &self.emphasis };
         let tiles = Vec::from_iter(goal.tiles());
         let mut parts = filled(tiles.len(), count, 0.0)?;
@@ -187,7 +188,7 @@ impl Evolution {
             tasks.into_iter(),
             Box::<Scratch>::default,
             |scratch, (tile, (recipes, parts))| {
-                vectorised!(isa, simd, (
+                vectorised!(vectors, simd, (
                     goal: Goal<'a> = goal,
                     tile: Tile<'a> = tile,
                     recipes: &'a [Recipe] = recipes,
@@ -206,13 +207,14 @@ impl Evolution {
 
     /// Fits the brood's coefficients, and returns its errors.
     fn fit(&mut self, job: &Job) -> Result<Vec<f64>, Error> {
-        let (per_task, isa, parents) = (self.per_task(), self.isa, semantics(&self.parents));
+        let (per_task, vectors, parents) =
+            (self.per_task(), self.table.vectors, semantics(&self.parents));
         let goal = Goal { table: &self.table, targets: &self.targets, weights: &self.emphasis };
         let mut errors = vec![0.0; self.brood.len()];
         let tasks = self.brood.chunks_mut(per_task).zip(errors.chunks_mut(per_task));
         job.for_each_with(tasks, Box::<Workshop>::default, |shop, (recipes, errors)| {
             for (recipe, error) in recipes.iter_mut().zip(errors) {
-                *error = vectorised!(isa, simd, (
+                *error = vectorised!(vectors, simd, (
                     goal: Goal<'a> = goal,
                     recipe: &'a mut Recipe = recipe,
                     parents: &'a [&'a [Line]] = &parents,
@@ -228,22 +230,19 @@ impl Evolution {
     fn resample(&mut self, job: &Job) -> Result<(), Error> {
         let goal = Goal { table: &self.table, targets: &self.targets, weights: &self.emphasis };
         let medians = median_errors(&self.brood, &semantics(&self.parents), goal, job)?;
-        let chances = cells(&medians)
-            .iter()
-            .zip(cells(&self.training_weights))
-            .map(|(error, weight)| error * weight);
-        let rng = stream(self.settings.seed, self.generation, u64::MAX);
-        redraw(
-            &mut cast_slice_mut(&mut self.emphasis)[..self.fitted_rows],
-            chances.take(self.fitted_rows),
-            rng,
-        );
+        let (precision, rows) = (self.table.precision(), self.fitted_rows);
+        let weights = precision.values(&self.training_weights).take(rows);
+        let chances = medians.iter().zip(weights).map(|(error, weight)| error * weight);
+        let mut counts = Vec::from_iter(precision.values(&self.emphasis).take(rows));
+        redraw(&mut counts, chances, stream(self.settings.seed, self.generation, u64::MAX));
+        self.emphasis = precision.to_lines(&counts, self.emphasis.len());
         Ok(())
     }
 
     /// Makes the chosen members of the brood, or the elite, the new parents.
     fn promote(&mut self, chosen: &[Option<u32>], job: &Job) -> Result<(), Error> {
-        let (per_task, isa, parents) = (self.per_task(), self.isa, semantics(&self.parents));
+        let (per_task, vectors, parents) =
+            (self.per_task(), self.table.vectors, semantics(&self.parents));
         let mut promoted = std::mem::take(&mut self.spare_parents);
         promoted.truncate(chosen.len());
         while promoted.len() < chosen.len() {
@@ -260,7 +259,7 @@ impl Evolution {
                     new.semantics.copy_from_slice(parents[0]);
                     continue;
                 };
-                vectorised!(isa, simd, (
+                vectorised!(vectors, simd, (
                     table: &'a Table = &self.table,
                     recipe: &'a Recipe = &self.brood[member as usize],
                     parents: &'a [&'a [Line]] = &parents,
@@ -291,8 +290,9 @@ impl Evolution {
     /// Records the new best, and forgets the lines that died out.
     fn judge(&mut self) -> Record {
         let best = &self.parents[0];
-        let mean =
-            |weights: &[Line]| self.error_of(best, weights) / cells(weights).iter().sum::<f64>();
+        let mean = |weights: &[Line]| {
+            self.error_of(best, weights) / self.table.precision().values(weights).sum::<f64>()
+        };
         let record = Record {
             training: mean(&self.training_weights),
             validation: mean(&self.validation_weights),
@@ -308,7 +308,7 @@ impl Evolution {
 
     fn error_of(&self, parent: &Parent, weights: &[Line]) -> f64 {
         let goal = Goal { table: &self.table, targets: &self.targets, weights };
-        vectorised!(self.isa, simd, (goal: Goal<'a> = goal, semantics: &'a [Line] = &parent.semantics) -> f64 {
+        vectorised!(self.table.vectors, simd, (goal: Goal<'a> = goal, semantics: &'a [Line] = &parent.semantics) -> f64 {
             goal.error_of(simd, semantics)
         })
     }

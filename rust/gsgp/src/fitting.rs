@@ -1,16 +1,14 @@
 //! A recipe's error, and the least-squares choice of its coefficients.
 
-use pulp::Simd;
+use coresift_wide::{Cursor, Lanes, Line, Precision, Wide, for_each_wide};
 
 use crate::recipe::{Recipe, Scaling, Scratch, Sink};
-use crate::table::{Buffer, TILE, Table, Tile};
-use crate::wide::{Cursor, LINE, Line, Wide, for_each_wide};
+use crate::table::{Buffer, Table, Tile};
 
 /// Coefficients fitted at once. The last multiplies a constant.
 const TERMS: usize = 4;
 /// Ridge on the change in each coefficient, as the weight of so many rows.
 const PENALTY: f64 = 1.0;
-static ONES: Buffer = [Line([1.0; LINE]); TILE];
 
 /// The rows that an error is measured on: as many lines as have weights.
 #[derive(Clone, Copy)]
@@ -25,8 +23,10 @@ pub struct Goal<'a> {
 pub struct Workshop {
     pub scratch: Scratch,
     pub child: Buffer,
+    gates: [Buffer; 2],
     residuals: Buffer,
     terms: [Buffer; 2],
+    ones: Buffer,
 }
 
 impl<'a> Goal<'a> {
@@ -36,19 +36,19 @@ impl<'a> Goal<'a> {
 
     /// The weighted sum of squared errors of known semantics.
     #[inline(always)]
-    pub fn error_of<S: Simd>(&self, simd: S, semantics: &[Line]) -> f64 {
+    pub fn error_of<S: Lanes>(&self, simd: S, semantics: &[Line]) -> f64 {
         let mut error = 0.0;
         for tile in self.tiles() {
             let mut errors = self.errors_on(tile);
             for_each_wide!(at in simd, tile.len => { errors.take(at, at.get(tile.of(semantics))) });
-            error += errors.sums.sum();
+            error += S::PRECISION.sum(errors.sums);
         }
         error
     }
 
     /// One tile's part of the same for a recipe, to the last bit, without storing its semantics.
     #[inline(always)]
-    pub fn error<S: Simd>(
+    pub fn error<S: Lanes>(
         &self,
         simd: S,
         tile: Tile,
@@ -64,7 +64,7 @@ impl<'a> Goal<'a> {
             scratch,
             &mut errors,
         );
-        errors.sums.sum()
+        S::PRECISION.sum(errors.sums)
     }
 
     #[inline(always)]
@@ -79,7 +79,7 @@ impl<'a> Goal<'a> {
     /// Sets the recipe's scalings and steps to their least-squares values, and returns its error
     /// there. A penalty holds back a term that few rows support.
     #[inline(always)]
-    pub fn fit<S: Simd>(
+    pub fn fit<S: Lanes>(
         &self,
         simd: S,
         recipe: &mut Recipe,
@@ -87,10 +87,14 @@ impl<'a> Goal<'a> {
         shop: &mut Workshop,
     ) -> f64 {
         let (mut gram, mut pull, mut error) = ([[0.0; TERMS]; TERMS], [0.0; TERMS], 0.0);
+        if shop.ones[0].0[0] == 0.0 {
+            for_each_wide!(at in simd, shop.ones.len() => { at.set(&mut shop.ones, at.constant(1.0)) });
+        }
         for tile in self.tiles() {
-            let Workshop { scratch, child, residuals, terms: [a, b] } = shop;
+            let Workshop { scratch, child, gates, residuals, terms: [a, b], ones } = shop;
             let semantics = |parent: u32| tile.of(parents[parent as usize]);
-            let [up, down] = recipe.express(simd, tile, semantics, scratch, &mut child[..]);
+            recipe.express(simd, tile, semantics, scratch, &mut WithGates { child, gates });
+            let [up, down] = &*gates;
             let (targets, weights) = (tile.of(self.targets), tile.of(self.weights));
             for_each_wide!(at in simd, tile.len => { at.set(residuals, at.get(targets) - at.get(child)) });
             let terms: [&[Line]; TERMS - 1] = match *recipe {
@@ -112,17 +116,17 @@ impl<'a> Goal<'a> {
                 for other in 0..=nth {
                     gram[nth][other] += weighted_dot(simd, weights, term, terms[other]);
                 }
-                gram[TERMS - 1][nth] += weighted_dot(simd, weights, term, &ONES);
+                gram[TERMS - 1][nth] += weighted_dot(simd, weights, term, ones);
                 pull[nth] += weighted_dot(simd, weights, term, residuals);
             }
-            gram[TERMS - 1][TERMS - 1] += weighted_dot(simd, weights, &ONES, &ONES);
-            pull[TERMS - 1] += weighted_dot(simd, weights, residuals, &ONES);
+            gram[TERMS - 1][TERMS - 1] += weighted_dot(simd, weights, ones, ones);
+            pull[TERMS - 1] += weighted_dot(simd, weights, residuals, ones);
             error += weighted_dot(simd, weights, residuals, residuals);
         }
         let change = solve(gram, pull);
         // The new error is a difference. Rounding must not make it look lower than it is.
         let sizes: f64 = (0..TERMS).map(|nth| change[nth].powi(2) * gram[nth][nth]).sum();
-        error += 1e-11 * (error + sizes);
+        error += if S::PRECISION == Precision::Double { 1e-11 } else { 1e-6 } * (error + sizes);
         for nth in 0..TERMS {
             let curve: f64 =
                 (0..TERMS).map(|other| gram[nth.max(other)][nth.min(other)] * change[other]).sum();
@@ -147,6 +151,23 @@ impl<'a> Goal<'a> {
     }
 }
 
+struct WithGates<'a> {
+    child: &'a mut Buffer,
+    gates: &'a mut [Buffer; 2],
+}
+
+impl Sink for WithGates<'_> {
+    #[inline(always)]
+    fn take<S: Lanes>(&mut self, at: Cursor<S>, values: Wide<S>) {
+        at.set(self.child, values);
+    }
+
+    #[inline(always)]
+    fn note_gate<S: Lanes>(&mut self, at: Cursor<S>, nth: usize, gate: Wide<S>) {
+        at.set(&mut self.gates[nth], gate);
+    }
+}
+
 struct SquaredErrors<'a> {
     sums: Line,
     targets: &'a [Line],
@@ -155,19 +176,19 @@ struct SquaredErrors<'a> {
 
 impl Sink for SquaredErrors<'_> {
     #[inline(always)]
-    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>) {
+    fn take<S: Lanes>(&mut self, at: Cursor<S>, values: Wide<S>) {
         let miss = values - at.get(self.targets);
         at.accumulate(&mut self.sums, miss * at.get(self.weights), miss);
     }
 }
 
 #[inline(always)]
-fn weighted_dot<S: Simd>(simd: S, weights: &[Line], a: &[Line], b: &[Line]) -> f64 {
+fn weighted_dot<S: Lanes>(simd: S, weights: &[Line], a: &[Line], b: &[Line]) -> f64 {
     let (mut sums, a, b) = (Line::default(), &a[..weights.len()], &b[..weights.len()]);
     for_each_wide!(at in simd, weights.len() => {
         at.accumulate(&mut sums, at.get(weights) * at.get(a), at.get(b));
     });
-    sums.sum()
+    S::PRECISION.sum(sums)
 }
 
 /// Gaussian elimination on the lower triangle of `gram`, with all but the constant penalised.

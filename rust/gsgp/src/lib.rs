@@ -16,10 +16,10 @@ mod settings;
 mod source;
 mod table;
 mod tree;
-mod wide;
 
 use coresift_runtime::{Interrupted, OutOfMemory};
 
+pub use coresift_wide::Precision;
 pub use evolution::{Evolution, Record};
 pub use model::Model;
 pub use operators::{Operator, apply};

@@ -1,6 +1,7 @@
 //! A fitted model: the winner's ancestry, as a program over a few reused slots.
 
 use coresift_runtime::{Job, Matrix, filled};
+use coresift_wide::{Precision, Vectors, vectorised};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -8,7 +9,6 @@ use crate::Error;
 use crate::recipe::{Recipe, Scaling, Scratch};
 use crate::table::{Buffer, TILE, Table};
 use crate::tree::{Token, Tree};
-use crate::wide::{LINE, cells, vectorised};
 
 /// Predicts with one individual.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,23 +95,29 @@ impl Model {
     }
 
     /// The outputs on any rows. Beyond them, memory does not grow with the rows.
-    pub fn predict(&self, inputs: Matrix, job: &Job) -> Result<Vec<f64>, Error> {
+    pub fn predict(
+        &self,
+        inputs: Matrix,
+        precision: Precision,
+        job: &Job,
+    ) -> Result<Vec<f64>, Error> {
         if inputs.columns() != self.features as usize {
             return Err(Error::Features {
                 given: inputs.columns(),
                 fitted: self.features as usize,
             });
         }
-        let ((nodes, slots), isa) = (self.program(), job.isa());
+        let ((nodes, slots), vectors) = (self.program(), Vectors(job.isa(), precision));
         let slot_count = slots.iter().max().map_or(0, |last| last + 1);
         let mut predictions = filled(inputs.rows(), 1, 0.0)?;
-        let task_rows = inputs.rows().div_ceil(job.threads() * LINE).clamp(1, TILE) * LINE;
+        let line = precision.rows();
+        let task_rows = inputs.rows().div_ceil(job.threads() * line).clamp(1, TILE) * line;
         let memory = || (Box::<Scratch>::default(), vec![Box::<Buffer>::default(); slot_count + 1]);
         let tasks = predictions.chunks_mut(task_rows).enumerate();
         job.for_each_long(tasks, memory, |(scratch, held), (task, predictions), checkpoint| {
             let rows = task * task_rows..task * task_rows + predictions.len();
-            let table = Table::new(inputs, rows, isa, checkpoint)?;
-            vectorised!(isa, simd, (
+            let table = Table::new(inputs, rows, vectors, checkpoint)?;
+            vectorised!(vectors, simd, (
                 program: (&'a [Recipe], &'a [usize]) = (nodes, &slots),
                 table: &'a Table = &table,
                 scratch: &'a mut Scratch = scratch,
@@ -125,8 +131,8 @@ impl Model {
                     std::mem::swap(spare, &mut held[slot]);
                 }
             });
-            predictions
-                .copy_from_slice(&cells(&held[slots[nodes.len() - 1]][..])[..predictions.len()]);
+            let outputs = precision.values(&held[slots[nodes.len() - 1]][..]);
+            predictions.iter_mut().zip(outputs).for_each(|(cell, value)| *cell = value);
             Ok(())
         })?;
         Ok(predictions)

@@ -1,12 +1,11 @@
 //! How one individual follows from its parents.
 
-use pulp::Simd;
+use coresift_wide::{Cursor, Lanes, Line, Wide, for_each_wide};
 use serde::{Deserialize, Serialize};
 
-use crate::operators::{crossover, mutation};
-use crate::table::{Buffer, Tile};
-use crate::tree::{Stack, Tree};
-use crate::wide::{Cursor, Line, Wide, for_each_wide};
+use crate::operators::{crossover, largest, mutation};
+use crate::table::Tile;
+use crate::tree::{Gate, Stack, Token, Tree};
 
 /// Linear scaling.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +18,7 @@ impl Scaling {
     pub const NONE: Self = Self { slope: 1.0, offset: 0.0 };
 
     #[inline(always)]
-    fn apply<S: Simd>(self, values: Wide<S>) -> Wide<S> {
+    fn apply<S: Lanes>(self, values: Wide<S>) -> Wide<S> {
         values.mul_add(values.constant(self.slope), values.constant(self.offset))
     }
 }
@@ -47,11 +46,7 @@ pub enum Recipe {
 }
 
 /// One thread's working memory.
-#[derive(Default)]
-pub struct Scratch {
-    pub stack: Stack,
-    pub gates: [Buffer; 2],
-}
+pub type Scratch = [Stack; 2];
 
 /// A placeholder that allocates nothing.
 impl Default for Recipe {
@@ -62,12 +57,15 @@ impl Default for Recipe {
 
 /// Takes semantics as they are computed.
 pub trait Sink {
-    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>);
+    fn take<S: Lanes>(&mut self, at: Cursor<S>, values: Wide<S>);
+
+    #[inline(always)]
+    fn note_gate<S: Lanes>(&mut self, _at: Cursor<S>, _nth: usize, _gate: Wide<S>) {}
 }
 
 impl Sink for [Line] {
     #[inline(always)]
-    fn take<S: Simd>(&mut self, at: Cursor<S>, values: Wide<S>) {
+    fn take<S: Lanes>(&mut self, at: Cursor<S>, values: Wide<S>) {
         at.set(self, values);
     }
 }
@@ -99,52 +97,55 @@ impl Recipe {
         }
     }
 
-    /// Computes the semantics on one tile, given each parent's on that tile, and returns the gates.
+    /// Computes the semantics on one tile, given each parent's on that tile.
     ///
     /// Evolution and prediction both come through here, so they agree to the last bit.
     #[inline(always)]
-    pub fn express<'a, 'b, S: Simd>(
+    pub fn express<'b, S: Lanes>(
         &self,
         simd: S,
-        tile: Tile<'a>,
+        tile: Tile,
         semantics: impl Fn(u32) -> &'b [Line],
-        scratch: &'a mut Scratch,
+        scratch: &mut Scratch,
         out: &mut (impl Sink + ?Sized),
-    ) -> [&'a [Line]; 2] {
-        let Scratch { stack, gates: buffers } = scratch;
-        let mut gates: [&[Line]; 2] = [&[]; 2];
-        if !matches!(self, Self::Seed { .. }) {
-            for ((gate, buffer), tree) in gates.iter_mut().zip(buffers).zip(self.trees()) {
-                *gate = tree.gate(simd, tile, stack, buffer);
-            }
+    ) {
+        let mut gates = [Gate::Known(&[]); 2];
+        for ((gate, stack), tree) in gates.iter_mut().zip(scratch).zip(self.trees()) {
+            *gate = match (self, &tree.0[..]) {
+                (Self::Crossover { .. } | Self::Mutation { .. }, &[Token::Feature(feature)]) => {
+                    Gate::Known(tile.logistics(feature))
+                }
+                _ => Gate::Of(tree.evaluate(simd, tile, stack)),
+            };
         }
         match *self {
-            Self::Seed { ref tree, bounds: [low, high], scaling } => {
-                let values = tree.evaluate(simd, tile, stack);
+            Self::Seed { bounds, scaling, .. } => {
+                let most = largest(S::PRECISION);
+                let [low, high] = [bounds[0].clamp(-most, most), bounds[1].clamp(-most, most)];
+                let Gate::Of(values) = gates[0] else { return };
                 for_each_wide!(at in simd, tile.len => {
-                    out.take(at, scaling.apply(at.get(values).nan_to_zero().hold(low, high)));
+                    out.take(at, scaling.apply(values.get(at).nan_to_zero().hold(low, high)));
                 });
             }
             Self::Crossover { parents, scalings, .. } => {
-                let (a, b, gate) = (
-                    &semantics(parents[0])[..tile.len],
-                    &semantics(parents[1])[..tile.len],
-                    &gates[0][..tile.len],
-                );
+                let (a, b) =
+                    (&semantics(parents[0])[..tile.len], &semantics(parents[1])[..tile.len]);
                 for_each_wide!(at in simd, tile.len => {
+                    let gate = gates[0].get(at);
+                    out.note_gate(at, 0, gate);
                     let (a, b) = (scalings[0].apply(at.get(a)), scalings[1].apply(at.get(b)));
-                    out.take(at, crossover(a, b, at.get(gate)));
+                    out.take(at, crossover(a, b, gate));
                 });
             }
             Self::Mutation { parent, scaling, steps, .. } => {
-                let (parent, up, down) =
-                    (&semantics(parent)[..tile.len], &gates[0][..tile.len], &gates[1][..tile.len]);
+                let parent = &semantics(parent)[..tile.len];
                 for_each_wide!(at in simd, tile.len => {
-                    let parent = scaling.apply(at.get(parent));
-                    out.take(at, mutation(parent, [at.get(up), at.get(down)], steps));
+                    let (up, down) = (gates[0].get(at), gates[1].get(at));
+                    out.note_gate(at, 0, up);
+                    out.note_gate(at, 1, down);
+                    out.take(at, mutation(scaling.apply(at.get(parent)), [up, down], steps));
                 });
             }
         }
-        gates
     }
 }

@@ -1,9 +1,10 @@
 //! What a run is given.
 
 use coresift_runtime::Matrix;
+use coresift_wide::Precision;
 
 use crate::Error;
-use crate::operators::LARGEST;
+use crate::operators::largest;
 use crate::tree::MOST_DEPTH;
 
 /// Which operators a run uses.
@@ -20,6 +21,8 @@ pub enum Variant {
 pub struct Settings {
     /// The operators.
     pub variant: Variant,
+    /// Of the semantics.
+    pub precision: Precision,
     /// Individuals in a generation, the one elite included.
     pub population: usize,
     /// Entrants in a tournament.
@@ -59,7 +62,7 @@ impl Settings {
             ("the tournament", self.tournament >= 1),
             ("the depth", (1..=MOST_DEPTH).contains(&self.depth)),
             ("the crossover rate", (0.0..=1.0).contains(&self.crossover_rate)),
-            ("the mutation step", self.step.abs() <= LARGEST),
+            ("the mutation step", self.step.abs() <= largest(self.precision)),
         ];
         checks
             .into_iter()

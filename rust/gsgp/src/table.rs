@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use coresift_runtime::{Checkpoint, Interrupted, Isa, Matrix};
+use coresift_runtime::{Checkpoint, Interrupted, Matrix};
+use coresift_wide::{Line, Precision, Vectors, for_each_wide, vectorised};
 
-use crate::operators::{damping, logistic};
-use crate::wide::{LINE, Line, for_each_wide, vectorised};
+use crate::operators::damping;
 
 /// Lines evaluated at once: a tree's usual stack stays in the first-level cache.
 pub const TILE: usize = 13;
@@ -15,6 +15,7 @@ const LINES_PER_CHECK: usize = 32;
 pub type Buffer = [Line; TILE];
 
 pub struct Table {
+    pub vectors: Vectors,
     lines: usize,
     /// For each feature: its values, their dampings, and their logistics.
     columns: Vec<Line>,
@@ -25,35 +26,40 @@ impl Table {
     pub fn new(
         inputs: Matrix,
         rows: Range<usize>,
-        isa: Isa,
+        vectors: Vectors,
         checkpoint: Checkpoint,
     ) -> Result<Self, Interrupted> {
-        let lines = rows.len().div_ceil(LINE);
+        let (precision, line) = (vectors.1, vectors.1.rows());
+        let lines = rows.len().div_ceil(line);
         let go_on = || if lines < LINES_PER_CHECK { Ok(()) } else { checkpoint() };
         let mut columns = Vec::with_capacity(3 * inputs.columns() * lines);
         for _ in 0..inputs.columns() {
             columns.resize(columns.len() + 3 * lines, Line::default());
             go_on()?;
         }
-        for (nth, row) in rows.cycle().take(lines * LINE).enumerate() {
+        for (nth, row) in rows.cycle().take(lines * line).enumerate() {
             for (feature, &value) in inputs.row(row as u32).iter().enumerate() {
-                columns[3 * feature * lines + nth / LINE].0[nth % LINE] = value;
+                precision.set(&mut columns[3 * feature * lines..], nth, value);
             }
-            if nth.is_multiple_of(LINES_PER_CHECK * LINE) {
+            if nth.is_multiple_of(LINES_PER_CHECK * line) {
                 go_on()?;
             }
         }
         for feature in columns.chunks_mut(3 * lines) {
-            vectorised!(isa, simd, (feature: &'a mut [Line] = feature, lines: usize = lines) -> () {
+            vectorised!(vectors, simd, (feature: &'a mut [Line] = feature, lines: usize = lines) -> () {
                 for_each_wide!(at in simd, lines => {
                     let values = at.get(feature);
                     at.set(&mut feature[lines..], damping(values));
-                    at.set(&mut feature[2 * lines..], logistic(values));
+                    at.set(&mut feature[2 * lines..], values.logistic());
                 });
             });
             go_on()?;
         }
-        Ok(Self { lines, columns })
+        Ok(Self { vectors, lines, columns })
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.vectors.1
     }
 
     pub fn lines(&self) -> usize {
@@ -65,7 +71,7 @@ impl Table {
     }
 
     pub fn value(&self, row: usize, feature: u32) -> f64 {
-        self.columns[3 * feature as usize * self.lines + row / LINE].0[row % LINE]
+        self.precision().get(&self.columns[3 * feature as usize * self.lines..], row)
     }
 
     /// At most [`TILE`] lines.

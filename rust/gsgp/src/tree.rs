@@ -1,11 +1,10 @@
 //! Expression trees as flat postfix code, evaluated a tile at a time.
 
-use pulp::Simd;
+use coresift_wide::{Cursor, Lanes, Line, Precision, Wide, for_each_wide};
 use serde::{Deserialize, Serialize};
 
-use crate::operators::{damping, logistic};
+use crate::operators::{damping, quick_damping};
 use crate::table::{Buffer, Tile};
-use crate::wide::{Line, for_each_wide};
 
 /// The most levels in a tree, which is also the most values on its stack.
 pub const MOST_DEPTH: usize = 10;
@@ -27,7 +26,7 @@ pub enum Token {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tree(pub Vec<Token>);
 
-pub type Stack = [Buffer; MOST_DEPTH];
+pub type Stack = [Buffer; MOST_DEPTH + 1];
 
 impl Tree {
     /// Whether it can be evaluated on this many features.
@@ -43,81 +42,122 @@ impl Tree {
 
     /// The outputs, which may have overflowed to infinity or NaN.
     #[inline(always)]
-    pub fn evaluate<'a, S: Simd>(
+    pub fn evaluate<'a, S: Lanes>(
         &self,
         simd: S,
         tile: Tile<'a>,
         stack: &'a mut Stack,
-    ) -> &'a [Line] {
-        // A feature is read where it lies, rather than copied to the stack.
-        let mut features: [Option<u32>; MOST_DEPTH] = [None; MOST_DEPTH];
-        let mut height = 0;
-        // Replaces the top of the stack, `$value`, by `$result`.
-        macro_rules! update {
-            ($out:expr, |$at:ident, $value:ident| $result:expr) => {{
-                let out = &mut $out[height - 1][..tile.len];
-                if let Some(feature) = features[height - 1].take() {
-                    let values = tile.values(feature);
-                    for_each_wide!($at in simd, tile.len => {
-                        let $value = $at.get(values);
-                        $at.set(out, $result);
-                    });
-                } else {
-                    for_each_wide!($at in simd, tile.len => {
-                        let $value = $at.get(out);
-                        $at.set(out, $result);
-                    });
-                }
-            }};
-        }
+    ) -> Scaled<'a> {
+        // The paper's trees have no rescalings, and their results in float64 must never change.
+        let is_exact = S::PRECISION == Precision::Double
+            && !self.0.iter().any(|token| matches!(token, Token::Rescale(..)));
+        // Features are read where they lie, and rescalings wait for the operator that reads them.
+        let mut operands = [Operand::plain(Place::Feature(0)); MOST_DEPTH];
+        let (mut height, mut busy) = (0, 0u32);
         for &token in &self.0 {
-            match token {
-                Token::Feature(feature) => (features[height], height) = (Some(feature), height + 1),
-                Token::Constant(value) => {
-                    let out = &mut stack[height][..tile.len];
-                    for_each_wide!(at in simd, tile.len => { at.set(out, at.constant(value)) });
-                    (features[height], height) = (None, height + 1);
-                }
+            let operand = match token {
+                Token::Feature(feature) => Operand::plain(Place::Feature(feature)),
+                Token::Constant(offset) => Operand { place: Place::Feature(0), slope: 0.0, offset },
                 Token::Rescale(slope, offset) => {
-                    update!(stack, |at, a| a * at.constant(slope.into())
-                        + at.constant(offset.into()));
+                    height -= 1;
+                    let (slope, inner) = (f64::from(slope), operands[height]);
+                    let offset = slope * inner.offset + f64::from(offset);
+                    Operand { slope: slope * inner.slope, offset, ..inner }
                 }
                 _ => {
-                    height -= 1;
-                    let (below, top) = stack.split_at_mut(height);
-                    let (token, b) = match (token, features[height]) {
-                        (Token::Quotient, Some(feature)) => {
-                            (Token::Multiply, tile.dampings(feature))
-                        }
-                        (_, Some(feature)) => (token, tile.values(feature)),
-                        (_, None) => (token, &top[0][..tile.len]),
+                    height -= 2;
+                    let free = busy.trailing_ones() as usize;
+                    let (below, rest) = stack.split_at_mut(free);
+                    let (out, above) = rest.split_at_mut(1);
+                    let mut release = |buffer: usize| {
+                        busy ^= 1 << buffer;
+                        below.get(buffer).unwrap_or_else(|| &above[buffer - free - 1])
                     };
-                    match token {
-                        Token::Add => update!(below, |at, a| a + at.get(b)),
-                        Token::Subtract => update!(below, |at, a| a - at.get(b)),
-                        Token::Multiply => update!(below, |at, a| a * at.get(b)),
-                        _ => update!(below, |at, a| a * damping(at.get(b))),
+                    let a = operands[height].read(tile, &mut release);
+                    let b = operands[height + 1].read(tile, &mut release);
+                    let out = &mut out[0][..tile.len];
+                    macro_rules! fill {
+                        (|$at:ident| $result:expr) => {
+                            for_each_wide!($at in simd, tile.len => { $at.set(out, $result) })
+                        };
                     }
+                    match (token, operands[height + 1]) {
+                        (Token::Add, _) => fill!(|at| a.get(at) + b.get(at)),
+                        (Token::Subtract, _) => fill!(|at| a.get(at) - b.get(at)),
+                        (Token::Multiply, _) => fill!(|at| a.get(at) * b.get(at)),
+                        (
+                            _,
+                            Operand { place: Place::Feature(feature), slope: 1.0, offset: 0.0 },
+                        ) => {
+                            let dampings = tile.dampings(feature);
+                            fill!(|at| a.get(at) * at.get(dampings));
+                        }
+                        _ if is_exact => fill!(|at| a.get(at) * damping(b.get(at))),
+                        _ => fill!(|at| a.get(at) * quick_damping(b.get(at))),
+                    }
+                    busy |= 1 << free;
+                    Operand::plain(Place::Buffer(free))
                 }
-            }
+            };
+            (operands[height], height) = (operand, height + 1);
         }
-        features[0].map_or(&stack[0][..tile.len], |feature| tile.values(feature))
+        operands[0].read(tile, |buffer| &stack[buffer])
+    }
+}
+
+/// A logistic function that is computed as it is read, so that other work hides its division.
+#[derive(Clone, Copy)]
+pub enum Gate<'a> {
+    Known(&'a [Line]),
+    Of(Scaled<'a>),
+}
+
+impl Gate<'_> {
+    #[inline(always)]
+    pub fn get<S: Lanes>(self, at: Cursor<S>) -> Wide<S> {
+        match self {
+            Self::Known(lines) => at.get(lines),
+            Self::Of(values) => values.get(at).logistic(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Feature(u32),
+    Buffer(usize),
+}
+
+#[derive(Clone, Copy)]
+struct Operand {
+    place: Place,
+    slope: f64,
+    offset: f64,
+}
+
+/// Values that are rescaled as they are read.
+#[derive(Clone, Copy)]
+pub struct Scaled<'a>(&'a [Line], f64, f64);
+
+impl Operand {
+    #[inline(always)]
+    fn plain(place: Place) -> Self {
+        Self { place, slope: 1.0, offset: 0.0 }
     }
 
-    /// The logistic function of the outputs.
     #[inline(always)]
-    pub fn gate<'a, S: Simd>(
-        &self,
-        simd: S,
-        tile: Tile<'a>,
-        stack: &mut Stack,
-        out: &'a mut Buffer,
-    ) -> &'a [Line] {
-        if let [Token::Feature(feature)] = self.0[..] {
-            return tile.logistics(feature);
-        }
-        let (values, out) = (self.evaluate(simd, tile, stack), &mut out[..tile.len]);
-        for_each_wide!(at in simd, tile.len => { at.set(out, logistic(at.get(values))) });
-        out
+    fn read<'a>(self, tile: Tile<'a>, buffer: impl FnOnce(usize) -> &'a Buffer) -> Scaled<'a> {
+        let lines = match self.place {
+            Place::Feature(feature) => tile.values(feature),
+            Place::Buffer(nth) => &buffer(nth)[..tile.len],
+        };
+        Scaled(lines, self.slope, self.offset)
+    }
+}
+
+impl Scaled<'_> {
+    #[inline(always)]
+    pub fn get<S: Lanes>(self, at: Cursor<S>) -> Wide<S> {
+        at.get(self.0).mul_add(at.constant(self.1), at.constant(self.2))
     }
 }

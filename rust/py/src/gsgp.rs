@@ -1,6 +1,6 @@
 //! Geometric semantic GP: the run, the fitted model and the two operators.
 
-use coresift_gsgp::{Operator, Settings, TrainingSet, Variant};
+use coresift_gsgp::{Operator, Precision, Settings, TrainingSet, Variant};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
@@ -11,6 +11,7 @@ use crate::run::{run, value_error};
 #[derive(FromPyObject)]
 struct SettingsInput {
     scaled: bool,
+    single: bool,
     population: usize,
     tournament: usize,
     depth: usize,
@@ -18,6 +19,10 @@ struct SettingsInput {
     step: f64,
     resampling_period: Option<u64>,
     seed: u64,
+}
+
+fn precision(is_single: bool) -> Precision {
+    if is_single { Precision::Single } else { Precision::Double }
 }
 
 #[pyclass]
@@ -42,6 +47,7 @@ impl Evolution {
             (matrix("X", &inputs)?, targets.as_slice()?, weights.as_slice()?);
         let SettingsInput {
             scaled,
+            single,
             population,
             tournament,
             depth,
@@ -53,6 +59,7 @@ impl Evolution {
         let variant = if scaled { Variant::Scaled } else { Variant::Paper };
         let settings = Settings {
             variant,
+            precision: precision(single),
             population,
             tournament,
             depth,
@@ -99,18 +106,20 @@ impl Model {
         (self.0.individuals(), self.0.tree_nodes())
     }
 
-    fn numpy_statements(&self) -> Vec<String> {
-        self.0.numpy_statements()
+    fn numpy_statements(&self, names: Vec<String>, single: bool) -> Vec<String> {
+        self.0.numpy_statements(&names, precision(single))
     }
 
     fn predict<'py>(
         &self,
         py: Python<'py>,
         inputs: Input2,
+        single: bool,
         threads: usize,
     ) -> PyResult<Output<'py, f64>> {
         let inputs = matrix("X", &inputs)?;
-        Ok(run(py, threads, None, |job| Ok(self.0.predict(inputs, job)?))?.into_pyarray(py))
+        Ok(run(py, threads, None, |job| Ok(self.0.predict(inputs, precision(single), job)?))?
+            .into_pyarray(py))
     }
 }
 

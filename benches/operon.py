@@ -1,0 +1,71 @@
+"""Operon, the peer of `FormulaRegressor`. Its runs are slow, so each is stored as it ends."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import common
+import physics
+
+STORE = Path(__file__).parent / "stored" / "operon.json"
+SYMBOLS = "add,sub,mul,aq,tanh,constant,variable"
+PHYSICS_SYMBOLS = "add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable"
+EVALUATIONS = 1_000_000
+# Operon computes in float32, so a right formula misses by about 1e-7.
+EXACT = 1e-5
+
+Run = dict[str, Any]
+
+
+def stored(key: str, work: Callable[[], Run]) -> Run:
+    def runs() -> dict[str, Run]:
+        return json.loads(STORE.read_text()) if STORE.exists() else {}
+
+    if key not in runs():
+        run = work()
+        STORE.write_text(json.dumps(runs() | {key: run}, indent=1, sort_keys=True) + "\n")
+    return runs()[key]
+
+
+def fitted(X: np.ndarray, y: np.ndarray, **settings: Any) -> tuple[Any, Run]:
+    from pyoperon.sklearn import SymbolicRegressor
+
+    settings = {"allowed_symbols": SYMBOLS, "optimizer_iterations": 5, "random_state": 0} | settings
+    start = time.process_time()
+    model = SymbolicRegressor(**settings).fit(np.asfortranarray(X), y)
+    seconds = time.process_time() - start
+    # A weighted variable prints as three nodes. An analytic quotient prints as six, but counts
+    # as one here, which leaves our own formulas less room.
+    nodes = sum(3 if node.IsVariable and node.Value != 1 else 1 for node in model.model_.Nodes)
+    text = model.get_model_string(model.model_, 6)
+    return model, {"seconds": round(seconds, 2), "nodes": nodes, "formula": text}
+
+
+def on_table(name: str, **settings: int) -> Run:
+    """One thread on fold 0."""
+
+    def work() -> Run:
+        X, y, X_test, y_test = common.regression_fold(name, 0)
+        model, run = fitted(X, y, **settings)
+        return run | {"rmse": float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))}
+
+    return stored(" ".join([name, *(f"{key}={value}" for key, value in settings.items())]), work)
+
+
+def on_law(name: str) -> Run:
+    """The default budget, unless a tenth of it is already exact."""
+
+    def work() -> Run:
+        for budget in (EVALUATIONS // 10, EVALUATIONS):
+            X, y = physics.sample(name, seed=0)
+            model, run = fitted(X, y, allowed_symbols=PHYSICS_SYMBOLS, max_evaluations=budget)
+            miss = float(np.nan_to_num(physics.miss(model, name), nan=1e9, posinf=1e9))
+            if miss < EXACT:
+                break
+        return run | {"miss": miss, "evaluations": budget}
+
+    return stored(name, work)

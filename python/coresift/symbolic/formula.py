@@ -1,0 +1,296 @@
+"""A short formula as a scikit-learn regressor."""
+
+import copy
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from coresift.kernels.arguments import (
+    Floats,
+    Seed,
+    as_floats,
+    check_choice,
+    check_count,
+    check_not_negative,
+    check_positive,
+    check_seconds,
+    draw_seed,
+    unmasked,
+)
+from coresift.kernels.formula import Code, Rows, finish, search
+from coresift.problem.scaling import moments
+from coresift.support.blocks import row_blocks
+from coresift.support.naming import top_level
+from coresift.support.progress import Budget, Deadline, progress_bar
+from coresift.support.stored import StoredEstimator
+from coresift.support.threads import count_threads
+from coresift.symbolic import notation
+from coresift.symbolic.names import feature_names, identifiers, reading_source
+from coresift.symbolic.rows import distinct_rows
+
+ROUNDS = 60
+MOST_NODES = 300
+LEAST_ROWS_TO_VALIDATE = 20
+# The normal equations square the target's size and its spread.
+LARGEST_TARGET = 1e100
+# The share of `max_time` for the search. The rest is for the last fit.
+SEARCH_SHARE = 0.9
+
+
+@top_level
+class FormulaRegressor(RegressorMixin, StoredEstimator):
+    """Regression by a formula that is short enough to read.
+
+    Parameters
+    ----------
+    max_nodes : int
+        The most operators, variables and constants in the printed formula, up to 300.
+    functions : sequence of str, optional
+        What it may use beside +, - and *. By default all of "div", "pow", "square", "sqrt",
+        "exp", "log", "tanh", "sin", "cos", "abs", "min" and "max".
+    effort : float
+        How long to search, as a multiple of the default.
+    validation_fraction : float
+        The share of the rows that the search leaves out. The last fit of the constants uses all.
+    max_rows : int or None
+        The search uses at most this many rows.
+    selector : Selector, optional
+        Chooses those rows, and any weights for them, where there are more. Its ``keep`` is set to
+        `max_rows`. By default they are a random sample.
+    max_time : float, optional
+        Stop after about this many seconds. The result then depends on the machine's speed, and
+        `timed_out_` says so.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads. By default all cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    formula_ : str
+        The model itself, in the table's own units and column names. Its constants are rounded.
+    n_nodes_ : int
+    features_used_ : list of str
+    front_ : polars.DataFrame
+        The best formula of each size that beats all smaller ones: ``nodes``, ``train_rmse``,
+        ``validation_rmse``, ``chosen`` and ``formula``. See `pick`.
+    n_search_rows_ : int
+    timed_out_ : bool
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform(1, 5, (200, 2))
+    >>> planets = pl.DataFrame(X, schema=["mass", "radius"])
+    >>> model = FormulaRegressor(random_state=0).fit(planets, 6.674 * X[:, 0] / X[:, 1] ** 2)
+    >>> model.formula_, model.n_nodes_
+    ('6.674*mass/radius**2', 7)
+    """
+
+    def __init__(
+        self,
+        max_nodes: int = 90,
+        *,
+        functions: Sequence[str] | None = None,
+        effort: float = 1.0,
+        validation_fraction: float = 0.15,
+        max_rows: int | None = 5000,
+        selector: Any = None,
+        max_time: float | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.max_nodes = max_nodes
+        self.functions = functions
+        self.effort = effort
+        self.validation_fraction = validation_fraction
+        self.max_rows = max_rows
+        self.selector = selector
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for a formula of finite numeric data. A weight of 2 equals a repeated row."""
+        deadline, seed = Deadline(check_seconds(self.max_time)), draw_seed(self.random_state)
+        max_nodes, functions = check_count("max_nodes", self.max_nodes, most=MOST_NODES), self._allowed()
+        count = math.ceil(ROUNDS * min(check_positive("effort", self.effort), 1e12))
+        threads = count_threads(self.n_jobs)
+        table, weights = distinct_rows(self, X, y, sample_weight, seed)
+        _, [spread] = moments(table[:, -1:], weights)
+        if np.abs(table[:, -1]).max() > LARGEST_TARGET or 0 < spread < 1 / LARGEST_TARGET:
+            raise ValueError("y is too large or varies too little to be squared; change its unit")
+        ranges = np.column_stack([table.min(axis=0), table.max(axis=0)])[:-1]
+        whole = Rows(as_floats("X", table[:, :-1]), table[:, -1].copy(), weights, ranges.tolist())
+        held_out, searched = self._split(whole, seed)
+        with progress_bar("Formula", self.verbose) as progress:
+            rounds = Budget(count, deadline.part(SEARCH_SHARE), progress)
+            codes = search(searched, functions, max_nodes, seed, threads, rounds)
+        self._codes, self._errors, self._chosen = _front(codes, whole, held_out, spread, threads)
+        self._ranges, self._checksum = ranges, 0
+        self._checksum = self._sum_up()
+        self.n_search_rows_, self.timed_out_ = len(searched.y), deadline.was_missed
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The formula's values.
+
+        Where it is undefined or overflows, as at the logarithm of 0, each feature is first moved
+        into the range that it had in training, where the formula is finite.
+        """
+        code = self._code
+        X = validate_data(self, unmasked(X), accept_sparse="csr", reset=False)
+        parts = []
+        for block in row_blocks(X.shape[0], X.shape[1] + 64):
+            values = notation.evaluate(code, rows := as_floats("X", X[block]))
+            if (undefined := ~np.isfinite(values)).any():
+                values[undefined] = notation.evaluate(code, rows[undefined].clip(*self._ranges.T))
+            parts.append(values)
+        return np.concatenate(parts)
+
+    def pick(self, max_nodes: int) -> Self:
+        """A copy of this model that uses the front's largest formula of at most `max_nodes`."""
+        check_is_fitted(self)
+        max_nodes, picked = check_count("max_nodes", max_nodes), copy.copy(self)
+        picked._chosen = sum(notation.count_nodes(code) <= max_nodes for code in self._codes) - 1
+        picked._checksum = picked._sum_up()
+        return picked
+
+    def to_sympy(self) -> Any:
+        """The formula over symbols that have the columns' names. It needs the ``sympy`` extra."""
+        return notation.as_sympy(self._code, feature_names(self))
+
+    def to_latex(self) -> str:
+        """The formula for LaTeX's mathematics mode, with amsmath."""
+        return notation.as_latex(self._code, feature_names(self))
+
+    def to_source(self) -> str:
+        """Python source that defines ``predict(X)``, equal to ours, with NumPy alone."""
+        used, names = notation.features_in(self._code), feature_names(self)
+        variables = identifiers([names[feature] for feature in used], "np")
+        lows, highs = self._ranges[used].T.tolist()
+        body = [
+            "import numpy as np",
+            f"def formula({', '.join(variables)}):",
+            f"    return {notation.as_numpy(self._code, dict(zip(used, variables, strict=True)))}",
+            *reading_source(self, used),
+            'with np.errstate(all="ignore"):',
+            "    y = np.full(len(X), formula(*X.T), dtype=float)",
+            "# Where the formula is undefined, move the row into the training ranges.",
+            "undefined = ~np.isfinite(y)",
+            f"y[undefined] = formula(*X[undefined].clip({lows}, {highs}).T)",
+            "return y",
+        ]
+        return "def predict(X):\n" + "".join(f"    {line}\n" for line in body)
+
+    @property
+    def formula_(self) -> str:
+        return notation.as_text(self._code, feature_names(self))
+
+    @property
+    def n_nodes_(self) -> int:
+        return notation.count_nodes(self._code)
+
+    @property
+    def features_used_(self) -> list[str]:
+        code, names = self._code, feature_names(self)
+        return [names[feature] for feature in notation.features_in(code)]
+
+    @property
+    def front_(self) -> pl.DataFrame:
+        check_is_fitted(self)
+        names = feature_names(self)
+        return pl.DataFrame(
+            {
+                "nodes": list(map(notation.count_nodes, self._codes)),
+                "train_rmse": self._errors[:, 0],
+                "validation_rmse": self._errors[:, 1],
+                "chosen": np.arange(len(self._codes)) == self._chosen,
+                "formula": [notation.as_text(code, names) for code in self._codes],
+            }
+        )
+
+    def __str__(self) -> str:
+        return self.formula_ if self.__sklearn_is_fitted__() else repr(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_codes")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_codes" in state and state.get("_checksum") != self._sum_up():
+            raise ValueError("this stored FormulaRegressor is damaged")
+
+    @property
+    def _code(self) -> Code:
+        check_is_fitted(self)
+        return self._codes[self._chosen]
+
+    def _sum_up(self) -> int:
+        fitted = self._codes, self._chosen, self._errors.tolist(), self._ranges.tolist()
+        return zlib.crc32(repr(fitted).encode())
+
+    def _allowed(self) -> list[str]:
+        given = notation.UFUNCS if self.functions is None else self.functions
+        if isinstance(given, str):
+            raise ValueError(f"functions must be a list of names, got the text {given!r}")
+        for name in given:
+            check_choice("each of functions", name, notation.UFUNCS)
+        return [name for name in notation.UFUNCS if name in given and name not in notation.ARITHMETIC]
+
+    def _split(self, whole: Rows, seed: int) -> tuple[Rows, Rows]:
+        """The validation rows and the searched rows. All are already in a random order."""
+        if (share := check_not_negative("validation_fraction", self.validation_fraction)) > 0.9:
+            raise ValueError(f"validation_fraction must be at most 0.9, got {share}")
+        rows = len(whole.y)
+        held = math.ceil(share * rows) if rows >= LEAST_ROWS_TO_VALIDATE else 0
+        most = rows if self.max_rows is None else check_count("max_rows", self.max_rows)
+        held_out, rest = whole.take(slice(held)), whole.take(slice(held, None))
+        if self.selector is None or rows - held <= most:
+            return held_out, rest.take(slice(most))
+        selector = clone(self.selector)
+        own = selector.get_params(deep=False)
+        wanted = {"keep": most, "task": "regression"}
+        wanted |= {"random_state": seed} if own.get("random_state") is None else {}
+        selector.set_params(**{name: value for name, value in wanted.items() if name in own})
+        is_weighed = np.ptp(rest.weights) > 0 and has_fit_parameter(selector, "sample_weight")
+        selector.fit(rest.X, rest.y, **({"sample_weight": rest.weights} if is_weighed else {}))
+        kept, weights = rest.take(selector.sample_indices_), getattr(selector, "sample_weight_", None)
+        return held_out, kept if weights is None else kept._replace(weights=weights)
+
+
+def _front(
+    codes: list[Code], whole: Rows, held_out: Rows, spread: float, threads: int
+) -> tuple[list[Code], Floats, int]:
+    """The formulas worth keeping, their training and validation errors, and the chosen one."""
+    members = sorted(
+        (notation.count_nodes(own.code), own.score, own.error, _rmse(code, held_out), nth, own.code)
+        for nth, (code, own) in enumerate(zip(codes, finish(whole, codes, threads), strict=True))
+        if own
+    )
+    kept = [members[0]]
+    for member in members[1:]:
+        if member[0] > kept[-1][0] and member[2] < kept[-1][2]:
+            kept.append(member)
+    errors = np.array([(spread * math.sqrt(own[2]), own[3]) for own in kept])
+    return [own[-1] for own in kept], errors, int(np.argmin([own[1] for own in kept]))
+
+
+def _rmse(code: Code, rows: Rows) -> float:
+    if not len(rows.y):
+        return math.nan
+    return math.sqrt(np.average((notation.evaluate(code, rows.X) - rows.y) ** 2, 0, rows.weights))
