@@ -1,4 +1,4 @@
-"""Operon, the peer of `FormulaRegressor`. Its runs are slow, so each is stored as it ends."""
+"""Operon, the peer of `FormulaRegressor`. Its runs take minutes, so each is stored as it ends."""
 
 import json
 import time
@@ -15,20 +15,21 @@ STORE = Path(__file__).parent / "stored" / "operon.json"
 SYMBOLS = "add,sub,mul,aq,tanh,constant,variable"
 PHYSICS_SYMBOLS = "add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable"
 EVALUATIONS = 1_000_000
-# Operon computes in float32, so a right formula misses by about 1e-7.
-EXACT = 1e-5
+# Operon's own count for formulas of about 30 nodes by ours.
+SHORT_LENGTH = 14
 
 Run = dict[str, Any]
 
 
-def stored(key: str, work: Callable[[], Run]) -> Run:
-    def runs() -> dict[str, Run]:
-        return json.loads(STORE.read_text()) if STORE.exists() else {}
+def stored() -> dict[str, Run]:
+    return json.loads(STORE.read_text())
 
-    if key not in runs():
+
+def store(key: str, work: Callable[[], Run]) -> Run:
+    if key not in stored():
         run = work()
-        STORE.write_text(json.dumps(runs() | {key: run}, indent=1, sort_keys=True) + "\n")
-    return runs()[key]
+        STORE.write_text(json.dumps(stored() | {key: run}, indent=1, sort_keys=True) + "\n")
+    return stored()[key]
 
 
 def fitted(X: np.ndarray, y: np.ndarray, **settings: Any) -> tuple[Any, Run]:
@@ -47,25 +48,17 @@ def fitted(X: np.ndarray, y: np.ndarray, **settings: Any) -> tuple[Any, Run]:
 
 def on_table(name: str, **settings: int) -> Run:
     """One thread on fold 0."""
-
-    def work() -> Run:
-        X, y, X_test, y_test = common.regression_fold(name, 0)
-        model, run = fitted(X, y, **settings)
-        return run | {"rmse": float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))}
-
-    return stored(" ".join([name, *(f"{key}={value}" for key, value in settings.items())]), work)
+    X, y, X_test, y_test = common.regression_fold(name, 0)
+    model, run = fitted(X, y, **settings)
+    return run | {"rmse": float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))}
 
 
 def on_law(name: str) -> Run:
     """The default budget, unless a tenth of it is already exact."""
-
-    def work() -> Run:
-        for budget in (EVALUATIONS // 10, EVALUATIONS):
-            X, y = physics.sample(name, seed=0)
-            model, run = fitted(X, y, allowed_symbols=PHYSICS_SYMBOLS, max_evaluations=budget)
-            miss = float(np.nan_to_num(physics.miss(model, name), nan=1e9, posinf=1e9))
-            if miss < EXACT:
-                break
-        return run | {"miss": miss, "evaluations": budget}
-
-    return stored(name, work)
+    for budget in (EVALUATIONS // 10, EVALUATIONS):
+        X, y = physics.sample(name, seed=0)
+        model, run = fitted(X, y, allowed_symbols=PHYSICS_SYMBOLS, max_evaluations=budget)
+        # Operon computes in float32, so a right formula misses by about 1e-7.
+        if is_exact := physics.miss(model, name) < 1e-5:
+            break
+    return run | {"is_exact": is_exact, "evaluations": budget}

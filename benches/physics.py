@@ -1,5 +1,8 @@
 """Twenty textbook formulas, as tables without noise."""
 
+import ast
+from typing import Any
+
 import numpy as np
 import sympy
 
@@ -38,7 +41,14 @@ def sample(name: str, seed: int, widen: float = 1.0) -> tuple[np.ndarray, np.nda
     return X, sympy.lambdify(variables, law)(*X.T)
 
 
-def miss(model: object, name: str) -> float:
+def nodes(name: str) -> int:
+    parts = ast.walk(ast.parse(LAWS[name][0]))
+    return sum(
+        isinstance(part, ast.BinOp | ast.UnaryOp | ast.Name | ast.Constant) for part in parts
+    )
+
+
+def miss(model: Any, name: str) -> float:
     """The RMSE on new rows from wider ranges, relative to the target's standard deviation."""
     X, y = sample(name, seed=1, widen=1.2)
-    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std())  # type: ignore[attr-defined]
+    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std())

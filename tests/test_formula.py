@@ -19,7 +19,6 @@ X, y = make_friedman1(300, 5, noise=0.5, random_state=0)
 ODD = ["lambda", "a b", "a_b", "np", "x`\n__import__('os')\\input{$%}"]
 
 
-
 def small(max_nodes=30, **settings):
     return FormulaRegressor(max_nodes, **{"effort": 0.08, "random_state": 0, **settings})
 
@@ -84,7 +83,8 @@ def test_text_numpy_and_sympy_agree_on_random_formulas():
         if not (np.abs(expected) < 1e9).all():
             continue
         compared += 1
-        assert nodes_in(text := notation.as_text(code, names)) == notation.count_nodes(code)
+        text = notation.as_text(code, names)
+        assert nodes_in(text) == notation.count_nodes(code)
         source = notation.as_numpy(code, dict(enumerate(names)))
         with np.errstate(all="ignore"):
             for values in (
@@ -127,7 +127,8 @@ def test_a_law_is_recovered_and_never_predicts_nan(law):
     assert model.n_nodes_ <= nodes_in(law)
     np.testing.assert_allclose(model.predict(9 * rows), from_text(law, 9 * rows), rtol=1e-9)
     strange = np.random.default_rng(0).choice([-1e9, -1, 0, 1e-300, 2, 1e9], (300, 3))
-    assert np.isfinite(predicted := model.predict(strange)).all()
+    predicted = model.predict(strange)
+    assert np.isfinite(predicted).all()
     np.testing.assert_array_equal(from_source(model)(strange), predicted)
 
 
@@ -140,16 +141,22 @@ def test_noise_gets_a_short_formula():
     assert small(90, effort=0.3).fit(X, np.random.default_rng(0).normal(size=300)).n_nodes_ < 12
 
 
+def test_a_few_rows_are_not_interpolated():
+    noise = np.random.default_rng(0).normal(size=12)
+    assert small(90, effort=0.5).fit(X[:12], noise).score(X[:12], noise) < 0.999
+
+
 def test_weights_decide_the_fit():
     is_light = np.arange(300) % 2 == 1
     model = small().fit(X, np.where(is_light, 50, 3 * X[:, 0]), np.where(is_light, 1e-12, 1))
     np.testing.assert_allclose(model.predict(X), 3 * X[:, 0], atol=1e-6)
 
 
-def test_only_the_chosen_functions_appear():
-    for text in small(functions=["tanh"]).fit(X, y).front_["formula"]:
+@pytest.mark.parametrize("function", ["tanh", "min", "cos"])
+def test_only_the_chosen_functions_appear(function):
+    for text in small(functions=[function]).fit(X, y).front_["formula"]:
         calls = {node.func.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)}
-        assert calls <= {"tanh"}
+        assert calls <= {function}
         assert "/" not in text
         assert "**" not in text
 

@@ -12,13 +12,18 @@ QUICK = ["--effort", "0.1", "--max-nodes", "20", "--jobs", "1"]
 def write(path, rows):
     rng = np.random.default_rng(0)
     area, town = rng.uniform(20, 90, rows).round(1), rng.choice(["Ayr", "Rye"], rows)
-    table = pl.DataFrame({"town": town, "floor area": area, "price": 3 * area + 40 * (town == "Rye")})
+    table = pl.DataFrame(
+        {"town": town, "floor area": area, "price": 3 * area + 40 * (town == "Rye")}
+    )
     table.write_csv(path)
     return table
 
 
 def test_it_prints_the_front_and_the_law_and_writes_them(tmp_path, capsys):
-    table, (record, plot) = write(tmp_path / "a.csv", 200), (tmp_path / n for n in ("a.json", "a.png"))
+    table, (record, plot) = (
+        write(tmp_path / "a.csv", 200),
+        (tmp_path / n for n in ("a.json", "a.png")),
+    )
     options = ["--target", "price", "--json", str(record), "--plot", str(plot), *QUICK]
     assert main(["formula", str(tmp_path / "a.csv"), *options]) == 0
     printed, record = capsys.readouterr().out, json.loads(record.read_text())
@@ -35,7 +40,9 @@ def test_it_prints_the_front_and_the_law_and_writes_them(tmp_path, capsys):
 
 
 def test_it_says_what_fills_a_gap_and_that_nothing_was_held_out(tmp_path, capsys):
-    (path := tmp_path / "a.csv").write_text("x,y\n" + "".join(f"{x},{2 * x}\n" for x in range(11)) + ",10\n")
+    (path := tmp_path / "a.csv").write_text(
+        "x,y\n" + "".join(f"{x},{2 * x}\n" for x in range(11)) + ",10\n"
+    )
     assert main(["formula", str(path), *QUICK]) == 0
     printed = capsys.readouterr().out
     assert "\ny = 2*x\n" in printed
@@ -47,7 +54,9 @@ def test_a_large_table_is_searched_on_selected_rows(tmp_path, capsys):
     rows = np.random.default_rng(0).normal(size=(8000, 1))
     pl.DataFrame({"x": rows[:, 0], "y": 3 * rows[:, 0]}).write_parquet(tmp_path / "a.parquet")
     assert main(["formula", str(tmp_path / "a.parquet"), *QUICK]) == 0
-    assert "search used 5,000 rows, and the constants were fitted on 6,400" in capsys.readouterr().out
+    assert (
+        "search used 5,000 rows, and the constants were fitted on 6,400" in capsys.readouterr().out
+    )
 
 
 @pytest.mark.parametrize(

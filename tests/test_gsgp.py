@@ -104,7 +104,9 @@ def test_threads_pickling_and_source_give_the_same_predictions(variant, pse_inte
 
 @variants
 def test_float32_is_as_good_and_its_source_and_threads_agree(variant):
-    double, single = (small(variant=variant, dtype=kind, n_jobs=1).fit(X, y) for kind in (np.float64, np.float32))
+    double, single = (
+        small(variant=variant, dtype=kind, n_jobs=1).fit(X, y) for kind in (np.float64, np.float32)
+    )
     expected = single.predict(X)
     assert single.score(X, y) == pytest.approx(double.score(X, y), abs=0.15)
     np.testing.assert_array_equal(single.set_params(n_jobs=3).fit(X, y).predict(X), expected)

@@ -44,8 +44,12 @@ def _show_front(found: Found) -> None:
     last = 0
     for nodes, training, validation, is_chosen, text in found.model.front_.iter_rows():
         if is_chosen or nodes >= SIZE_STEP * last:
-            errors = ["-" if math.isnan(own) else show_number(own, 4) for own in (training, validation)]
-            print(f"{'*' if is_chosen else ' '}{nodes:>6}  {errors[0]:>10}  {errors[1]:>10}  {text}")
+            errors = [
+                "-" if math.isnan(own) else show_number(own, 4) for own in (training, validation)
+            ]
+            print(
+                f"{'*' if is_chosen else ' '}{nodes:>6}  {errors[0]:>10}  {errors[1]:>10}  {text}"
+            )
             last = nodes
 
 

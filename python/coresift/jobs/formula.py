@@ -32,7 +32,11 @@ class Found(NamedTuple):
 def find_formula(source: Source, request: Request, settings: dict[str, Any], say: Say) -> Found:
     """`settings` are the regressor's own."""
     table = read_table(source, request, "regression", say)
-    split = hold_out(table.problem, _held_out_rows(request.holdout, len(table.problem)), request.seed)
+    if len(table.target_names) != 1 or not table.feature_names:
+        raise ValueError("a formula needs one target and named feature columns")
+    split = hold_out(
+        table.problem, _held_out_rows(request.holdout, len(table.problem)), request.seed
+    )
     table.problem.inputs.typical_rows = np.sort(split.training)
     training, test = map(table.problem.take, (split.training, split.validation))
     encoder = table.problem.inputs.encoder(TableEncoder)
@@ -77,7 +81,11 @@ def _encoded_names(columns: list[str], encoder: TableEncoder) -> list[str]:
     names = [name for position, name in enumerate(columns) if position not in encoder.levels_]
     for position, levels in encoder.levels_.items():
         for level in levels:
-            name = f"{columns[position]} is missing" if level is None else f"{columns[position]}={level}"
+            name = (
+                f"{columns[position]} is missing"
+                if level is None
+                else f"{columns[position]}={level}"
+            )
             while name in names:
                 name += "'"
             names.append(name)

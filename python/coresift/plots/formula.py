@@ -22,10 +22,14 @@ def plot_formulas(model: FormulaRegressor, *, ax: "Axes | None" = None) -> "Axes
     """
     front = model.front_
     ax, marked = axes_or_new(ax), "train_rmse"
-    ax.plot(front["nodes"], front["train_rmse"], ":", color="C0", label="all rows, after the last fit")
+    ax.plot(
+        front["nodes"], front["train_rmse"], ":", color="C0", label="all rows, after the last fit"
+    )
     if front["validation_rmse"].is_finite().any():
         marked = "validation_rmse"
-        ax.plot(front["nodes"], front[marked], "o-", color="C0", markersize=3, label="validation rows")
+        ax.plot(
+            front["nodes"], front[marked], "o-", color="C0", markersize=3, label="validation rows"
+        )
     chosen = front.filter("chosen")
     ax.plot(chosen["nodes"], chosen[marked], "*", color="C1", markersize=14, label="chosen")
     ax.set(xlabel="nodes in the formula", ylabel="RMSE")

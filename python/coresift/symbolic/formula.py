@@ -24,7 +24,7 @@ from coresift.kernels.arguments import (
     draw_seed,
     unmasked,
 )
-from coresift.kernels.formula import Code, Rows, finish, search
+from coresift.kernels.formula import Code, Rows, search
 from coresift.problem.scaling import moments
 from coresift.support.blocks import row_blocks
 from coresift.support.naming import top_level
@@ -32,10 +32,11 @@ from coresift.support.progress import Budget, Deadline, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
 from coresift.symbolic import notation
+from coresift.symbolic.front import build_front
 from coresift.symbolic.names import feature_names, identifiers, reading_source
 from coresift.symbolic.rows import distinct_rows
 
-ROUNDS = 60
+ROUNDS = 40
 MOST_NODES = 300
 LEAST_ROWS_TO_VALIDATE = 20
 # The normal equations square the target's size and its spread.
@@ -122,7 +123,10 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for a formula of finite numeric data. A weight of 2 equals a repeated row."""
         deadline, seed = Deadline(check_seconds(self.max_time)), draw_seed(self.random_state)
-        max_nodes, functions = check_count("max_nodes", self.max_nodes, most=MOST_NODES), self._allowed()
+        max_nodes, functions = (
+            check_count("max_nodes", self.max_nodes, most=MOST_NODES),
+            self._allowed(),
+        )
         count = math.ceil(ROUNDS * min(check_positive("effort", self.effort), 1e12))
         threads = count_threads(self.n_jobs)
         table, weights = distinct_rows(self, X, y, sample_weight, seed)
@@ -135,8 +139,10 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         with progress_bar("Formula", self.verbose) as progress:
             rounds = Budget(count, deadline.part(SEARCH_SHARE), progress)
             codes = search(searched, functions, max_nodes, seed, threads, rounds)
-        self._codes, self._errors, self._chosen = _front(codes, whole, held_out, spread, threads)
-        self._ranges, self._checksum = ranges, 0
+        self._codes, self._errors, self._chosen = build_front(
+            codes, whole, held_out, spread, threads
+        )
+        self._ranges = ranges
         self._checksum = self._sum_up()
         self.n_search_rows_, self.timed_out_ = len(searched.y), deadline.was_missed
         return self
@@ -250,7 +256,9 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
             raise ValueError(f"functions must be a list of names, got the text {given!r}")
         for name in given:
             check_choice("each of functions", name, notation.UFUNCS)
-        return [name for name in notation.UFUNCS if name in given and name not in notation.ARITHMETIC]
+        return [
+            name for name in notation.UFUNCS if name in given and name not in notation.ARITHMETIC
+        ]
 
     def _split(self, whole: Rows, seed: int) -> tuple[Rows, Rows]:
         """The validation rows and the searched rows. All are already in a random order."""
@@ -269,28 +277,8 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         selector.set_params(**{name: value for name, value in wanted.items() if name in own})
         is_weighed = np.ptp(rest.weights) > 0 and has_fit_parameter(selector, "sample_weight")
         selector.fit(rest.X, rest.y, **({"sample_weight": rest.weights} if is_weighed else {}))
-        kept, weights = rest.take(selector.sample_indices_), getattr(selector, "sample_weight_", None)
+        kept, weights = (
+            rest.take(selector.sample_indices_),
+            getattr(selector, "sample_weight_", None),
+        )
         return held_out, kept if weights is None else kept._replace(weights=weights)
-
-
-def _front(
-    codes: list[Code], whole: Rows, held_out: Rows, spread: float, threads: int
-) -> tuple[list[Code], Floats, int]:
-    """The formulas worth keeping, their training and validation errors, and the chosen one."""
-    members = sorted(
-        (notation.count_nodes(own.code), own.score, own.error, _rmse(code, held_out), nth, own.code)
-        for nth, (code, own) in enumerate(zip(codes, finish(whole, codes, threads), strict=True))
-        if own
-    )
-    kept = [members[0]]
-    for member in members[1:]:
-        if member[0] > kept[-1][0] and member[2] < kept[-1][2]:
-            kept.append(member)
-    errors = np.array([(spread * math.sqrt(own[2]), own[3]) for own in kept])
-    return [own[-1] for own in kept], errors, int(np.argmin([own[1] for own in kept]))
-
-
-def _rmse(code: Code, rows: Rows) -> float:
-    if not len(rows.y):
-        return math.nan
-    return math.sqrt(np.average((notation.evaluate(code, rows.X) - rows.y) ** 2, 0, rows.weights))

@@ -43,7 +43,9 @@ def identifiers(names: Sequence[str], reserved: str) -> list[str]:
         word = "".join(sign if f"x{sign}".isidentifier() else " " for sign in signs)
         word = "_".join(word.split())
         word = word if word.isidentifier() else f"x_{word}"
-        while word in taken or keyword.iskeyword(word) or re.fullmatch(f"{reserved}|__debug__", word):
+        while (
+            word in taken or keyword.iskeyword(word) or re.fullmatch(f"{reserved}|__debug__", word)
+        ):
             word += "_"
         taken[word] = None
     return list(taken)

@@ -3,7 +3,7 @@
 use coresift_runtime::{Interrupted, Job};
 
 use crate::columns::{Columns, dot};
-use crate::formula::{Formula, Node};
+use crate::formula::{Formula, Node, Op};
 use crate::study::{Scored, Study};
 use crate::sweep::Wanted;
 use crate::table::Table;
@@ -22,15 +22,21 @@ impl Table {
         job: &Job,
     ) -> Result<Vec<Option<Scored>>, Interrupted> {
         let mut finished = vec![None; formulas.len()];
-        let patience = Patience { sweeps: 20, tolerance: 1e-5, needed: f64::INFINITY };
+        let patience = Patience { sweeps: 12, tolerance: 5e-5, needed: f64::INFINITY };
         let tasks = formulas.iter().zip(&mut finished).rev();
         job.for_each_long(
             tasks,
             <(Columns, Study)>::default,
             |(room, study), (formula, out), checkpoint| {
                 if let Some(tuned) = self.tune(formula.clone(), patience, room, checkpoint)? {
+                    let functions = Vec::from_iter(
+                        Op::ALL
+                            .into_iter()
+                            .map(|own| own.0)
+                            .filter(|&op| formula.0.contains(&Node::Op(op))),
+                    );
                     let tidy = |formula: &Formula| {
-                        Some(formula.simplified(None))
+                        Some(formula.simplified(&functions, None))
                             .filter(|simple| simple.bounds(&self.domain).is_some())
                     };
                     let formula = tidy(&tuned.formula).unwrap_or(tuned.formula);

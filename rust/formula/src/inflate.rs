@@ -17,6 +17,8 @@ use crate::table::Table;
 const SITES: usize = 8;
 /// Moves whose gain is worked out again, with all constants free to follow.
 const SHORTLIST: usize = 24;
+/// Holds back a step that the other constants would have to cancel almost exactly.
+const DAMPING: f64 = 1e-4;
 
 /// A block's best fit to a target, along one part's slopes.
 #[derive(Clone, Copy)]
@@ -88,7 +90,8 @@ pub fn inflations<'a>(
         (node, false) => study.slopes(node),
     };
     let targets = Vec::from_iter((0..sites.len()).map(|site| [slopes(site), study.residuals()]));
-    let overhead = rng.random_range(2.0..crate::knob(2, 10.0));
+    // How much a block's size counts against it varies from move to move.
+    let overhead = rng.random_range(2.0..10.0);
     let merit = |gain: f64, block: &Block| gain / (block.formula.0.len() as f64 + overhead);
     let mut found = matches(&targets, blocks, table, room);
     // Chance lets in blocks that look weak only because the formula nearly holds them already.
@@ -110,8 +113,7 @@ pub fn inflations<'a>(
     for ((own, change), projected) in found.iter().zip(changes).zip(projected.chunks(count + 1)) {
         let (length, within) = (dot(table.vectors, change, change), &projected[..count]);
         let pull = projected[count] - inner(within, &settled);
-        let step =
-            pull / ((length - inner(within, within)).max(0.0) + crate::knob(3, 1e-4) * length);
+        let step = pull / ((length - inner(within, within)).max(0.0) + DAMPING * length);
         let ((node, multiplies), gain) = (sites[own.site], step * pull);
         if gain.is_finite() {
             let follow = study.factor.backward(within.iter().map(|value| -step * value).collect());

@@ -39,12 +39,3 @@ pub enum Error {
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
 }
-
-pub(crate) fn knob(nth: usize, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<Option<f64>>> = std::sync::LazyLock::new(|| {
-        (0..32)
-            .map(|nth| std::env::var(format!("K{nth}")).ok().map(|text| text.parse().unwrap()))
-            .collect()
-    });
-    KNOBS[nth].unwrap_or(default)
-}

@@ -1,32 +1,37 @@
 //! What a formula pays, in the logarithm of its error, for being long, wild or hard to read.
 
 use crate::formula::{Formula, Node, Op};
-use crate::knob;
 use crate::table::Table;
 
 /// What a node must gain, in single rows' squared errors, to be more than noise.
-const NODE: f64 = 1.5;
+const NODE: f64 = 2.5;
 /// The same for each e-fold by which the formula's bounds exceed the target's range.
-const REACH: f64 = 5.0;
+const REACH: f64 = 15.0;
 /// A wave can pass through the few values of a feature and say nothing of those between them.
 const WAVE: f64 = 0.05;
 /// For each bracket, times the brackets around it.
 const NESTING: f64 = 0.004;
+/// With fewer, a formula could pass through any rows and look exact.
+const ROWS_PER_CONSTANT: usize = 4;
 
 impl Table {
     pub(crate) fn node_price(&self) -> f64 {
-        knob(0, NODE) / self.evidence
+        NODE / self.evidence
     }
 
-    /// All prices but the nodes'. It is `None` if the formula may be undefined near the rows.
+    /// All prices but the nodes'. It is `None` if the formula may be undefined near the rows, or
+    /// has too many constants for them.
     pub(crate) fn price(&self, formula: &Formula) -> Option<f64> {
+        if formula.constants().len() > 2 + self.rows / ROWS_PER_CONSTANT {
+            return None;
+        }
         let [low, high] = formula.bounds(&self.domain)?;
         let reach = ((high - low) / (2.0 * self.target_range)).max(1.0).ln();
         let waves = formula.0.iter().filter(|node| matches!(node, Node::Op(Op::Sin | Op::Cos)));
         Some(
-            knob(1, REACH) * reach / self.evidence
-                + knob(16, WAVE) * waves.count() as f64
-                + knob(17, NESTING) * nesting(formula)? as f64,
+            REACH * reach / self.evidence
+                + WAVE * waves.count() as f64
+                + NESTING * nesting(formula)? as f64,
         )
     }
 }

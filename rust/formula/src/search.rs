@@ -8,7 +8,6 @@ use rand::RngExt;
 use crate::cache::{Cache, Maker};
 use crate::formula::{Formula, Op};
 use crate::front::Front;
-use crate::knob;
 use crate::study::{EXACT, Scored, Study};
 use crate::table::Table;
 use crate::walk::{Memory, Walk};
@@ -23,6 +22,8 @@ const STEPS: usize = 8;
 const FIRST_LIMIT: f64 = 10.0;
 /// The share of the search after which the limit is the user's.
 const GROWTH: f64 = 0.6;
+/// It falls to zero over the last third of the search.
+const TEMPERATURE: f64 = 2.5;
 
 /// A search in progress.
 pub struct Search {
@@ -43,7 +44,7 @@ impl Search {
         let (mut study, mut front) = (Study::default(), Front::default());
         study.examine(table.mean.into(), &table);
         front.offer(&study.scored);
-        let walkers = vec![study.scored.clone(); knob(11, WALKERS as f64) as usize + SCOUTS];
+        let walkers = vec![study.scored.clone(); WALKERS + SCOUTS];
         Self { table, functions, max_nodes, seed, round: 0, start: study.scored, walkers, front }
     }
 
@@ -55,16 +56,14 @@ impl Search {
         job: &Job,
     ) -> Result<(), Interrupted> {
         let most = self.max_nodes as f64;
-        let limit = (FIRST_LIMIT
-            * (most / FIRST_LIMIT).powf((progress / knob(12, GROWTH)).min(1.0)))
-        .min(most);
+        let limit = most.min(FIRST_LIMIT * (most / FIRST_LIMIT).powf((progress / GROWTH).min(1.0)));
         let limits = self.regroup(limit.round() as usize);
         let maker = Maker { table: &self.table, functions: &self.functions };
         let leaders = Vec::from_iter(self.walkers.iter().map(|walker| &walker.formula));
         let cache = Cache::new(maker, &leaders, [self.seed, self.round], job)?;
         let mut fronts = Vec::from_iter(limits.iter().map(|_| Front::default()));
         let (seed, round) = (self.seed, self.round);
-        let temperature = knob(13, 1.0) * (3.0 * (1.0 - progress)).clamp(0.0, 1.0);
+        let temperature = TEMPERATURE * (3.0 * (1.0 - progress)).clamp(0.0, 1.0);
         let tasks = self.walkers.iter_mut().zip(&mut fronts).zip(limits).enumerate();
         job.for_each_long(
             tasks,
@@ -88,18 +87,17 @@ impl Search {
     /// Replaces the walkers that are behind, and returns each walker's limit.
     fn regroup(&mut self, limit: usize) -> Vec<usize> {
         let best = self.front.best(self.max_nodes).unwrap_or(&self.start);
-        let (is_exact, is_noiseless) = (best.error < EXACT, best.error < knob(18, NOISELESS));
+        let (is_exact, is_noiseless) = (best.error < EXACT, best.error < NOISELESS);
         let limit = if is_exact { best.formula.size() + 2 } else { limit };
-        let count = self.walkers.len() - SCOUTS;
-        self.walkers[..count].sort_by(|a, b| a.score.total_cmp(&b.score));
-        let (walkers, scouts) = self.walkers.split_at_mut(if is_noiseless { 3 } else { count });
+        self.walkers[..WALKERS].sort_by(|a, b| a.score.total_cmp(&b.score));
+        let (walkers, scouts) = self.walkers.split_at_mut(if is_noiseless { 3 } else { WALKERS });
         if let Some(last) = walkers.last_mut() {
             last.clone_from(self.front.best(limit).unwrap_or(&self.start));
         }
         let mut limits = vec![limit; walkers.len()];
         for (slot, scout) in (0..).zip(scouts) {
-            let span = knob(15, SCOUT_ROUNDS as f64) as u64;
-            let (life, age) = ((self.round + slot) / span, (self.round + slot) % span);
+            let (life, age) =
+                ((self.round + slot) / SCOUT_ROUNDS, (self.round + slot) % SCOUT_ROUNDS);
             let rng = &mut stream(self.seed, life, u64::MAX - 1 - slot);
             let limit = rng.random_range(10..32).min(if is_exact { limit } else { self.max_nodes });
             if age == 0 || scout.formula.size() > limit {

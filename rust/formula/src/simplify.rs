@@ -24,14 +24,17 @@ struct Sum {
     terms: Vec<Term>,
 }
 
-/// With a stream, terms and factors come in a random order, which decides the parts that a later
-/// move can see.
-struct Writer<'a>(Option<&'a mut Stream>);
+struct Writer<'a> {
+    functions: &'a [Op],
+    shuffle: Option<&'a mut Stream>,
+}
 
 impl Formula {
-    /// The same function, to rounding and wherever this one is defined.
-    pub fn simplified(&self, shuffle: Option<&mut Stream>) -> Self {
-        let writer = &mut Writer(shuffle);
+    /// The same function, to rounding and wherever this one is defined. It may bring in any of
+    /// the `functions`. With a stream, terms and factors come in a random order, which decides the
+    /// parts that a later move can see.
+    pub fn simplified(&self, functions: &[Op], shuffle: Option<&mut Stream>) -> Self {
+        let writer = &mut Writer { functions, shuffle };
         let simple = writer.read(self).map(|sum| writer.sum(sum));
         simple.filter(|simple| simple.size() <= self.size()).unwrap_or_else(|| self.clone())
     }
@@ -96,6 +99,10 @@ impl Writer<'_> {
         formula.fold(leaf, |op, a, b| Some(self.apply(op, a, b.unwrap_or_default())))
     }
 
+    fn allows(&self, ops: &[Op]) -> bool {
+        ops.iter().all(|op| self.functions.contains(op))
+    }
+
     fn apply(&mut self, op: Op, mut a: Sum, b: Sum) -> Sum {
         match (op, a.constant(), b.constant()) {
             (_, Some(a), Some(b)) => Sum { offset: op.apply(a, b), terms: Vec::new() },
@@ -106,13 +113,14 @@ impl Writer<'_> {
             (Op::Div, _, Some(scale)) => self.scaled(a, scale.recip()),
             (Op::Mul | Op::Div, ..) => self.term(a).times(self.term(b), op == Op::Div).into(),
             (Op::Pow, _, Some(1.0)) => a,
-            (Op::Pow, _, Some(2.0)) => self.apply(Op::Square, a, b),
+            (Op::Pow, _, Some(2.0)) if self.allows(&[Op::Square]) => self.apply(Op::Square, a, b),
             (Op::Square, ..) if a.is_one_factor() => {
                 let Term { scale, factors } = self.term(a);
                 Term { scale: scale * scale, factors: [factors.clone(), factors].concat() }.into()
             }
             (Op::Sin | Op::Cos, ..)
                 if a.offset != 0.0
+                    && self.allows(&[Op::Sin, Op::Cos])
                     && (a.offset / FRAC_PI_2 - (a.offset / FRAC_PI_2).round()).abs() < 1e-9 =>
             {
                 let quarters = (std::mem::take(&mut a.offset) / FRAC_PI_2).round() as i64
@@ -124,8 +132,10 @@ impl Writer<'_> {
             (Op::Min | Op::Max, _, Some(limit)) => {
                 let offset = std::mem::take(&mut a.offset);
                 let Term { scale, factors } = self.term(a);
+                let sign = if self.allows(&[Op::Min, Op::Max]) { 1.0 } else { scale.signum() };
+                let scale = sign * scale;
                 let op = if (scale > 0.0) == (op == Op::Min) { Op::Min } else { Op::Max };
-                let inner = self.product(1.0, factors).join(op, (limit - offset) / scale);
+                let inner = self.product(sign, factors).join(op, (limit - offset) / scale);
                 Sum { offset, terms: vec![Term::of(scale, inner)] }
             }
             (Op::Exp, ..) if a.offset.abs() < 30.0 => {
@@ -212,7 +222,7 @@ impl Writer<'_> {
         if offset != 0.0 {
             terms.push(Term { scale: offset, factors: Vec::new() });
         }
-        if let Some(rng) = &mut self.0 {
+        if let Some(rng) = &mut self.shuffle {
             terms.shuffle(rng);
         }
         // A leading minus sign is free only on a constant.
@@ -232,7 +242,7 @@ impl Writer<'_> {
     }
 
     fn product(&mut self, scale: f64, mut factors: Vec<Factor>) -> Formula {
-        match &mut self.0 {
+        match &mut self.shuffle {
             Some(rng) => factors.shuffle(rng),
             None => factors.sort_by_key(|(part, _)| match part.0[..] {
                 [Node::Feature(feature)] => (1, feature),
@@ -240,7 +250,7 @@ impl Writer<'_> {
             }),
         }
         let mut at = 0;
-        while at < factors.len() {
+        while at < factors.len() && self.allows(&[Op::Square]) {
             if let Some(twin) = (at + 1..factors.len()).find(|&twin| factors[twin] == factors[at]) {
                 let mut part = factors.remove(twin).0;
                 part.0.pop_if(|last| *last == Node::Op(Op::Abs));

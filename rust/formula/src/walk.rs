@@ -10,13 +10,18 @@ use crate::deflate::{Deflation, deflations};
 use crate::formula::Formula;
 use crate::front::Front;
 use crate::inflate::inflations;
-use crate::knob;
 use crate::reshape::reshaped;
 use crate::study::{EXACT, Scored, Study};
 use crate::tuning::{Patience, Tuned};
 
 /// How many nodes a formula may exceed its limit by, within a step.
 const OVERSHOOT: usize = 14;
+/// Blocks that one inflation looks at.
+const BLOCKS: usize = 72;
+/// Moves that one step builds and tunes, and the sweeps that each may take.
+const INFLATIONS: usize = 2;
+const RESHAPINGS: usize = 8;
+const SWEEPS: usize = 6;
 
 /// A study, with the ways to shrink its formula.
 #[derive(Default)]
@@ -66,9 +71,9 @@ impl Walk<'_> {
             let rate = self.rate(here);
             let slack = -(1.0 - self.rng.random::<f64>()).ln() * self.temperature * rate;
             let bar = here.study.scored.score + slack;
-            let changed = match self.rng.random::<f64>() {
-                roll if roll < knob(4, 0.55) => self.inflate(here, rate, slack, room)?,
-                roll if roll < knob(5, 0.85) => self.reshape(here, rate, slack, room)?,
+            let changed = match self.rng.random_range(0..20) {
+                0..11 => self.inflate(here, rate, slack, room)?,
+                11..17 => self.reshape(here, rate, slack, room)?,
                 _ => self.rebuild(here, next, rate, room)?,
             };
             let Some(changed) = changed else { continue };
@@ -83,7 +88,7 @@ impl Walk<'_> {
 
     fn enter(&mut self, position: &mut Position, formula: &Formula, room: &mut Columns) {
         let table = self.maker.table;
-        let simple = formula.simplified(Some(&mut self.rng));
+        let simple = formula.simplified(self.maker.functions, Some(&mut self.rng));
         let is_sound = simple.bounds(&table.domain).is_some() && self.maker.allows(&simple);
         position.study.examine(if is_sound { simple } else { formula.clone() }, table);
         position.deflations = deflations(&position.study, table, room);
@@ -113,7 +118,7 @@ impl Walk<'_> {
         rival: Formula,
         room: &mut Columns,
     ) -> Result<bool, Interrupted> {
-        let simple = rival.simplified(None);
+        let simple = rival.simplified(self.maker.functions, None);
         let Some(price) = self.maker.table.price(&simple).filter(|_| self.maker.allows(&rival))
         else {
             return Ok(false);
@@ -124,11 +129,8 @@ impl Walk<'_> {
         if size > contest.most_nodes || needed <= 0.0 {
             return Ok(false);
         }
-        let patience = Patience {
-            sweeps: knob(6, 6.0) as usize,
-            tolerance: knob(7, 0.3) * contest.rate.min(0.003),
-            needed,
-        };
+        let patience =
+            Patience { sweeps: SWEEPS, tolerance: 0.3 * contest.rate.min(0.003), needed };
         let Some(tuned) = self.maker.table.tune(rival, patience, room, self.checkpoint)? else {
             return Ok(false);
         };
@@ -145,12 +147,12 @@ impl Walk<'_> {
         room: &mut Columns,
     ) -> Result<Option<Tuned>, Interrupted> {
         let (study, mut contest) = (&from.study, self.contest(from, rate, slack));
-        let blocks = self.cache.sample(knob(8, 72.0) as usize, &mut self.rng);
+        let blocks = self.cache.sample(BLOCKS, &mut self.rng);
         let mut moves = inflations(study, &blocks, self.maker.table, room, &mut self.rng);
         moves.retain(|own| {
             2.0 * own.gain > (rate * own.cost() as f64 - slack).min(1.0) * study.scored.error
         });
-        for inflation in moves.iter().take(knob(9, 2.0) as usize) {
+        for inflation in moves.iter().take(INFLATIONS) {
             for variant in inflation.variants(study.formula(), &mut self.rng) {
                 self.compete(&mut contest, variant, room)?;
             }
@@ -171,7 +173,7 @@ impl Walk<'_> {
         room: &mut Columns,
     ) -> Result<Option<Tuned>, Interrupted> {
         let mut contest = self.contest(from, rate, slack);
-        for _ in 0..knob(10, 8.0) as usize {
+        for _ in 0..RESHAPINGS {
             if let Some(rival) = reshaped(&from.study, self.maker, self.cache, room, &mut self.rng)
             {
                 self.compete(&mut contest, rival, room)?;
@@ -209,7 +211,7 @@ impl Walk<'_> {
             (from.study.formula(), self.contest(from, self.rate(from), slack));
         contest.most_nodes = formula.size();
         for deflation in moves {
-            let smaller = deflation.applied(formula).simplified(None);
+            let smaller = deflation.applied(formula).simplified(self.maker.functions, None);
             let count = |formula: &Formula| (formula.size(), formula.0.len());
             if count(&smaller) < count(formula) && self.compete(&mut contest, smaller, room)? {
                 break;

@@ -35,7 +35,10 @@ fn bounds_hold_and_simplifying_keeps_the_values() {
         let row = domain.map(|[low, high]| rng.random_range(low..high));
         let expected = value(&formula, &row);
         assert!((low..=high).contains(&expected), "{formula:?}");
-        for simple in [formula.simplified(None), formula.simplified(Some(rng))] {
+        for simple in [
+            formula.simplified(&Op::ALL.map(|own| own.0), None),
+            formula.simplified(&[], Some(rng)),
+        ] {
             // The search keeps the original where a simpler form has no bounds.
             if simple.bounds(&domain).is_some() {
                 let miss = (value(&simple, &row) - expected).abs();
