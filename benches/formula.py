@@ -24,7 +24,7 @@ from large_tasks import timed
 
 ours = partial(FormulaRegressor, random_state=0, n_jobs=1)
 # A search of all the rows of a large table would take a quarter of an hour at the default.
-LARGE_EFFORT = 0.2
+LARGE_EFFORT = 0.1
 
 
 def measure(model: FormulaRegressor, fold: common.Fold) -> tuple[float, float]:
@@ -97,9 +97,11 @@ def large() -> None:
     header(f"delay, {len(task.y):,} rows", "effort", "seconds", "nodes", "test RMSE")
     selected = {"selector": ImportanceSample(n_jobs=1)}
     for label, effort, settings in [
-        *(("selected rows", effort, selected) for effort in (1, LARGE_EFFORT)),
-        *(("random rows", effort, {}) for effort in (1, LARGE_EFFORT)),
+        ("selected rows", LARGE_EFFORT, selected),
+        ("random rows", LARGE_EFFORT, {}),
         ("all rows", LARGE_EFFORT, {"max_rows": None}),
+        ("selected rows", 1, selected),
+        ("random rows", 1, {}),
     ]:
         model = ours(effort=effort, **settings)
         error, seconds = measure(model, (task.X, task.y, task.X_test, task.y_test))

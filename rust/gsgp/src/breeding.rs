@@ -101,7 +101,7 @@ impl Breeder<'_> {
     ) -> impl Iterator<Item = f64> + Clone + use<'b> {
         let ([stack, [out, ..]], precision) = (scratch, self.table.precision());
         vectorised!(self.table.vectors, simd, (tree: &'a Tree = tree, tile: Tile<'a> = tile, stack: &'a mut Stack = stack, out: &'a mut [Line] = out) -> () {
-            let values = tree.evaluate(simd, tile, stack);
+            let values = tree.evaluate(tile, stack);
             for_each_wide!(at in simd, tile.len => { at.set(out, values.get(at)) });
         });
         precision.values(&out[..tile.len]).take(self.fitted_rows - tile.start * precision.rows())

@@ -115,7 +115,7 @@ impl Recipe {
                 (Self::Crossover { .. } | Self::Mutation { .. }, &[Token::Feature(feature)]) => {
                     Gate::Known(tile.logistics(feature))
                 }
-                _ => Gate::Of(tree.evaluate(simd, tile, stack)),
+                _ => Gate::Of(tree.evaluate(tile, stack)),
             };
         }
         match *self {

@@ -97,6 +97,10 @@ pub struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
+    pub fn vectors(self) -> Vectors {
+        self.table.vectors
+    }
+
     /// This tile's part of a value for each row.
     #[inline(always)]
     pub fn of(self, per_row: &[Line]) -> &[Line] {

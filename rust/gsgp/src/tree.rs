@@ -1,6 +1,6 @@
 //! Expression trees as flat postfix code, evaluated a tile at a time.
 
-use coresift_wide::{Cursor, Lanes, Line, Precision, Wide, for_each_wide};
+use coresift_wide::{Cursor, Lanes, Line, Precision, Wide, for_each_wide, vectorised};
 use serde::{Deserialize, Serialize};
 
 use crate::operators::{damping, quick_damping};
@@ -41,13 +41,17 @@ impl Tree {
     }
 
     /// The outputs, which may have overflowed to infinity or NaN.
+    ///
+    /// It chooses its own instructions, so that it is compiled once rather than into every caller.
+    #[inline(never)]
+    pub fn evaluate<'a>(&'a self, tile: Tile<'a>, stack: &'a mut Stack) -> Scaled<'a> {
+        vectorised!(tile.vectors(), simd, (tree: &'a Tree = self, tile: Tile<'a> = tile, stack: &'a mut Stack = stack) -> Scaled<'a> {
+            tree.run(simd, tile, stack)
+        })
+    }
+
     #[inline(always)]
-    pub fn evaluate<'a, S: Lanes>(
-        &self,
-        simd: S,
-        tile: Tile<'a>,
-        stack: &'a mut Stack,
-    ) -> Scaled<'a> {
+    fn run<'a, S: Lanes>(&self, simd: S, tile: Tile<'a>, stack: &'a mut Stack) -> Scaled<'a> {
         // The paper's trees have no rescalings, and their results in float64 must never change.
         let is_exact = S::PRECISION == Precision::Double
             && !self.0.iter().any(|token| matches!(token, Token::Rescale(..)));

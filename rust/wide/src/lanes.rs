@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use coresift_runtime::Isa;
-use pulp::{Simd, WithSimd};
+use pulp::{Arch, Simd, WithSimd};
 
 use crate::Precision;
 
@@ -107,7 +107,13 @@ impl Vectors {
     pub fn dispatch<Op: WithLanes>(self, op: Op) -> Op::Output {
         match self.1 {
             Precision::Double => self.0.dispatch(Double(op)),
-            Precision::Single => self.0.dispatch(Single(op)),
+            // Emulating so many lanes in the tests would take minutes to compile.
+            #[allow(unreachable_patterns)]
+            Precision::Single => match self.0 {
+                Isa::Native(arch) => arch,
+                _ => Arch::Scalar,
+            }
+            .dispatch(Single(op)),
         }
     }
 }
