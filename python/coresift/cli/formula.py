@@ -9,7 +9,7 @@ from coresift._core import VERSION
 from coresift.cli.compare import check_plot
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.jobs.formula import Found, find_formula
-from coresift.jobs.table import open_source
+from coresift.jobs.opening import open_source
 from coresift.learners.scoring import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.formula import plot_formulas
@@ -23,7 +23,7 @@ SCHEMA_VERSION = 1
 
 def run(options: Namespace) -> None:
     request = request_of(options)
-    source = open_source(options.tables, request.hints)
+    source = open_source(options.tables, request)
     check_outputs(options, {"json": None}, source.paths)
     check_plot(options.plot)
     settings = {name: getattr(options, name) for name in ("max_nodes", "functions", "effort")}

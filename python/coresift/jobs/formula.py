@@ -8,6 +8,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from coresift.files.source import Source
 from coresift.jobs.request import Request, Say
+from coresift.jobs.roles import read_column
 from coresift.jobs.table import Table, read_table
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
@@ -63,7 +64,7 @@ def find_formula(source: Source, request: Request, settings: dict[str, Any], say
     fills = {
         name: mean
         for name, mean in zip(names, encoder.means_.tolist(), strict=False)
-        if name in model.features_used_ and _has_gaps(source.values([name], table.rows).to_series())
+        if name in model.features_used_ and read_column(source, name)[table.rows].has_nulls()
     }
     return Found(table, model, split, rmse, mean_rmse, fills)
 
@@ -92,7 +93,3 @@ def _encoded_names(columns: list[str], encoder: TableEncoder) -> list[str]:
     if not names:
         raise ValueError("no column holds numbers, or any text that repeats")
     return names
-
-
-def _has_gaps(column: pl.Series) -> bool:
-    return (column.fill_nan(None) if column.dtype.is_float() else column).has_nulls()

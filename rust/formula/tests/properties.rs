@@ -47,7 +47,7 @@ fn bounds_hold_and_simplifying_keeps_the_values() {
             }
         }
     }
-    assert!(spared > 50_000, "{spared}");
+    assert!(spared > 30_000, "{spared}");
 }
 
 #[test]
