@@ -48,6 +48,7 @@ CALLS: dict[str, Call] = {
             "EvoCore",
             "AutoSelector",
             "GSGPRegressor",
+            "FormulaRegressor",
         )
     },
 }

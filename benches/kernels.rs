@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use coresift_gsgp::{Evolution, TrainingSet, Variant};
+use coresift_gsgp::{Evolution, Precision, TrainingSet, Variant};
 use coresift_knn::Metric;
 use coresift_linear::{LabelledRows, Ridge, Targets};
 use coresift_nsga2::{Search, Space};
@@ -111,6 +111,7 @@ fn gsgp(criterion: &mut Criterion) {
         };
         let settings = coresift_gsgp::Settings {
             variant,
+            precision: Precision::Double,
             population: 1000,
             tournament: 10,
             depth: 6,
@@ -129,7 +130,7 @@ fn gsgp(criterion: &mut Criterion) {
         });
         let model = evolve();
         criterion.bench_function(&format!("gsgp predict/{variant:?}/{rows}"), |bencher| {
-            bencher.iter(|| model.predict(inputs, &job).unwrap());
+            bencher.iter(|| model.predict(inputs, Precision::Double, &job).unwrap());
         });
     }
 }

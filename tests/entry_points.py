@@ -41,6 +41,9 @@ ENTRY_POINTS = {
     "GSGPRegressor": lambda X: (
         coresift.GSGPRegressor(population_size=50, generations=3, **SEEDED).fit(X, Y).predict(X)
     ),
+    "FormulaRegressor": lambda X: (
+        coresift.FormulaRegressor(9, effort=0.01, **SEEDED).fit(X, Y).predict(X)
+    ),
     "SMITS": rows_of(lambda: coresift.SMITS(embedding="pca", **SEEDED)),
     "EvoCore": rows_of(lambda: coresift.EvoCore(max_evaluations=100, **SEEDED)),
     "GreedyCoreset": rows_of(lambda: coresift.GreedyCoreset(n_draws=20, random_state=0)),

@@ -97,6 +97,7 @@ LONG_CALLS = {
     "nsga2": lambda: coresift.nsga2(
         lambda subsets: [0] * len(subsets), 99, min_size=1, max_size=9, generations=10**8
     ),
+    "formula": lambda: coresift.FormulaRegressor(effort=1e5).fit(SLOW, Y),
     "GSGP": lambda: coresift.GSGPRegressor(generations=10**5).fit(SLOW, Y),
     "EvoCore": lambda: coresift.EvoCore(max_evaluations=10**9).fit(SLOW, Y),
     "GreedyCoreset": lambda: coresift.GreedyCoreset(

@@ -11,7 +11,9 @@ import coresift
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/summaries.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/formulas.md", "docs/summaries.md"]
+)
 def test_the_examples_run(page):
     matplotlib.use("agg")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

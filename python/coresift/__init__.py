@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from coresift.papers import reproduce as reproduce
     from coresift.papers.datasets import load_dataset as load_dataset
     from coresift.plots.comparison import plot_comparison as plot_comparison
+    from coresift.plots.formula import plot_formulas as plot_formulas
     from coresift.plots.front import plot_front as plot_front
     from coresift.plots.selection import plot_selection as plot_selection
     from coresift.plots.selection import plot_target as plot_target
@@ -45,12 +46,14 @@ if TYPE_CHECKING:
     from coresift.selectors.summary import SummarySample as SummarySample
     from coresift.selectors.summary.split import SummarySplit as SummarySplit
     from coresift.selectors.teacher import TeacherSample as TeacherSample
+    from coresift.symbolic.formula import FormulaRegressor as FormulaRegressor
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoSelector": "selectors.auto",
     "EvoCore": "selectors.evocore",
+    "FormulaRegressor": "symbolic.formula",
     "GSGPRegressor": "symbolic.gsgp",
     "GreedyCoreset": "selectors.greedy",
     "ImportanceSample": "selectors.importance",
@@ -75,6 +78,7 @@ _PUBLIC = {
     "load_dataset": "papers.datasets",
     "nsga2": "kernels.nsga2",
     "plot_comparison": "plots.comparison",
+    "plot_formulas": "plots.formula",
     "plot_front": "plots.front",
     "plot_selection": "plots.selection",
     "plot_target": "plots.selection",

@@ -28,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         ("demo", _add_demo, "shrink a table that scikit-learn ships, and show what is lost"),
         ("select", _add_select, "write the rows of a table that are worth training on"),
         ("compare", _add_compare, "show size against score for several methods"),
+        ("formula", _add_formula, "find a short formula that predicts a column"),
         ("reproduce", _add_reproduce, "rerun a paper's experiments"),
     ]:
         add_options(
@@ -159,7 +160,34 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     _add_problem(command)
 
 
-def _add_problem(command: argparse.ArgumentParser) -> None:
+def _add_formula(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
+    option(
+        "--max-nodes",
+        type=int,
+        default=90,
+        metavar="N",
+        help="the most operators, variables and constants (default: 90)",
+    )
+    option(
+        "--functions",
+        type=_names,
+        metavar="A,B",
+        help="beside +, - and * (default: div,pow,square,sqrt,exp,log,tanh,sin,cos,abs,min,max)",
+    )
+    option("--effort", type=float, default=1.0, metavar="X", help="search X times as long")
+    option(
+        "--holdout",
+        type=_holdout,
+        metavar="N",
+        help="rows set aside to measure the error; 0 fits all (default: a fifth, at most 10,000)",
+    )
+    option("--weight-column", metavar="COL", help="row weights")
+    option("--plot", type=Path, metavar="FILE.png", help="draw size against error, as PNG or SVG")
+    _add_problem(command, has_model=False)
+
+
+def _add_problem(command: argparse.ArgumentParser, has_model: bool = True) -> None:
     command.add_argument(
         "tables",
         nargs="+",
@@ -176,26 +204,8 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="the column to predict (default: the last); repeat it for several",
     )
-    option(
-        "--task",
-        choices=("auto", "classification", "regression"),
-        default="auto",
-        help="default: auto, which reads text, or up to 20 distinct whole numbers, as classes",
-    )
-    option(
-        "--model",
-        metavar="M",
-        help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp or module:Class "
-        "(default: forest, boosting for a large table, or the one that the "
-        "method is built around)",
-    )
-    option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
-    option(
-        "--positive",
-        dest="pos_label",
-        metavar="LABEL",
-        help="the class that a two-class score is about (default: 1, or else the rarer)",
-    )
+    if has_model:
+        _add_model(option)
     option(
         "--ignore",
         action="append",
@@ -222,6 +232,29 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
         default=[],
         metavar="TEXT",
         help="a cell that stands for a missing value, such as unknown; may be repeated",
+    )
+
+
+def _add_model(option: Callable[..., object]) -> None:
+    option(
+        "--task",
+        choices=("auto", "classification", "regression"),
+        default="auto",
+        help="default: auto, which reads text, or up to 20 distinct whole numbers, as classes",
+    )
+    option(
+        "--model",
+        metavar="M",
+        help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp, formula or "
+        "module:Class (default: forest, boosting for a large table, or the one that the "
+        "method is built around)",
+    )
+    option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
+    option(
+        "--positive",
+        dest="pos_label",
+        metavar="LABEL",
+        help="the class that a two-class score is about (default: 1, or else the rarer)",
     )
 
 

@@ -22,6 +22,7 @@ from coresift.problem import Problem
 from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
 from coresift.problem.inputs import Form
 from coresift.support.extras import require
+from coresift.symbolic.formula import FormulaRegressor
 from coresift.symbolic.gsgp import GSGPRegressor
 
 # A forest's cost barely grows with classes and features, but boosting's grows slower with rows.
@@ -54,6 +55,7 @@ REGRESSORS: dict[str, Callable[[], Any]] = {
     "forest": lambda: RandomForestRegressor(50, max_features=0.5),
     "boosting": lambda: HistGradientBoostingRegressor(**BOOSTING),
     "gsgp": GSGPRegressor,
+    "formula": FormulaRegressor,
 }
 
 

@@ -40,23 +40,28 @@ impl Index<'_> {
             || Tile::new(self, k),
             |tile, (nth_tile, rows), checkpoint| {
                 tile.load(rows.iter().map(|&row| queries.row(row)));
-                let (homes, order) = ([const { 0..0 }; BLOCK], Vec::new());
-                self.isa.dispatch(Route {
-                    index: self,
-                    tile,
-                    checkpoint,
-                    homes,
-                    order,
-                    visits: 0,
-                    futile: 0,
-                    unmeasured: 0,
-                })?;
+                self.fill(tile, checkpoint)?;
                 let lists = tile.finish();
                 let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
                 (nth_tile * tile_len..).zip(lists).for_each(|(nth, list)| found(nth, list));
                 Ok(())
             },
         )
+    }
+
+    /// Not generic and never inlined, so that the large vector code is compiled only once.
+    #[inline(never)]
+    fn fill<'s>(&'s self, tile: &mut Tile<'s>, checkpoint: Checkpoint) -> Result<(), Interrupted> {
+        self.isa.dispatch(Route {
+            index: self,
+            tile,
+            checkpoint,
+            homes: [const { 0..0 }; BLOCK],
+            order: Vec::new(),
+            visits: 0,
+            futile: 0,
+            unmeasured: 0,
+        })
     }
 
     /// The block nearest to `point` on the nearest shelves: its gap, its shelf, and its place there.

@@ -3,6 +3,7 @@
 //! `python/coresift/_core.pyi` describes this module, and `coresift.kernels` is its only caller.
 
 mod arrays;
+mod formula;
 mod gsgp;
 mod kmeans;
 mod linear;
@@ -13,6 +14,8 @@ mod summary;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use crate::formula::{FormulaSearch, finish_formulas};
     #[pymodule_export]
     use crate::gsgp::{Evolution, Model, semantic_operator};
     #[pymodule_export]
