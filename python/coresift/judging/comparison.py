@@ -27,7 +27,7 @@ from coresift.problem.target import Task
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import count_kept, run_selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.support.silence import no_repeated_warnings
+from coresift.support.silence import no_repeated_warnings, restored_filters
 from coresift.support.threads import threads_for_libraries
 
 RANDOM, WHOLE = "random", "whole table"
@@ -134,6 +134,7 @@ def compare(
     )
 
 
+@restored_filters()
 def make_folds(problem: Problem, cv: Any, seed: int) -> list[tuple[Indices, ...]]:
     if problem.groups is None and isinstance(cv, int | np.integer):
         cv = (StratifiedKFold if problem.target.n_classes else KFold)(cv, shuffle=True)

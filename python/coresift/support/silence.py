@@ -92,6 +92,13 @@ def _hooked(switch: ContextVar[Any], value: Any) -> Iterator[None]:
 
 
 @contextmanager
+def restored_filters() -> Iterator[None]:
+    """For calls into scikit-learn. Its threads restore each other's filters, in any order."""
+    with _hooks:
+        yield
+
+
+@contextmanager
 def no_warnings() -> Iterator[None]:
     with _hooked(_is_silent, True):
         warnings.simplefilter("ignore", _Silenced)

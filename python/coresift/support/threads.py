@@ -4,17 +4,16 @@ import functools
 import multiprocessing
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from coresift.support.silence import restored_filters
+from coresift.support.thread_limits import thread_limit
 
 MOST_THREADS = 256
 _IMPORTING_PROCESS = os.getpid()
-_blas_owner = threading.Lock()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -35,26 +34,15 @@ def _usable_cores() -> int:
     return joblib.cpu_count()
 
 
-@functools.lru_cache(maxsize=1)
-def _libraries(modules_loaded: int) -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, so it is only repeated after an import."""
-    return ThreadpoolController()
-
-
 @contextmanager
 def limited_libraries(threads: int = 1) -> Iterator[None]:
     """Limit BLAS and OpenMP, by default to one thread.
 
     Their idle threads spin and slow ours down, their sums can depend on the thread count, and
-    OpenMP's threads hang in a forked child.
+    OpenMP's threads hang in a forked child. The warning filters that libraries change meanwhile
+    are restored too.
     """
-    libraries = _libraries(len(sys.modules))
-    with ExitStack() as limits:
-        # BLAS has one limit for the process, which only the thread that set it can restore.
-        if _blas_owner.acquire(blocking=False):
-            limits.callback(_blas_owner.release)
-            limits.enter_context(libraries.select(user_api="blas").limit(limits=threads))
-        limits.enter_context(libraries.select(user_api="openmp").limit(limits=threads))
+    with thread_limit(threads), restored_filters():
         yield
 
 
@@ -65,12 +53,20 @@ def threads_for_libraries(n_jobs: int | None) -> int:
 
 def in_threads(work: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None) -> list[Any]:
     """For work that releases Python's lock. Unlike OpenMP's threads, these never spin."""
-    # Imported here for the same reason as joblib. It hands scikit-learn's settings to each thread.
-    from sklearn.utils.parallel import Parallel, delayed
+    # Imported here because they are slow to import.
+    from joblib import Parallel, delayed
+    from sklearn import config_context, get_config
 
     if (threads := min(count_threads(n_jobs), len(items))) == 1:
         return [work(item) for item in items]
-    return Parallel(threads, backend="threading")(map(delayed(work), items))
+    settings = get_config()
+
+    # scikit-learn's own `Parallel` would empty the process's warning filters for each item.
+    def run(item: Any) -> Any:
+        with config_context(**settings), limited_libraries():
+            return work(item)
+
+    return Parallel(threads, backend="threading")(map(delayed(run), items))
 
 
 def is_child_process() -> bool:
