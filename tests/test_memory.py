@@ -14,6 +14,7 @@ from sklearn.linear_model import RidgeClassifier
 import coresift
 from coresift.files.reading import TableFile
 from coresift.files.source import Hints
+from coresift.support import memory
 
 X = np.random.default_rng(0).random((200_000, 2))
 WORDS = pl.DataFrame({f"c{n}": (np.arange(200_000) % 64).astype(str) for n in range(12)})
@@ -68,6 +69,32 @@ def test_copies_of_a_table_that_just_fits_are_refused(work):
     table = np.zeros((200_000, 100))
     with refused_under_a_cap(room=table.nbytes * 3 // 2):
         work(table, np.arange(len(table)) % 2)
+
+
+V1, NO_V1_LIMIT = "memory.limit_in_bytes", 2**63 - 4096
+CGROUP_LAYOUTS = {
+    "version 2, in a container": ("0::/", {"memory.max": None}),
+    "version 2, a job's step": ("0::/job/a", {"job/memory.max": None, "job/a/memory.max": "max"}),
+    "version 1, in a container": ("3:cpu:/\n4:memory:/docker/1\n0::/", {f"memory/{V1}": None}),
+    "version 1, a job's step": (
+        "4:blkio,memory:/job/a",
+        {f"memory/{V1}": NO_V1_LIMIT, f"memory/job/{V1}": None, f"memory/job/a/{V1}": NO_V1_LIMIT},
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", CGROUP_LAYOUTS)
+def test_a_control_groups_limit_counts(layout, tmp_path, monkeypatch):
+    membership, files = CGROUP_LAYOUTS[layout]
+    limit = psutil.Process().memory_info().rss + 2 * 10**8
+    for name, content in {"own": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content or limit}\n")
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    memory.check_memory(1e8, "it")
+    with pytest.raises(ValueError, match=r"need 0\.3 GB of memory, but 0\.2 GB"):
+        memory.check_memory(3e8, "it")
 
 
 def test_files_that_would_unpack_to_too_much_are_refused(tmp_path):
