@@ -2,9 +2,11 @@
 
 import hashlib
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -33,6 +35,18 @@ def credit(rows):
     return arff({"level": "{low,high}", **numeric, "class": "{good,bad}"}, lines), "class", ""
 
 
+def credit_parquet(**columns):
+    """`credit(1000)` as OpenML converts it: categories in the header's order, and small types."""
+    rows = np.arange(1000)
+    table = {
+        "level": pd.Categorical.from_codes(rows % 2, ["low", "high"], ordered=True),
+        "x0": np.where(rows, rows, np.nan),
+        **{f"x{nth}": np.ones(1000, np.uint8) for nth in range(1, 19)},
+        "class": pd.Categorical.from_codes((rows % 3 == 0) * 1, ["good", "bad"], ordered=True),
+    }
+    return pd.DataFrame(table | columns).to_parquet()
+
+
 ENERGY = (
     arff(
         dict.fromkeys([*"abcdefgh", "heating", "cooling"], "numeric"),
@@ -47,16 +61,26 @@ ENERGY = (
 def server(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            number = int(self.path.partition("?")[0].rpartition("/")[2])
+            path = self.path.partition("?")[0]
+            number = int(path.rpartition("/")[2])
             body, target, more = server.tables[number]
-            if "download" not in self.path:
+            if path.startswith("/datasets/"):
+                body = server.parquet[number]
+            elif path.startswith("/api/"):
+                if number in server.parquet:
+                    more += f"<oml:parquet_url>{address}/datasets/{number}</oml:parquet_url>"
                 md5 = hashlib.md5(body).hexdigest()
                 body = DESCRIPTION.format(
                     id=number, address=address, md5=md5, target=target, more=more
                 ).encode()
+            server.asked.append(path)
             self.send_response(200)
+            self.send_header("Content-Length", len(body))
+            self.send_header("ETag", '"0"')
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
 
     def stop():
         server.shutdown()
@@ -64,14 +88,18 @@ def server(tmp_path, monkeypatch):
 
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.tables, server.stop = {31: credit(1000), 44960: ENERGY}, stop
+    server.parquet, server.asked = {}, []
     address = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     for name in ("OPENML_CACHE_DIR", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setenv("OPENML_SKIP_PARQUET", "true")
+    monkeypatch.delenv("OPENML_SKIP_PARQUET", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    import minio
     import openml
 
+    keys = {"region": "us-east-1", "access_key": "dummy", "secret_key": "dummy"}
+    monkeypatch.setattr(minio, "Minio", partial(minio.Minio, **keys))
     openml.config.set_root_cache_directory(tmp_path)
     monkeypatch.setattr(openml.config, "server", f"{address}/api/v1/xml")
     monkeypatch.setattr(openml.config, "connection_n_retries", 1)
@@ -79,14 +107,46 @@ def server(tmp_path, monkeypatch):
     stop()
 
 
-def test_a_table_is_prepared_as_published_and_then_cached(server):
+@pytest.mark.parametrize("source", ["/download/31", "/datasets/31"], ids=["ARFF", "Parquet"])
+def test_a_table_is_prepared_as_published_and_then_cached(server, source):
+    server.parquet = {31: credit_parquet()} if source == "/datasets/31" else {}
     dataset = load_dataset("credit-g")
+    assert set(server.asked) == {"/api/v1/xml/data/31", source}
     assert dataset.X.shape == (1000, 20)
     assert dataset.X[:3, :2].tolist() == [[0, 500], [1, 1], [0, 2]]
     assert dataset.y[:2].tolist() == ["bad", "good"]
     assert [len(test) for _, test in dataset.splits] == [100] * 10
     server.stop()
     np.testing.assert_array_equal(load_dataset("credit-g").X, dataset.X)
+
+
+def test_parquet_may_hold_text_flags_and_nullable_numbers(server):
+    server.parquet[31] = credit_parquet(
+        level=["b", None, "a", "c"] * 250,
+        x0=pd.array([1, None, 2, 6] * 250, "Int64"),
+        x1=[True, False] * 500,
+    )
+    expected = [[1, 1, 1], [1, 3, 0], [0, 2, 1], [2, 6, 0]]
+    assert load_dataset("credit-g").X[:4, :3].tolist() == expected
+
+
+@pytest.mark.parametrize("damaged", ["description.xml", "*.pkl.py3", "*.pq", "*.arff"])
+def test_a_damaged_cache_is_fetched_again(server, tmp_path, damaged):
+    server.parquet = {} if damaged == "*.arff" else {31: credit_parquet()}
+    whole = load_dataset("credit-g").X
+    [file], [parsed] = tmp_path.rglob(damaged), tmp_path.rglob("*.pkl.py3")
+    # At a line's end, so that an ARFF file still reads.
+    file.write_bytes((data := file.read_bytes())[: data.rfind(b"\n", 0, len(data) // 2)])
+    if file != parsed:
+        parsed.unlink()
+    np.testing.assert_array_equal(load_dataset("credit-g").X, whole)
+
+
+def test_a_file_that_is_damaged_at_its_source_is_named(server):
+    server.parquet[31] = credit_parquet()[:-9]
+    with pytest.raises(ValueError, match=r"file for credit-g \(id 31\) cannot be read"):
+        load_dataset("credit-g")
+    assert server.asked.count("/api/v1/xml/data/31") == 2
 
 
 def test_the_two_energy_targets_share_a_table(server):

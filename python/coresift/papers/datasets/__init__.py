@@ -11,6 +11,7 @@ from coresift.papers.datasets.catalogue import BY_TASK
 from coresift.papers.datasets.dataset import Dataset, from_frame
 from coresift.papers.datasets.download import download
 from coresift.papers.datasets.synthetic import GENERATORS
+from coresift.support.silence import no_warnings
 
 
 def load_dataset(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Dataset:
@@ -65,8 +66,8 @@ def load(name: str, tasks: list[str], folder: Path | None) -> Dataset:
                 raise ValueError(f"--data-dir {folder} lacks {wanted}")
             table = download(name, entry)
         if table is not None:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "The least populated class")
+            # Some tables have a class with fewer rows than there are folds.
+            with no_warnings():
                 return from_frame(name, table, task)
     known = ", ".join(name for task in tasks for name in paper_names(task))
     raise ValueError(f"there is no data set {name!r}; the names are {known}")
