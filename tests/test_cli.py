@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.neighbors import KNeighborsRegressor
 
 from coresift.cli import main
+from coresift.cli.options import parse
 from coresift.problem import features, inputs
 from coresift.problem.features import TableEncoder
 from coresift.selectors.registry import LISTED
@@ -90,6 +92,16 @@ def test_every_model_gets_a_verdict(select, model):
         f"RMSE (lower is better) of {model} on 12"
         in select(CLEAN, "--model", model, "--method", "random")[2]
     )
+
+
+def test_the_model_formula_finds_a_law_from_the_kept_rows(select, tmp_path):
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 60))
+    options = ["--model", "formula", "--method", "random", "--keep", 20, "--jobs", 1]
+    table, record = pl.DataFrame({"a": a, "b": b, "y": 3 * a * b}), tmp_path / "outcome.json"
+    status, out, err = select(table.write_csv(), *options, "--json", record)
+    assert (status, len(out.splitlines())) == (0, 21)
+    assert "RMSE (lower is better) of formula on 12" in err
+    assert json.loads(record.read_text())["verdict"]["kept"]["score"] < 1e-6
 
 
 @pytest.mark.parametrize("options", [[], ["--group", "patient"], ["--time", "day"]], ids=str)
@@ -187,10 +199,13 @@ def test_compare(run, tmp_path, options):
         (CLEAN + "1,inf,red,2\n", [], "column 'size' has an infinite value"),
         (CLEAN + "1,2,red,\n", [], "--drop-missing-target"),
         (CLEAN, ["--target", "cost"], "no column 'cost'; the columns are 'code'"),
-        (CLEAN, ["--keep", "61"], "keep=61 is impossible"),
+        (CLEAN, ["--keep", "61"], "error: --keep 61 is impossible"),
+        (CLEAN, ["--keep", "auto", "--tolerance", "-1"], "--tolerance must be a finite number"),
+        (CLEAN, ["--scoring", "f1"], "f1 scores classes, but the target was read as numbers"),
+        (CLEAN, ["--target", "colour", "--model", "formula"], "no model 'formula' for class"),
         (CLEAN, ["--keep", "5", "--method", "regenn"], "takes no --keep"),
         (CLEAN, ["--target", "colour", "--task", "regression"], "'colour' holds text"),
-        (CLEAN, ["--scoring", "best"], "'best'"),
+        (CLEAN, ["--scoring", "best"], "--scoring 'best' is not"),
         (CLEAN, ["--model", "svn"], "no model 'svn'"),
         (CLEAN, ["--model", "nowhere:Model"], "No module named 'nowhere'"),
         (CLEAN, ["--model", "builtins:dict"], "must make a scikit-learn estimator"),
@@ -209,6 +224,34 @@ def test_a_mistake_exits_2_and_names_its_cause(select, content, options, message
     status, out, err = select(content, *options)
     assert (status, out) == (2, "")
     assert message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("select a.csv --jobs 0", "--jobs: '0' is not a number of cores"),
+        ("select a.csv --max-time soon", "--max-time: 'soon' is not a number above 0"),
+        ("compare a.csv --cv 1", "--cv: '1' is not a whole number of at least 2"),
+    ],
+)
+def test_an_impossible_value_is_refused_in_two_lines(capsys, line, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(line.split())
+    usage, error = capsys.readouterr().err.splitlines()
+    assert "--help" in usage
+    assert message in error
+
+
+def test_more_folds_than_rows_are_refused(run):
+    assert "--cv 61 is impossible: there are only 60 rows" in run("compare", CLEAN, "--cv", 61)[2]
+
+
+@pytest.mark.parametrize("command", ["demo", "select", "compare", "formula", "reproduce"])
+def test_the_example_in_the_help_is_a_valid_command(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    example = re.search(r"example:\s+coresift (.*)", capsys.readouterr().out)[1]
+    assert parse(example.split()).job == command
 
 
 def test_the_input_is_never_overwritten(select, tmp_path):

@@ -37,6 +37,8 @@ def source(tmp_path):
 def full_disk(room):
     import resource
 
+    # A module that is first imported meanwhile would leave a truncated cache file.
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
@@ -45,6 +47,7 @@ def full_disk(room):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
         signal.signal(signal.SIGXFSZ, handler)
+        sys.dont_write_bytecode = writes_none
 
 
 @posix
@@ -91,17 +94,42 @@ def test_a_slow_reader_gets_every_byte(source, monkeypatch):
     assert pipe.taken.decode() == TABLE.write_csv()
 
 
-@pytest.mark.parametrize(("platform", "failure"), [("linux", errno.EPIPE), ("win32", errno.EINVAL)])
-def test_a_closed_pipe_is_no_error_and_costs_no_other_output(
-    source, monkeypatch, platform, failure
-):
-    stream = io.TextIOWrapper(Pipe(failure))
-    monkeypatch.setattr(sys, "stdout", stream)
-    system = SimpleNamespace(platform=platform, stdout=stream)
-    monkeypatch.setattr("coresift.support.standard_output.sys", system)
+JOBS = {
+    "select": QUICK,
+    "compare": ["--methods", "random", "--model", "ridge", "--keep", "9", "--cv", "2"],
+    "formula": ["--effort", "0.01", "--max-nodes", "5", "--jobs", "1"],
+}
+
+
+def writes_its_json(job, source):
     record = source.with_name("outcome.json")
-    assert main(["select", str(source), "--json", str(record), *QUICK]) == 0
-    assert record.exists()
+    return main([job, str(source), "--json", str(record), *JOBS[job]]) == 0 and record.exists()
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("name", ["stdout", "stderr"])
+def test_a_closed_pipe_is_no_error_and_costs_no_other_output(source, monkeypatch, job, name):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", buffering=1) as stream:
+        monkeypatch.setattr(sys, name, stream)
+        assert writes_its_json(job, source)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_windows_calls_a_closed_pipe_an_invalid_argument(source, monkeypatch, job):
+    stream = io.TextIOWrapper(Pipe(errno.EINVAL), write_through=True)
+    monkeypatch.setattr(sys, "stdout", stream)
+    system = SimpleNamespace(platform="win32", stdout=stream)
+    monkeypatch.setattr("coresift.support.standard_output.sys", system)
+    assert writes_its_json(job, source)
+
+
+def test_a_name_that_a_code_page_lacks_does_not_stop_a_formula(source, monkeypatch):
+    TABLE.rename({"y": "価格"}).write_parquet(source)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(pipe := Pipe(), "cp1252"))
+    assert writes_its_json("formula", source)
+    assert b"?? = " in pipe.taken
 
 
 @posix
@@ -152,14 +180,32 @@ def test_a_folder_that_refuses_is_asked_once(source, capsys, monkeypatch):
     assert len(asked) == 1
 
 
+def on_windows(monkeypatch, replace_file):
+    kernel = SimpleNamespace(kernel32=SimpleNamespace(ReplaceFileW=replace_file))
+    monkeypatch.setattr("ctypes.windll", kernel, raising=False)
+    monkeypatch.setattr("coresift.support.atomic.sys", SimpleNamespace(platform="win32"))
+
+
+def test_windows_keeps_the_old_file_if_the_new_one_cannot_move(tmp_path, monkeypatch):
+    def fail_half_way(old, new, backup, *_):
+        """As documented for ERROR_UNABLE_TO_MOVE_REPLACEMENT and its second form."""
+        Path(old).rename(backup) if backup else Path(old).unlink()
+        Path(new).unlink()
+        return 0
+
+    on_windows(monkeypatch, fail_half_way)
+    out = saved(tmp_path / "out", "old")
+    with pytest.raises(FileNotFoundError), whole_or_nothing(out) as draft:
+        draft.write_text("new")
+    assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
+
+
 def test_windows_replaces_a_file_with_its_own_call(tmp_path, monkeypatch):
     def replace_file(old, new, *_):
         Path(old).write_text(f"{Path(new).read_text()}, with the old access list")
         return 1
 
-    kernel = SimpleNamespace(kernel32=SimpleNamespace(ReplaceFileW=replace_file))
-    monkeypatch.setattr("ctypes.windll", kernel, raising=False)
-    monkeypatch.setattr("coresift.support.atomic.sys", SimpleNamespace(platform="win32"))
+    on_windows(monkeypatch, replace_file)
     with whole_or_nothing(out := saved(tmp_path / "out", "old")) as draft:
         draft.write_text("new")
         # A mode of 0o700 would cut the folder off from the permissions above it.

@@ -1,14 +1,15 @@
 """The `coresift` command."""
 
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from coresift.cli.messages import in_terms_of_options
 from coresift.cli.options import parse
 from coresift.support.silence import no_repeated_warnings
+from coresift.support.standard_output import discard_the_rest
 from coresift.support.wording import say
 
 
@@ -20,17 +21,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             if getattr(options, "quiet", False):
                 warnings.simplefilter("ignore")
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(
+                f"Warning: {in_terms_of_options(str(message))}"
+            )
             # Imported late, so that --help does not wait for scikit-learn.
             with no_repeated_warnings():
                 return import_module(f"coresift.cli.{options.job}").run(options) or 0
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would try to flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader, such as `head`, has had enough.
+        discard_the_rest(sys.stdout)
         return 0
     except (ValueError, OSError, MemoryError, ImportError) as error:
         # Python's own MemoryError has no message.
-        say(f"coresift: error: {str(error) or type(error).__name__}")
+        say(f"coresift: error: {in_terms_of_options(str(error)) or type(error).__name__}")
         return 2
     except KeyboardInterrupt:
         say("coresift: interrupted")

@@ -1,22 +1,20 @@
 """`coresift compare`: size against score for several methods."""
 
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
 
 import polars as pl
 
+from coresift.cli.plot import check_plot, write_plot
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
-from coresift.files.writing import TABLE_SUFFIXES, check_path, write_table
+from coresift.files.writing import TABLE_SUFFIXES, write_table
 from coresift.jobs.compare import compare_methods
 from coresift.jobs.opening import open_source
 from coresift.jobs.record import comparison_record, write_json
 from coresift.judging.comparison import WHOLE, smallest_size, summarise
 from coresift.learners.scoring import Metric, show_number
-from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
-from coresift.support.atomic import whole_or_nothing
-from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
 from coresift.support.standard_output import print_out
 
@@ -37,8 +35,12 @@ def run(options: Namespace) -> None:
             speaker(options),
         )
     scoring = model.learner.scorer.scoring
-    print_out(f"{Metric.of(scoring).label} of {model.name}, over {options.cv} folds:")
-    _show(results, scoring, options.plot)
+    # The reader, such as `head`, may have had enough, but the files are still due.
+    with suppress(BrokenPipeError):
+        print_out(f"{Metric.of(scoring).label} of {model.name}, over {options.cv} folds:")
+        _show(results, scoring)
+    if options.plot:
+        write_plot(lambda ax: plot_comparison(results, scoring=scoring, ax=ax), options.plot)
     if options.output:
         write_table([results], Form(is_typed=True), options.output)
     if options.json:
@@ -47,13 +49,7 @@ def run(options: Namespace) -> None:
         )
 
 
-def check_plot(path: Path | None) -> None:
-    if path:
-        check_path(path, (".png", ".svg"), [])
-        require("matplotlib", "plot")
-
-
-def _show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
+def _show(results: pl.DataFrame, scoring: str) -> None:
     print_out(f"  {'method':<17}{'rows':>9}  {'score':<20}{'select, s':>10}{'fit, s':>9}")
     means = summarise(results).sort("keep", nulls_last=True, maintain_order=True)
     for cell in means.iter_rows(named=True):
@@ -70,7 +66,3 @@ def _show(results: pl.DataFrame, scoring: str, plot: Path | None) -> None:
         print_out(f"Smallest size within 1% of the whole table's score: {'; '.join(sizes)}.")
     else:
         print_out("The whole table was left out, so no size is known to match it; --whole adds it.")
-    if plot:
-        ax = plot_comparison(results, scoring=scoring, ax=detached_axes(7, 4))
-        with whole_or_nothing(plot) as draft:
-            ax.figure.savefig(draft, dpi=110)  # type: ignore[union-attr]

@@ -11,6 +11,8 @@ from sklearn.datasets import load_digits
 
 from coresift.cli import compare, select
 from coresift.cli.options import parse
+from coresift.cli.plot import check_plot
+from coresift.support.standard_output import print_out
 
 COPIES = 6
 
@@ -20,7 +22,7 @@ def run(options: Namespace) -> None:
         name: [f"--{name}", str(path.resolve())] if path else []
         for name, path in (("report", options.report), ("plot", options.plot))
     }
-    compare.check_plot(options.plot)
+    check_plot(options.plot)
     digits, scans = _tables()
     steps = [
         (
@@ -37,14 +39,15 @@ def run(options: Namespace) -> None:
             extras["plot"],
         ),
     ]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    # Windows cannot delete a file that is still mapped into memory.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         digits.write_parquet("digits.parquet")
         scans.write_parquet("scans.parquet")
         for question, command, line, more in steps:
-            print(f"{question}\n$ coresift {line}", flush=True)
+            print_out(f"{question}\n$ coresift {line}")
             command.run(parse([*line.split(), *more]))
-            print()
-    print(
+            print_out()
+    print_out(
         "On your own table: coresift select TABLE --target COLUMN --model MODEL "
         "--keep auto -o kept.csv"
     )

@@ -3,17 +3,18 @@
 import json
 import math
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 from coresift._core import VERSION
-from coresift.cli.compare import check_plot
+from coresift.cli.plot import check_plot, write_plot
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.jobs.formula import Found, find_formula
 from coresift.jobs.opening import open_source
 from coresift.learners.scoring import show_number
-from coresift.plots.axes import detached_axes
 from coresift.plots.formula import plot_formulas
 from coresift.support.atomic import whole_or_nothing
+from coresift.support.standard_output import print_out
 from coresift.symbolic.names import quoted
 
 # A line of the front is printed if it is this much longer than the last one printed.
@@ -28,26 +29,26 @@ def run(options: Namespace) -> None:
     check_plot(options.plot)
     settings = {name: getattr(options, name) for name in ("max_nodes", "functions", "effort")}
     found = find_formula(source, request, settings, speaker(options))
-    _show_front(found)
-    _show_choice(found)
+    # The reader, such as `head`, may have had enough, but the files are still due.
+    with suppress(BrokenPipeError):
+        _show_front(found)
+        _show_choice(found)
     if options.plot:
-        ax = plot_formulas(found.model, ax=detached_axes(7, 4))
-        with whole_or_nothing(options.plot) as draft:
-            ax.figure.savefig(draft, dpi=110)  # type: ignore[union-attr]
+        write_plot(lambda ax: plot_formulas(found.model, ax=ax), options.plot)
     if options.json:
         with whole_or_nothing(options.json) as draft:
             draft.write_text(json.dumps(_record(found, options), indent=1) + "\n", "utf-8")
 
 
 def _show_front(found: Found) -> None:
-    print(f" {'nodes':>6}  {'train RMSE':>10}  {'validation':>10}  formula")
+    print_out(f" {'nodes':>6}  {'train RMSE':>10}  {'validation':>10}  formula")
     last = 0
     for nodes, training, validation, is_chosen, text in found.model.front_.iter_rows():
         if is_chosen or nodes >= SIZE_STEP * last:
             errors = [
                 "-" if math.isnan(own) else show_number(own, 4) for own in (training, validation)
             ]
-            print(
+            print_out(
                 f"{'*' if is_chosen else ' '}{nodes:>6}  {errors[0]:>10}  {errors[1]:>10}  {text}"
             )
             last = nodes
@@ -55,22 +56,22 @@ def _show_front(found: Found) -> None:
 
 def _show_choice(found: Found) -> None:
     model, (fitted, held_out) = found.model, map(len, found.split[:2])
-    print(f"\n{quoted(found.table.target_name, ())} = {model.formula_}\n")
-    print(
+    print_out(f"\n{quoted(found.table.target_name, ())} = {model.formula_}\n")
+    print_out(
         f"Nodes: {model.n_nodes_}. The search used {model.n_search_rows_:,} rows, and the "
         f"constants were fitted on {fitted:,}."
     )
     if found.rmse is None or found.mean_rmse is None:
-        print("No rows were held out, so its error on new rows is not measured.")
+        print_out("No rows were held out, so its error on new rows is not measured.")
     else:
-        print(
+        print_out(
             f"RMSE on {held_out:,} held-out rows: {show_number(found.rmse, 4)}, against "
             f"{show_number(found.mean_rmse, 4)} for predicting the mean."
         )
     for name, mean in found.fills.items():
-        print(f"A missing {quoted(name, ())} counts as {mean!r}.")
+        print_out(f"A missing {quoted(name, ())} counts as {mean!r}.")
     if model.timed_out_:
-        print("The search was stopped by --max-time.")
+        print_out("The search was stopped by --max-time.")
 
 
 def _record(found: Found, options: Namespace) -> dict[str, Any]:

@@ -1,77 +1,145 @@
 """The command line's grammar. It imports nothing slow."""
 
-import argparse
 import shlex
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from coresift import __version__
+from coresift.cli import values
 from coresift.selectors.registry import LISTED
 
+AddOption = Callable[..., object]
 
-def parse(arguments: Sequence[str]) -> argparse.Namespace:
+
+def parse(arguments: Sequence[str]) -> Namespace:
     options = _parser().parse_args(arguments)
     options.command = shlex.join(["coresift", *arguments])
     return options
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> ArgumentParser:
     # An abbreviation that works today would break when a later release adds a similar option.
-    root = argparse.ArgumentParser(
+    root = ArgumentParser(
         "coresift",
+        usage="coresift {demo,select,compare,formula,reproduce} [--help] ...",
         description="Finds the rows of a table that are worth training on.",
+        epilog="Start with 'coresift demo'. 'coresift COMMAND --help' lists a command's options.",
         allow_abbrev=False,
     )
     root.add_argument("--version", action="version", version=f"coresift {__version__}")
-    commands = root.add_subparsers(dest="job", metavar="command", required=True)
-    for name, add_options, summary in [
-        ("demo", _add_demo, "shrink a table that scikit-learn ships, and show what is lost"),
-        ("select", _add_select, "write the rows of a table that are worth training on"),
-        ("compare", _add_compare, "show size against score for several methods"),
-        ("formula", _add_formula, "find a short formula that predicts a column"),
-        ("reproduce", _add_reproduce, "rerun a paper's experiments"),
+    commands = root.add_subparsers(
+        title="commands", dest="job", metavar="COMMAND", required=True, prog="coresift"
+    )
+    for usage, add_options, summary, example in [
+        (
+            "demo",
+            _add_demo,
+            "shrink a table of handwritten digits, and show what is lost",
+            "--report demo.html",
+        ),
+        (
+            "select TABLE...",
+            _add_select,
+            "write the rows worth training on, and say what they are worth",
+            "houses.csv --target price --keep auto -o kept.csv",
+        ),
+        (
+            "compare TABLE...",
+            _add_compare,
+            "score several methods at several sizes",
+            "houses.csv --target price --model svm --keep 500,2000",
+        ),
+        (
+            "formula TABLE...",
+            _add_formula,
+            "find a short formula that predicts a column of numbers",
+            "houses.csv --target price --max-nodes 30",
+        ),
+        (
+            "reproduce PAPER",
+            _add_reproduce,
+            "rerun a paper's experiments, and write its tables and figures",
+            "gsgp --datasets keijzer-6 --runs 5",
+        ),
     ]:
-        add_options(
-            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        name = usage.split()[0]
+        command = commands.add_parser(
+            name,
+            help=summary,
+            # Every mistake prints it, so a list of all options would bury the message.
+            usage=f"coresift {usage} [--help] [options]",
+            description=f"{summary.capitalize()}.\n\nexample:\n  coresift {name} {example}",
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
+        add_options(command)
     return root
 
 
-def _add_demo(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--report", type=Path, metavar="FILE.html", help="write the selection's report"
-    )
-    command.add_argument("--plot", type=Path, metavar="FILE.png", help="draw size against score")
+def _group(command: ArgumentParser, title: str) -> AddOption:
+    return command.add_argument_group(title).add_argument
 
 
-def _add_select(command: argparse.ArgumentParser) -> None:
+def _add_demo(command: ArgumentParser) -> None:
     option = command.add_argument
+    option("--report", type=Path, metavar="FILE.html", help="write the selection's report")
+    option("--plot", type=Path, metavar="FILE.png", help="draw score against size, as PNG or SVG")
+
+
+def _add_select(command: ArgumentParser) -> None:
+    option = _add_table_and_target(command)
     option(
         "--keep",
-        type=lambda text: text if text == "auto" else _size(text),
+        type=values.size_or_auto,
         metavar="N",
-        help="auto, 500, 0.1 or 10%% (default: 10%%; teacher and importance 5%%; smits 75%%)",
+        help="how many rows: a count (500), a share (0.1 or 10%%), or auto for the fewest within "
+        "--tolerance of all rows' score (default: 10%%, but 5%% for teacher and importance, "
+        "75%% for smits)",
+    )
+    _add_model(option)
+    option(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="where the kept rows go: .csv, .tsv, .parquet, .arrow, .jsonl, .libsvm or .xlsx "
+        "(default: CSV on standard output)",
+    )
+    option("--report", type=Path, metavar="FILE.html", help="write a page with scores and plots")
+
+    option = _group(command, "how rows are chosen")
+    option(
+        "--method",
+        type=values.method,
+        metavar="NAME",
+        help=f"{', '.join(LISTED)}, or your own as module:Class (default: auto, which tries "
+        "several under --model and takes the best)",
     )
     option(
         "--tolerance",
-        type=_share,
-        metavar="T",
-        help="for auto: how much higher the loss may be (default: 1%%)",
+        type=values.share,
+        metavar="SHARE",
+        help="for --keep auto: how much higher the model's loss may be (default: 1%%)",
     )
     option(
         "--reference-size",
-        type=int,
+        type=values.count_from(1),
         metavar="N",
-        help="for auto: compare with N random rows, not with all",
+        help="for --keep auto: match the score of N random rows, rather than of all",
+    )
+    option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
+    option(
+        "--weighted",
+        action="store_true",
+        help="let the method weight the kept rows, and write the weights as a column",
     )
     option(
-        "--method",
-        type=_method,
-        metavar="M",
-        help=f"{', '.join(LISTED)} or module:Class (default: auto, a race under --model; or "
-        "summary, with --no-target)",
+        "--no-target",
+        action="store_true",
+        help="there is nothing to predict: keep rows that resemble the whole table, by default "
+        "with the method summary",
     )
-    option("--no-target", action="store_true", help="keep rows that stand for the whole table")
     option(
         "--no-scale",
         dest="scale",
@@ -81,151 +149,314 @@ def _add_select(command: argparse.ArgumentParser) -> None:
     option(
         "--metric",
         choices=("euclidean", "cosine"),
-        help="the distance between rows, for methods that measure it (default: euclidean)",
+        help="the distance between rows, for summary and representatives (default: euclidean)",
+    )
+
+    option = _add_columns(command)
+    option(
+        "--weight-column",
+        metavar="COL",
+        help="the rows' weights; a weighted method multiplies them by its own, or adds the column",
+    )
+
+    option = _add_scoring(command)
+    option(
+        "--holdout",
+        type=values.holdout,
+        metavar="N",
+        help="rows set aside for the verdict, which compares the kept rows with random ones; 0 "
+        "skips it (default: 20%%, at most 10,000)",
     )
     option(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="OUT",
-        help=".csv, .tsv, .parquet, .arrow, .jsonl, .libsvm or .xlsx (default: CSV on stdout)",
+        "--reselect",
+        action=BooleanOptionalAction,
+        default=True,
+        help="with --time or a rare class, select again so that the rows set aside can be kept "
+        "too (default: yes)",
     )
-    option("--report", type=Path, metavar="FILE.html", help="write the verdict and plots as a page")
+
+    option = _add_outputs(command)
     option(
         "--explain",
         type=Path,
         metavar="FILE",
-        help="write why each row was kept, and its label's doubt",
+        help="write a table of why each row was kept or not, and how doubtful its label is",
     )
     option(
         "--fail-if-worse",
         action="store_true",
-        help="exit with 3 if the rows are worse than a random sample",
+        help="exit with status 3 if the kept rows are worse than a random sample",
     )
-    option(
-        "--holdout",
-        type=_holdout,
-        metavar="N",
-        help="rows set aside for the verdict; 0 skips it (default: a fifth, at most 10,000)",
-    )
-    option(
-        "--weight-column",
-        metavar="COL",
-        help="row weights, which a weighted method multiplies by its own or adds",
-    )
-    option("--weighted", action="store_true", help="allow rows with weights, and add their column")
-    option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
-    option(
-        "--reselect",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="with --time or a rare class, select again with the held-out rows (default: yes)",
-    )
+
+    option = _add_running(command)
     option(
         "--previous",
         type=Path,
         metavar="FILE",
-        help="select from the earlier batches too, which this file remembers; it is updated",
+        help="for a table that grows: select from the earlier batches too, which this file "
+        "remembers; it is created or updated",
     )
-    option("--scheduler", metavar="ADDRESS", help="read the parts on this Dask scheduler")
-    _add_problem(command)
+    option("--scheduler", metavar="ADDRESS", help="read a table's parts on this Dask cluster")
+    _add_file_hints(command)
 
 
-def _add_compare(command: argparse.ArgumentParser) -> None:
-    option = command.add_argument
+def _add_compare(command: ArgumentParser) -> None:
+    option = _add_table_and_target(command)
     option(
         "--keep",
-        type=_sizes,
+        type=values.sizes,
         dest="sizes",
         default=[0.02, 0.05, 0.1, 0.25],
         metavar="A,B",
-        help="sizes, as in select (default: 2%%,5%%,10%%,25%%)",
+        help="the sizes, as row counts or shares (default: 2%%,5%%,10%%,25%%)",
     )
     option(
         "--methods",
         "--method",
-        type=_methods,
+        type=values.methods,
         default=["auto", "representatives"],
         metavar="A,B",
-        help="as in select (default: auto,representatives)",
+        help="the methods to set beside random samples; 'coresift select --help' lists them "
+        "(default: auto,representatives)",
     )
-    option("--cv", type=int, default=5, metavar="N", help="folds (default: 5)")
+    _add_model(option)
+    option("--plot", type=Path, metavar="FILE.png", help="draw score against size, as PNG or SVG")
+    _add_columns(command)
+
+    option = _add_scoring(command)
+    option(
+        "--cv",
+        type=values.count_from(2),
+        default=5,
+        metavar="N",
+        help="cross-validation folds (default: 5)",
+    )
     option(
         "--whole",
-        action=argparse.BooleanOptionalAction,
-        help="fit the whole table too (default: if that should take under a minute)",
+        action=BooleanOptionalAction,
+        help="score the whole table too (default: if that should take under a minute)",
     )
-    option("-o", "--output", type=Path, metavar="OUT", help="write every fold's results as a table")
-    option("--plot", type=Path, metavar="FILE.png", help="draw size against score, as PNG or SVG")
-    _add_problem(command)
+
+    option = _add_outputs(command)
+    option("-o", "--output", type=Path, metavar="FILE", help="write every fold's scores as a table")
+    _add_running(command)
+    _add_file_hints(command)
 
 
-def _add_formula(command: argparse.ArgumentParser) -> None:
-    option = command.add_argument
+def _add_formula(command: ArgumentParser) -> None:
+    option = _add_table_and_target(command, "the column to predict (default: the last)")
     option(
         "--max-nodes",
-        type=int,
+        type=values.count_from(1),
         default=90,
         metavar="N",
-        help="the most operators, variables and constants (default: 90)",
+        help="the most operators, variables and constants in the formula (default: 90)",
     )
     option(
         "--functions",
-        type=_names,
+        type=values.names,
         metavar="A,B",
-        help="beside +, - and * (default: div,pow,square,sqrt,exp,log,tanh,sin,cos,abs,min,max)",
+        help="what it may use beside +, - and * (default: all of div, pow, square, sqrt, exp, log, "
+        "tanh, sin, cos, abs, min, max)",
     )
-    option("--effort", type=float, default=1.0, metavar="X", help="search X times as long")
+    option(
+        "--effort",
+        type=values.positive_number,
+        default=1.0,
+        metavar="X",
+        help="search X times as long (default: 1)",
+    )
     option(
         "--holdout",
-        type=_holdout,
+        type=values.holdout,
         metavar="N",
-        help="rows set aside to measure the error; 0 fits all (default: a fifth, at most 10,000)",
+        help="rows set aside to measure the error; 0 fits all (default: 20%%, at most 10,000)",
     )
-    option("--weight-column", metavar="COL", help="row weights")
-    option("--plot", type=Path, metavar="FILE.png", help="draw size against error, as PNG or SVG")
-    _add_problem(command, has_model=False)
+    option("--plot", type=Path, metavar="FILE.png", help="draw error against size, as PNG or SVG")
+    _add_columns(command)("--weight-column", metavar="COL", help="the rows' weights")
+    _add_outputs(command)
+    _add_running(command)
+    _add_file_hints(command)
 
 
-def _add_problem(command: argparse.ArgumentParser, has_model: bool = True) -> None:
+def _add_reproduce(command: ArgumentParser) -> None:
     command.add_argument(
+        "paper",
+        choices=("gsgp", "evocore"),
+        metavar="PAPER",
+        help="gsgp (selecting rows for symbolic regression) or evocore (evolving coresets for "
+        "classification)",
+    )
+    option: AddOption = command.add_argument
+    option(
+        "--datasets",
+        type=values.names,
+        metavar="A,B",
+        help="data sets, by their names in the paper (default: all)",
+    )
+    option(
+        "--methods",
+        type=values.names,
+        metavar="A,B",
+        help="methods, by name or as module:Class (default: all that are built in)",
+    )
+    option(
+        "--runs",
+        type=values.count_from(1),
+        metavar="N",
+        help="runs for gsgp (default: 50), or folds for evocore (default: 10)",
+    )
+    option(
+        "--data-dir",
+        type=Path,
+        metavar="DIR",
+        help="read the tables from this folder (default: download them from OpenML)",
+    )
+    option(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="the folder for results, from which a rerun resumes (default: results-PAPER)",
+    )
+    option(
+        "--extend",
+        action="store_true",
+        help="allow more data sets, methods, runs or --removed than the folder was started with",
+    )
+    option(
+        "--figures",
+        choices=("png", "svg"),
+        default="png",
+        help="the figures' format (default: png)",
+    )
+
+    option = _group(command, "for gsgp")
+    option(
+        "--removed",
+        type=values.percentages,
+        metavar="A,B",
+        help="the percentages of rows to remove (default: 1,5,10,15,20,25)",
+    )
+    option(
+        "--space",
+        choices=("x", "xy"),
+        help="measure distances in the features, or in the features and the target (default: x)",
+    )
+    option = _group(command, "for evocore")
+    option(
+        "--max-time",
+        type=values.positive_number,
+        metavar="SECONDS",
+        help="the limit on a search (default: 600)",
+    )
+
+    option = _group(command, "running")
+    _add_seed_and_jobs(option)
+    option("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _add_table_and_target(
+    command: ArgumentParser,
+    target_help: str = "the column to predict (default: the last); repeat it for several",
+) -> AddOption:
+    """The command's own common options go after these."""
+    option = command.add_argument
+    option(
         "tables",
         nargs="+",
         metavar="TABLE",
-        help="a file, a folder or pattern of parts, an s3:// address, or - for standard input",
+        help="a file (CSV, Parquet, Excel and others), a folder or pattern of files that make one "
+        "table, an s3:// address, or - for standard input",
     )
-    command.add_argument("--json", type=Path, metavar="FILE", help="write the outcome for scripts")
-    command.add_argument("--quiet", action="store_true", help="print only errors on standard error")
-    option = command.add_argument_group("the table and the model").add_argument
+    option("--target", action="append", default=[], metavar="COL", help=target_help)
+    return option
+
+
+def _add_model(option: AddOption) -> None:
     option(
-        "--target",
-        action="append",
-        default=[],
-        metavar="COL",
-        help="the column to predict (default: the last); repeat it for several",
+        "--model",
+        metavar="NAME",
+        help="the model that you will train: lightgbm, xgboost, boosting, forest, logistic, ridge, "
+        "knn, svm, gsgp, formula, or your own as module:Class (default: forest, boosting for a "
+        "large table, or the one that the method is built around)",
     )
-    if has_model:
-        _add_model(option)
+
+
+def _add_columns(command: ArgumentParser) -> AddOption:
+    option = _group(command, "columns that are not features")
     option(
         "--ignore",
         action="append",
         default=[],
         metavar="COL",
-        help="a column that is not a feature; may be repeated",
+        help="a column that should play no part, such as an identifier; may be repeated",
     )
-    option("--group", metavar="COL", help="hold out whole groups of this column, such as patients")
-    option("--time", metavar="COL", help="hold out the latest rows by this column")
+    option(
+        "--group",
+        metavar="COL",
+        help="rows that belong together, such as a patient's: score on groups not trained on",
+    )
+    option("--time", metavar="COL", help="the rows' order in time: score on the latest rows")
+    return option
+
+
+def _add_scoring(command: ArgumentParser) -> AddOption:
+    option = _group(command, "scoring")
+    option(
+        "--task",
+        choices=("auto", "classification", "regression"),
+        default="auto",
+        help="what kind of target it is (default: auto, which reads text, or up to 20 distinct "
+        "whole numbers, as classes)",
+    )
+    option(
+        "--scoring",
+        metavar="NAME",
+        help="a scikit-learn scorer, such as r2 or roc_auc (default: RMSE for numbers, weighted F1 "
+        "for classes; select uses log loss if a class is rare)",
+    )
+    option(
+        "--positive",
+        dest="pos_label",
+        metavar="LABEL",
+        help="the class that a two-class score is about (default: 1, or else the rarer)",
+    )
+    return option
+
+
+def _add_outputs(command: ArgumentParser) -> AddOption:
+    option = _group(command, "other output")
+    option("--json", type=Path, metavar="FILE", help="write the outcome as JSON, for scripts")
+    option("--quiet", action="store_true", help="print no progress or notes, only errors")
+    return option
+
+
+def _add_running(command: ArgumentParser) -> AddOption:
+    option = _group(command, "running")
+    option(
+        "--max-time",
+        type=values.positive_number,
+        metavar="SECONDS",
+        help="stop a search after about this long",
+    )
+    _add_seed_and_jobs(option)
+    return option
+
+
+def _add_seed_and_jobs(option: AddOption) -> None:
+    option(
+        "--seed",
+        type=values.whole_number,
+        default=0,
+        metavar="N",
+        help="the same seed gives the same result (default: 0)",
+    )
+    option("--jobs", type=values.cores, metavar="N", help="cores to use (default: all)")
+
+
+def _add_file_hints(command: ArgumentParser) -> None:
+    option = _group(command, "if the file is refused or misread")
     option("--drop-missing-target", action="store_true", help="leave out rows with no target")
-    option("--max-time", type=float, metavar="S", help="stop a search after about S seconds")
-    _add_running(option)
-    option = command.add_argument_group("where a file leaves doubt").add_argument
-    option("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
-    option("--separator", type=_separator, metavar="C", help="a character, tab or space")
-    option("--decimal", choices=(".", ","), metavar="C", help="the decimal mark: . or ,")
-    option("--header", action=argparse.BooleanOptionalAction, help="whether the columns have names")
-    option("--skip-rows", type=_whole_number, default=0, metavar="N", help="lines above the table")
-    option("--sheet", metavar="NAME", help="a workbook's sheet")
-    option("--date-order", choices=("dmy", "mdy"), help="for dates such as 01/02/2024")
     option(
         "--missing",
         action="append",
@@ -233,127 +464,29 @@ def _add_problem(command: argparse.ArgumentParser, has_model: bool = True) -> No
         metavar="TEXT",
         help="a cell that stands for a missing value, such as unknown; may be repeated",
     )
-
-
-def _add_model(option: Callable[..., object]) -> None:
     option(
-        "--task",
-        choices=("auto", "classification", "regression"),
-        default="auto",
-        help="default: auto, which reads text, or up to 20 distinct whole numbers, as classes",
+        "--encoding",
+        metavar="NAME",
+        help="the text's encoding, such as cp1252 or utf-16 (default: utf-8)",
     )
     option(
-        "--model",
-        metavar="M",
-        help="lightgbm, xgboost, boosting, forest, logistic, ridge, knn, svm, gsgp, formula or "
-        "module:Class (default: forest, boosting for a large table, or the one that the "
-        "method is built around)",
+        "--separator",
+        type=values.separator,
+        metavar="CHAR",
+        help="what stands between cells: a character, or the word tab or space",
     )
-    option("--scoring", metavar="S", help="a scikit-learn scorer (default: RMSE, F1 or log loss)")
+    option("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark: . or ,")
+    option("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     option(
-        "--positive",
-        dest="pos_label",
-        metavar="LABEL",
-        help="the class that a two-class score is about (default: 1, or else the rarer)",
+        "--skip-rows",
+        type=values.whole_number,
+        default=0,
+        metavar="N",
+        help="lines to skip above the table",
     )
-
-
-def _add_running(option: Callable[..., object]) -> None:
-    option("--seed", type=_whole_number, default=0, metavar="N", help="default: 0")
-    option("--jobs", type=int, metavar="N", help="cores to use (default: all)")
-
-
-def _add_reproduce(command: argparse.ArgumentParser) -> None:
-    option = command.add_argument
-    option("paper", choices=("gsgp", "evocore"))
-    option("--datasets", type=_names, metavar="A,B", help="default: all of the paper's")
+    option("--sheet", metavar="NAME", help="the sheet to read from a workbook")
     option(
-        "--methods", type=_names, metavar="A,B", help="ours, or module:Class (default: all ours)"
+        "--date-order",
+        choices=("dmy", "mdy"),
+        help="whether 01/02/2024 has its day or its month first",
     )
-    option(
-        "--runs", type=int, metavar="N", help="gsgp's runs (default: 50) or evocore's folds (10)"
-    )
-    option("--data-dir", type=Path, metavar="DIR", help="a folder of tables (default: OpenML)")
-    option("--out", type=Path, metavar="DIR", help="default: results-PAPER; a rerun resumes")
-    option(
-        "--extend", action="store_true", help="add data sets, methods, runs or levels to a folder"
-    )
-    option(
-        "--removed",
-        type=_percentages,
-        metavar="A,B",
-        help="gsgp's levels (default: 1,5,10,15,20,25)",
-    )
-    option("--space", choices=("x", "xy"), help="where gsgp's weights are measured (default: x)")
-    option("--max-time", type=float, metavar="S", help="evocore's limit on a search (default: 600)")
-    option("--figures", choices=("png", "svg"), default="png", help="default: png")
-    _add_running(option)
-    option("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
-
-
-def _size(text: str) -> float:
-    try:
-        if text.endswith("%"):
-            if not 0 < float(text[:-1]) <= 100:
-                raise argparse.ArgumentTypeError(
-                    f"{text} is impossible: give above 0% and up to 100%"
-                )
-            return float(text[:-1]) / 100
-        return int(text) if text.lstrip("+-").isdecimal() else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a row count (500), a fraction (0.1) or a percentage (10%)"
-        ) from None
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.01 or 1%") from None
-
-
-def _sizes(text: str) -> list[float]:
-    return [_size(name) for name in _names(text) or [text]]
-
-
-def _holdout(text: str) -> float:
-    size = 0 if text == "0%" else _size(text)
-    if size < 0 or (isinstance(size, float) and not size < 1):
-        raise argparse.ArgumentTypeError(
-            f"{text} is impossible: give a row count, or a share under 100%"
-        )
-    return size
-
-
-def _method(text: str) -> str:
-    if text not in LISTED and ":" not in text:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not module:Class or one of {', '.join(LISTED)}"
-        )
-    return text
-
-
-def _methods(text: str) -> list[str]:
-    return [_method(name) for name in _names(text) or [text]]
-
-
-def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise argparse.ArgumentTypeError(f"{text!r} is not one character, tab or space")
-    return separator
-
-
-def _whole_number(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**32:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
-    return int(text)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _percentages(text: str) -> list[int]:
-    return [_whole_number(name.removesuffix("%")) for name in _names(text)]

@@ -35,6 +35,8 @@ def compare_methods(
     table = table_of(source, roles, request, task_of(own_model, request.task), say)
     say("\n".join(describe(table, request)))
     problem, seed = table.problem.alone(), request.seed
+    if folds > len(problem):
+        raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")
     largest = max(count_kept(keep, problem) for keep in sizes)
     model = choose_model(request, own_model, methods, problem, largest, calibrates=False)
     selectors = {

@@ -1,5 +1,6 @@
 """The selectors and models that a request names."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -21,6 +22,9 @@ from coresift.selectors.base import Selector
 from coresift.selectors.registry import LISTED, METHODS
 from coresift.support.threads import threads_for_libraries
 
+# How scikit-learn's scorers for classes refuse numbers.
+NEEDS_CLASSES = r"continuous\S* (format )?is not supported|can't handle a mix of .*continuous"
+
 
 class Model(NamedTuple):
     name: str
@@ -36,10 +40,15 @@ class Model(NamedTuple):
         try:
             yield
         except Exception as error:
+            scoring = self.learner.scorer.scoring
+            if re.search(NEEDS_CLASSES, str(error)):
+                raise ValueError(
+                    f"{scoring} scores classes, but the target was read as numbers; choose "
+                    "another --scoring, or pass --task classification"
+                ) from error
             # A scorer raises AttributeError for a model without probabilities.
             if not self.is_own and not isinstance(error, AttributeError):
                 raise
-            scoring = self.learner.scorer.scoring
             raise ValueError(f"{self.name} failed under {scoring}: {error}") from error
 
 

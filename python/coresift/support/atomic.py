@@ -27,10 +27,10 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
             # A network disk may only now say that it is full.
             with draft.open("r+b") as file:
                 os.fsync(file)
-            if is_new or not _replace_on_windows(draft, target):
-                if not is_new:
-                    _copy_permissions(target, draft)
+            if is_new:
                 draft.replace(target)
+            else:
+                _replace(draft, target)
     except OSError as error:
         if error.errno is None:
             raise
@@ -62,21 +62,26 @@ def draft_folder(beside: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _replace_on_windows(draft: Path, target: Path) -> bool:
-    """`ReplaceFileW` keeps the old file's access list, which renaming does not."""
+def _replace(draft: Path, target: Path) -> None:
+    """Keeping the old file's permissions, as far as the user and the file system allow."""
     if sys.platform == "win32":
-        replace = ctypes.windll.kernel32.ReplaceFileW
-        return bool(replace(str(target), str(draft), None, 0, None, None))
-    return False
+        # Unlike renaming, it keeps the access list. It takes several steps, so a failure can leave
+        # the old file under the backup's name, or lose it if there is none.
+        backup = draft.with_name(draft.parent.name)
+        if ctypes.windll.kernel32.ReplaceFileW(str(target), str(draft), str(backup), 0, None, None):
+            return
+        if backup.exists():
+            backup.replace(target)
+    else:
+        _copy_permissions(target, draft)
+    draft.replace(target)
 
 
 def _copy_permissions(old: Path, draft: Path) -> None:
-    """As far as the user and the file system allow."""
-    if sys.platform != "win32":
-        status = old.stat()
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
+    status = old.stat()
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(draft, owner, group)
     with suppress(OSError):
         # Unlike `copymode`, it copies Linux's access lists, but also the old time.
         shutil.copystat(old, draft)
