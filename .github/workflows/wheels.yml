@@ -16,8 +16,8 @@ jobs:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       # The wheel uses the stable ABI, so one serves every Python from 3.11.
@@ -25,10 +25,13 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
-      - name: Run the demo from the wheel
+      - name: Test the wheel, installed without compiling anything
         shell: bash
-        run: pip install dist/*.whl && coresift demo
-      - uses: actions/upload-artifact@v4
+        run: |
+          python -m pip install --only-binary :all: dist/*.whl openpyxl pytest
+          python -m pytest tests/test_{kmeans,knn,output,thread_limits}.py
+          coresift demo
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.os }}
           path: dist
@@ -36,12 +39,12 @@ jobs:
   source:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: source
           path: dist
