@@ -16,4 +16,8 @@ myst_heading_anchors = 4
 default_role = "py:obj"
 # They give their own types.
 autodoc_typehints = "none"
+# scikit-learn adds these to every estimator, with links into its own manual.
+autodoc_default_options = {
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request, set_split_request"
+}
 numpydoc_show_class_members = False

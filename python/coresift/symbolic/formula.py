@@ -54,8 +54,8 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
     max_nodes : int
         The most operators, variables and constants in the printed formula, up to 300.
     functions : sequence of str, optional
-        What it may use beside +, - and *. By default all of "div", "pow", "square", "sqrt",
-        "exp", "log", "tanh", "sin", "cos", "abs", "min" and "max".
+        What it may use beside ``+``, ``-`` and ``*``. By default all of "div", "pow", "square",
+        "sqrt", "exp", "log", "tanh", "sin", "cos", "abs", "min" and "max".
     effort : float
         How long to search, as a multiple of the default.
     validation_fraction : float
