@@ -1,11 +1,16 @@
-import json
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from processes import running, wait_until
+from processes import running
+
+
+def pytest_collection_finish():
+    # The collector would otherwise walk every imported library again and again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -16,21 +21,47 @@ def data_dir():
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    """A Dask scheduler and two worker processes on loopback."""
-    from distributed import Client
+def small_models(monkeypatch):
+    """For tests that do not depend on how good the ready-made models and the teacher are."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    file = tmp_path / "scheduler.json"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    local += ["--scheduler-file", file]
-    worker = ["distributed.cli.dask_worker", *local, "--nthreads", 1, "--no-nanny"]
-    with (
-        running("distributed.cli.dask_scheduler", *local, "--port", 0) as scheduler,
-        running(*worker) as first,
-        running(*worker) as second,
-    ):
-        wait_until(lambda: file.exists() and file.read_text().endswith("}"), scheduler)
-        address = json.loads(file.read_text())["address"]
-        with Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield SimpleNamespace(address=address, workers=[first, second])
+    from coresift import GSGPRegressor
+    from coresift.learners import boosters, models
+
+    monkeypatch.setitem(models.CLASSIFIERS, "forest", lambda: RandomForestClassifier(2))
+    monkeypatch.setitem(models.REGRESSORS, "forest", lambda: RandomForestRegressor(2))
+    monkeypatch.setitem(models.REGRESSORS, "gsgp", lambda: GSGPRegressor(generations=2))
+    monkeypatch.setitem(models.BOOSTING, "max_iter", 2)
+    monkeypatch.setitem(models.NATIVE_BOOSTING, "n_estimators", 2)
+    monkeypatch.setattr(boosters, "TREES", 2)
+
+
+@pytest.fixture
+def short_searches(monkeypatch):
+    """For tests that do not depend on how good the rows, or their intervals, are."""
+    from coresift.problem import splits
+    from coresift.selectors.auto import lineup
+    from coresift.selectors.evocore import plan
+
+    monkeypatch.setattr(splits, "NOISE_PARTS", 3)
+    # Just enough for every method to race.
+    monkeypatch.setattr(lineup, "MOST_EVALUATIONS", 2 * lineup.LEAST_EVALUATIONS + 1)
+    monkeypatch.setattr(plan, "ESTIMATOR_EVALUATIONS", 60)
+    for name in ("LEAST_SECONDS", "LEAST_NUDGED_SECONDS"):
+        monkeypatch.setattr(plan, name, 0.05)
+
+
+@pytest.fixture
+def cluster():
+    """A Dask scheduler, and two worker processes, on loopback."""
+    from distributed import Client, LocalCluster
+
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, processes=False, **where) as scheduler:
+        address = scheduler.scheduler_address
+        worker = ["distributed.cli.dask_worker", address, "--nthreads", 1, "--no-nanny"]
+        worker += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        with running(*worker) as first, running(*worker) as second:
+            with Client(address) as client:
+                client.wait_for_workers(2, timeout=120)
+            yield SimpleNamespace(address=address, workers=[first, second])

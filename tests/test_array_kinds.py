@@ -24,6 +24,7 @@ def kinds(folder):
 
 
 @pytest.mark.parametrize("name", ENTRY_POINTS)
+@pytest.mark.usefixtures("small_models")
 def test_every_kind_of_array(name, tmp_path):
     expected = ENTRY_POINTS[name](X)
     for array in kinds(tmp_path):

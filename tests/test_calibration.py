@@ -113,6 +113,7 @@ def test_an_explicit_score_is_obeyed_and_a_lost_class_is_pointed_out(select):
     assert "the class 'yes' is all but lost" in select(*options, "--keep", "60")[1]
 
 
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_weights_get_a_column_only_on_request(select):
     assert "weight" not in select("--model", "logistic", "--method", "teacher")[0]
     assert select("--model", "logistic", "--weighted")[0]["weight"].min() > 0

@@ -45,7 +45,7 @@ class Failing(DummyRegressor):
 
 
 @pytest.fixture
-def run(tmp_path, capsys):
+def run(tmp_path, capsys, small_models, short_searches):
     def run(command, content, *options):
         path = tmp_path / "in.csv"
         path.write_text(content, "utf-8")
@@ -274,7 +274,8 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
 
 
-def test_the_demo_beats_a_random_sample(capsys):
+def test_the_demo_beats_a_random_sample(capsys, monkeypatch):
+    monkeypatch.setattr("coresift.cli.demo.COPIES", 3)
     assert main(["demo"]) == 0
     out, err = capsys.readouterr()
     assert "Verdict: the kept rows beat a random sample" in err

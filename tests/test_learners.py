@@ -107,6 +107,7 @@ def test_compare_under_every_learner(make, scoring, capfd):
 
 @learners
 @scorings
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_the_command_line_under_every_learner(make, scoring, tmp_path, capfd):
     pl.DataFrame(X).with_columns(tree=LABELS).write_csv(table := tmp_path / "in.csv")
     options = ["--model", f"test_learners:{make.__name__}", "--scoring", scoring, "--keep", "40"]

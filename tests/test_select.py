@@ -58,6 +58,7 @@ def run(tmp_path, capsys, monkeypatch):
         ("--method teacher --time day", {"method": "teacher", "time": "day"}),
     ],
 )
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_select_and_the_command_line_agree(run, options, parameters):
     status, out, _ = run(f"select in.csv --model svm --ignore shop --json out.json {options}")
     record = json.loads(Path("out.json").read_bytes())
@@ -81,6 +82,7 @@ def test_the_schema_refuses_a_record_that_lacks_a_field():
         jsonschema.validate(record, SCHEMA)
 
 
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_rows_come_back_in_their_own_container():
     result = select(FRAME, model="knn", method="representatives")
     pd.testing.assert_frame_equal(result.rows, FRAME.iloc[result.positions])
@@ -93,6 +95,7 @@ def test_rows_come_back_in_their_own_container():
     assert joined.positions.tolist() == apart.positions.tolist()
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_a_pipeline_sees_the_users_own_frame():
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["shop"]), ("passthrough", ["a"])
@@ -120,6 +123,7 @@ def test_a_mistake_is_named_in_pythons_terms(parameters, message):
         select(FRAME, **parameters)
 
 
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_a_result_prints_writes_and_pickles(tmp_path, capsys):
     result = select(FRAME, model="knn", keep="auto", tolerance=1.0, ignore=["shop", "day"])
     assert capsys.readouterr() == ("", "")
@@ -149,6 +153,7 @@ def test_a_result_prints_writes_and_pickles(tmp_path, capsys):
         copy.explain()
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_every_row_is_explained(run):
     FRAME.assign(pin=np.arange(900) == 5).to_csv("in.csv", index=False)
     run(
@@ -167,6 +172,7 @@ def test_every_row_is_explained(run):
     assert (why["predicted"] == why["target"]).mean() > 0.9
 
 
+@pytest.mark.usefixtures("small_models", "short_searches")
 def test_quiet_standard_input_and_logs(run, monkeypatch):
     status, out, err = run("select in.csv --model knn --keep auto --tolerance 1")
     assert (status, "\r" in err, "%|" in err, err.count("\n") < 30) == (0, False, False, True)
@@ -182,6 +188,7 @@ def test_quiet_standard_input_and_logs(run, monkeypatch):
     assert "Verdict 100%|" in run("select in.csv --model knn --method random")[2]
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_worse_rows_can_fail_a_script(run):
     line = "select in.csv --model knn --method test_select:Lowest"
     (status, out, _), (failed, same, _) = run(line), run(f"{line} --fail-if-worse")

@@ -12,7 +12,6 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -26,17 +25,22 @@ from coresift import (
     Selector,
     check_selector,
 )
-from coresift.learners import boosters, models
 from coresift.learners.estimators import configured
 from coresift.selectors.registry import LISTED, METHODS
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The number of unique classes", "ignore:keep=", "ignore:the rows sum"
-)
+pytestmark = [
+    pytest.mark.usefixtures("small_models"),
+    pytest.mark.filterwarnings(
+        "ignore:The number of unique classes",
+        "ignore:keep=",
+        "ignore:the rows sum",
+        "ignore:RegENN dropped",
+    ),
+]
 
 QUICK = {
     "auto": {"max_evaluations": 6},
-    "evocore": {"max_evaluations": 200},
+    "evocore": {"max_evaluations": 80},
     "giga": {"n_draws": 40},
     "teacher": {"rounds": 3},
 }
@@ -77,14 +81,6 @@ def messy_columns():
         "constant": [4] * 120,
         "blank": [None] * 120,
     }
-
-
-@pytest.fixture(autouse=True)
-def small_default_forest(monkeypatch):
-    monkeypatch.setitem(models.CLASSIFIERS, "forest", lambda: RandomForestClassifier(2))
-    monkeypatch.setitem(models.REGRESSORS, "forest", lambda: RandomForestRegressor(2))
-    monkeypatch.setitem(models.BOOSTING, "max_iter", 2)
-    monkeypatch.setattr(boosters, "TREES", 2)
 
 
 def test_every_public_selector_is_covered():

@@ -64,6 +64,7 @@ def test_every_target_gains(kind):
 
 
 @pytest.mark.parametrize(("model", "words"), [("svm", False), ("knn", True), ("logistic", True)])
+@pytest.mark.usefixtures("short_searches")
 def test_a_repeated_target_option(tmp_path, monkeypatch, model, words):
     monkeypatch.chdir(tmp_path)
     X, Y = table(300)

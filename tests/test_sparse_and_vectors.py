@@ -64,6 +64,7 @@ def test_a_wide_matrix_stays_sparse(kind, task):
 
 
 @pytest.mark.parametrize("base", [RidgeClassifier, KNeighborsClassifier, LGBMClassifier])
+@pytest.mark.usefixtures("small_models")
 def test_the_estimator_sees_the_matrix_as_given(base):
     (X, y), seen = documents(width=5000), set()
 
