@@ -5,7 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar, nnls
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_digits,
+    load_wine,
+    make_classification,
+)
 from sklearn.linear_model import Ridge, RidgeClassifier, lars_path, orthogonal_mp
 from sklearn.preprocessing import normalize, scale
 
@@ -13,7 +19,7 @@ from coresift import GreedyCoreset, RandomSample, SelectThenFit
 from coresift.problem.target import read_target
 from coresift.selectors.greedy import METHODS
 from coresift.selectors.greedy.atoms import Atoms
-from coresift.selectors.greedy.likelihoods import likelihood_vectors
+from coresift.selectors.greedy.likelihoods import DAMPING, SLIGHT_CURVATURE, Likelihoods
 
 seeds = pytest.mark.parametrize("seed", range(5))
 methods = pytest.mark.parametrize("method", METHODS)
@@ -144,27 +150,67 @@ def test_no_easy_row_takes_over_the_weights_of_a_classifier(method, load):
     assert np.std(ours.decision_function(X) - whole) < np.std(random.decision_function(X) - whole)
 
 
-def test_no_row_of_a_long_table_outweighs_its_leverage():
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("columns", [4, 50])
+def test_model_vectors_are_whitened_gradients_and_curvatures(columns, task):
     rng = np.random.default_rng(0)
-    X = np.hstack([rng.normal(size=(40_000, 3)), np.eye(40_000, 60)])
-    target = read_target(X[:, 0] + rng.normal(size=len(X)), len(X), "regression")
-    spreads = likelihood_vectors(X, target, 200, rng).std(axis=1)
-    # A row that alone sets a coefficient has a log-likelihood of minus half a squared normal.
-    np.testing.assert_allclose(spreads[:60], np.sqrt(0.5), rtol=0.6)
-    assert spreads[60:].max() < 0.2
+    X, y = rng.normal(size=(30, 3)) @ rng.normal(size=(3, columns)), np.arange(30) % 3
+    design = np.column_stack([scale(X), np.ones(30)])
+    Y = 2 * np.eye(3)[y] - 1 if task == "classification" else scale(y)[:, None]
+    residuals = Y - Ridge(fit_intercept=False).fit(design, Y).predict(design).reshape(Y.shape)
+    damped = design.T @ design + DAMPING * 30 * 4 / 10 * np.eye(columns + 1)
+    whitened = design @ np.linalg.cholesky(np.linalg.inv(damped))
+    z, r = (part * np.sqrt(30) / np.linalg.norm(part) for part in (whitened, residuals))
+    r /= np.sqrt(SLIGHT_CURVATURE if Y.shape[1] * 4 < 10 else 1)
+    expected = np.array([np.outer(z[n], np.append(r[n], z[n])).ravel() for n in range(30)])
+
+    likelihoods = Likelihoods(X, read_target(y, 30, task), 10, 12)
+    likelihoods.raise_goal(0.5)
+    likelihoods.lower_goal(np.array([0, 1]), np.array([2.0, 3.0]))
+    vectors, goal = likelihoods.coordinates(np.arange(5, 17))
+    assert likelihoods.rank == 4
+    np.testing.assert_allclose(vectors @ vectors.T, expected[5:17] @ expected[5:17].T, atol=1e-3)
+    rest = expected.sum(axis=0) / 2 - [2, 3] @ expected[:2]
+    np.testing.assert_allclose(vectors @ goal, expected[5:17] @ rest, atol=1e-3)
 
 
-def test_a_wide_table_has_the_same_likelihoods_in_fewer_columns(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(30, 3)) @ rng.normal(size=(3, 50))
-    target = read_target(X[:, 0] + rng.normal(size=30), 30, "regression")
-    plain = likelihood_vectors(X, target, 40_000, rng)
-    monkeypatch.setattr("coresift.selectors.greedy.likelihoods.MOST_PLAIN_COLUMNS", 10)
-    narrowed = likelihood_vectors(X, target, 40_000, rng)
-    np.testing.assert_allclose(narrowed.std(axis=1), plain.std(axis=1), rtol=0.1)
-    np.testing.assert_allclose(np.corrcoef(narrowed), np.corrcoef(plain), atol=0.05)
-    very_wide = rng.normal(size=(30, 100_000))
-    assert 0 < len(GreedyCoreset(keep=5).fit(very_wide, X[:, 0]).sample_indices_) <= 5
+@methods
+def test_many_coefficients_are_matched_over_several_rounds(method):
+    X, y = make_classification(
+        1500, 30, n_informative=20, n_classes=12, n_clusters_per_class=1, random_state=0
+    )
+    X = scale(X)
+    whole = RidgeClassifier().fit(X, y).decision_function(X)
+    ours, random = (
+        SelectThenFit(selector.set_params(keep=300, random_state=0), RidgeClassifier()).fit(X, y)
+        for selector in (GreedyCoreset(method=method, n_draws=150), RandomSample())
+    )
+    assert len(ours.selector_.sample_indices_) > 290
+    assert ours.selector_.sample_weight_.sum() == pytest.approx(1500)
+    misses = [np.std(model.decision_function(X) - whole) for model in (ours, random)]
+    assert misses[0] < 0.75 * misses[1]
+
+
+@methods
+@pytest.mark.parametrize("keep", [40, 45, 199])
+def test_rounds_leave_room_for_every_class(method, keep):
+    X, y = problem(0, 200, 3), np.minimum(np.arange(200) // 2, 39)
+    coreset = GreedyCoreset(
+        method=method, keep=keep, n_draws=16, max_iter=300, task="classification", random_state=0
+    )
+    assert set(coreset.fit_resample(X, y)[1]) == set(y)
+    assert coreset.sample_weight_.sum() == pytest.approx(200)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_more_rows_than_coefficients_give_a_warning():
+    X = np.tile(problem(0), 2)
+    GreedyCoreset(keep=14).fit(X, X[:, 0])
+    with pytest.warns(UserWarning, match="keep allows 13 rows, too few .* 13 coefficients"):
+        GreedyCoreset(keep=13).fit(X, X[:, 0])
+    very_wide = np.random.default_rng(0).normal(size=(30, 100_000))
+    with pytest.warns(UserWarning, match="30 coefficients"):
+        assert len(GreedyCoreset(keep=5).fit(very_wide, X[:30, 0]).sample_indices_) == 5
 
 
 def test_limits():
@@ -172,4 +218,4 @@ def test_limits():
     assert GreedyCoreset(max_iter=3, n_draws=20).fit(X, y).n_iter_ == 3
     assert GreedyCoreset(max_time=1e-9, n_draws=20).fit(X, y).timed_out_
     with pytest.raises(ValueError, match=r"n_draws=1,000,000,000 .* would need [\d,.]+ GB"):
-        GreedyCoreset(n_draws=10**9).fit(X, y)
+        GreedyCoreset(n_draws=10**9).fit(np.zeros((10**6, 1)), np.arange(10**6) % 2)

@@ -5,29 +5,19 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from coresift.kernels.arguments import Seed, check_choice, check_count
+from coresift.kernels.arguments import Indices, Seed, check_choice, check_count
 from coresift.problem import Problem
 from coresift.problem.strata import rows_for_missing_classes
-from coresift.problem.target import Target, Task
+from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
-from coresift.selectors.greedy.atoms import Atoms, Iterate
-from coresift.selectors.greedy.likelihoods import likelihood_vectors
-from coresift.selectors.greedy.projections import least_angle, orthogonal_pursuit
-from coresift.selectors.greedy.steps import frank_wolfe, giga, matching_pursuit, stagewise
+from coresift.selectors.greedy.atoms import Atoms
+from coresift.selectors.greedy.likelihoods import Likelihoods
+from coresift.selectors.greedy.pursuit import METHODS as METHODS
+from coresift.selectors.greedy.pursuit import Rounds, pursue, size_with_every_class
 from coresift.support.naming import top_level
 from coresift.support.progress import Budget
 
-METHODS = {
-    "giga": giga,
-    "frank-wolfe": frank_wolfe,
-    "mp": matching_pursuit,
-    "omp": orthogonal_pursuit,
-    "lar": least_angle,
-    "stagewise": stagewise,
-}
 Vectors = Literal["model", "features"]
-# Errors below this share of the sum are rounding.
-CONVERGED = 1e-12
 
 
 @top_level
@@ -42,15 +32,19 @@ class GreedyCoreset(Selector):
         Greedy iterative geodesic ascent, Frank-Wolfe, matching pursuit, orthogonal matching
         pursuit, least-angle regression or forward stagewise, all with non-negative weights.
     keep : int or float
-        The most rows to keep. A method stops sooner once its error no longer falls, and "omp" and
-        "lar" keep no more rows than a vector is long. ``keep=1.0`` keeps every row.
+        The most rows to keep. A method stops sooner once its error no longer falls, as it soon
+        does on a table of few features. ``keep=1.0`` keeps every row.
     vectors : {"model", "features"}
-        "model" is each row's centred log-likelihood under `n_draws` parameter draws around a
-        fitted ridge. "features" is the rows as given. Standardised features sum to zero, so the
-        choice then fits rounding noise, and a warning says so.
+        "model" is the gradient and the curvature of each row's log-likelihood at ridge's fit to
+        the whole table, so that ridge fits the weighted rows alike. That takes more rows than ridge
+        has coefficients, and a warning says when `keep` is too few. "features" is the rows as
+        given. Standardised features sum to zero, so the choice then fits rounding noise, and a
+        warning says so.
     n_draws : int
+        Model vectors are matched in rounds. Each draws this many rows at random, and keeps up to
+        about half of them.
     max_iter : int
-        The most steps. Each reads all the vectors once and adds at most one row.
+        The most steps in all. Each adds at most one row.
     max_time : float, optional
         Stop after about this many seconds. The result then depends on the machine's speed, and
         `timed_out_` says so.
@@ -63,7 +57,7 @@ class GreedyCoreset(Selector):
     ----------
     sample_weight_ : array
         The kept rows' weights, times any given to `fit`. A class that the method left out gets one
-        random row, of weight 1.
+        random row, of weight 1. With "model", the method's weights add up to the number of rows.
     n_iter_ : int
     timed_out_ : bool
     sample_indices_, task_
@@ -117,37 +111,47 @@ class GreedyCoreset(Selector):
             check_count("max_iter", self.max_iter),
             check_count("n_draws", self.n_draws, least=2),
         )
-        rng, target = np.random.default_rng(context.seed), problem.target
+        rng = np.random.default_rng(context.seed)
         self.n_iter_, self.timed_out_ = 0, False
         if context.count == len(problem):
             return Selection(np.arange(len(problem)), np.ones(len(problem)))
+        budget = Budget(steps, context.deadline, context.progress)
         if self.vectors == "model":
-            atoms = Atoms(likelihood_vectors(problem.features, target, draws, rng))
-        elif (atoms := Atoms(problem.features.copy())).sum_vanishes:
+            selection = self._match_model(problem, context.count, draws, budget, rng)
+        else:
+            selection = self._match_features(problem, context.count, budget, rng)
+        self.n_iter_, self.timed_out_ = budget.spent, context.deadline.was_missed
+        return selection
+
+    def _match_model(
+        self, problem: Problem, count: int, draws: int, budget: Budget, rng: np.random.Generator
+    ) -> Selection:
+        likelihoods = Likelihoods(problem.features, problem.target, count, draws)
+        if count <= likelihoods.rank:
+            warnings.warn(
+                f"keep allows {count:,} rows, too few to match a linear model of "
+                f"{likelihoods.rank:,} coefficients, so they may do worse than a random sample; "
+                "keep more rows, or use EvoCore",
+                stacklevel=2,
+            )
+        rounds = Rounds(likelihoods, problem.target, count, draws)
+        return Selection(*rounds.run(self.method, budget, rng))
+
+    def _match_features(
+        self, problem: Problem, count: int, budget: Budget, rng: np.random.Generator
+    ) -> Selection:
+        atoms, target = Atoms(problem.features.copy()), problem.target
+        if atoms.sum_vanishes:
             warnings.warn(
                 "the rows sum to zero, as standardised features do, so vectors='features' "
                 "fits rounding noise; use vectors='model'",
                 stacklevel=2,
             )
-        budget = Budget(steps, context.deadline, context.progress)
-        rows, coefficients, _ = self._pursue(atoms, target, context.count, budget)
-        self.n_iter_, self.timed_out_ = budget.spent, context.deadline.was_missed
+
+        def fits(rows: Indices) -> bool:
+            return size_with_every_class(rows, target) <= count
+
+        rows, coefficients, _ = pursue(self.method, atoms, fits, budget, budget.limit)
         added = rows_for_missing_classes(rows, target, rng.permutation(len(problem)))
         weights = coefficients / atoms.lengths[rows]
         return Selection(np.append(rows, added), np.append(weights, np.ones(len(added))))
-
-    def _pursue(self, atoms: Atoms, target: Target, most: int, budget: Budget) -> Iterate:
-        """The last iterate that lowers the error and leaves room for the classes it lacks."""
-        best = Iterate(np.empty(0, np.intp), np.empty(0), np.inf)
-        if not (goal := np.linalg.norm(atoms.total)):
-            return best
-        for iterate in METHODS[self.method](atoms):
-            present = np.bincount(target.labels[iterate.rows]) if target.n_classes else 0
-            size = len(iterate.rows) + target.n_classes - np.count_nonzero(present)
-            if size > most or not iterate.error < best.error:
-                break
-            best = iterate
-            budget.spend(1)
-            if not budget.left or best.error <= CONVERGED * goal:
-                break
-        return best

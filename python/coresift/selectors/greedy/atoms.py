@@ -9,14 +9,19 @@ from coresift.support.blocks import row_blocks
 
 
 class Atoms:
-    """Takes over `vectors`, and scales its rows to unit length in place."""
+    """Takes over `vectors`, and scales its rows to unit length in place.
 
-    def __init__(self, vectors: np.ndarray) -> None:
+    `total` is what a combination of them should equal: by default, their sum.
+    """
+
+    def __init__(self, vectors: np.ndarray, total: Floats | None = None) -> None:
         # A power of two changes no digit, and keeps the squares of huge or tiny values finite.
         exponent = np.frexp(max(vectors.max(), -vectors.min()))[1]
         for block in row_blocks(*vectors.shape):
             np.ldexp(vectors[block], -exponent, out=vectors[block])
-        self.total: Floats = vectors.sum(axis=0, dtype=np.float64)
+        self.total: Floats = (
+            vectors.sum(axis=0, dtype=np.float64) if total is None else np.ldexp(total, -exponent)
+        )
         self.lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
         self.sum_vanishes = np.linalg.norm(self.total) <= 1e-7 * self.lengths.sum()
         self._empty_rows = np.flatnonzero(self.lengths < 1e-30)
@@ -27,7 +32,7 @@ class Atoms:
         # Choosing a row reads every vector, so it is bound by memory, and needs few digits.
         self._rough_units = vectors.astype(np.float32, copy=False)
 
-    def unit(self, row: int) -> Floats:
+    def unit(self, row: int | Indices) -> Floats:
         return self._units[row].astype(np.float64)
 
     def along(self, direction: Floats, *, rough: bool = True) -> Floats:
@@ -46,4 +51,4 @@ class Iterate(NamedTuple):
     coefficients: Floats
     """Above zero. They multiply unit vectors."""
     error: float
-    """The distance from their sum to the sum of all vectors."""
+    """The distance from their sum to the total."""
