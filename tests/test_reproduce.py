@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from coresift import reproduce
+from coresift import __version__, reproduce
 from coresift.cli import main
 from coresift.papers.gsgp.statistics import friedman, summarise
 from coresift.support import workers
@@ -194,6 +194,18 @@ def test_other_settings_are_refused_and_more_cells_need_extend(evocore, tmp_path
     (tmp_path / "settings.json").write_text(json.dumps({**record, "format_version": 99}))
     with pytest.raises(ValueError, match="is in format 99"):
         evocore()
+
+
+def test_our_own_methods_are_compared_with_random_removal_at_each_level(tables, tmp_path):
+    methods = ["representatives", "teacher", ("summary", FirstRows()), "random"]
+    settings = {"datasets": ["own"], "runs": 1, "data_dir": tables, "n_jobs": 1}
+    results = reproduce("gsgp", tmp_path, methods=methods, removed=[75], **settings)
+    assert results["size"].sort().to_list() == [8, 8, 8, 8, 32]
+    rmse = dict(results.select("method", "test_rmse").rows())
+    ratios = [rmse["teacher"] / rmse[other] for other in ("whole", "random")]
+    report = (tmp_path / "report.md").read_text("utf-8")
+    assert "| teacher | 1 | 75 | {:.3f} | {:.3f} |".format(*ratios) in report.split("more rows")[1]
+    assert f"Every cell comes from coresift {__version__}." in report
 
 
 def test_the_friedman_test_on_a_unanimous_ranking():

@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 import coresift
 from coresift import reproduce
+from coresift.papers import evocore, gsgp
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
 TABLE = pl.read_parquet(FIXTURES / "tables/regression/own.parquet")
@@ -54,6 +55,33 @@ def test_a_results_folder_resumes_without_redoing_a_cell(paper, tmp_path):
     )
     assert results.rows() == pl.read_parquet(FIXTURES / paper / "results.parquet").rows()
     assert RUNS[paper]["methods"][0] in (out / "report.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("paper", RUNS)
+def test_an_old_folder_extends_and_names_the_mixture(paper, tmp_path):
+    out = shutil.copytree(FIXTURES / paper, tmp_path / paper)
+    old = pl.read_parquet(out / "results.parquet")
+    settings = {**RUNS[paper], "datasets": ["own"], "runs": 1, "data_dir": FIXTURES / "tables"}
+    reproduce(paper, out, **settings | {"methods": ["random"], "extend": True, "n_jobs": 1})
+    cells = pl.read_parquet(out / "results.parquet")
+    assert cells.filter(release="0.1.0").drop("release").equals(old)
+    assert cells.filter(release=coresift.__version__)["method"].to_list() == ["random"]
+    assert f"mix coresift 0.1.0 and {coresift.__version__}." in (out / "report.md").read_text("utf-8")
+    assert json.loads((out / "settings.json").read_bytes())["format_version"] == 2
+
+
+def test_a_folder_of_format_2_resumes(tmp_path):
+    stored = FIXTURES.parent / "format-2/gsgp"
+    out = shutil.copytree(stored, tmp_path / "gsgp")
+    settings = {"methods": ["summary"], "removed": [75], "runs": 1, "datasets": ["own"]}
+    results = reproduce("gsgp", out, data_dir=FIXTURES / "tables", **settings)
+    assert results.equals(pl.read_parquet(stored / "results.parquet").drop("release"))
+    assert "| summary | 0.2.0 | 2 |" in (out / "report.md").read_text("utf-8")
+
+
+def test_the_default_methods_are_those_that_old_folders_name():
+    assert len(gsgp.methods("x")) == 5 * 4 + 3
+    assert len(evocore.methods()) == 2 * 6 + 3
 
 
 def test_other_things_that_were_pickled_open():

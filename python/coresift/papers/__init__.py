@@ -58,7 +58,8 @@ def reproduce(
     methods : list, optional
         Names of ours, ``"module:Class"``, or ``(name, selector)`` pairs. A selector is a
         scikit-learn estimator whose `fit` sets ``sample_indices_``. If it has a ``keep`` parameter,
-        that is set to a number of rows. By default all of ours. The whole table is always run.
+        that is set to a number of rows. By default the paper's and their controls. "gsgp" also
+        knows "representatives", "teacher" and "summary". The whole table is always run.
     runs : int, optional
         For "gsgp", runs in a cell, by default 50. For "evocore", folds, by default all 10.
     data_dir : path, optional
@@ -83,7 +84,8 @@ def reproduce(
     Returns
     -------
     polars.DataFrame
-        One row for each cell in the folder. ``error`` is null unless the cell failed.
+        One row for each cell in the folder. ``error`` is null unless the cell failed. The
+        folder's ``results.parquet`` also has each cell's ``release``.
     """
     check_choice("paper", paper, PAPERS)
     check_choice("space", space, get_args(Space))
@@ -93,7 +95,7 @@ def reproduce(
     require("scikit_posthocs", "reproduce")
     experiment = PAPERS[paper]
     built_in = experiment.methods(space) if paper == "gsgp" else experiment.methods()
-    selectors = choose_methods(methods, built_in)
+    selectors = choose_methods(methods, built_in, experiment.OPTIONAL_METHODS)
     runs = check_count("runs", experiment.RUNS if runs is None else runs, most=experiment.MOST_RUNS)
     levels = sorted({check_count("removed", level, least=0, most=99) for level in removed} - {0})
     seed, seconds = check_count("random_state", random_state, least=0), check_seconds(max_time)
@@ -119,10 +121,13 @@ def reproduce(
         )
 
     results = folder.read(experiment.RESULTS)
-    sections = experiment.report(folder, figures) + markdown.failures(results)
+    # A fit of this release can rest on rows that an earlier one selected.
+    made = [folder.read(stage).select("method", "release") for stage in experiment.METHOD_STAGES]
+    title, *body = experiment.report(folder, figures)
+    sections = [title, *markdown.releases(pl.concat(made)), *body, *markdown.failures(results)]
     with whole_or_nothing(folder.path / "report.md") as draft:
         draft.write_text("\n\n".join(sections) + "\n", "utf-8")
-    return results
+    return results.drop("release")
 
 
 def _fingerprint(table: Dataset) -> dict[str, Any]:

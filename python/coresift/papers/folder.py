@@ -14,14 +14,17 @@ from typing import Any
 
 import polars as pl
 
+from coresift._core import VERSION
 from coresift.support.atomic import whole_or_nothing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 has no `release` column, and only this release wrote it.
+FORMAT_1_RELEASE = "0.1.0"
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One kind of cell. Each is a row: its keys, its values, and `error` if it failed."""
+    """One kind of cell. Its row has its keys, its values, any `error`, and its `release`."""
 
     name: str
     keys: dict[str, Any]
@@ -29,7 +32,7 @@ class Stage:
 
     @property
     def schema(self) -> dict[str, Any]:
-        return {**self.keys, **self.values, "error": pl.String}
+        return {**self.keys, **self.values, "error": pl.String, "release": pl.String}
 
 
 class Folder:
@@ -38,7 +41,7 @@ class Folder:
     ) -> None:
         """`settings` decide a cell's result, and `scope` only which cells there are."""
         self.path = path
-        record = self._read_record()
+        record = self._read_record() | {"format_version": FORMAT_VERSION}
         for name, value in settings.items():
             if (stored := record["settings"].setdefault(name, value)) != value:
                 raise ValueError(
@@ -64,7 +67,10 @@ class Folder:
         parts = [pl.DataFrame(schema=stage.schema)]
         for path in [*self.path.glob(f"{stage.name}.parquet"), *self._pending(stage)]:
             try:
-                parts.append(pl.read_parquet(path, glob=False).select(list(stage.schema)))
+                cells = pl.read_parquet(path, glob=False)
+                if "release" not in cells.columns:
+                    cells = cells.with_columns(release=pl.lit(FORMAT_1_RELEASE))
+                parts.append(cells.select(list(stage.schema)))
             except pl.exceptions.PolarsError as error:
                 raise ValueError(
                     f"{path} is damaged ({error}); delete it to redo its cells"
@@ -75,7 +81,8 @@ class Folder:
         name = hashlib.sha256(repr([cell[key] for key in stage.keys]).encode()).hexdigest()[:24]
         folder = self.path / "pending" / stage.name
         folder.mkdir(parents=True, exist_ok=True)
-        self._write(pl.DataFrame([cell], stage.schema), folder / f"{name}.parquet")
+        row = pl.DataFrame([cell | {"release": VERSION}], stage.schema)
+        self._write(row, folder / f"{name}.parquet")
 
     def merge(self, stage: Stage) -> pl.DataFrame:
         pending, cells = self._pending(stage), self.read(stage)
@@ -112,9 +119,9 @@ class Folder:
             raise ValueError(
                 f"{path} is damaged or not ours; choose another folder with --out"
             ) from None
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
-                f"{self.path} is in format {version}, and this coresift reads format "
+                f"{self.path} is in format {version}, and this coresift reads formats up to "
                 f"{FORMAT_VERSION}; upgrade coresift"
             )
         return record

@@ -26,6 +26,18 @@ def figure(drawing: Any, path: Path, caption: str) -> str:
     return f"![{caption}]({path.name})"
 
 
+def releases(cells: pl.DataFrame) -> list[str]:
+    """Which release ran `cells`, by method where there are several."""
+    counts = cells.group_by("method", "release").len().sort("method", "release")
+    if len(names := counts["release"].unique().sort()) < 2:
+        return [plain(f"Every cell comes from coresift {name}.") for name in names]
+    note = (
+        f"These results mix coresift {' and '.join(names)}. The published methods and the random "
+        "sample give the same rows in every release, but the others may not, and times differ."
+    )
+    return [plain(note), table(["method", "release", "cells"], counts.rows())]
+
+
 def failures(results: pl.DataFrame) -> list[str]:
     failed = (
         results.drop_nulls("error")

@@ -20,19 +20,22 @@ class Plan:
     max_time: float | None
 
 
-def choose_methods(wanted: Methods | None, built_in: dict[str, Any]) -> dict[str, Any]:
+def choose_methods(
+    wanted: Methods | None, built_in: dict[str, Any], optional: dict[str, Any]
+) -> dict[str, Any]:
+    """`optional` methods run only when named, and a user's own method may take their names."""
     if wanted is None:
         return built_in
-    chosen = {}
+    chosen, known = {}, built_in | optional
     for method in wanted.items() if isinstance(wanted, Mapping) else wanted:
         if isinstance(method, str) and ":" not in method:
-            names = [name for name in built_in if method in (name, name.rpartition("-")[0])]
+            names = [name for name in known if method in (name, name.rpartition("-")[0])]
             if not names:
                 raise ValueError(
                     f"there is no method {method!r}; "
-                    f"give module:Class, or one of {', '.join(built_in)}"
+                    f"give module:Class, or one of {', '.join(known)}"
                 )
-            chosen.update({name: built_in[name] for name in names})
+            chosen.update({name: known[name] for name in names})
             continue
         name, selector = (method, load_estimator(method)) if isinstance(method, str) else method
         if name in built_in or name == "whole":

@@ -31,6 +31,8 @@ RESULTS = Stage(
         "timed_out": pl.Boolean,
     },
 )
+METHOD_STAGES = (RESULTS,)
+OPTIONAL_METHODS: dict[str, Any] = {}
 # The paper's baselines have no limit on their size, and their weights are discarded.
 AS_PUBLISHED = [f"{method}-features" for method in greedy.METHODS]
 

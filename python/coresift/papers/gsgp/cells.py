@@ -18,7 +18,10 @@ from coresift.selectors.embedding import EMBEDDINGS, LEAST_FEATURES, embed
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.regcnn import RegCNN
 from coresift.selectors.regenn import RegENN
+from coresift.selectors.representatives import Representatives
 from coresift.selectors.smits import SMITS
+from coresift.selectors.summary import SummarySample
+from coresift.selectors.teacher import TeacherSample
 from coresift.support.workers import Failure, Job
 from coresift.symbolic.gsgp import GSGPRegressor
 
@@ -39,6 +42,13 @@ RESULTS = Stage(
     {"dataset": pl.String, "method": pl.String, "removed": pl.Int64, "run": pl.Int64},
     {"size": pl.Int64, "train_rmse": pl.Float64, "test_rmse": pl.Float64, "seconds": pl.Float64},
 )
+METHOD_STAGES = SELECTED, RESULTS
+# Not among the defaults, which a stored folder's command must find unchanged.
+OPTIONAL_METHODS = {
+    "representatives": Representatives(),
+    "teacher": TeacherSample(),
+    "summary": SummarySample(),
+}
 
 
 def method_name(weighting: str, embedding: str | None) -> str:

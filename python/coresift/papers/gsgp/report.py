@@ -16,6 +16,11 @@ TABLES = [
     ("proximity+tsne", "Table III: proximity after t-SNE", "figure-7"),
     ("random", "The control: random removal", "random-removal"),
 ]
+MOST_PUBLISHED_LEVEL = 25
+COMPARISON = [
+    *("method", "data sets", "removed (%)", "RMSE / all rows'", "RMSE / random's"),
+    *("beats random on", "p"),
+]
 
 
 def report(folder: Folder, suffix: str) -> list[str]:
@@ -41,6 +46,7 @@ def report(folder: Folder, suffix: str) -> list[str]:
     return [
         *sections,
         *_every_method(cells),
+        *_beyond_the_paper(cells),
         *_weighting_tests(cells, folder, suffix),
         *_run_times(results, datasets, folder, suffix),
     ]
@@ -89,31 +95,33 @@ def _every_method(cells: pl.DataFrame) -> list[str]:
     ):
         if method == "whole":
             continue
-        ratios, p = against_random(own)
-        versus = [""] * 3
-        if len(ratios) and method != "random":
-            versus = [f"{geometric_mean(ratios):.3f}", _wins(ratios), f"{p:.2f}"]
         own_choice = (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
-        removed = _span(own_choice if own["removed"].has_nulls() else own["removed"])
-        by_table = own.group_by("dataset").agg(pl.col("of_whole").log().mean().exp())["of_whole"]
-        rows.append([method, len(by_table), removed, f"{geometric_mean(by_table):.3f}", *versus])
+        rows.append(_comparison(own, own_choice if own["removed"].has_nulls() else own["removed"]))
     return [
         "## Every method",
         "Ratios are geometric means over the levels and then the data sets; below 1 is better. "
         "p is from Wilcoxon's signed-rank test over the data sets.",
-        markdown.table(
-            [
-                "method",
-                "data sets",
-                "removed (%)",
-                "RMSE / all rows'",
-                "RMSE / random's",
-                "beats random on",
-                "p",
-            ],
-            rows,
-        ),
+        markdown.table(COMPARISON, rows),
     ]
+
+
+def _beyond_the_paper(cells: pl.DataFrame) -> list[str]:
+    """Each level alone, for the methods that removed more rows than the paper did."""
+    methods = cells.filter(pl.col("removed") > MOST_PUBLISHED_LEVEL)["method"].unique().to_list()
+    chosen = cells.filter(pl.col("method").is_in(methods), pl.col("removed") >= MOST_PUBLISHED_LEVEL)
+    groups = chosen.sort("removed", "method").group_by("removed", "method", maintain_order=True)
+    rows = [_comparison(own, own["removed"]) for _, own in groups]
+    return ["## Removing more rows", markdown.table(COMPARISON, rows)] if rows else []
+
+
+def _comparison(own: pl.DataFrame, levels: pl.Series) -> list[object]:
+    """One method's line under `COMPARISON`."""
+    method, (ratios, p) = own["method"][0], against_random(own)
+    versus = [""] * 3
+    if len(ratios) and method != "random":
+        versus = [f"{geometric_mean(ratios):.3f}", _wins(ratios), f"{p:.2g}"]
+    by_table = own.group_by("dataset").agg(pl.col("of_whole").log().mean().exp())["of_whole"]
+    return [method, len(by_table), _span(levels), f"{geometric_mean(by_table):.3f}", *versus]
 
 
 def _weighting_tests(cells: pl.DataFrame, folder: Folder, suffix: str) -> list[str]:
