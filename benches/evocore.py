@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
@@ -18,6 +19,7 @@ from common import Fold, header, row
 from coresift import EvoCore, RandomSample
 from coresift.papers.published import read_published
 from coresift.selectors.evocore import guided, plan, swaps
+from large_tasks import timed
 
 # Mean size, test F1 and its standard error, from the paper's tables 2 and 3.
 PUBLISHED = {
@@ -35,56 +37,73 @@ def f1_of(fold: Fold, rows: Any = slice(None)) -> float:
     return 1 - common.error(RidgeClassifier(), fold, rows)
 
 
-def half_size(name: str) -> int:
-    return round(PUBLISHED[name][0] / 2)
+def part_size(name: str, y: np.ndarray, parts: int) -> int:
+    return max(round(PUBLISHED[name][0] / parts), len(np.unique(y)))
 
 
-def half(*tables: str) -> None:
-    """Both searches, limited to half the published size, under the published protocol."""
+def folds_of(name: str) -> Iterator[tuple[int, Fold]]:
+    return enumerate(itertools.islice(common.published_folds(name), 3 if name in LARGE else 10))
+
+
+def beside_published(parts: int, tables: tuple[str, ...]) -> None:
+    """Under the published protocol. Our copy of gas-drift is partial, and does not compare."""
     header(
         *("table", "published rows", "published F1", "our rows", "our F1", "against published"),
-        *("paper's search", "random", "whole table"),
+        *("random", "whole table"),
     )
-    for name in tables or PUBLISHED:
-        results, cut_short = [], False
-        folds = itertools.islice(common.published_folds(name), 3 if name in LARGE else 10)
-        for seed, fold in enumerate(folds):
-            shared = {"keep": half_size(name), "random_state": seed}
-            ours = EvoCore(RidgeClassifier(), **shared).fit(*fold[:2])
-            paper = EvoCore(RidgeClassifier(), search="paper", max_time=PAPER_SECONDS, **shared)
-            selectors = ours, paper.fit(*fold[:2]), RandomSample(**shared).fit(*fold[:2])
-            scores = [f1_of(fold, selector.sample_indices_) for selector in selectors]
-            results.append([len(ours.sample_indices_), *scores, f1_of(fold)])
-            cut_short |= paper.timed_out_
-        size, f1, paper_f1, random_f1, whole_f1 = np.mean(results, axis=0)
+    for name in tables or [name for name in PUBLISHED if name != "gas-drift"]:
+        results = []
+        for seed, fold in folds_of(name):
+            shared = {"keep": part_size(name, fold[1], parts), "random_state": seed}
+            selectors = EvoCore(RidgeClassifier(), **shared), RandomSample(**shared)
+            kept = [selector.fit(*fold[:2]).sample_indices_ for selector in selectors]
+            results.append([len(kept[0]), *(f1_of(fold, rows) for rows in kept), f1_of(fold)])
+        size, f1, random_f1, whole_f1 = np.mean(results, axis=0)
         rows, goal, error = PUBLISHED[name]
         verdict = "above" if f1 > goal else "within" if f1 >= goal - max(error, 0.002) else "below"
         row(
-            *(
-                name,
-                f"{rows:.0f}",
-                f"{goal:.3f} ± {error:.3f}",
-                f"{size:.0f}",
-                f"{f1:.4f}",
-                verdict,
-            ),
-            *(f"{paper_f1:.3f}" + " †" * cut_short, f"{random_f1:.3f}", f"{whole_f1:.3f}"),
+            *(name, f"{rows:.0f}", f"{goal:.3f} ± {error:.3f}", f"{size:.0f}", f"{f1:.4f}"),
+            *(verdict, f"{random_f1:.3f}", f"{whole_f1:.3f}"),
         )
 
 
+def quarter(*tables: str) -> None:
+    beside_published(4, tables)
+
+
+def half(*tables: str) -> None:
+    beside_published(2, tables)
+
+
+def paper_search(*tables: str) -> None:
+    """The paper's search, limited to half the published size."""
+    header("table", "test F1")
+    for name in tables or PUBLISHED:
+        scores, cut_short = [], False
+        for seed, fold in folds_of(name):
+            settings = {"keep": part_size(name, fold[1], 2), "max_time": PAPER_SECONDS}
+            paper = EvoCore(RidgeClassifier(), search="paper", random_state=seed, **settings)
+            scores.append(f1_of(fold, paper.fit(*fold[:2]).sample_indices_))
+            cut_short |= paper.timed_out_
+        row(name, f"{np.mean(scores):.3f}" + " †" * cut_short)
+
+
 def fit_with_defaults(name: str) -> list[object]:
-    X, y, X_test, y_test = next(common.published_folds(name))
-    selector, seconds, _ = common.measured(lambda: EvoCore(random_state=0).fit(X, y))
+    X, y, X_test, y_test = fold = next(common.published_folds(name))
+    with warnings.catch_warnings(record=True) as caught:
+        selector, seconds = timed(lambda: EvoCore(random_state=0).fit(X, y))
+    peak = common.peak_megabytes() / 1e3
     f1 = f1_score(y_test, selector.estimator_.predict(X_test), average="weighted")
+    warns = any("for the whole table" in str(own.message) for own in caught)
     return [
-        *(name, f"{len(X):,}", len(selector.sample_indices_), f"{f1:.3f}"),
-        *(f"{selector.n_evaluations_:,}", f"{seconds:.1f}", f"{common.peak_megabytes() / 1e3:.1f}"),
+        *(name, f"{len(X):,}", f"{len(selector.sample_indices_):,}", f"{f1:.3f}"),
+        *(f"{f1_of(fold):.3f}", "yes" if warns else "", f"{seconds:.1f}", f"{peak:.1f}"),
     ]
 
 
 def defaults(*tables: str) -> None:
-    """Time and the whole process's memory for `EvoCore()` on the first fold."""
-    header("table", "rows", "kept", "test F1", "evaluations", "seconds", "peak GB")
+    """Processor time and the whole process's memory for `EvoCore()` on the first fold."""
+    header("table", "rows", "kept", "test F1", "whole table's", "warns", "seconds", "peak GB")
     for name in tables or PUBLISHED:
         row(*common.in_fresh_process(fit_with_defaults, name))
 
@@ -115,6 +134,7 @@ def ablation(*tables: str) -> None:
     """Training / held-out F1 with one idea off, in equal time, inside the first training fold."""
     variants = {
         "all on": nullcontext(),
+        "no matching": patch.object(plan, "MATCHING_SHARE", 0),
         "no informed swaps": patch.object(swaps.RidgeSwaps, "informed", swaps.Swaps.blind),
         "no annealing": patch.object(guided, "FIRST_TEMPERATURE", 0),
         "no nudging": patch.object(plan, "SMALL_TABLE", 0),
@@ -133,7 +153,7 @@ def ablation(*tables: str) -> None:
             ):
                 budget = {"max_time": seconds, "max_evaluations": 10**9, "random_state": seed}
                 with variant:
-                    selector = EvoCore(RidgeClassifier(), keep=half_size(name), **budget)
+                    selector = EvoCore(RidgeClassifier(), keep=part_size(name, y, 2), **budget)
                     kept = selector.fit(X[inner], y[inner]).sample_indices_
                 held_out = f1_of((X[inner], y[inner], X[held], y[held]), kept)
                 results.append([selector.front_["train_score"].max(), held_out])
@@ -142,4 +162,4 @@ def ablation(*tables: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(half, defaults, regression, ablation)
+    common.run_sections(quarter, half, paper_search, defaults, regression, ablation)

@@ -18,12 +18,15 @@ from coresift import EvoCore, RandomSample, plot_front
 from coresift.kernels.subsets import Subsets
 from coresift.learners.ridge import BatchedRidge, RidgeSettings
 from coresift.problem.target import read_target
+from coresift.selectors.evocore.choice import choose_member
 from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.influence import Influence
 from coresift.selectors.evocore.paper import PaperSearch
 
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The number of unique classes", "ignore:EvoCore's"
+)
 
 CLASSES = make_classification(400, 8, n_informative=5, n_classes=3, random_state=0)
 VALUES = make_regression(400, 6, noise=20, random_state=0)
@@ -131,7 +134,7 @@ def test_influence_equals_refitting(size, sign):
 
 
 def test_one_lucky_validation_score_does_not_decide():
-    sizes, training = np.array([4, 8, 16, 32, 64]), np.array([0.70, 0.80, 0.895, 0.899, 0.90])
+    sizes, training = np.array([4, 8, 16, 32, 64]), np.array([0.70, 0.80, 0.898, 0.899, 0.90])
     lucky = training + np.array([0, 0.15, 0, 0, 0])
     overfitted = np.array([0.70, 0.75, 0.70, 0.60, 0.50])
     ridge = BatchedRidge(
@@ -144,6 +147,28 @@ def test_one_lucky_validation_score_does_not_decide():
 
     assert choose(training, False) == choose(lucky, False) == 2
     assert (choose(training, True), choose(overfitted, True)) == (4, 2)
+
+
+def test_near_a_perfect_score_a_hundredth_is_not_about_as_good():
+    scores = np.array([0.9, 0.988, 0.996])
+    assert choose_member(Scored([], np.array([4, 30, 300]), scores, scores, scores), True) == 2
+
+
+@pytest.mark.parametrize("estimator", [RidgeClassifier(), KNeighborsClassifier(1)])
+def test_a_result_far_below_the_whole_table_warns_with_both_scores(estimator):
+    X, y = (part[:200] for part in load_digits(return_X_y=True))
+    with pytest.warns(UserWarning, match="for the whole table") as caught:
+        selector = quick(estimator, cv=2).fit(X, y)
+    held_out, scorer = selector.validation_indices_, get_scorer("f1_weighted")
+    whole = clone(estimator).fit(np.delete(X, held_out, axis=0), np.delete(y, held_out))
+    ours, theirs = (scorer(own, X[held_out], y[held_out]) for own in (selector.estimator_, whole))
+    assert f"of {ours:.3g}, against {theirs:.3g}" in str(caught[0].message)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_warning_for_a_good_result_or_a_size_that_was_asked_for():
+    quick(max_evaluations=500).fit(*make_classification(1000, 5, class_sep=2, random_state=0))
+    quick(keep=10).fit(*load_digits(return_X_y=True))
 
 
 def test_nudging_prefers_the_wider_of_two_perfect_margins():

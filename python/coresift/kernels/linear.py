@@ -46,3 +46,25 @@ class LabelledRows:
         """Shape (models, classes, 2): the wrong and the right predictions of each class."""
         counts = self._core.count(models.ravel(), count_threads(n_jobs))
         return counts.reshape(-1, self._classes, 2)
+
+
+def exchange(
+    *,
+    rows: Floats,
+    solved: Floats,
+    residuals: Floats,
+    labels: Codes,
+    members: int,
+    model: Floats,
+    aim: Floats,
+    swaps: int,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[Codes, float]:
+    """Swap rows of a ridge model's subset, to turn it toward `aim`.
+
+    The subset is the first `members` of `rows`, and `solved` is `rows` times the inverse of its
+    penalised moments. Returns the best subset, and the squared sine of its model's angle to `aim`.
+    """
+    matrices = [np.ascontiguousarray(own) for own in (rows, solved, residuals, model, aim)]
+    return _core.exchange(matrices, labels, members, swaps, seed, count_threads(n_jobs))

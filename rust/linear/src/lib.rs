@@ -1,10 +1,12 @@
-//! Batch kernels behind the ridge fitness: fit many row subsets, then count many models' hits.
+//! Kernels of ridge on row subsets: fit many, count many models' hits, and swap rows toward an aim.
 
+mod exchange;
 mod ridge;
 mod scoring;
 
 use coresift_runtime::{Interrupted, OutOfMemory};
 
+pub use exchange::{Pool, exchange};
 pub use ridge::{Ridge, Targets};
 pub use scoring::LabelledRows;
 
@@ -26,6 +28,8 @@ pub enum Error {
     Row { subset: usize, row: u32, rows: usize },
     #[error("{values} coefficients do not make models of {each}")]
     Coefficients { values: usize, each: usize },
+    #[error("the pool's arrays differ in shape, or it has fewer than two members")]
+    Pool,
     #[error(transparent)]
     Memory(#[from] OutOfMemory),
     #[error(transparent)]

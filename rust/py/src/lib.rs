@@ -21,7 +21,7 @@ mod _core {
     #[pymodule_export]
     use crate::kmeans::kmeans;
     #[pymodule_export]
-    use crate::linear::{LabelledRows, Ridge};
+    use crate::linear::{LabelledRows, Ridge, exchange};
     #[pymodule_export]
     use crate::neighbours::{instance_weights, knn, smits_rank};
     #[pymodule_export]

@@ -1,6 +1,6 @@
 //! The ridge fitness's kernels.
 
-use coresift_linear::Targets;
+use coresift_linear::{Pool, Targets};
 use coresift_runtime::OwnedMatrix;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
@@ -102,4 +102,29 @@ impl LabelledRows {
         let counts = run(py, threads, None, |job| Ok(self.0.count(models, job)?))?;
         Ok(counts.into_flattened().into_pyarray(py))
     }
+}
+
+#[pyfunction]
+pub fn exchange<'py>(
+    py: Python<'py>,
+    matrices: [Input2; 5],
+    labels: Input1<u32>,
+    members: usize,
+    swaps: usize,
+    seed: u64,
+    threads: usize,
+) -> PyResult<(Output<'py, u32>, f64)> {
+    let [rows, solved, residuals, model, aim] = &matrices;
+    let pool = Pool {
+        rows: matrix("rows", rows)?,
+        solved: matrix("solved", solved)?,
+        residuals: matrix("residuals", residuals)?,
+        labels: labels.as_slice()?,
+        members,
+        model: matrix("model", model)?,
+        aim: matrix("aim", aim)?,
+    };
+    let (kept, miss) =
+        run(py, threads, None, |job| Ok(coresift_linear::exchange(pool, swaps, seed, job)?))?;
+    Ok((kept.into_pyarray(py), miss))
 }

@@ -18,6 +18,7 @@ from coresift.problem.splits import Split, split_rows
 from coresift.problem.strata import least_size, stratified_order
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.evocore.choice import warn_if_far_below
 from coresift.selectors.evocore.front import Scored, score_front, with_forced_rows
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.objective import build_fitness
@@ -46,7 +47,8 @@ class EvoCore(Selector):
         unless the rows have weights.
     keep : int or float, optional
         The most rows to keep, and the size on which the search concentrates. Without it, the
-        limit is a tenth of the rows, and the answer is the smallest subset within 1% of the best.
+        limit is a tenth of the rows, the answer is the smallest subset that is about as good as
+        the best, and a warning says if that is far below the whole table's score.
         ``keep=1.0`` keeps every row, without a search.
     search : {"guided", "paper"}
         "paper" follows the publication, whose budget grows with the square of the rows.
@@ -235,4 +237,9 @@ class EvoCore(Selector):
         if isinstance(fitness, EstimatorFitness):
             fitness.deadline = context.deadline
         front = score_front(with_forced_rows(found, training, context.count), fitness, split)
-        return front, front.members[search.choose(front)]
+        chosen = search.choose(front)
+        is_own_size = self.search == "guided" and self.keep is None and not self.reselected_
+        if is_own_size and not context.deadline.is_late():
+            metric = context.required_learner.scorer.metric
+            warn_if_far_below(front, chosen, fitness, len(training), metric)
+        return front, front.members[chosen]

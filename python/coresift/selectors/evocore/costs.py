@@ -2,11 +2,14 @@
 
 from coresift.learners.linear_scores import NUDGES
 from coresift.learners.ridge import SAMPLE_ROWS, BatchedRidge
+from coresift.selectors.evocore import matching
 from coresift.selectors.evocore.influence import CURVATURE_ROWS, SLOPE_ROWS
 from coresift.selectors.evocore.swaps import LEAST_PRICED_REMOVAL, POOL_ROWS
 
 # Operations a second on two ordinary cores: in Rust's fits and scores, and in NumPy's guidance.
 FIT_RATE, SCORE_RATE, GUIDANCE_RATE = 2e10, 5e10, 1.5e10
+# And in the exchange, whose passes are bound by memory.
+EXCHANGE_RATE = 6e9
 # Fixed seconds, whatever the size.
 EVALUATION_OVERHEAD, STEP_OVERHEAD, SCREENED_STEP_OVERHEAD, GUIDANCE_OVERHEAD = (
     4e-6,
@@ -19,6 +22,7 @@ GATHER_PER_CELL = 40
 ARGMAX_PER_OUTPUT, COUNT_PER_ROW = 5, 8
 CENTRING_PER_CELL, GAIN_PER_PROBE = 100, 60
 SLOPE_PER_CELL, SOFTMAX_PER_OUTPUT, SOFTMAX_PER_ROW = 20, 200, 400
+EXCHANGE_PER_CELL, EXCHANGE_PER_OUTPUT, EXCHANGE_PER_ROW = 3, 8, 30
 # A regressor is scored on a triangular factor, which costs as much as so many rows a column.
 REGRESSION_ROWS_PER_COLUMN = 4
 # The best screened child is scored alone, which costs as much as so many in a batch.
@@ -70,3 +74,18 @@ class RidgeCosts:
         return (GUIDANCE_OVERHEAD + operations / GUIDANCE_RATE) * (
             1 + (size >= LEAST_PRICED_REMOVAL)
         )
+
+    def aims(self) -> float:
+        """Whitening a sample of rows, and fitting each of the `Matcher`'s aims on it."""
+        rows, columns = min(self._rows, matching.AIM_ROWS), self._columns
+        step = rows * self._outputs * (2 * columns + SOFTMAX_PER_OUTPUT)
+        each = rows * columns**2 + 4 * columns**3 + matching.AIM_STEPS * step
+        return (len(matching.PENALTIES) + 1) * each / SCORE_RATE
+
+    def exchange(self, size: int) -> float:
+        """One swap, with its share of setting up its round."""
+        rows, columns = min(self._rows, size + matching.POOL_ROWS), self._columns
+        per_row = EXCHANGE_PER_CELL * columns + EXCHANGE_PER_OUTPUT * self._outputs
+        setup = GUIDANCE_OVERHEAD + (2 * rows + 2 * columns) * columns**2 / GUIDANCE_RATE
+        swap = 2 * rows * (per_row + EXCHANGE_PER_ROW) / EXCHANGE_RATE
+        return swap + setup / matching.round_swaps(columns)

@@ -13,10 +13,13 @@ from coresift.learners.ridge import BatchedRidge
 from coresift.learners.subset_scores import EstimatorFitness
 from coresift.problem.strata import stratified_order
 from coresift.problem.target import Target
+from coresift.selectors.evocore.choice import choose_member
 from coresift.selectors.evocore.front import Scored
+from coresift.selectors.evocore.matching import LEAST_ROUND_SWAPS, Matcher
 from coresift.selectors.evocore.paper import start_search
 from coresift.selectors.evocore.plan import (
     INFORMED_CHILDREN,
+    MATCHING_SHARE,
     OFFSPRING,
     SizePlan,
     is_nudged,
@@ -29,8 +32,6 @@ from coresift.support.progress import Budget
 POPULATION = 48
 # The starting temperature, as a share of the error that a typical swap adds.
 FIRST_TEMPERATURE = 0.05
-# Without `keep`, a subset this near the best score is about as good.
-TOLERANCE = 0.01
 
 
 @dataclass
@@ -87,6 +88,8 @@ class GuidedSearch:
         )
         chains = [Chain(own, stratified_order(target, rng)[: own.size]) for own in plan.sizes]
         self._step(search, budget, [(chain, chain.subset[None]) for chain in chains], rng)
+        if isinstance(fitness, BatchedRidge):
+            self._match(fitness, search, budget, chains, rng)
         search.select()
         rounds = max(
             plan.breedings, *(max(own.blind_steps, own.informed_steps) for own in plan.sizes)
@@ -108,20 +111,27 @@ class GuidedSearch:
         return search.front()
 
     def choose(self, front: Scored) -> int:
-        """The best member or, without `keep`, the smallest that is about as good.
+        return choose_member(front, smallest_good=not self._concentrate)
 
-        The best validation score mostly marks the luckiest member. So validation only measures
-        how fast the training score's optimism grows with size, one slope for the whole front.
-        """
-        _, sizes, expected, training, validation = front
-        usable = np.isfinite(training) & np.isfinite(validation)
-        if usable.sum() > 2:
-            optimism = training[usable] - validation[usable]
-            growth = np.polyfit(np.log(sizes[usable]), optimism, 1)[0]
-            expected = expected - max(growth, 0) / 2 * np.log(sizes / sizes[0])
-        best = expected.max()
-        tolerance = 0 if self._concentrate or not np.isfinite(best) else TOLERANCE * abs(best)
-        return int(np.argmax(expected >= best - tolerance))
+    def _match(
+        self,
+        ridge: BatchedRidge,
+        search: Search,
+        budget: Budget,
+        chains: list[Chain],
+        rng: np.random.Generator,
+    ) -> None:
+        """Move each chain to the best subset that matches an aim, if that is better."""
+        scale = min(1, budget.left / self.default_evaluations)
+        swaps = [int(chain.plan.matching_swaps * scale) for chain in chains]
+        if max(swaps) < LEAST_ROUND_SWAPS:
+            return
+        deadline = budget.deadline.part(MATCHING_SHARE)
+        matcher = Matcher(ridge, budget, deadline, rng)
+        for chain, own in zip(chains, swaps, strict=True):
+            if own and not deadline.is_late():
+                children = Subsets.from_matrix(matcher.candidates(chain.subset, own))
+                chain.advance(*search.propose([children])[0], allowance=0)
 
     def _step(
         self,

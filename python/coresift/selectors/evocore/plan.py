@@ -27,7 +27,9 @@ RIDGE_SIZES = 12
 # Ridge's effort, in nominal seconds, is the root of its rows times its coefficients, over this.
 CELLS_PER_SQUARED_SECOND = 4e4
 LEAST_SECONDS, LEAST_NUDGED_SECONDS = 2.0, 3.5
-MOST_SMALL_TABLE_SECONDS, MOST_SECONDS = 7.0, 60.0
+MOST_SMALL_TABLE_SECONDS, MOST_MATCHED_SECONDS, MOST_SECONDS = 7.0, 30.0, 60.0
+# For classes: the most effort that matching takes, and the swaps after which it gains little.
+MATCHING_SHARE, LEAST_MATCHING_SWAPS, MATCHING_SWAPS_PER_ROW = 0.6, 4000, 4
 # A blind step tries as many children as take this long, within bounds.
 BLIND_STEP_SECONDS, LEAST_BLIND_CHILDREN, MOST_BLIND_CHILDREN = 1e-3, 8, 48
 # Blind swaps only keep up where many of them cost less than one informed step. These are their
@@ -47,6 +49,7 @@ class SizePlan(NamedTuple):
     blind_children: int
     blind_steps: float
     informed_steps: float
+    matching_swaps: int = 0
 
 
 class Plan(NamedTuple):
@@ -56,7 +59,9 @@ class Plan(NamedTuple):
     @property
     def evaluations(self) -> int:
         swaps = sum(
-            own.blind_steps * own.blind_children + own.informed_steps * INFORMED_CHILDREN
+            own.blind_steps * own.blind_children
+            + own.informed_steps * INFORMED_CHILDREN
+            + own.matching_swaps
             for own in self.sizes
         )
         return len(self.sizes) + math.ceil(swaps + self.breedings * OFFSPRING)
@@ -83,7 +88,14 @@ def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bo
     seconds = max(seconds, LEAST_NUDGED_SECONDS if is_nudged(ridge) else LEAST_SECONDS)
     seconds = min(seconds, MOST_SMALL_TABLE_SECONDS if rows <= SMALL_TABLE else MOST_SECONDS)
     sizes, ratio = [], SIZE_RATIO if concentrate else FINE_SIZE_RATIO
-    for size, share in _spread_sizes(bounds, concentrate, ratio, RIDGE_SIZES):
+    shares, matching = _spread_sizes(bounds, concentrate, ratio, RIDGE_SIZES), {}
+    if ridge.target.n_classes > 1 and costs.aims() < MATCHING_SHARE * seconds:
+        seconds = min(seconds, MOST_MATCHED_SECONDS)
+        matching = _matching_swaps(costs, shares, MATCHING_SHARE * seconds)
+        spent = sum(swaps * costs.exchange(size) for size, swaps in matching.items())
+        # With two classes, F1 can peak far from a softmax model, and single swaps can get there.
+        seconds -= spent if ridge.target.n_classes == 2 else MATCHING_SHARE * seconds
+    for size, share in shares:
         informed = costs.guidance(size) + costs.step(size, INFORMED_CHILDREN)
         affordable = BLIND_STEP_SECONDS / costs.evaluation(size)
         children = int(np.clip(affordable, LEAST_BLIND_CHILDREN, MOST_BLIND_CHILDREN))
@@ -96,9 +108,22 @@ def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bo
         swaps = rows * min(size, MOST_COUNTED_MEMBERS) * share
         blind_steps = min(effort * blind_share / blind, BLIND_TRIES_PER_SWAP * swaps / children)
         informed_steps = min(effort * (1 - blind_share) / informed, swaps / SWAPS_PER_INFORMED_STEP)
-        sizes.append(SizePlan(size, children, blind_steps, informed_steps))
+        sizes.append(SizePlan(size, children, blind_steps, informed_steps, matching.get(size, 0)))
     breeding = OFFSPRING * costs.evaluation(bounds[1]) + BREEDING_OVERHEAD_SECONDS
     return Plan(sizes, min(seconds * BREEDING_SHARE / breeding, rows / ROWS_PER_BREEDING))
+
+
+def _matching_swaps(
+    costs: RidgeCosts, shares: list[tuple[int, float]], seconds: float
+) -> dict[int, int]:
+    """What a small size does not need of its share goes to the larger ones."""
+    swaps, shares_left, most = {}, 1.0, shares[0][1]
+    for size, share in reversed(shares):
+        needed = (LEAST_MATCHING_SWAPS + MATCHING_SWAPS_PER_ROW * size) * share / most
+        swaps[size] = int(min(needed, seconds * share / shares_left / costs.exchange(size)))
+        seconds -= swaps[size] * costs.exchange(size)
+        shares_left -= share
+    return swaps
 
 
 def _spread_sizes(
