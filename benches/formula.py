@@ -25,6 +25,7 @@ from large_tasks import timed
 ours = partial(FormulaRegressor, random_state=0, n_jobs=1)
 # A search of all the rows of a large table would take a quarter of an hour at the default.
 LARGE_EFFORT = 0.1
+TRIAL_EVALUATIONS = 20_000
 
 
 def measure(model: FormulaRegressor, fold: common.Fold) -> tuple[float, float]:
@@ -111,8 +112,9 @@ def large() -> None:
 def peer(*tables: str) -> None:
     def in_our_time(name: str) -> operon.Run:
         _, seconds = measure(ours(), common.regression_fold(name, 0))
-        share = seconds / operon.stored()[name]["seconds"]
-        return operon.on_table(name, max_evaluations=math.ceil(share * operon.EVALUATIONS))
+        # Its own limit is by the clock, which other work would disturb.
+        share = seconds / operon.on_table(name, max_evaluations=TRIAL_EVALUATIONS)["seconds"]
+        return operon.on_table(name, max_evaluations=math.ceil(share * TRIAL_EVALUATIONS))
 
     for name in tables or common.REGRESSION_TABLES:
         operon.store(name, partial(operon.on_table, name))

@@ -24,9 +24,7 @@ from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.influence import Influence
 from coresift.selectors.evocore.paper import PaperSearch
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The number of unique classes", "ignore:EvoCore's"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:EvoCore's")
 
 CLASSES = make_classification(400, 8, n_informative=5, n_classes=3, random_state=0)
 VALUES = make_regression(400, 6, noise=20, random_state=0)

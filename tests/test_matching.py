@@ -80,7 +80,9 @@ def test_a_pool_without_two_members_is_refused():
 
 
 def test_matching_beats_the_other_moves_on_unseen_rows(monkeypatch):
-    X, y = make_classification(6000, 120, n_informative=60, n_classes=6, class_sep=2, random_state=0)
+    X, y = make_classification(
+        6000, 120, n_informative=60, n_classes=6, class_sep=2, random_state=0
+    )
 
     def score():
         selector = EvoCore(RidgeClassifier(), keep=300, random_state=0, max_evaluations=evaluations)

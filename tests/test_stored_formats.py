@@ -66,7 +66,9 @@ def test_an_old_folder_extends_and_names_the_mixture(paper, tmp_path):
     cells = pl.read_parquet(out / "results.parquet")
     assert cells.filter(release="0.1.0").drop("release").equals(old)
     assert cells.filter(release=coresift.__version__)["method"].to_list() == ["random"]
-    assert f"mix coresift 0.1.0 and {coresift.__version__}." in (out / "report.md").read_text("utf-8")
+    assert f"mix coresift 0.1.0 and {coresift.__version__}." in (out / "report.md").read_text(
+        "utf-8"
+    )
     assert json.loads((out / "settings.json").read_bytes())["format_version"] == 2
 
 

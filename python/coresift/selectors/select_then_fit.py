@@ -29,6 +29,7 @@ from coresift.problem import Problem
 from coresift.problem.containers import as_table, take_per_row, take_rows
 from coresift.selectors.base import PER_ROW_PARAMETERS
 from coresift.support.naming import top_level
+from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 
 
@@ -75,6 +76,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         self.estimator = estimator
         self.calibrate = calibrate
 
+    @restored_filters()
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Select, and fit the estimator on the kept rows.
 
@@ -159,6 +161,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     def _for_estimator(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         return routed["estimator"][method] if (routed := self._routed(method, params)) else params
 
+    @restored_filters()
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The fitted estimator's predictions, corrected if `calibrate`."""
         if self._is_corrected() and is_classifier(self):
@@ -167,6 +170,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         return predicted + self.correction_["offsets"][0] if self.correction_ else predicted
 
     @available_if(_offers("predict_proba"))
+    @restored_filters()
     def predict_proba(self, X: Any) -> np.ndarray:
         """Without `calibrate`, these reflect the kept rows rather than the table."""
         return (
@@ -176,6 +180,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         )
 
     @available_if(_offers("predict_log_proba"))
+    @restored_filters()
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return (
@@ -185,6 +190,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         )
 
     @available_if(estimator_has("decision_function"))
+    @restored_filters()
     def decision_function(self, X: Any) -> np.ndarray:
         """The fitted estimator's decision function, or with `calibrate` the corrected log odds."""
         if not self._is_corrected():
@@ -192,6 +198,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         scores = self._corrected(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @restored_filters()
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """The fitted estimator's own score, or with `calibrate` accuracy or R²."""
         is_corrected, params = self._is_corrected(), self._for_estimator("score", params)

@@ -29,6 +29,7 @@ from coresift.problem.scaling import moments
 from coresift.support.blocks import row_blocks
 from coresift.support.naming import top_level
 from coresift.support.progress import Budget, Deadline, progress_bar
+from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
 from coresift.symbolic import notation
@@ -147,6 +148,7 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         self.n_search_rows_, self.timed_out_ = len(searched.y), deadline.was_missed
         return self
 
+    @restored_filters()
     def predict(self, X: Any) -> Floats:
         """The formula's values.
 

@@ -25,6 +25,7 @@ from coresift.problem.scaling import moments
 from coresift.support.blocks import gather, row_blocks
 from coresift.support.naming import top_level
 from coresift.support.progress import Progress, progress_bar
+from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
 from coresift.symbolic.names import feature_names, identifiers, reading_source
@@ -150,6 +151,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         self.n_individuals_, self.n_nodes_ = model.size()
         return self
 
+    @restored_filters()
     def predict(self, X: Any) -> Floats:
         """Predict any rows, in memory that does not grow with them beyond the result."""
         check_is_fitted(self, "n_nodes_")

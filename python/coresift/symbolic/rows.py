@@ -9,11 +9,13 @@ from coresift.kernels.arguments import Floats, as_floats, unmasked
 from coresift.problem.duplicates import merge_rows
 from coresift.problem.target import read_weights
 from coresift.support.memory import check_memory
+from coresift.support.silence import restored_filters
 
 # Of the table, while its rows are merged and standardised.
 WORKING_COPIES = 3
 
 
+@restored_filters()
 def distinct_rows(
     estimator: Any, X: Any, y: Any, sample_weight: Any, seed: int
 ) -> tuple[Floats, Floats]:

@@ -108,7 +108,9 @@ def _every_method(cells: pl.DataFrame) -> list[str]:
 def _beyond_the_paper(cells: pl.DataFrame) -> list[str]:
     """Each level alone, for the methods that removed more rows than the paper did."""
     methods = cells.filter(pl.col("removed") > MOST_PUBLISHED_LEVEL)["method"].unique().to_list()
-    chosen = cells.filter(pl.col("method").is_in(methods), pl.col("removed") >= MOST_PUBLISHED_LEVEL)
+    chosen = cells.filter(
+        pl.col("method").is_in(methods), pl.col("removed") >= MOST_PUBLISHED_LEVEL
+    )
     groups = chosen.sort("removed", "method").group_by("removed", "method", maintain_order=True)
     rows = [_comparison(own, own["removed"]) for _, own in groups]
     return ["## Removing more rows", markdown.table(COMPARISON, rows)] if rows else []

@@ -73,10 +73,12 @@ class Matcher:
             self._aims.append(_aim_at(model, white, whitening))
 
     def candidates(self, subset: Indices, swaps: int) -> Indices:
-        """One subset for each aim, of the same size and classes, as the rows of a matrix."""
-        first = round(SHARED_SWAPS * swaps)
-        subset = self._improve(subset, self._aims[:2][-1], first)
-        each = (swaps - first) // len(self._aims)
+        """Up to one subset for each aim, of the same size and classes, as the rows of a matrix."""
+        usual, each = self._aims[:2][-1], int((1 - SHARED_SWAPS) * swaps / len(self._aims))
+        # Until most members have been replaced, the aim matters less than the number of swaps.
+        if each < max(len(subset) // 2, round_swaps(len(self._means))):
+            return self._improve(subset, usual, swaps)[None]
+        subset = self._improve(subset, usual, swaps - each * len(self._aims))
         return np.array([self._improve(subset, aim, each) for aim in self._aims])
 
     def _improve(self, subset: Indices, aim: Aim, swaps: int) -> Indices:

@@ -116,13 +116,15 @@ def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bo
 def _matching_swaps(
     costs: RidgeCosts, shares: list[tuple[int, float]], seconds: float
 ) -> dict[int, int]:
-    """What a small size does not need of its share goes to the larger ones."""
-    swaps, shares_left, most = {}, 1.0, shares[0][1]
+    """Large sizes get more, and what a small size does not need goes to them too."""
+    claims = {size: share * math.sqrt(size) for size, share in shares}
+    swaps, most = {}, shares[0][1]
     for size, share in reversed(shares):
         needed = (LEAST_MATCHING_SWAPS + MATCHING_SWAPS_PER_ROW * size) * share / most
-        swaps[size] = int(min(needed, seconds * share / shares_left / costs.exchange(size)))
+        affordable = seconds * claims[size] / sum(claims.values()) / costs.exchange(size)
+        swaps[size] = int(min(needed, affordable))
         seconds -= swaps[size] * costs.exchange(size)
-        shares_left -= share
+        del claims[size]
     return swaps
 
 
