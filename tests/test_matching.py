@@ -63,10 +63,10 @@ def test_the_miss_stays_exact_over_thousands_of_swaps(columns, members):
 
 
 def test_it_finds_the_best_subset_that_holds_every_class():
-    (miss, run), labels = problem(1, 18, 4, 2), np.arange(18) % 3
-    allowed = (list(own) for own in itertools.combinations(range(18), 3) if np.ptp(labels[[*own]]))
-    best = min((own for own in allowed if len(set(labels[own])) == 3), key=miss)
-    assert sorted(run(3, 500, labels)[0]) == best
+    (miss, run), labels = problem(1, 16, 4, 2), np.arange(16) % 5
+    subsets = map(list, itertools.combinations(range(16), 6))
+    best = min((own for own in subsets if len(set(labels[own])) == 5), key=miss)
+    assert sorted(run(6, 2000, labels)[0]) == best
 
 
 def test_threads_change_nothing():
