@@ -2,6 +2,7 @@
 //! Genetic Programming", section IV.
 
 mod bounds;
+mod inverses;
 mod lanes;
 mod neighbourhoods;
 mod plane;

@@ -9,9 +9,11 @@ use coresift_runtime::Isa;
 use faer::MatRef;
 
 use crate::Problem;
-use crate::lanes::{Lanes, column_sums, dot, times};
+use crate::lanes::{
+    Lanes, add, add_scaled, change_rows, column_dots, column_sums, dot, minus, over, times,
+};
 
-const CUTOFF: f64 = 1e-10;
+pub const CUTOFF: f64 = 1e-10;
 /// Pivots track singular values to within a small factor, so those between these go to the SVD.
 const SURELY_KEPT: f64 = 1e-7;
 const SURELY_ZERO: f64 = 1e-13;
@@ -19,17 +21,18 @@ const SURELY_ZERO: f64 = 1e-13;
 /// Buffers that one thread reuses.
 #[derive(Default)]
 pub struct Plane {
-    /// The centred neighbours, column by column, the target last.
-    points: Vec<f64>,
     /// The row itself, from the neighbours' centre.
     offset: Vec<f64>,
-    /// What the pivots leave of the other columns: `k` rows of eight, then of the next eight.
+    /// The centred neighbours, the target last, and then what the pivots leave of the other
+    /// columns: `k` rows of eight, then of the next eight.
     residuals: Vec<Lanes>,
     /// Which columns those are.
     columns: Vec<usize>,
     direction: Vec<f64>,
     /// One row for each pivot: every column's component along it.
     components: Vec<f64>,
+    /// The same with eight pivots side by side, for one column after another.
+    equations: Vec<Lanes>,
     squared_norms: Vec<Lanes>,
     pivots: Vec<usize>,
     slope: Vec<f64>,
@@ -41,29 +44,22 @@ impl Plane {
         &mut self,
         problem: &Problem,
         row: u32,
-        neighbours: impl Iterator<Item = u32>,
+        neighbours: impl Iterator<Item = u32> + Clone,
         isa: Isa,
     ) -> f64 {
         let (k, inputs) = (problem.k, problem.inputs.columns());
-        let point = |row: u32| problem.inputs.row(row).iter().chain(problem.target(row));
-        self.points.resize(k * (inputs + 1), 0.0);
-        for (nth, other) in neighbours.enumerate() {
-            point(other).enumerate().for_each(|(axis, &value)| self.points[axis * k + nth] = value);
-        }
-        self.offset.clear();
-        for (column, own) in self.points.chunks_mut(k).zip(point(row)) {
-            // Going through the first neighbour makes a constant column exactly zero.
-            let origin = column[0];
-            let mean = column.iter().map(|value| value - origin).sum::<f64>() / k as f64;
-            column.iter_mut().for_each(|value| *value = (*value - origin) - mean);
-            self.offset.push((own - origin) - mean);
-        }
         let solved = isa.run(
             #[inline(always)]
-            || self.solve_by_pivoting(k, inputs),
+            || {
+                self.centre(problem, row, neighbours.clone());
+                self.solve_by_pivoting(k, inputs)
+            },
         );
-        if solved.or_else(|| self.solve_by_svd(k, inputs)).is_none() {
-            return f64::NAN;
+        if solved.is_none() {
+            self.centre(problem, row, neighbours);
+            if self.solve_by_svd(k, inputs).is_none() {
+                return f64::NAN;
+            }
         }
         let miss = self.offset[inputs] - dot(&self.slope, &self.offset[..inputs]);
         miss.abs()
@@ -71,6 +67,44 @@ impl Plane {
                 f64::INFINITY => Metric::EUCLIDEAN.length(self.slope.iter().copied()),
                 length => length,
             }
+    }
+
+    /// Fills `residuals` and `offset`.
+    #[inline(always)]
+    fn centre(&mut self, problem: &Problem, row: u32, neighbours: impl Iterator<Item = u32>) {
+        let (k, whole_groups) = (problem.k, problem.inputs.columns() / 8);
+        self.residuals.resize(k * (whole_groups + 1), [0.0; 8]);
+        for (nth, other) in neighbours.enumerate() {
+            let (groups, rest) = problem.inputs.row(other).as_chunks::<8>();
+            for (group, &values) in groups.iter().enumerate() {
+                self.residuals[group * k + nth] = values;
+            }
+            let last = &mut self.residuals[whole_groups * k + nth];
+            for (lane, value) in last.iter_mut().enumerate() {
+                *value = rest.get(lane).copied().unwrap_or(0.0);
+            }
+            last[rest.len()] = problem.target(other)[0];
+        }
+        self.offset.clear();
+        self.offset.extend_from_slice(problem.inputs.row(row));
+        self.offset.push(problem.target(row)[0]);
+        for (rows, own) in self.residuals.chunks_exact_mut(k).zip(self.offset.chunks_mut(8)) {
+            // Going through the first neighbour makes a constant column exactly zero.
+            let (origin, mut sum) = (rows[0], [0.0; 8]);
+            for row in &*rows {
+                sum = add(sum, minus(*row, origin));
+            }
+            let mean = over(sum, k as f64);
+            change_rows(
+                rows,
+                0..,
+                #[inline(always)]
+                |row, _| minus(minus(row, origin), mean),
+            );
+            for ((own, origin), mean) in own.iter_mut().zip(origin).zip(mean) {
+                *own = (*own - origin) - mean;
+            }
+        }
     }
 
     #[inline(always)]
@@ -84,48 +118,61 @@ impl Plane {
                 let known = dot(&equation[..inputs], &self.slope);
                 self.slope[pivot] = (equation[inputs] - known) / equation[pivot];
             }
-            return Some(());
-        }
-        // Once the equations are orthogonal, the least-norm solution is a sum along them.
-        let mut later = &mut self.components[..];
-        while let Some((equation, rest)) = later.split_at_mut_checked(width) {
-            let normal = &equation[..inputs];
-            let squared_norm = dot(normal, normal);
-            add_scaled(&mut self.slope, normal, equation[inputs] / squared_norm);
-            for other in rest.chunks_mut(width) {
-                let overlap = dot(&other[..inputs], normal) / squared_norm;
-                add_scaled(other, equation, -overlap);
-            }
-            later = rest;
+        } else {
+            self.solve_for_least_norm(inputs);
         }
         Some(())
+    }
+
+    /// Once the equations are orthogonal, the least-norm solution is a sum along them.
+    #[inline(always)]
+    fn solve_for_least_norm(&mut self, inputs: usize) {
+        let Self { components, equations, pivots, slope, .. } = self;
+        let width = inputs + 1;
+        equations.clear();
+        equations.resize(width * pivots.len().div_ceil(8), [0.0; 8]);
+        for (nth, equation) in components.chunks(width).enumerate() {
+            for (lanes, &value) in equations[nth / 8 * width..].iter_mut().zip(equation) {
+                lanes[nth % 8] = value;
+            }
+        }
+        for (nth, equation) in components.chunks_mut(width).enumerate() {
+            for (value, lanes) in equation.iter_mut().zip(&equations[nth / 8 * width..]) {
+                *value = lanes[nth % 8];
+            }
+            let normal = &equation[..inputs];
+            let squared_norm = dot(normal, normal);
+            add_scaled(slope, normal, equation[inputs] / squared_norm);
+            // Lanes of finished equations change too, but are not read again.
+            for later in equations[(nth + 1) / 8 * width..].chunks_exact_mut(width) {
+                let overlaps = over(column_dots(&mut later[..inputs], normal), squared_norm);
+                change_rows(
+                    later,
+                    equation.iter(),
+                    #[inline(always)]
+                    |row, &value| minus(row, times(overlaps, [value; 8])),
+                );
+            }
+        }
     }
 
     /// Fills `components` and `pivots`, unless the rank is in doubt.
     #[inline(always)]
     fn orthogonalise(&mut self, k: usize, inputs: usize) -> Option<()> {
-        let Self {
-            points, residuals, columns, direction, components, squared_norms, pivots, ..
-        } = self;
+        let Self { residuals, columns, direction, components, squared_norms, pivots, .. } = self;
         let width = inputs + 1;
         components.clear();
         pivots.clear();
         columns.clear();
         columns.extend(0..width);
         direction.resize(k, 0.0);
-        residuals.clear();
-        residuals.resize(k * width.div_ceil(8), [0.0; 8]);
-        for (place, column) in points.chunks(k).enumerate() {
-            for (row, &value) in residuals[place / 8 * k..].iter_mut().zip(column) {
-                row[place % 8] = value;
-            }
-        }
         squared_norms.clear();
-        for rows in residuals.chunks_exact(k) {
+        for rows in residuals.chunks_exact_mut(k) {
             squared_norms.push(column_sums(
-                k,
+                rows,
+                direction,
                 #[inline(always)]
-                |nth| times(rows[nth], rows[nth]),
+                |row, _| times(*row, *row),
             ));
         }
         let first = squared_norms.as_flattened()[..inputs].iter().copied().fold(0.0, f64::max);
@@ -176,14 +223,17 @@ impl Plane {
     fn solve_by_svd(&mut self, k: usize, inputs: usize) -> Option<()> {
         self.slope.clear();
         self.slope.resize(inputs, 0.0);
+        let columns = (0..=inputs).map(|axis| (&self.residuals[axis / 8 * k..][..k], axis % 8));
+        let mut points =
+            Vec::from_iter(columns.flat_map(|(rows, lane)| rows.iter().map(move |row| row[lane])));
         let largest =
-            self.points[..k * inputs].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+            points[..k * inputs].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         if largest == 0.0 {
             return Some(());
         }
-        self.points.iter_mut().for_each(|value| *value /= largest);
-        self.points.iter().all(|value| value.is_finite()).then_some(())?;
-        let (design, target) = self.points.split_at(k * inputs);
+        points.iter_mut().for_each(|value| *value /= largest);
+        points.iter().all(|value| value.is_finite()).then_some(())?;
+        let (design, target) = points.split_at(k * inputs);
         let svd = MatRef::from_column_major_slice(design, k, inputs).thin_svd().ok()?;
         let values = svd.S().column_vector();
         for nth in (0..values.nrows()).filter(|&nth| values[nth] > CUTOFF * values[0]) {
@@ -199,33 +249,18 @@ impl Plane {
 /// Takes from eight columns their components along a unit vector, and returns those.
 #[inline(always)]
 fn remove_direction(rows: &mut [Lanes], direction: &[f64], squared_norms: &mut Lanes) -> Lanes {
-    let direction = &direction[..rows.len()];
-    let mut along = column_sums(
-        rows.len(),
-        #[inline(always)]
-        |nth| times(rows[nth], [direction[nth]; 8]),
-    );
+    let mut along = column_dots(rows, direction);
     for lane in 0..8 {
         along[lane] = if squared_norms[lane] > 0.0 { along[lane] } else { 0.0 };
     }
     *squared_norms = column_sums(
-        rows.len(),
+        rows,
+        direction,
         #[inline(always)]
-        |nth| {
-            let (mut row, taken) = (rows[nth], times(along, [direction[nth]; 8]));
-            for lane in 0..8 {
-                row[lane] -= taken[lane];
-            }
-            rows[nth] = row;
-            times(row, row)
+        |row, unit| {
+            *row = minus(*row, times(along, unit));
+            times(*row, *row)
         },
     );
     along
-}
-
-#[inline(always)]
-fn add_scaled(sum: &mut [f64], vector: &[f64], factor: f64) {
-    for (sum, value) in sum.iter_mut().zip(vector) {
-        *sum += factor * value;
-    }
 }

@@ -4,6 +4,7 @@ use coresift_runtime::{Job, filled, stream};
 use rand::seq::SliceRandom;
 
 use crate::bounds::Bounds;
+use crate::inverses::Inverses;
 use crate::neighbourhoods::{FIRST_SEARCH_SHARE, Neighbourhoods};
 use crate::queue::Queue;
 use crate::twins::Twins;
@@ -28,6 +29,7 @@ pub fn rank(problem: Problem, seed: u64, job: &Job) -> Result<Ranking, Error> {
     let mut twins = Twins::new(problem, near.sites());
     let mut queue = Queue::new(rows);
     let mut bounds = Bounds::new(problem, &near, job)?;
+    let mut inverses = Inverses::new(problem);
     let mut has_only_bound = vec![false; rows];
 
     let mut order = Vec::with_capacity(rows);
@@ -67,8 +69,15 @@ pub fn rank(problem: Problem, seed: u64, job: &Job) -> Result<Ranking, Error> {
                 );
             }
         }
+        inverses.bound(&mut touched, lightest, &near, job, |row, least| {
+            has_only_bound[row as usize] = true;
+            queue.set(row, least);
+        })?;
         scales.weigh(&touched, &near, job, &mut weights)?;
-        touched.iter().zip(&weights).for_each(|(&row, &weight)| queue.set(row, weight));
+        for (&row, &weight) in touched.iter().zip(&weights) {
+            has_only_bound[row as usize] = false;
+            queue.set(row, weight);
+        }
         job.report(
             FIRST_SEARCH_SHARE + (1.0 - FIRST_SEARCH_SHARE) * order.len() as f64 / rows as f64,
         )?;

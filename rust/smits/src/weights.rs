@@ -7,7 +7,7 @@ use crate::plane::Plane;
 use crate::{Error, Problem, Weighting};
 
 /// Arithmetic in one parallel task: enough to be worth handing to another thread.
-const TASK_COST: usize = 100_000;
+pub const TASK_COST: usize = 100_000;
 /// Neighbours that are measured in one go: the default `k`.
 const BATCH: usize = 5;
 
