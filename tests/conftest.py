@@ -8,6 +8,12 @@ import pytest
 from processes import running
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):
+        # Each worker has one core. Tests of threads ask for theirs.
+        os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
+
 def pytest_collection_finish():
     # The collector would otherwise walk every imported library again and again.
     gc.freeze()

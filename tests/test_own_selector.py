@@ -8,7 +8,15 @@ import pytest
 from sklearn.datasets import make_regression
 from sklearn.linear_model import Ridge
 
-from coresift import Selection, Selector, SelectThenFit, check_selector, compare
+from coresift import (
+    AutoSelector,
+    Selection,
+    Selector,
+    SelectThenFit,
+    check_selector,
+    compare,
+    select,
+)
 from coresift.cli import main
 
 X, Y = make_regression(100, 3, noise=1, random_state=0)
@@ -109,3 +117,8 @@ def test_a_task_that_is_not_declared_is_refused_and_not_checked():
     check_selector(selector := choosing(first_rows, tasks=("regression",), keeps_classes=True))
     with pytest.raises(ValueError, match="Mine is for regression, not classification"):
         selector.fit(X, Y > 0)
+
+
+def test_without_a_model_the_selectors_own_estimator_judges():
+    method = AutoSelector(Ridge(), max_evaluations=3)
+    assert select(X, target=Y, method=method, keep=10).to_dict()["model"] == "Ridge"

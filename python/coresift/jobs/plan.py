@@ -1,5 +1,6 @@
 """From a request to all that a selection needs, refusing what cannot work before it starts."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -57,10 +58,11 @@ class Plan(NamedTuple):
 
 
 def make_plan(source: Source, request: Request, say: Say) -> Plan:
-    own_model, method = (
-        load_own_model(request.model),
-        load_selector(request.method or request.method_name),
-    )
+    method = load_selector(request.method or request.method_name)
+    if request.model is None and not request.no_target:
+        # Rows are judged under the model that they are chosen for.
+        request = replace(request, model=getattr(method, "estimator", None))
+    own_model = load_own_model(request.model)
     if request.no_target:
         _check_without_target(method, request)
     task, lake = task_of(own_model, request.task), None

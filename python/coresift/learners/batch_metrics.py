@@ -1,4 +1,4 @@
-"""scikit-learn's scores, for a whole batch of models at once."""
+"""scikit-learn's scores, from counts or squared errors, and so for many models at once."""
 
 from collections.abc import Callable
 
@@ -43,6 +43,16 @@ FROM_SQUARED_ERROR: dict[str, Callable[[Floats, float], Floats]] = {
     "neg_mean_squared_error": lambda error, variance: -error,
     "r2": lambda error, variance: 1 - error / variance if variance else (error == 0) * 1.0,
 }
+
+
+def plain_score(scoring: str, target: Target, predicted: np.ndarray) -> float:
+    """For one column of predicted numbers, or of the classes' positions."""
+    if not (classes := target.n_classes):
+        error = np.square(predicted - target.values).mean()
+        return float(FROM_SQUARED_ERROR[scoring](error, float(target.values.var())))
+    tallied = predicted[predicted == target.labels], predicted, target.labels
+    right, guessed, actual = (np.bincount(own, minlength=classes).astype(float) for own in tallied)
+    return float(FROM_COUNTS[scoring](right, guessed, actual))
 
 
 def is_batched(scoring: object, target: Target) -> bool:

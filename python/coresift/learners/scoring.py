@@ -16,6 +16,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.outputs import (
@@ -114,12 +115,27 @@ class Scorer:
         is_own = not isinstance(self.scoring, str)
         judged = Recorded(self._as_judged(outputs, test), test.given)
         score = self._score_as_it_is(outputs.estimator if is_own else judged, test)
+        if (
+            test.target.columns == 1
+            and test.weights is None
+            and is_batched(self.scoring, test.target)
+        ):
+            return score, self._on_plain_parts(judged.predict(test.given).ravel(), test)
         with no_warnings():
             parts = [
                 self._on_part(outputs.estimator if is_own else judged.on(rows), test.take(rows))
                 for rows in parts_for_noise(test)
             ]
         return score, np.array(parts)
+
+    def _on_plain_parts(self, predicted: np.ndarray, test: Problem) -> Floats:
+        """scikit-learn's checks of each part would cost more than a small model's fit."""
+        if len(self._classes):
+            predicted = class_positions(self._classes, predicted)
+        parts = parts_for_noise(test)
+        return np.array(
+            [plain_score(self.scoring, test.target.take(rows), predicted[rows]) for rows in parts]
+        )
 
     def _on_part(self, model: Any, part: Problem) -> float:
         try:

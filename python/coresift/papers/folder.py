@@ -41,7 +41,8 @@ class Folder:
     ) -> None:
         """`settings` decide a cell's result, and `scope` only which cells there are."""
         self.path = path
-        record = self._read_record() | {"format_version": FORMAT_VERSION}
+        record = self._read_record()
+        record["format_version"] = FORMAT_VERSION
         for name, value in settings.items():
             if (stored := record["settings"].setdefault(name, value)) != value:
                 raise ValueError(
