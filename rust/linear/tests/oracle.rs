@@ -1,6 +1,6 @@
 //! The kernels against their definitions, on every vector path.
 
-use coresift_linear::{LabelledRows, Ridge, Targets};
+use coresift_linear::{LabelledRows, Pool, Ridge, Targets, exchange};
 use coresift_runtime::{Job, Matrix, stream};
 use rand::RngExt;
 
@@ -73,5 +73,40 @@ fn the_penalised_gradient_vanishes_in_both_forms() {
                 assert!((pull + alpha * slope).abs() < 1e-8);
             }
         }
+    }
+}
+
+/// With one row on each axis and a penalty of 1, each member's coefficient is half its target.
+#[test]
+fn the_exchange_reports_the_miss_of_its_subset_on_every_path() {
+    let (count, members) = (230, 40);
+    let rng = &mut stream(0, 0, 0);
+    let [targets, aim] =
+        [(); 2].map(|()| Vec::from_iter((0..count).map(|_| rng.random_range(-1.0..1.0))));
+    let shrunk = |row: usize| if row < members { 0.5 } else { 1.0 };
+    let (mut rows, mut solved) = (vec![0.0; count * count], vec![0.0; count * count]);
+    for row in 0..count {
+        (rows[row * (count + 1)], solved[row * (count + 1)]) = (1.0, shrunk(row));
+    }
+    let residuals = Vec::from_iter((0..count).map(|row| targets[row] * shrunk(row)));
+    let model = Vec::from_iter((0..count).map(|row| targets[row] - residuals[row]));
+    let pool = Pool {
+        rows: Matrix::new(&rows, count).unwrap(),
+        solved: Matrix::new(&solved, count).unwrap(),
+        residuals: Matrix::new(&residuals, 1).unwrap(),
+        labels: &vec![0; count],
+        members,
+        model: Matrix::new(&model, count).unwrap(),
+        aim: Matrix::new(&aim, count).unwrap(),
+    };
+    let (kept, miss) = exchange(pool, 60, 0, &Job::default()).unwrap();
+    let sum = |other: &[f64]| -> f64 {
+        kept.iter().map(|&row| targets[row as usize] * other[row as usize]).sum()
+    };
+    let aim_square: f64 = aim.iter().map(|value| value * value).sum();
+    assert!((miss - (1.0 - sum(&aim).powi(2) / (sum(&targets) * aim_square))).abs() < 1e-9);
+    assert!(miss < 0.8);
+    for job in Job::every_path() {
+        assert_eq!(exchange(pool, 60, 0, &job).unwrap(), (kept.clone(), miss));
     }
 }

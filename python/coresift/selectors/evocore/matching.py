@@ -14,6 +14,7 @@ from scipy import linalg, optimize, special
 from coresift.kernels.arguments import Codes, Floats, Indices, Singles
 from coresift.kernels.linear import exchange
 from coresift.learners.ridge import BatchedRidge
+from coresift.support.memory import check_memory
 from coresift.support.progress import Budget, Deadline
 
 # Rows that fit the aims, and rows beside the members that one round of swaps chooses from.
@@ -32,6 +33,8 @@ LEAST_PENALTY, MOST_PENALTY = 1e-3, 1e8
 LEAST_ROUND_SWAPS = 64
 # Of a size's swaps, those toward the second aim that come before each aim is tried.
 SHARED_SWAPS = 0.4
+# Three copies of the sample; two square matrices for each aim, and as many again for a round.
+BYTES_PER_CELL, BYTES_PER_MOMENT = 24, 32 * len(PENALTIES)
 
 
 def round_swaps(columns: int) -> int:
@@ -61,6 +64,9 @@ class Matcher:
         self._variances = np.where(ridge.variances > 0, ridge.variances, 1)
         # The training rows are in random order, with every class at the front.
         sample = np.arange(min(AIM_ROWS, len(ridge.X)))
+        columns = len(self._means)
+        needed = BYTES_PER_CELL * columns * len(sample) + BYTES_PER_MOMENT * columns**2
+        check_memory(needed, f"EvoCore on {columns:,} features", "pass fewer")
         rows = self._standardised(sample)
         whitening = _whitening(rows.T @ rows / len(rows))
         white, labels = (rows @ whitening).astype(np.float32), ridge.target.labels[sample]
