@@ -74,13 +74,14 @@ def equal_time(*tables: str) -> None:
 
 def laws(*names: str) -> None:
     """Exact means right on wider ranges, with at most five nodes more than the textbook's."""
-    header("law", "exact", "seconds", "formula", "Operon exact")
+    header("law", "exact", "seconds", "formula", "Operon, a tenth of its budget", "all of it")
     for name in names or physics.LAWS:
         X, y = physics.sample(name, seed=0)
         model, seconds = timed(partial(ours().fit, X, y))
         is_exact = physics.miss(model, name) < 1e-6 and model.n_nodes_ <= physics.nodes(name) + 5
-        peer = operon.stored().get(name, {}).get("is_exact", "not run")
-        row(name, is_exact, f"{seconds:.1f}", model if model.n_nodes_ < 40 else "long", peer)
+        runs = (operon.stored().get(key, {}) for key in (f"{name}, a tenth", name))
+        peer = (run.get("is_exact", "not run") for run in runs)
+        row(name, is_exact, f"{seconds:.1f}", model if model.n_nodes_ < 40 else "long", *peer)
 
 
 def extrapolation() -> None:
@@ -123,7 +124,9 @@ def peer(*tables: str) -> None:
             f"{name}, short", partial(operon.on_table, name, max_length=operon.SHORT_LENGTH)
         )
     for name in () if tables else physics.LAWS:
-        operon.store(name, partial(operon.on_law, name))
+        tenth = partial(operon.on_law, name, operon.EVALUATIONS // 10)
+        if not operon.store(f"{name}, a tenth", tenth)["is_exact"]:
+            operon.store(name, partial(operon.on_law, name, operon.EVALUATIONS))
 
 
 if __name__ == "__main__":

@@ -53,12 +53,8 @@ def on_table(name: str, **settings: int) -> Run:
     return run | {"rmse": float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))}
 
 
-def on_law(name: str) -> Run:
-    """The default budget, unless a tenth of it is already exact."""
-    for budget in (EVALUATIONS // 10, EVALUATIONS):
-        X, y = physics.sample(name, seed=0)
-        model, run = fitted(X, y, allowed_symbols=PHYSICS_SYMBOLS, max_evaluations=budget)
-        # Operon computes in float32, so a right formula misses by about 1e-7.
-        if is_exact := physics.miss(model, name) < 1e-5:
-            break
-    return run | {"is_exact": is_exact, "evaluations": budget}
+def on_law(name: str, evaluations: int) -> Run:
+    X, y = physics.sample(name, seed=0)
+    model, run = fitted(X, y, allowed_symbols=PHYSICS_SYMBOLS, max_evaluations=evaluations)
+    # Operon computes in float32, so a right formula misses by about 1e-7.
+    return run | {"is_exact": physics.miss(model, name) < 1e-5}
