@@ -108,6 +108,19 @@ def defaults(*tables: str) -> None:
         row(*common.in_fresh_process(fit_with_defaults, name))
 
 
+def default_folds(*tables: str) -> None:
+    """One fold of a small table is noisy, so this gives `EvoCore()`'s mean over all ten."""
+    header("table", "kept", "test F1", "whole table's")
+    for name in tables or ("credit-g", "abalone"):
+        results = []
+        for seed, fold in folds_of(name):
+            selector = EvoCore(random_state=seed).fit(*fold[:2])
+            f1 = f1_score(fold[3], selector.estimator_.predict(fold[2]), average="weighted")
+            results.append([len(selector.sample_indices_), f1, f1_of(fold)])
+        size, f1, whole_f1 = np.mean(results, axis=0)
+        row(name, f"{size:.0f}", f"{f1:.3f}", f"{whole_f1:.3f}")
+
+
 def regression(*tables: str) -> None:
     """Mean test RMSE of standardised ridge on 5% of the rows, over the authors' five folds."""
     header("table", "coreset", "random (mean of 20)", "whole table")
@@ -162,4 +175,4 @@ def ablation(*tables: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(quarter, half, paper_search, defaults, regression, ablation)
+    common.run_sections(quarter, half, paper_search, defaults, default_folds, regression, ablation)

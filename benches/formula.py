@@ -68,7 +68,7 @@ def short(*tables: str) -> None:
 
 
 def equal_time(*tables: str) -> None:
-    """Beside Operon with its budget cut to our time."""
+    """Beside Operon with its budget cut toward our time. Its later generations cost more."""
     beside(", equal time", 90, tables)
 
 
