@@ -47,7 +47,6 @@ def warn_if_far_below(front: Scored, nth: int, fitness: Fitness, rows: int, metr
         warnings.warn(
             f"EvoCore's {front.sizes[nth]:,} rows have a validation {metric.name} of "
             f"{metric.sign * front.validation[nth]:.3g}, against {metric.sign * validation:.3g} "
-            "for the whole table. Without keep it takes at most a tenth of the rows; "
-            "a larger keep allows more",
+            "for the whole table; pass keep with more rows than that",
             stacklevel=2,
         )
