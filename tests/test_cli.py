@@ -274,8 +274,7 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
 
 
-def test_the_demo_beats_a_random_sample(capsys, monkeypatch):
-    monkeypatch.setattr("coresift.cli.demo.COPIES", 3)
+def test_the_demo_beats_a_random_sample(capsys):
     assert main(["demo"]) == 0
     out, err = capsys.readouterr()
     assert "Verdict: the kept rows beat a random sample" in err
