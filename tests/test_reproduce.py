@@ -208,6 +208,17 @@ def test_our_own_methods_are_compared_with_random_removal_at_each_level(tables, 
     assert f"Every cell comes from coresift {__version__}." in report
 
 
+def test_deep_cuts_and_generated_problems_are_reported_apart(tables, tmp_path):
+    settings = {"datasets": ["own", "keijzer-6"], "runs": 1, "data_dir": tables, "n_jobs": 1}
+    results = reproduce("gsgp", tmp_path, methods=["random"], removed=[10, 75], **settings)
+    rmse = results.pivot("removed", index="dataset", values="test_rmse").sort("dataset")
+    slight, deep = rmse["10"] / rmse["0"], rmse["75"] / rmse["0"]
+    papers, beyond = (tmp_path / "report.md").read_text("utf-8").split("more rows")
+    assert f"| random | 2 | 10 | {stats.gmean(slight):.3f} |" in papers
+    assert f"| random | 2 | 75 | {stats.gmean(deep):.3f} |" in beyond
+    assert f"| random | 1 | 75 | {deep[1]:.3f} |" in beyond.split("generated")[1]
+
+
 def test_the_friedman_test_on_a_unanimous_ranking():
     rows = [
         (f"t{n}", method, 25, 0, 9, n + rank + 1.0, None)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from coresift.papers import markdown
+from coresift.papers.datasets.synthetic import GENERATORS
 from coresift.papers.folder import Folder
 from coresift.papers.gsgp import figures
 from coresift.papers.gsgp.cells import EMBEDDED, RESULTS, SELECTED, WEIGHTINGS, method_name
@@ -36,7 +37,7 @@ def report(folder: Folder, suffix: str) -> list[str]:
     for method, heading, name in TABLES:
         if len(own := cells.filter(method=method)):
             drawing = figures.changes(
-                own.rename({"of_whole": "ratio"}).drop_nulls("ratio"),
+                _at_published_levels(own).rename({"of_whole": "ratio"}).drop_nulls("ratio"),
                 datasets,
                 heading,
                 "test RMSE",
@@ -50,6 +51,12 @@ def report(folder: Folder, suffix: str) -> list[str]:
         *_weighting_tests(cells, folder, suffix),
         *_run_times(results, datasets, folder, suffix),
     ]
+
+
+def _at_published_levels(own: pl.DataFrame) -> pl.DataFrame:
+    """One method's cells. Deeper cuts would swamp the paper's, so they only count if alone."""
+    published = own.filter(pl.col("removed") <= MOST_PUBLISHED_LEVEL)
+    return published if len(published) else own
 
 
 def _error_table(cells: pl.DataFrame, method: str) -> str:
@@ -90,11 +97,12 @@ def _span(counts: pl.Series) -> str:
 def _every_method(cells: pl.DataFrame) -> list[str]:
     whole_sizes = cells.filter(method="whole").select("dataset", all="size")
     rows = []
-    for (method,), own in (
+    for (method,), every_level in (
         cells.join(whole_sizes, "dataset").sort("method").group_by("method", maintain_order=True)
     ):
         if method == "whole":
             continue
+        own = _at_published_levels(every_level)
         own_choice = (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
         rows.append(_comparison(own, own_choice if own["removed"].has_nulls() else own["removed"]))
     return [
@@ -111,9 +119,19 @@ def _beyond_the_paper(cells: pl.DataFrame) -> list[str]:
     chosen = cells.filter(
         pl.col("method").is_in(methods), pl.col("removed") >= MOST_PUBLISHED_LEVEL
     )
-    groups = chosen.sort("removed", "method").group_by("removed", "method", maintain_order=True)
-    rows = [_comparison(own, own["removed"]) for _, own in groups]
-    return ["## Removing more rows", markdown.table(COMPARISON, rows)] if rows else []
+    if chosen.is_empty():
+        return []
+    sections = ["## Removing more rows", _by_level(chosen)]
+    real = chosen.filter(~pl.col("dataset").is_in(list(GENERATORS)))
+    if 0 < len(real) < len(chosen):
+        note = "Without the generated problems, which have at most 100 rows and are far noisier:"
+        sections += [note, _by_level(real)]
+    return sections
+
+
+def _by_level(cells: pl.DataFrame) -> str:
+    groups = cells.sort("removed", "method").group_by("removed", "method", maintain_order=True)
+    return markdown.table(COMPARISON, [_comparison(own, own["removed"]) for _, own in groups])
 
 
 def _comparison(own: pl.DataFrame, levels: pl.Series) -> list[object]:
