@@ -12,8 +12,8 @@ Code: TypeAlias = tuple[int | float | str, ...]
 
 # The search ends when an exact formula has not become shorter for so many rounds.
 PATIENCE = 8
-# Each thread stores about this many values for each row and node.
-VALUES_PER_NODE = 7
+# Each thread stores about this many values for each row and node, and fewer in the last fit.
+VALUES_PER_NODE, LAST_VALUES_PER_NODE = 7, 2
 
 
 class Rows(NamedTuple):
@@ -39,7 +39,7 @@ def search(
     rows: Rows, functions: list[str], max_nodes: int, seed: int, threads: int, rounds: Budget
 ) -> list[Code]:
     """The best formula of each size, the smallest first."""
-    _check_room(rows, max_nodes, threads)
+    _check_room(rows, max_nodes, VALUES_PER_NODE * threads)
     run = _core.FormulaSearch(rows, functions, max_nodes, seed, threads)
     exact_sizes: list[int] = []
     while rounds.left and (not exact_sizes or exact_sizes.count(exact_sizes[-1]) < PATIENCE):
@@ -51,12 +51,12 @@ def search(
 
 def finish(rows: Rows, codes: list[Code], threads: int) -> list[Finished | None]:
     """Each formula with its constants fitted to the rows and rounded, or None if that overflows."""
-    _check_room(rows, max(map(len, codes)), threads)
+    _check_room(rows, max(map(len, codes)), LAST_VALUES_PER_NODE * threads)
     finished = _core.finish_formulas(rows, codes, threads)
     return [own and Finished(tuple(own[0]), *own[1:]) for own in finished]
 
 
-def _check_room(rows: Rows, nodes: int, threads: int) -> None:
-    needed = 8 * (rows.X.size + len(rows.X) * VALUES_PER_NODE * nodes * threads)
+def _check_room(rows: Rows, nodes: int, values_per_node: int) -> None:
+    needed = 8 * (rows.X.size + len(rows.X) * nodes * values_per_node)
     what = f"formulas of {nodes:,} nodes on {len(rows.X):,} rows"
     check_memory(needed, what, "lower max_nodes or n_jobs, or select fewer rows first")

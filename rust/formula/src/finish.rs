@@ -1,10 +1,10 @@
 //! The last fit of a formula's constants, and their rounding to the digits that matter.
 
-use coresift_runtime::{Interrupted, Job};
+use coresift_runtime::{Checkpoint, Interrupted, Job};
 
 use crate::columns::{Columns, dot};
 use crate::formula::{Formula, Node, Op};
-use crate::study::{Scored, Study};
+use crate::study::Scored;
 use crate::sweep::Wanted;
 use crate::table::Table;
 use crate::tuning::{Patience, Tuned};
@@ -26,8 +26,14 @@ impl Table {
         let tasks = formulas.iter().zip(&mut finished).rev();
         job.for_each_long(
             tasks,
-            <(Columns, Study)>::default,
-            |(room, study), (formula, out), checkpoint| {
+            <(Columns, Columns)>::default,
+            |(room, basis), (formula, out), checkpoint| {
+                // Touching a large table's worth of new memory at once would delay Ctrl-C.
+                for count in 1..=formula.constants().len() + 1 {
+                    room.reserve(count, self.lines());
+                    basis.reserve(count, self.lines());
+                    checkpoint()?;
+                }
                 if let Some(tuned) = self.tune(formula.clone(), patience, room, checkpoint)? {
                     let functions = Vec::from_iter(
                         Op::ALL
@@ -40,11 +46,14 @@ impl Table {
                             .filter(|simple| simple.bounds(&self.domain).is_some())
                     };
                     let formula = tidy(&tuned.formula).unwrap_or(tuned.formula);
-                    let rounded = self.rounded(Tuned { formula, ..tuned }, room);
+                    let rounded = self.rounded(Tuned { formula, ..tuned }, room, checkpoint)?;
                     // Rounding can leave a factor of 1 or a term of 0.
                     let shorter = tidy(&rounded).filter(|simple| simple.size() < rounded.size());
-                    study.examine(shorter.unwrap_or(rounded), self);
-                    *out = Some(study.scored.clone());
+                    let last = shorter.unwrap_or(rounded);
+                    let count = last.constants().len();
+                    self.sweep(&last, Wanted::Jacobian(room));
+                    checkpoint()?;
+                    *out = Some(self.score(last, &room.pick(0..count), &room[count], basis).0);
                 }
                 Ok(())
             },
@@ -52,13 +61,19 @@ impl Table {
         Ok(finished)
     }
 
-    fn rounded(&self, Tuned { formula, error }: Tuned, room: &mut Columns) -> Formula {
+    fn rounded(
+        &self,
+        Tuned { formula, error }: Tuned,
+        room: &mut Columns,
+        checkpoint: Checkpoint,
+    ) -> Result<Formula, Interrupted> {
         let (constants, budget) = (formula.constants(), ROUNDING_LOSS * error + LEAST_LOSS);
         let count = constants.len();
         self.sweep(&formula, Wanted::Jacobian(room));
         let lengths =
             Vec::from_iter((0..count).map(|nth| dot(self.vectors, &room[nth], &room[nth])));
         for share in [4.0, 1.0, 1e-2, 1e-4] {
+            checkpoint()?;
             let mut rounded = formula.clone();
             for (&at, length) in constants.iter().zip(&lengths) {
                 if let Node::Constant(value) = &mut rounded.0[at] {
@@ -68,11 +83,11 @@ impl Table {
             if rounded.bounds(&self.domain).is_some() {
                 self.sweep(&rounded, Wanted::Jacobian(room));
                 if dot(self.vectors, &room[count], &room[count]) <= error + budget {
-                    return rounded;
+                    return Ok(rounded);
                 }
             }
         }
-        formula
+        Ok(formula)
     }
 }
 

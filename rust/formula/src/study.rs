@@ -39,40 +39,9 @@ impl Study {
     pub fn examine(&mut self, formula: Formula, table: &Table) {
         table.sweep(&formula, Wanted::Parts(&mut self.parts));
         self.constants = formula.constants();
-        let (count, jacobian) = (self.constants.len(), self.parts.pick(self.constants.clone()));
-        self.factor = Cholesky::new(&dots(table.vectors, &jacobian, None), count, count, DAMPING);
-        self.basis.reserve(count, table.lines());
-        let residuals = &self.parts[2 * formula.0.len()];
-        let left_out = vectorised!(table.vectors, simd, (
-            jacobian: &'a [&'a Column] = &jacobian,
-            factor: &'a Cholesky = &self.factor,
-            basis: &'a mut Columns = &mut self.basis,
-            residuals: &'a Column = residuals,
-        ) -> f64 {
-            let (mut sums, mut solved) = (Line::default(), vec![Line::default(); jacobian.len()]);
-            for_each_wide!(at in simd, residuals.len() => {
-                let mut leverage = at.constant(0.0);
-                for (nth, column) in jacobian.iter().enumerate() {
-                    let (row, mut known) = (factor.row(nth), at.constant(0.0));
-                    for (earlier, &cell) in row[..nth].iter().enumerate() {
-                        known = at.on(earlier).get(&solved).mul_add(at.constant(cell), known);
-                    }
-                    let value = (at.get(column) - known) * at.constant(row[nth]);
-                    at.on(nth).set(&mut solved, value);
-                    at.set(&mut basis[nth], value);
-                    leverage = value.mul_add(value, leverage);
-                }
-                // A row that alone decides a constant says nothing of that constant's worth.
-                let miss = at.get(residuals) / (at.constant(1.0) - leverage).hold(0.01, 1.0);
-                at.accumulate(&mut sums, miss, miss);
-            });
-            S::PRECISION.sum(sums)
-        });
-        let score = (left_out + EXACT).ln()
-            + table.price(&formula).unwrap_or(f64::INFINITY)
-            + table.node_price() * formula.size() as f64;
-        let score = if score.is_nan() { f64::INFINITY } else { score };
-        self.scored = Scored { formula, score, error: dot(table.vectors, residuals, residuals) };
+        let (jacobian, residuals) =
+            (self.parts.pick(self.constants.clone()), &self.parts[2 * formula.0.len()]);
+        (self.scored, self.factor) = table.score(formula, &jacobian, residuals, &mut self.basis);
     }
 
     pub fn formula(&self) -> &Formula {
@@ -98,5 +67,50 @@ impl Study {
         let mut onto = self.basis.pick(0..self.constants.len());
         onto.push(self.residuals());
         dots(table.vectors, changes, Some(&onto))
+    }
+}
+
+impl Table {
+    /// Also gives the factor of the constants' normal equations, and fills `basis`.
+    pub(crate) fn score(
+        &self,
+        formula: Formula,
+        jacobian: &[&Column],
+        residuals: &Column,
+        basis: &mut Columns,
+    ) -> (Scored, Cholesky) {
+        let count = jacobian.len();
+        let factor = Cholesky::new(&dots(self.vectors, jacobian, None), count, count, DAMPING);
+        basis.reserve(count, self.lines());
+        let left_out = vectorised!(self.vectors, simd, (
+            jacobian: &'a [&'a Column] = jacobian,
+            factor: &'a Cholesky = &factor,
+            basis: &'a mut Columns = basis,
+            residuals: &'a Column = residuals,
+        ) -> f64 {
+            let (mut sums, mut solved) = (Line::default(), vec![Line::default(); jacobian.len()]);
+            for_each_wide!(at in simd, residuals.len() => {
+                let mut leverage = at.constant(0.0);
+                for (nth, column) in jacobian.iter().enumerate() {
+                    let (row, mut known) = (factor.row(nth), at.constant(0.0));
+                    for (earlier, &cell) in row[..nth].iter().enumerate() {
+                        known = at.on(earlier).get(&solved).mul_add(at.constant(cell), known);
+                    }
+                    let value = (at.get(column) - known) * at.constant(row[nth]);
+                    at.on(nth).set(&mut solved, value);
+                    at.set(&mut basis[nth], value);
+                    leverage = value.mul_add(value, leverage);
+                }
+                // A row that alone decides a constant says nothing of that constant's worth.
+                let miss = at.get(residuals) / (at.constant(1.0) - leverage).hold(0.01, 1.0);
+                at.accumulate(&mut sums, miss, miss);
+            });
+            S::PRECISION.sum(sums)
+        });
+        let score = (left_out + EXACT).ln()
+            + self.price(&formula).unwrap_or(f64::INFINITY)
+            + self.node_price() * formula.size() as f64;
+        let score = if score.is_nan() { f64::INFINITY } else { score };
+        (Scored { formula, score, error: dot(self.vectors, residuals, residuals) }, factor)
     }
 }
