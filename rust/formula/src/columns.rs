@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use coresift_runtime::{Checkpoint, Interrupted};
 use coresift_wide::{Doubles, Lanes, Line, Precision, for_each_wide, vectorised};
 
 /// Rows in a line.
@@ -25,6 +26,20 @@ impl Columns {
         self.lines = lines;
         // An odd stride keeps the columns from sharing cache sets.
         self.cells.resize(self.cells.len().max(count * (lines | 1)), Line::default());
+    }
+
+    /// The same a column at a time, because touching much new memory at once would delay Ctrl-C.
+    pub fn reserve_long(
+        &mut self,
+        count: usize,
+        lines: usize,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Interrupted> {
+        self.cells.reserve_exact((count * (lines | 1)).saturating_sub(self.cells.len()));
+        (0..=count).try_for_each(|count| {
+            self.reserve(count, lines);
+            checkpoint()
+        })
     }
 
     pub fn pick(&self, columns: impl IntoIterator<Item = usize>) -> Vec<&Column> {

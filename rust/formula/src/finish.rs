@@ -28,12 +28,9 @@ impl Table {
             tasks,
             <(Columns, Columns)>::default,
             |(room, basis), (formula, out), checkpoint| {
-                // Touching a large table's worth of new memory at once would delay Ctrl-C.
-                for count in 1..=formula.constants().len() + 1 {
-                    room.reserve(count, self.lines());
-                    basis.reserve(count, self.lines());
-                    checkpoint()?;
-                }
+                let constants = formula.constants().len();
+                room.reserve_long(constants + 1, self.lines(), checkpoint)?;
+                basis.reserve_long(constants, self.lines(), checkpoint)?;
                 if let Some(tuned) = self.tune(formula.clone(), patience, room, checkpoint)? {
                     let functions = Vec::from_iter(
                         Op::ALL

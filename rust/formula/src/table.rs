@@ -44,7 +44,7 @@ impl Table {
             return Err(Error::Lengths);
         }
         let (lines, mut features) = (rows.div_ceil(LINE), Columns::default());
-        features.reserve(inputs.columns(), lines);
+        features.reserve_long(inputs.columns(), lines, &|| job.poll())?;
         for place in 0..lines * LINE {
             for (feature, &value) in inputs.row((place % rows) as u32).iter().enumerate() {
                 cast_slice_mut(&mut features[feature])[place] = value;
