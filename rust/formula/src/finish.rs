@@ -22,40 +22,43 @@ impl Table {
         job: &Job,
     ) -> Result<Vec<Option<Scored>>, Interrupted> {
         let mut finished = vec![None; formulas.len()];
-        let patience = Patience { sweeps: 12, tolerance: 5e-5, needed: f64::INFINITY };
         let tasks = formulas.iter().zip(&mut finished).rev();
-        job.for_each_long(
-            tasks,
-            <(Columns, Columns)>::default,
-            |(room, basis), (formula, out), checkpoint| {
-                let constants = formula.constants().len();
-                room.reserve_long(constants + 1, self.lines(), checkpoint)?;
-                basis.reserve_long(constants, self.lines(), checkpoint)?;
-                if let Some(tuned) = self.tune(formula.clone(), patience, room, checkpoint)? {
-                    let functions = Vec::from_iter(
-                        Op::ALL
-                            .into_iter()
-                            .map(|own| own.0)
-                            .filter(|&op| formula.0.contains(&Node::Op(op))),
-                    );
-                    let tidy = |formula: &Formula| {
-                        Some(formula.simplified(&functions, None))
-                            .filter(|simple| simple.bounds(&self.domain).is_some())
-                    };
-                    let formula = tidy(&tuned.formula).unwrap_or(tuned.formula);
-                    let rounded = self.rounded(Tuned { formula, ..tuned }, room, checkpoint)?;
-                    // Rounding can leave a factor of 1 or a term of 0.
-                    let shorter = tidy(&rounded).filter(|simple| simple.size() < rounded.size());
-                    let last = shorter.unwrap_or(rounded);
-                    let count = last.constants().len();
-                    self.sweep(&last, Wanted::Jacobian(room));
-                    checkpoint()?;
-                    *out = Some(self.score(last, &room.pick(0..count), &room[count], basis).0);
-                }
-                Ok(())
-            },
-        )?;
+        job.for_each_long(tasks, Default::default, |scratch, (formula, out), checkpoint| {
+            *out = self.finish_one(formula, scratch, checkpoint)?;
+            Ok(())
+        })?;
         Ok(finished)
+    }
+
+    fn finish_one(
+        &self,
+        formula: &Formula,
+        (room, basis): &mut (Columns, Columns),
+        checkpoint: Checkpoint,
+    ) -> Result<Option<Scored>, Interrupted> {
+        let constants = formula.constants().len();
+        room.reserve_long(constants + 1, self.lines(), checkpoint)?;
+        basis.reserve_long(constants, self.lines(), checkpoint)?;
+        let patience = Patience { sweeps: 12, tolerance: 5e-5, needed: f64::INFINITY };
+        let Some(tuned) = self.tune(formula.clone(), patience, room, checkpoint)? else {
+            return Ok(None);
+        };
+        let functions = Vec::from_iter(
+            Op::ALL.into_iter().map(|own| own.0).filter(|&op| formula.0.contains(&Node::Op(op))),
+        );
+        let tidy = |formula: &Formula| {
+            Some(formula.simplified(&functions, None))
+                .filter(|simple| simple.bounds(&self.domain).is_some())
+        };
+        let formula = tidy(&tuned.formula).unwrap_or(tuned.formula);
+        let rounded = self.rounded(Tuned { formula, ..tuned }, room, checkpoint)?;
+        // Rounding can leave a factor of 1 or a term of 0.
+        let shorter = tidy(&rounded).filter(|simple| simple.size() < rounded.size());
+        let last = shorter.unwrap_or(rounded);
+        let count = last.constants().len();
+        self.sweep(&last, Wanted::Jacobian(room));
+        checkpoint()?;
+        Ok(Some(self.score(last, &room.pick(0..count), &room[count], basis).0))
     }
 
     fn rounded(
@@ -92,4 +95,52 @@ impl Table {
 fn shortest(value: f64, tolerance: f64) -> f64 {
     let rounded = (1..16).filter_map(|decimals| format!("{value:.decimals$e}").parse().ok());
     rounded.into_iter().find(|short: &f64| (short - value).abs() <= tolerance).unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use coresift_runtime::Matrix;
+
+    use super::*;
+    use crate::study::Study;
+
+    /// Noisy rows of `2.5 x + 1`, and that formula with wrong constants.
+    fn line() -> (Table, Formula) {
+        let x = Vec::from_iter((0..50).map(f64::from));
+        let y = Vec::from_iter(x.iter().map(|x| 2.5 * x + 1.0 + (7.0 * x).sin()));
+        let inputs = Matrix::new(&x, 1).unwrap();
+        let table = Table::new(inputs, &y, &[1.0; 50], &[[0.0, 49.0]], &Job::default()).unwrap();
+        let slope = [Node::Constant(2.0), Node::Feature(0), Node::Op(Op::Mul)];
+        (table, Formula([&slope[..], &[Node::Constant(3.0), Node::Op(Op::Add)]].concat()))
+    }
+
+    #[test]
+    fn every_stage_has_a_checkpoint_and_obeys_it_at_once() {
+        let (table, formula) = line();
+        let run = |refused: usize| {
+            let asked = Cell::new(0);
+            let checkpoint = || {
+                if asked.replace(asked.get() + 1) == refused { Err(Interrupted) } else { Ok(()) }
+            };
+            (table.finish_one(&formula, &mut Default::default(), &checkpoint), asked.get())
+        };
+        let (columns, tuning, rounding, scoring) = (4 + 3, 2, 1, 1);
+        let checkpoints = run(usize::MAX).1;
+        assert_eq!(checkpoints, columns + tuning + rounding + scoring);
+        for refused in 0..checkpoints {
+            assert_eq!(run(refused), (Err(Interrupted), refused + 1));
+        }
+    }
+
+    #[test]
+    fn the_last_score_is_the_one_that_the_search_would_give() {
+        let (table, formula) = line();
+        let last = table.finish(&[formula], &Job::default()).unwrap().remove(0).unwrap();
+        let mut study = Study::default();
+        study.examine(last.formula.clone(), &table);
+        assert!((last.score - study.scored.score).abs() < 1e-12);
+        assert!(last.error < 1e-3);
+    }
 }
