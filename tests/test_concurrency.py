@@ -97,7 +97,8 @@ LONG_CALLS = {
     "nsga2": lambda: coresift.nsga2(
         lambda subsets: [0] * len(subsets), 99, min_size=1, max_size=9, generations=10**8
     ),
-    "formula": lambda: coresift.FormulaRegressor(effort=1e5).fit(SLOW, Y),
+    # The target is no feature here, because the search ends once a formula is exact.
+    "formula": lambda: coresift.FormulaRegressor(effort=1e5).fit(SLOW[:, 1:], Y),
     "GSGP": lambda: coresift.GSGPRegressor(generations=10**5).fit(SLOW, Y),
     "EvoCore": lambda: coresift.EvoCore(max_evaluations=10**9).fit(SLOW, Y),
     "GreedyCoreset": lambda: coresift.GreedyCoreset(
@@ -113,9 +114,14 @@ LONG_CALLS = {
 def test_ctrl_c_stops_a_long_call(name, expected):
     # A shell starts its background jobs with this signal ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.4, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        LONG_CALLS[name]()
+    interrupt = threading.Timer(0.4, _thread.interrupt_main)
+    interrupt.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            LONG_CALLS[name]()
+    finally:
+        # If the call ends early, the interrupt would stop pytest itself.
+        interrupt.cancel()
     assert coresift.knn(X, 3, n_jobs=2)[1].tolist() == expected["knn"]
 
 
