@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use coresift_boost::{Edges, Examples, Loss, Task, fit_all};
 use coresift_gsgp::{Evolution, Precision, TrainingSet, Variant};
 use coresift_knn::Metric;
 use coresift_linear::{LabelledRows, Ridge, Targets};
@@ -14,6 +15,29 @@ use rand::RngExt;
 fn uniform(count: usize, seed: u64) -> Vec<f64> {
     let rng = &mut stream(seed, 0, 0);
     (0..count).map(|_| rng.random()).collect()
+}
+
+fn boost(criterion: &mut Criterion) {
+    let (count, columns, job) = (50_000, 12, Job::default());
+    let (values, rows) = (uniform(count * columns, 0), (0..count as u32).collect::<Vec<_>>());
+    let bin = || Edges::learn(&values, columns, &[], &job).unwrap().bin(&values, &job).unwrap();
+    criterion.bench_function(&format!("boost/bin/{count}x{columns}"), |bencher| bencher.iter(bin));
+    let (bins, settings) =
+        (bin(), coresift_boost::Settings { drawn_rows: count / 4, ..Default::default() });
+    for (loss, levels) in
+        [(Loss::Squared, 50.0), (Loss::Logistic, 2.0), (Loss::Softmax(100), 100.0)]
+    {
+        let target = |row: &[f64]| ((row[0] * row[1] + row[2]).fract() * levels).floor();
+        let targets: Vec<f64> = values.chunks(columns).map(target).collect();
+        let training = Examples { rows: &rows, targets: &targets, weights: None };
+        let tasks = [Task { training, stopping: None, seed: 0 }];
+        let fit = || fit_all(&bins, &tasks, loss, &settings, &job).unwrap().remove(0);
+        criterion.bench_function(&format!("boost/fit/{loss:?}"), |bencher| bencher.iter(fit));
+        let model = fit();
+        criterion.bench_function(&format!("boost/predict/{loss:?}"), |bencher| {
+            bencher.iter(|| model.predict(&bins, &rows, &job).unwrap());
+        });
+    }
 }
 
 fn knn(criterion: &mut Criterion) {
@@ -138,6 +162,6 @@ fn gsgp(criterion: &mut Criterion) {
 criterion_group! {
     name = kernels;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = knn, kmeans, smits, nsga2, ridge, gsgp
+    targets = boost, knn, kmeans, smits, nsga2, ridge, gsgp
 }
 criterion_main!(kernels);

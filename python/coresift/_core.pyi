@@ -37,6 +37,30 @@ def smits_rank(
 def standings(points: list[list[float]]) -> tuple[list[int], list[float]]: ...
 
 @final
+class Bins:
+    def __new__(
+        cls,
+        table: NDArray[np.floating[Any]],
+        categorical: list[int],
+        like: Bins | Booster | None,
+        threads: int,
+    ) -> Self: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def fit(
+        self, tasks: list[Any], loss: tuple[str, float], settings: Any, threads: int
+    ) -> list[Booster]: ...
+
+@final
+class Booster:
+    def __new__(cls, bytes: bytes) -> Self: ...
+    @property
+    def trees(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    def predict(self, bins: Bins, rows: _Rows, threads: int) -> _Singles: ...
+
+@final
 class Search:
     def __new__(
         cls,

@@ -3,6 +3,7 @@
 //! `python/coresift/_core.pyi` describes this module, and `coresift.kernels` is its only caller.
 
 mod arrays;
+mod boost;
 mod formula;
 mod gsgp;
 mod kmeans;
@@ -14,6 +15,8 @@ mod summary;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use crate::boost::{Bins, Booster};
     #[pymodule_export]
     use crate::formula::{FormulaSearch, finish_formulas};
     #[pymodule_export]

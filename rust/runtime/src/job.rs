@@ -192,6 +192,29 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// Runs long tasks side by side, each with a job of its own for its inner loops. Those only
+    /// get helpers if there are threads to spare, since a loop waits for every helper that it calls.
+    pub fn map_nested<T: Sync, R: Send>(
+        &self,
+        tasks: &[T],
+        work: impl Fn(&T, &Job) -> R + Sync,
+    ) -> Result<Vec<R>, Interrupted> {
+        let has_spare = self.threads() >= 2 * tasks.len();
+        let (workers, isa) =
+            (if has_spare { self.workers.clone() } else { Workers::default() }, self.isa);
+        let mut results: Vec<_> = tasks.iter().map(|_| None).collect();
+        self.for_each_long(
+            tasks.iter().zip(&mut results),
+            || (),
+            |(), (task, result), checkpoint| {
+                *result =
+                    Some(work(task, &Job::new(workers.clone(), isa, Some(&|_| checkpoint()))));
+                Ok(())
+            },
+        )?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
     /// Like [`Job::for_each_with`], for tasks that pass on their checkpoint's refusal.
     pub fn for_each_long<T, S>(
         &self,

@@ -1,0 +1,109 @@
+//! A fitted booster, and its predictions.
+
+use coresift_runtime::{Isa, Job, filled};
+use serde::{Deserialize, Serialize};
+
+use crate::routing::{Split, Strip, TILE_ROWS, add_values, route};
+use crate::softmax::{self, LANES};
+use crate::{Bins, Edges, Error};
+
+/// Tiles that go through each tree together, so that it is read once for them all.
+const TASK_TILES: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tree {
+    pub splits: Vec<Split>,
+    /// One for each leaf, padded to a multiple of 32; or for each leaf the classes', padded to a
+    /// multiple of [`LANES`].
+    pub values: Vec<f32>,
+}
+
+/// Trees whose sum is a score on the loss's link: a number, its logarithm, or log odds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub(crate) edges: Edges,
+    pub(crate) baseline: Vec<f32>,
+    pub(crate) trees: Vec<Tree>,
+}
+
+impl Model {
+    /// The scores for each row: one, or under softmax one for each class.
+    pub fn outputs(&self) -> usize {
+        self.baseline.len()
+    }
+
+    /// How many trees it kept.
+    pub fn trees(&self) -> usize {
+        self.trees.len()
+    }
+
+    /// The edges with which rows must be binned for it.
+    pub fn edges(&self) -> &Edges {
+        &self.edges
+    }
+
+    /// The scores of these rows, row after row.
+    pub fn predict(&self, bins: &Bins, rows: &[u32], job: &Job) -> Result<Vec<f32>, Error> {
+        bins.check(rows)?;
+        if *bins.edges != self.edges {
+            return Err(Error::OtherEdges);
+        }
+        let (isa, outputs, task_rows) = (job.isa(), self.outputs(), TASK_TILES * TILE_ROWS);
+        let mut scores = filled(rows.len(), outputs, 0.0)?;
+        let tasks = rows.chunks(task_rows).zip(scores.chunks_mut(task_rows * outputs));
+        let scratch = || (vec![Strip::ZERO; TASK_TILES * bins.width()], Vec::new());
+        job.for_each_long(tasks, scratch, |(tiles, sums), (rows, scores), checkpoint| {
+            let tiles = &mut tiles[..rows.len().div_ceil(TILE_ROWS) * bins.width()];
+            fill_tiles(isa, bins, rows, tiles);
+            let stride = start_scores(&self.baseline, task_rows, sums);
+            for trees in self.trees.chunks(64) {
+                checkpoint()?;
+                for tree in trees {
+                    let sums = sums.chunks_exact_mut(TILE_ROWS * stride);
+                    for (tile, sums) in tiles.chunks_exact(bins.width()).zip(sums) {
+                        let leaves = route(isa, &tree.splits, tile);
+                        match sums.try_into() {
+                            Ok(sums) => add_values(isa, &leaves, &tree.values, sums),
+                            Err(_) => softmax::add_values(isa, &leaves, &tree.values, sums),
+                        }
+                    }
+                }
+            }
+            if outputs == 1 {
+                scores.copy_from_slice(&sums[..rows.len()]);
+            } else {
+                for (scores, sums) in
+                    scores.chunks_exact_mut(outputs).zip(sums.chunks_exact(stride))
+                {
+                    scores.copy_from_slice(&sums[..outputs]);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(scores)
+    }
+}
+
+pub(crate) fn fill_tiles(isa: Isa, bins: &Bins, rows: &[u32], tiles: &mut [Strip]) {
+    isa.run(
+        #[inline(always)]
+        || {
+            for (rows, tile) in rows.chunks(TILE_ROWS).zip(tiles.chunks_exact_mut(bins.width())) {
+                bins.fill_tile(rows, tile);
+            }
+        },
+    );
+}
+
+/// Gives each of `rows` the values in `first`, and returns how far apart the rows are.
+pub(crate) fn start_scores(first: &[f32], rows: usize, scores: &mut Vec<f32>) -> usize {
+    scores.clear();
+    if let [first] = *first {
+        scores.resize(rows, first);
+        return 1;
+    }
+    let stride = first.len().next_multiple_of(LANES);
+    scores.resize(rows * stride, 0.0);
+    scores.chunks_exact_mut(stride).for_each(|row| row[..first.len()].copy_from_slice(first));
+    stride
+}
