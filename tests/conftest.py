@@ -32,14 +32,14 @@ def small_models(monkeypatch):
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     from coresift import GSGPRegressor
-    from coresift.learners import boosters, models
+    from coresift.learners import models, teaching
 
     monkeypatch.setitem(models.CLASSIFIERS, "forest", lambda: RandomForestClassifier(2))
     monkeypatch.setitem(models.REGRESSORS, "forest", lambda: RandomForestRegressor(2))
     monkeypatch.setitem(models.REGRESSORS, "gsgp", lambda: GSGPRegressor(generations=2))
     monkeypatch.setitem(models.BOOSTING, "max_iter", 2)
     monkeypatch.setitem(models.NATIVE_BOOSTING, "n_estimators", 2)
-    monkeypatch.setattr(boosters, "TREES", 2)
+    monkeypatch.setattr(teaching, "TREES", 2)
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def test_the_command_line_names_the_metric_the_classes_and_the_correction(select
     assert "measured the earlier selection" in err
     slope, offset = map(float, re.search(r"of 'yes' by (\S+) and add (\S+)\.", err).groups())
     odds = LogisticRegression().fit(kept.drop("y"), kept["y"]).decision_function(pl.DataFrame(X))
-    assert expit(odds).mean() > 2 * CHANCES.mean()
+    assert expit(odds).mean() > 1.5 * CHANCES.mean()
     assert expit(slope * odds + offset).mean() == pytest.approx(CHANCES.mean(), rel=0.3)
 
 

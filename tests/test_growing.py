@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from coresift import select
 from coresift.cli import main
 from coresift.jobs import lake
-from coresift.learners import boosters
+from coresift.learners import teaching
 from coresift.selectors import teacher
 
 FIXTURE = Path(__file__).parent / "fixtures/previous-1/history.parquet"
@@ -26,7 +26,7 @@ QUICK = ["--ignore", "row", "--method", "random", "--keep", "50", "--holdout", "
 
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
-    monkeypatch.setattr(boosters, "TREES", 12)
+    monkeypatch.setattr(teaching, "TREES", 12)
     monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
     monkeypatch.setattr(lake, "LEAST_STORED_ROWS", POOL)
 

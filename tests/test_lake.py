@@ -17,7 +17,7 @@ from coresift import select
 from coresift.files.lake import parts
 from coresift.jobs import lake
 from coresift.jobs.lake import drawing
-from coresift.learners import boosters
+from coresift.learners import teaching
 from coresift.problem.strata import stratified_order
 from coresift.selectors import teacher
 from coresift.support import workers
@@ -40,7 +40,7 @@ TREE = DecisionTreeClassifier(random_state=0)
 
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
-    monkeypatch.setattr(boosters, "TREES", 12)
+    monkeypatch.setattr(teaching, "TREES", 12)
     monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
     monkeypatch.setattr(parts, "PARTITION_ROWS", 4096)
     for name in ("LEAST_ROWS", "LEAST_STORED_ROWS", "MOST_ROWS"):

@@ -61,6 +61,14 @@ class Booster:
     def predict(self, bins: Bins, rows: _Rows, threads: int) -> _Singles: ...
 
 @final
+class Candidates:
+    def __new__(
+        cls, chances: _Floats, weights: _Floats, kept: _Rows, memory: float, seed: int
+    ) -> Self: ...
+    def draw(self, size: int) -> _Rows: ...
+    def choose(self, guesses: _Floats | None, gain: Any, count: int, staying: int) -> _Rows: ...
+
+@final
 class Search:
     def __new__(
         cls,

@@ -105,9 +105,7 @@ class Run:
             else [f"round {own}" if own else "start" for own in kept.stages]
         )
         stages[plan.problem.always_keep] = "always kept"
-        scores = score_problem(
-            problem, None, plan.request.seed, plan.request.jobs, plan.required_model.learner.booster
-        )
+        scores = score_problem(problem, None, plan.request.seed, plan.request.jobs)
         columns = {
             "position": plan.table.rows[rows],
             "kept": np.isin(rows, kept.rows),

@@ -8,10 +8,9 @@ import polars as pl
 from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Seed, draw_seed
-from coresift.learners.boosters import QUICK, Booster
 from coresift.learners.calibration import Correction
 from coresift.learners.estimators import task_of
-from coresift.learners.teaching import out_of_fold
+from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import Target, Task
@@ -20,6 +19,8 @@ from coresift.problem.target import Target, Task
 DOUBTED = 0.93
 # A miss of this many times the typical one nearby has a doubt of a half.
 DOUBTFUL_MISS = 4
+# The trees are as detailed as for keeping one row in so many.
+FOLDS, DETAIL_DIVISOR = 5, 10
 
 
 def score_rows(
@@ -67,9 +68,7 @@ def score_rows(
     return score_problem(problem, estimator, draw_seed(random_state), n_jobs)
 
 
-def score_problem(
-    problem: Problem, estimator: Any, seed: int, n_jobs: int | None, booster: Booster = QUICK
-) -> pl.DataFrame:
+def score_problem(problem: Problem, estimator: Any, seed: int, n_jobs: int | None) -> pl.DataFrame:
     target = (problem := problem.without_empty_classes()).target
     if target.columns != 1:
         raise ValueError(f"scoring rows needs one target, but there are {target.columns}")
@@ -79,7 +78,10 @@ def score_problem(
     def predict(
         own: Problem, teacher: Any, turn: int, is_trusted: np.ndarray | None = None
     ) -> Floats:
-        return out_of_fold(own, teacher, (seed + turn) % 2**32, n_jobs, booster, is_trusted)
+        count = len(own) // DETAIL_DIVISOR
+        return Teacher((seed + turn) % 2**32, n_jobs, count, teacher, folds=FOLDS).out_of_fold(
+            own, is_trusted
+        )
 
     if target.n_classes:
         first = predict(problem, estimator, 0)

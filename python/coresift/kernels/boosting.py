@@ -1,5 +1,6 @@
 """Histogram gradient boosting on a table that is binned once."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     most_bins: int = 255
     drawn_rows: int = LARGEST_COUNT
     patience: int = 5
+    seconds: float = math.inf
 
 
 class Examples(NamedTuple):

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 Parameters = Mapping[str, Any]
 DEFAULT_FOLDS = 5
-STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_BINS, STUDENT_FOREST_TREES = 40, 0.2, 127, 12
+STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_FOREST_TREES = 40, 0.2, 12
 
 
 class Shape(NamedTuple):
@@ -83,10 +83,7 @@ def _fewer_boosted_trees(own: Parameters) -> Parameters:
     name = "n_estimators" if own.get("n_estimators") else name
     rate = min((own["learning_rate"] or STUDENT_RATE) * trees / STUDENT_BOOSTED_TREES, STUDENT_RATE)
     stops = {"early_stopping": False} if "early_stopping" in own else {}
-    bins = (
-        {"max_bin": STUDENT_BINS} if "subsample_for_bin" in own and not own.get("max_bin") else {}
-    )
-    return {name: STUDENT_BOOSTED_TREES, "learning_rate": rate, **stops, **bins}
+    return {name: STUDENT_BOOSTED_TREES, "learning_rate": rate, **stops}
 
 
 def _fewer_forest_trees(own: Parameters) -> Parameters:

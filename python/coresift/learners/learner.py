@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Floats
-from coresift.learners.boosters import Booster
 from coresift.learners.estimators import (
     fit_copy,
     refuse_precomputed,
@@ -82,9 +81,6 @@ class Learner:
         self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
         self.weight_parameter = weight_parameter(self.estimator)
-        self.booster = Booster(
-            self.kind.library, linear=self.estimator if self.kind.name == "linear" else None
-        )
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 

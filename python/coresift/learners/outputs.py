@@ -35,6 +35,11 @@ def as_predictions(predicted: Any) -> np.ndarray:
     return values.ravel() if values.size == len(values) else values
 
 
+def chances_of(scores: np.ndarray) -> Floats:
+    """The softmax of each row. NumPy reduces over a short axis much faster when it comes first."""
+    return softmax(np.ascontiguousarray(scores.T), axis=0).T
+
+
 def class_chances(model: Any, X: Any, classes: np.ndarray) -> Floats:
     """A column for each of `classes`, of zeros where the model never saw one."""
     own = class_positions(classes, model.classes_)

@@ -1,39 +1,125 @@
 """A cheap version of the user's model, which errs on the same rows."""
 
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
-from coresift.kernels.arguments import Floats
-from coresift.learners.kinds import own_kind, parameters_of, wrapped_by
+from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.boosting import Settings
+from coresift.learners.kinds import count_trees, innermost, own_kind, parameters_of, wrapped_by
 from coresift.learners.learner import Learner
+from coresift.learners.outputs import chances_of, own_class_chances
+from coresift.learners.trees import Trees
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
 from coresift.support.blocks import row_blocks
+from coresift.support.threads import in_threads
 
+# `benches/large.py settings` measures these. For many classes there are twice as many trees.
+TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 30, 0.3, 64, 10_000
+# Where the user's booster does not say.
+USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
+# On fewer cells, threads mostly wait for each other.
+LEAST_THREADED_CELLS = 1_000_000
 # These spend their time on distances or products, which principal components keep.
 PROJECTED_KINDS = ("kernel", "neighbours", "network")
 COMPONENTS, PROJECTION_ROWS = 48, 4000
+PREDICTED_BLOCK_ROWS = 20_000
 
 
-class Student(NamedTuple):
-    learner: Learner
-    problem: Problem
-    """The rows as it sees them."""
+class Student(Protocol):
+    def guesses(self, kept: Indices, asked: Indices) -> Floats:
+        """After a fit on the `kept` rows: numbers, or the chance of each asked row's own class."""
 
 
-def make_student(learner: Learner, problem: Problem, seed: int) -> Student:
-    estimator = cheap_copy(learner.estimator)
-    is_projected = learner.kind.name in PROJECTED_KINDS and not problem.is_wide_sparse
-    if is_projected and problem.width > 2 * COMPONENTS:
-        points = _project(estimator, learner, problem, seed)
-        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        problem = problem.with_inputs(points)
-    return Student(Learner(estimator, problem.target, seed=seed), problem)
+def make_student(learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> Student:
+    kind = BoostedStudent if has_boosted_student(learner, problem) else CopiedStudent
+    return kind(learner, problem, seed, n_jobs)
+
+
+def has_boosted_student(learner: Learner, problem: Problem) -> bool:
+    return learner.kind.name == "boosting" and not problem.is_wide_sparse
+
+
+class BoostedStudent:
+    """Our own booster, with trees like those of the user's."""
+
+    def __init__(self, learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> None:
+        self._trees, self._target = Trees(problem, problem.weights), problem.target
+        self._settings = _like(parameters_of(innermost(learner.estimator)), self._target.n_classes)
+        self._seed, self._n_jobs = seed, n_jobs
+
+    def outputs(self, kept: Indices, asked: Indices) -> Floats:
+        """Numbers, or log chances with a column for each class."""
+        return self._trees.outputs(self._scores(kept, asked))
+
+    def guesses(self, kept: Indices, asked: Indices) -> Floats:
+        if not self._target.n_classes:
+            return self.outputs(kept, asked)
+        scores, labels = self._scores(kept, asked), self._target.labels[asked]
+        if scores.ndim == 1:
+            return expit(np.where(labels, scores, -scores))
+        return chances_of(scores)[np.arange(len(asked)), labels]
+
+    def _scores(self, kept: Indices, asked: Indices) -> np.ndarray:
+        n_jobs = self._n_jobs if len(kept) * self._trees.width >= LEAST_THREADED_CELLS else 1
+        [model] = self._trees.fit(
+            [(kept, kept[:0])], self._settings, self._seed + len(kept), n_jobs
+        )
+        return self._trees.scores(model, asked, n_jobs)
+
+
+def _like(parameters: dict[str, Any], classes: int) -> Settings:
+    """Few trees that get as far as the user's many, and are of their size."""
+
+    def first(default: float, *names: str) -> Any:
+        given = (parameters.get(name) for name in names)
+        return next((n for n in given if isinstance(n, int | float) and n > 0), default)
+
+    leaves = first(2**USUAL_DEPTH, "num_leaves", "max_leaf_nodes", "max_leaves")
+    depth = min(first(USUAL_DEPTH, "max_depth", "depth"), USUAL_DEPTH)
+    reach = first(USUAL_RATE, "eta", "learning_rate") * count_trees(parameters)
+    least = first(USUAL_LEAF_ROWS, "min_data_in_leaf", "min_child_samples", "min_samples_leaf")
+    return Settings(
+        trees=TREES * (2 if classes > 2 else 1),
+        rate=min(reach / TREES, MOST_RATE),
+        leaves=int(np.clip(min(leaves, 2**depth), 2, MOST_LEAVES)),
+        penalty=1.0,
+        least_rows=max(int(least), USUAL_LEAF_ROWS),
+        drawn_rows=MOST_DRAWN,
+    )
+
+
+class CopiedStudent:
+    """The user's model with cheaper settings."""
+
+    def __init__(self, learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> None:
+        estimator = cheap_copy(learner.estimator)
+        is_projected = learner.kind.name in PROJECTED_KINDS and not problem.is_wide_sparse
+        if is_projected and problem.width > 2 * COMPONENTS:
+            problem = problem.with_inputs(_project(estimator, learner, problem, seed))
+            estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        self._learner = Learner(estimator, problem.target, seed=seed)
+        self._problem, self._n_jobs = problem, n_jobs
+
+    def guesses(self, kept: Indices, asked: Indices) -> Floats:
+        learner, problem = self._learner, self._problem
+        model = learner.fit(problem.take(kept))
+
+        def guess(rows: Indices) -> Floats:
+            part = problem.take(rows)
+            if not part.target.n_classes:
+                return learner.predict(model, part)
+            with learner.running():
+                return own_class_chances(model, part.given, part.target)
+
+        blocks = np.array_split(asked, -(-len(asked) // PREDICTED_BLOCK_ROWS))
+        return np.concatenate(in_threads(guess, blocks, self._n_jobs))
 
 
 def cheap_copy(estimator: Any) -> Any:

@@ -76,6 +76,11 @@ class Problem:
     def __len__(self) -> int:
         return len(self.target.values)
 
+    @property
+    def positions(self) -> Indices:
+        """Of the rows in `inputs`."""
+        return np.arange(len(self)) if self._rows is None else self._rows
+
     @cached_property
     def given(self) -> Any:
         return self.read(self._form)

@@ -8,8 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.boosting import Bins, bin_table
 from coresift.problem.containers import holds_only_numbers, take_rows
-from coresift.problem.features import Cells, SparseEncoder, TableEncoder, check_sparse, read_cells
+from coresift.problem.features import (
+    CategoryCoder,
+    Cells,
+    SparseEncoder,
+    TableEncoder,
+    check_sparse,
+    read_cells,
+)
+
+# The bins' edges come from about this many rows.
+EDGE_ROWS = 30_000
 
 Encoder = TypeVar("Encoder", bound=TableEncoder)
 # The encoder that a table is read through, or None for the table as given.
@@ -48,6 +59,20 @@ class Inputs:
         matrix = sparse.csr_array(cells, (whole.shape[0], max(len(used), 1)))
         matrix.sum_duplicates()
         return matrix
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The table as our booster reads it."""
+        table, categorical = self.cells.numbers, []
+        if self.cells.texts:
+            coder = self.encoder(CategoryCoder)
+            table, categorical = coder.encode(self.cells), coder.categorical
+        typical = np.arange(len(table))[self.typical_rows]
+        if len(typical) == len(table):
+            return bin_table(table, categorical, n_jobs=1)
+        typical = np.random.default_rng(0).choice(typical, min(EDGE_ROWS, len(typical)), False)
+        edges = bin_table(table[typical], categorical, n_jobs=1)
+        return bin_table(table, categorical, edges, n_jobs=1)
 
     def numbers(self, rows: Indices | None) -> np.ndarray:
         """Like ``read(TableEncoder, rows)``, but float32 stays float32."""

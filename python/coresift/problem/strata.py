@@ -16,7 +16,9 @@ def stratified_order(target: Target, rng: np.random.Generator) -> Indices:
         shuffled = np.argsort(rng.random(len(shuffled)) / target.stands_for)
     if not target.n_classes:
         return shuffled
-    by_class = shuffled[np.argsort(target.labels[shuffled], kind="stable")]
+    # Short integers are sorted in linear time.
+    labels = target.labels.astype(np.min_scalar_type(target.n_classes))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     sizes = np.bincount(target.labels)
     place = np.arange(len(by_class)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     # The random phase keeps rounding from favouring the same classes every time.

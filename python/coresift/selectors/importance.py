@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Codes, Floats, Indices, Seed
-from coresift.learners.teaching import teach
+from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import apportion
@@ -75,7 +75,9 @@ class ImportanceSample(Selector):
         if len(usable := problem.rows_with_weight(context.count)) == context.count:
             return Selection(usable, np.ones(len(usable)))
         if self.teacher is not None or taught is None:
-            taught = teach(problem, self.teacher, context.seed, self.n_jobs, usable)
+            taught = Teacher(context.seed, self.n_jobs, context.count, self.teacher).teach(
+                problem, usable
+            )
         if target.n_classes:
             expected = taught[np.arange(len(problem)), target.labels]
             misses, labels = 1 - expected, target.labels

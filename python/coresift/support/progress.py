@@ -46,17 +46,17 @@ class Deadline:
     def is_late(self, needed: float = 0) -> bool:
         """Whether a step of `needed` seconds would end too late. The caller then skips it."""
         if is_late := self.seconds_left <= needed:
-            self._miss()
+            self.miss()
         return is_late
 
     def part(self, share: float) -> "Deadline":
         """A limit for one stage, with this share of the time that is left."""
         return Deadline(max(self.seconds_left * share, 1e-9), self)
 
-    def _miss(self) -> None:
+    def miss(self) -> None:
         self.was_missed = True
         if self._whole:
-            self._whole._miss()
+            self._whole.miss()
 
 
 class Budget:

@@ -1,5 +1,7 @@
 //! Boosting: a draw of rows, a tree and a step, until the stopping rows gain no more.
 
+use std::time::Instant;
+
 use coresift_runtime::{Job, stream};
 use rand::Rng;
 
@@ -57,6 +59,8 @@ pub struct Settings {
     pub drawn_rows: usize,
     /// The trees without a gain on the stopping rows after which the fit ends.
     pub patience: usize,
+    /// A fit starts no tree after this long.
+    pub seconds: f64,
 }
 
 impl Default for Settings {
@@ -70,6 +74,7 @@ impl Default for Settings {
             most_bins: 255,
             drawn_rows: usize::MAX,
             patience: 5,
+            seconds: f64::INFINITY,
         }
     }
 }
@@ -132,6 +137,7 @@ fn fit(
     settings: &Settings,
     job: &Job,
 ) -> Result<Model, Error> {
+    let started = Instant::now();
     let mut training = Block::all(bins, task.training, job)?;
     let mut stopping = task.stopping.map_or(Ok(Vec::new()), |rows| Block::all(bins, rows, job))?;
     let baseline = loss.baseline(training.iter().flat_map(Block::examples));
@@ -153,6 +159,9 @@ fn fit(
     let (mut trees, mut best) = (Vec::<Tree>::new(), (0, stopping_loss(&stopping)));
     let mut step = Vec::new();
     while trees.len() < settings.trees && trees.len() <= best.0 + settings.patience {
+        if started.elapsed().as_secs_f64() >= settings.seconds {
+            break;
+        }
         let rng = &mut stream(task.seed, trees.len() as u64, 0);
         let group =
             if let Loss::Softmax(classes) = loss { draw_group(classes, rng) } else { Vec::new() };

@@ -22,6 +22,7 @@ struct SettingsArgument {
     most_bins: usize,
     drawn_rows: usize,
     patience: usize,
+    seconds: f64,
 }
 
 #[derive(FromPyObject)]
@@ -85,9 +86,19 @@ impl Bins {
             most_bins,
             drawn_rows,
             patience,
+            seconds,
         } = settings;
-        let settings =
-            Settings { trees, rate, leaves, penalty, least_rows, most_bins, drawn_rows, patience };
+        let settings = Settings {
+            trees,
+            rate,
+            leaves,
+            penalty,
+            least_rows,
+            most_bins,
+            drawn_rows,
+            patience,
+            seconds,
+        };
         let tasks = tasks.iter().map(|(training, stopping, seed)| {
             let stopping = stopping.as_ref().map(examples).transpose()?;
             Ok(Task { training: examples(training)?, stopping, seed: *seed })

@@ -10,6 +10,7 @@ mod kmeans;
 mod linear;
 mod neighbours;
 mod nsga2;
+mod rounds;
 mod run;
 mod summary;
 
@@ -29,6 +30,8 @@ mod _core {
     use crate::neighbours::{instance_weights, knn, smits_rank};
     #[pymodule_export]
     use crate::nsga2::{Search, standings};
+    #[pymodule_export]
+    use crate::rounds::Candidates;
     #[pymodule_export]
     use crate::summary::{distance_sums, herd_and_swap};
 

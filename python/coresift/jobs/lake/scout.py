@@ -1,25 +1,33 @@
 """A small booster of a sample, which tells a lake's hard rows from its easy ones."""
 
-from typing import Any, NamedTuple, Self
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from coresift.files.lake.parts import Parts
 from coresift.files.numerals import parse_numbers
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.boosters import PENALTY
+from coresift.kernels.boosting import (
+    Booster,
+    Examples,
+    Task,
+    bin_table,
+    fit_boosters,
+    predict_scores,
+)
+from coresift.learners.outputs import chances_of
+from coresift.learners.teaching import teacher_settings
+from coresift.learners.trees import as_class_scores, loss_for
 from coresift.problem import Problem
 from coresift.problem.features import CategoryCoder
 from coresift.problem.scaling import Standardiser
 from coresift.selectors.auto.even import even_order
-from coresift.support.silence import no_warnings
-from coresift.support.threads import limited_libraries
 
-# Every row that it sees costs a walk down each tree, so it has few.
-TREES, RATE, LEAVES, BINS = 16, 0.4, 31, 63
+# Every row of the lake may go through each tree, so it has this share of a teacher's.
+TREES_SHARE, RATE = 0.4, 0.3
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 4_000_000
 
 
@@ -56,7 +64,7 @@ class Reader(NamedTuple):
 class Scout(NamedTuple):
     reader: Reader
     coder: CategoryCoder
-    model: Any
+    booster: Booster
     labels: Indices | None
     """Each stratum's column among the model's chances, or None for regression."""
     scale: Standardiser
@@ -73,36 +81,25 @@ class Scout(NamedTuple):
         """`problem` holds the same rows as `cells`."""
         count = min(TRAINING_ROWS, TRAINING_CELLS // problem.width)
         rows = np.sort(even_order(problem, seed)[: max(count, 10 * problem.target.n_classes)])
-        coder, table = CategoryCoder(), reader.table(cells[rows])
-        X, y = np.array(coder.fit_transform(table)), problem.target.values[rows]
-        # scikit-learn cannot bin a column in which every cell is missing.
-        X[:, np.isnan(X).all(axis=0)] = 0
-        kind = HistGradientBoostingRegressor if labels is None else HistGradientBoostingClassifier
-        model = kind(
-            max_iter=TREES,
-            learning_rate=RATE,
-            max_leaf_nodes=LEAVES,
-            max_bins=255 if coder.categorical else BINS,
-            l2_regularization=PENALTY,
-            early_stopping=False,
-            categorical_features=coder.categorical or None,
-            random_state=seed,
-        )
-        scale = Standardiser.of(y)
-        with limited_libraries(), no_warnings():
-            model.fit(X, scale(y) if labels is None else y)
-        return cls(reader, coder, model, labels, scale)
+        coder, classes = CategoryCoder(), problem.target.n_classes
+        table = coder.fit_transform(reader.table(cells[rows]))
+        scale = Standardiser.of(y := problem.target.values[rows])
+        task = Task(Examples(np.arange(len(rows)), y if classes else scale(y)), None, seed)
+        settings = teacher_settings(len(rows), classes, 0)
+        settings = settings._replace(trees=math.ceil(TREES_SHARE * settings.trees), rate=RATE)
+        bins = bin_table(table, coder.categorical, n_jobs=1)
+        [booster] = fit_boosters(bins, [task], loss_for(classes), settings, n_jobs=1)
+        return cls(reader, coder, booster, labels, scale)
 
     def scores(self, cells: pl.DataFrame, strata: Indices) -> Floats:
         """How far it misses each row, times the row's weight."""
-        X, roles = self.coder.transform(self.reader.table(cells)), self.reader.roles
-        with limited_libraries():
-            if self.labels is None:
-                misses = np.abs(
-                    self.scale(self._numbers(cells, roles.targets[0])) - self.model.predict(X)
-                )
-            else:
-                misses = 1 - self.model.predict_proba(X)[np.arange(len(X)), self.labels[strata]]
+        table, roles = self.coder.transform(self.reader.table(cells)), self.reader.roles
+        bins, rows = bin_table(table, like=self.booster, n_jobs=1), np.arange(len(table))
+        scores = predict_scores(self.booster, bins, rows, n_jobs=1)
+        if self.labels is None:
+            misses = np.abs(self.scale(self._numbers(cells, roles.targets[0])) - scores)
+        else:
+            misses = 1 - chances_of(as_class_scores(scores))[rows, self.labels[strata]]
         return np.nan_to_num(misses * (self._numbers(cells, roles.weight) if roles.weight else 1))
 
     def _numbers(self, cells: pl.DataFrame, name: str) -> Floats:

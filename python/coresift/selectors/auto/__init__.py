@@ -10,7 +10,6 @@ import polars as pl
 from coresift.kernels.arguments import Indices, Seed, check_count, check_not_negative
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
 from coresift.learners.models import LARGE_ROWS, default_model, ready_model
-from coresift.learners.teaching import teachable_rows
 from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
@@ -170,13 +169,6 @@ class AutoSelector(Selector):
             round(len(problem) * share), MOST_SIZING_ROWS if finds_size else MOST_VALIDATION_ROWS
         )
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
-        if is_large and not finds_size:
-            booster = context.required_learner.booster
-            rows = rows[
-                teachable_rows(
-                    problem.take(rows), context.count, context.deadline, context.seed, booster
-                )
-            ]
         split = split.within(rows, problem)
         usable = replace(problem.take(rows), times=split.times)
         if finds_size:

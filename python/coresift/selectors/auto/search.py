@@ -8,8 +8,7 @@ import numpy as np
 from coresift.learners.estimators import configured
 from coresift.learners.learner import Trial
 from coresift.learners.scoring import has_rare_class, standard_error
-from coresift.learners.student import make_student
-from coresift.learners.teaching import teach
+from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
@@ -54,11 +53,10 @@ def search(problem: Problem, split: Split, entry: Entry, context: Context) -> Ou
     )
     lineup = line_up(pool, learner, entry._replace(size=raced, refits=refits), context.seed)
     if "teacher" in lineup.candidates and not context.deadline.is_late():
-        seen = make_student(learner, problem, context.seed).problem
-        problem = replace(
-            problem,
-            taught=teach(seen, None, context.seed, context.n_jobs, pool_rows, learner.booster),
+        teacher = Teacher(
+            context.seed, context.n_jobs, context.count, None, learner, 2, context.deadline
         )
+        problem = replace(problem, taught=teacher.teach(problem, pool_rows))
         pool = problem.take(pool_rows)
     judge = Judge(learner, pool, problem.take(split.validation) if len(split.validation) else pool)
     deadline = context.deadline.part(RACE_TIME_SHARE) if refits else context.deadline

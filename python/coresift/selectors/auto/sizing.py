@@ -12,7 +12,7 @@ from coresift.learners.estimators import configured
 from coresift.learners.learner import Assessment, Learner
 from coresift.learners.models import LARGE_ROWS
 from coresift.learners.scoring import has_rare_class, loss_of, standard_error
-from coresift.learners.teaching import teach
+from coresift.learners.teaching import Teacher
 from coresift.learners.timing import whole_fit_seconds
 from coresift.problem import Problem
 from coresift.problem.splits import Split
@@ -23,7 +23,7 @@ from coresift.selectors.auto.search import RESUMED_SHARE, Outcome, after
 from coresift.selectors.base import Context, Selection
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.registry import METHODS
-from coresift.selectors.teacher import TeacherSample, default_rounds, start_rounds
+from coresift.selectors.teacher import TeacherSample, default_rounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
@@ -120,11 +120,15 @@ class _Search:
         self._least = least = least_size(pool.target, pool.always_keep)
         size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * least)
         self.size = min(size, len(pool))
-        if learner.kind.name == "boosting" and len(pool) < MOST_THOROUGH_ROWS:
-            booster = learner.booster._replace(is_thorough=True)
-            taught = teach(pool, None, context.seed, context.n_jobs, booster=booster)
-            pool = replace(pool, taught=taught)
-        self.rounds = start_rounds(pool, replace(context, count=self.size))
+        taught = Teacher(
+            context.seed,
+            context.n_jobs,
+            len(pool) // 8,
+            None,
+            learner,
+            4 if len(pool) < MOST_THOROUGH_ROWS else 2,
+        ).teach(pool)
+        self.rounds = Rounds(pool, taught, learner, self.size, context.seed, context.n_jobs)
 
     def run(self, most: int) -> bool:
         """Try sizes below `most` until one is enough. True if the budget ended the search."""
@@ -190,10 +194,11 @@ def _reference(
 def _grow(rounds: Rounds, size: int, growth: float, budget: Budget) -> None:
     """Two evaluations are left for scoring the rows."""
     steps = math.ceil(math.log(size / len(rounds.kept), 1 + growth))
-    for own in np.unique(np.geomspace(len(rounds.kept), size, steps + 1).round().astype(int))[1:]:
+    rounds.aim_at(size)
+    for own in rounds.sizes(steps):
         if budget.left <= 2:
             break
-        rounds.grow(own, size)
+        rounds.grow(own)
         budget.spend(1)
     rounds.fill(size)
 

@@ -1,32 +1,24 @@
 """Rows that a model of the kept rows gets wrong, and a model of all rows gets right."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Seed, check_count
+from coresift.kernels.arguments import Indices, Seed, check_count
 from coresift.learners.learner import raise_if_all_failed
 from coresift.learners.models import ready_model
-from coresift.learners.student import make_student
-from coresift.learners.teaching import teach, teachable_rows
+from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
+from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
-from coresift.selectors.teacher.balance import choose_balance
-from coresift.selectors.teacher.rounds import (
-    START_SHARE,
-    ClassGoal,
-    NumberGoal,
-    Rounds,
-)
-from coresift.selectors.teacher.several import SeveralGoal
+from coresift.selectors.teacher.rounds import START_SHARE, Rounds
 from coresift.support.naming import top_level
 
-# The students together train on about this many times the table's rows, within these bounds.
-STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.2, 8, 24
+# The rounds times the share that is kept come to this, within these bounds on the rounds.
+STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.5, 10, 28
 
 
 @top_level
@@ -56,9 +48,9 @@ class TeacherSample(Selector):
     pos_label : label, optional
         As in `AutoSelector`.
     rounds : int, optional
-        The most fits of the student. By default 24, and fewer when over 5% of the rows are kept.
+        The most fits of the student. By default 28, and fewer when over 5% of the rows are kept.
     max_time : float, optional
-        Teach on fewer rows, and skip rounds, to end after about this many seconds. The result
+        Teach with fewer trees, and skip rounds, to end after about this many seconds. The result
         then depends on the machine's speed, and `timed_out_` says so.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
@@ -127,30 +119,16 @@ class TeacherSample(Selector):
             if self.rounds is None
             else check_count("rounds", self.rounds)
         )
-        if self.teacher is not None:
-            problem = replace(
-                problem, taught=teach(problem, self.teacher, context.seed, self.n_jobs)
-            )
-        rows = problem.rows_with_weight(context.count)
-        if problem.taught is None and len(rows) > context.count:
-            rows = rows[
-                teachable_rows(
-                    problem.take(rows),
-                    context.count,
-                    context.deadline,
-                    context.seed,
-                    context.required_learner.booster,
-                )
-            ]
+        rows, stages = problem.rows_with_weight(context.count), None
         self.n_rounds_ = 0
-        self.order_, stages = rows, None
-        if len(rows) > context.count:
-            rounds = self._grow(problem.take(rows), context, planned)
-            self.order_, stages, self.n_rounds_ = (
-                rows[rounds.kept],
-                rounds.stages,
-                len(rounds.failures),
-            )
+        if len(rows) == context.count or problem.target.n_classes == 1:
+            shuffled = np.random.default_rng(context.seed).permutation(rows)
+            order = essentials_first(shuffled, problem.target, problem.always_keep)
+            self.order_ = order[: context.count]
+        else:
+            rounds = self._grow(problem, rows, context, planned)
+            self.order_, stages = rows[rounds.kept], rounds.stages
+            self.n_rounds_ = len(rounds.failures)
         self.timed_out_ = context.deadline.was_missed
         return Selection(self.order_, stages=stages)
 
@@ -161,41 +139,31 @@ class TeacherSample(Selector):
         estimator, form = ready_model(name, problem, BalancedEncoder)
         return estimator, problem.given_as(form)
 
-    def _grow(self, problem: Problem, context: Context, planned: int) -> Rounds:
-        count, deadline = context.count, context.deadline
-        rounds = start_rounds(problem, context)
+    def _grow(self, problem: Problem, rows: Indices, context: Context, planned: int) -> Rounds:
+        count, deadline, learner = context.count, context.deadline, context.required_learner
+        taught = problem.taught
+        if self.teacher is not None or taught is None:
+            teacher = Teacher(
+                context.seed, context.n_jobs, count, self.teacher, learner, 2, deadline
+            )
+            taught = teacher.teach(problem, rows)
+        rounds = Rounds(
+            problem.take(rows), taught[rows], learner, count, context.seed, context.n_jobs
+        )
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
-        steps = min(
-            math.ceil(planned * (1 - len(rounds.kept) / count) / (1 - START_SHARE)), planned
-        )
-        sizes, seconds = np.unique(np.linspace(len(rounds.kept), count, steps + 1).round())[1:], 0.0
+        left = min(math.log(len(rounds.kept) / count, START_SHARE), 1)
+        sizes, seconds = rounds.sizes(math.ceil(planned * left)), 0.0
         for nth, size in enumerate(sizes, 1):
             if deadline.is_late(seconds):
                 rounds.fill(count)
                 break
             start = deadline.elapsed
-            rounds.grow(int(size), count)
+            rounds.grow(int(size))
             seconds = deadline.elapsed - start
             context.progress(0.5 + 0.5 * nth / len(sizes))
         raise_if_all_failed(rounds.failures)
         return rounds
-
-
-def start_rounds(problem: Problem, context: Context) -> Rounds:
-    """Teach, and draw the first rows."""
-    learner, seed = context.required_learner, context.seed
-    student, taught = make_student(learner, problem, seed), problem.taught
-    if taught is None:
-        taught = teach(student.problem, None, seed, context.n_jobs, booster=learner.booster)
-    goal: NumberGoal | ClassGoal
-    if problem.target.n_classes:
-        goal = ClassGoal(problem, taught, choose_balance(taught, problem, learner, seed))
-    elif problem.target.columns > 1:
-        goal = SeveralGoal(problem, taught)
-    else:
-        goal = NumberGoal(problem, taught)
-    return Rounds(student, goal, context.count, seed, context.n_jobs)
 
 
 def default_rounds(count: int, rows: int) -> int:

@@ -1,0 +1,85 @@
+"""Our own booster on a problem's rows, in the target's own terms."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.boosting import (
+    Booster,
+    Examples,
+    Settings,
+    Task,
+    fit_boosters,
+    predict_scores,
+)
+from coresift.problem import Problem
+from coresift.problem.scaling import Standardiser
+
+# One for each target.
+Boosters: TypeAlias = Sequence[Booster]
+
+
+def loss_for(classes: int) -> tuple[str, float]:
+    return {0: "squared", 2: "logistic"}.get(classes, "softmax"), classes
+
+
+def as_class_scores(scores: np.ndarray) -> Floats:
+    """Log chances up to an offset, with a column for each class."""
+    both = np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
+    return both.astype(np.float64)
+
+
+class Trees:
+    """Rows are positions in `problem`. Only the targets of the `known` rows are used."""
+
+    def __init__(
+        self, problem: Problem, weights: Floats | None, known: Indices | slice = slice(None)
+    ) -> None:
+        target, self._weights = problem.target, weights
+        self._bins, self._positions = problem.inputs.bins, problem.positions
+        self._classes, values = target.n_classes, target.values
+        if not self._classes:
+            # The booster works in float32.
+            self._scale = Standardiser.of(values[known])
+            values = self._scale(values)
+        self._columns = values.reshape(len(values), -1).T
+
+    @property
+    def width(self) -> int:
+        """The bytes in a binned row."""
+        return self._bins.shape[1]
+
+    def fit(
+        self,
+        pairs: Sequence[tuple[Indices, Indices]],
+        settings: Settings,
+        seed: int,
+        n_jobs: int | None,
+    ) -> list[Boosters]:
+        """For each pair of training rows and rows that stop the fit early, which may be none."""
+
+        def examples(rows: Indices, column: Floats) -> Examples:
+            weights = None if self._weights is None else self._weights[rows]
+            return Examples(self._positions[rows], column[rows], weights)
+
+        def fit_column(column: Floats) -> list[Booster]:
+            tasks = [
+                Task(examples(rows, column), examples(stop, column) if len(stop) else None, number)
+                for number, (rows, stop) in enumerate(pairs, seed)
+            ]
+            return fit_boosters(self._bins, tasks, loss_for(self._classes), settings, n_jobs)
+
+        return list(zip(*map(fit_column, self._columns), strict=True))
+
+    def scores(self, boosters: Boosters, rows: Indices, n_jobs: int | None) -> np.ndarray:
+        """As the boosters give them. They may be averaged before `outputs` reads them."""
+        each = [predict_scores(one, self._bins, self._positions[rows], n_jobs) for one in boosters]
+        return each[0] if len(each) == 1 else np.column_stack(each)
+
+    def outputs(self, scores: np.ndarray) -> Floats:
+        """Numbers, or log chances with a column for each class."""
+        if self._classes:
+            return as_class_scores(scores)
+        return self._scale.undo(scores.astype(np.float64))

@@ -1,0 +1,123 @@
+"""What a student is to learn from the teacher, and so what each row gains.
+
+`benches/large.py settings` measures the constants.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.rounds import ClassGain, NumberGain
+from coresift.learners.learner import Learner
+from coresift.learners.outputs import chances_of
+from coresift.learners.scoring import KnownChances, loss_of
+from coresift.problem import Problem
+from coresift.problem.scaling import Standardiser
+from coresift.problem.strata import stratified_order
+
+# How far a kept row pulls the student toward its target.
+PULL = 0.8
+# Sharper odds make a few rows show a weak signal, but only bias many rows, or a strong signal. So
+# the log odds' spread is raised by this over the root of the rows to keep, up to a factor.
+SHARPENING, MOST_SHARPNESS = 45, 3
+# So few rows cannot afford a doubtful one, so their log odds are at least doubled.
+FEW_ROWS = 300
+# Added to both chances, so that a student's near-zeros do not outweigh all else.
+CHANCE_FLOOR = 0.1
+# A row that the teacher misses as much as usual is offered this much more often than an easy one.
+HARD_OFFERS = 2
+# Powers of the classes' shares to divide out: for calibrated chances, and to try for other metrics.
+CALIBRATED_BALANCE, BALANCES = 0.5, (0.5, 0.75, 0.25, 1.0, 0.0)
+# The share of the least loss that may be given up for an earlier one of them.
+BALANCE_TOLERANCE = 0.02
+SCORED_ROWS = 20_000
+
+
+class Goal(NamedTuple):
+    first_chances: Floats
+    """For the rows that are drawn before any student is fitted."""
+    pool_chances: Floats
+    gain: NumberGain | ClassGain
+    scale: Standardiser | None
+    """Of a numeric target, which the gain holds standardised."""
+
+    def read(self, rows: Indices, guesses: Floats) -> tuple[Floats, NumberGain | ClassGain | None]:
+        """A student's guesses and the gain, as `Candidates.choose` takes them."""
+        guesses = guesses if self.scale is None else self.scale(guesses)
+        if guesses.ndim == 1 or isinstance(self.gain, ClassGain):
+            return guesses, self.gain
+        # Several targets' gains add up.
+        gaps, pulls = self.gain.teacher[rows] - guesses, PULL * (self.gain.targets[rows] - guesses)
+        return (gaps**2 - (gaps - pulls) ** 2).sum(axis=1), None
+
+
+def make_goal(problem: Problem, taught: Floats, learner: Learner, count: int, seed: int) -> Goal:
+    # Other models are offered so few candidates that the hard ones would crowd out the rest.
+    favour = HARD_OFFERS * (learner.kind.name == "boosting")
+    if not problem.target.n_classes:
+        return _number_goal(problem, taught, favour)
+    balance = _choose_balance(taught, problem, learner, seed)
+    return _class_goal(problem, taught, balance, count, favour)
+
+
+def _number_goal(problem: Problem, predictions: Floats, favour: float) -> Goal:
+    """A row gains by how much nearer to the teacher it would pull the student."""
+    target, scale = problem.target, Standardiser.of(problem.target.values)
+    y, teacher = scale(target.values), scale(predictions)
+    noise = ((y - teacher) ** 2).reshape(len(y), -1).mean(axis=1)
+    # A rare label's rows all look like noise, so none is passed over at the start.
+    first = np.exp(-noise * (not target.is_multilabel) / (noise.mean() or 1))
+    # Offered a lake's hard rows alone, the student would neglect the usual ones.
+    offers = target.weights_in_table(_favouring(np.sqrt(noise), favour))
+    return Goal(first, offers, NumberGain(teacher, y, PULL), scale)
+
+
+def _class_goal(
+    problem: Problem, chances: Floats, balance: float, count: int, favour: float
+) -> Goal:
+    """A row gains by how much more the teacher believes in its label than the student does."""
+    target, scores = problem.target, _balanced_scores(chances, problem, balance)
+    sample = scores[:: 1 + len(scores) // SCORED_ROWS]
+    spread = np.diff(sample, axis=1).std(axis=0).mean() * np.sqrt(count)
+    sharpening = max(SHARPENING / max(spread, 1e-9), FEW_ROWS / count)
+    goal = chances_of(min(1 + sharpening, MOST_SHARPNESS) * scores)
+    labelled = np.arange(len(problem)), target.labels
+    beliefs, shares = goal[labelled], target.class_sizes.clip(1) / len(problem)
+    evening = (target.table_sizes.clip(1) / target.table_rows) ** -balance
+    first = beliefs / goal.T.max(axis=0) * evening[target.labels]
+    offers = np.sqrt((beliefs + 1e-3) / shares[target.labels]) * _favouring(
+        1 - chances[labelled], favour
+    )
+    return Goal(first, offers, ClassGain(beliefs, CHANCE_FLOOR), None)
+
+
+def _favouring(misses: Floats, favour: float) -> Floats:
+    return 1 + favour * misses / (misses.mean() or 1)
+
+
+def _balanced_scores(chances: Floats, problem: Problem, balance: float) -> Floats:
+    """Log chances, with this power of the classes' shares divided out."""
+    target = problem.target
+    sizes = np.bincount(target.labels, target.weights_in_table(problem.weights), target.n_classes)
+    return np.log(chances + 1e-12) - balance * np.log(sizes / sizes.sum() + 1e-12)
+
+
+def _choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: int) -> float:
+    """Evening out the classes moves a model's decisions, which a metric such as accuracy minds.
+
+    The teacher's own decisions, moved in the same way, show by how much.
+    """
+    if learner.scorer.is_calibrated:
+        return CALIBRATED_BALANCE
+    rows = stratified_order(problem.target, np.random.default_rng(seed))[:SCORED_ROWS]
+    sample, scores = problem.take(rows), []
+    for balance in BALANCES:
+        moved = chances_of(_balanced_scores(chances[rows], problem, balance))
+        try:
+            scores.append(learner.score(KnownChances(problem.target.classes, moved), sample))
+        # The user's own scorer may need more of a model than its predictions.
+        except Exception:
+            return BALANCES[0]
+    enough = max(scores) - BALANCE_TOLERANCE * loss_of(max(scores))
+    return BALANCES[int(np.argmax(np.array(scores) >= enough))]
