@@ -4,23 +4,27 @@ import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 from lightgbm import LGBMClassifier
 from scipy.stats import gmean
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
+from threadpoolctl import threadpool_limits
 
 import common
 from common import header, row
 from coresift import AutoSelector, ImportanceSample, RandomSample, SelectThenFit, TeacherSample
-from coresift.learners import boosters, kinds, teaching
+from coresift.learners import teaching
 from coresift.selectors import teacher
-from coresift.selectors.teacher import rounds
+from coresift.selectors.teacher import goals, rounds
+from coresift.study import student
 from large_tasks import DEVELOPED, LARGE, Curve, Task, load, timed
 
-KEEP = 0.04
+KEEP, SEEDS = 0.04, range(3)
 warnings.simplefilter("ignore")
 
 
@@ -52,41 +56,68 @@ def label(name: str) -> str:
 
 
 def worth_table(rows: int | None, names: tuple[str, ...]) -> None:
-    header(
-        *("task", "rows", "whole table's loss", "random", "AutoSelector", "worth", "cost"),
-        *("down-sampling's worth", "uncertainty's worth", "ImportanceSample's worth", "its cost"),
-    )
+    header("task", "rows", "whole table's loss", "random", "AutoSelector", "worth", "cost")
     results = {}
     for name in names or LARGE:
         task = load(name, rows)
         curve = Curve.of(task, count := round(KEEP * len(task.y)))
-        kind = "regression" if task.is_regression else "classification"
-        figures = []
-        for selector in (auto(task), ImportanceSample(keep=KEEP, task=kind, random_state=0)):
-            _, seconds = timed(partial(selector.fit, task.X, task.y))
-            loss = task.loss(task.fit(selector.sample_indices_, selector.sample_weight_))
-            figures.append((loss, curve.size_for(loss) / count, seconds / curve.seconds))
-        peers = [
-            ""
-            if task.is_regression
-            else f"{curve.size_for(task.loss(task.fit(peer(task, count)))) / count:.1f}"
-            for peer in (down_sampled, uncertain)
-        ]
-        (loss, *results[name]), (_, *weighted) = figures
+        runs = []
+        for seed in SEEDS:
+            selector, seconds = timed(partial(auto(task, seed=seed).fit, task.X, task.y))
+            loss = task.loss(task.fit(selector.sample_indices_))
+            runs.append((loss, curve.size_for(loss) / count, seconds / curve.seconds))
+        loss, *results[name] = np.mean(runs, axis=0)
+        losses = (f"{each:.4g}" for each in (curve.whole_loss, curve.losses[1], loss))
         row(
-            *(
-                label(name),
-                f"{len(task.y):,}",
-                *(f"{own:.4g}" for own in (curve.losses[-1], curve.losses[1], loss)),
-            ),
-            *(f"{own:.1f}" for own in results[name]),
-            *peers,
-            *(f"{own:.1f}" for own in weighted),
+            label(name),
+            f"{len(task.y):,}",
+            *losses,
+            f"{results[name][0]:.1f}",
+            f"{results[name][1]:.2f}",
         )
     unseen = [figures for name, figures in results.items() if name not in DEVELOPED]
-    for title, part in (("geometric mean", list(results.values())), ("without †", unseen)):
+    for title, part in (("without †", unseen), ("geometric mean", list(results.values()))):
         if part:
-            row(title, *[""] * 4, *(f"**{mean:.1f}**" for mean in gmean(part)), *[""] * 4)
+            row(title, *[""] * 4, f"**{gmean(part)[0]:.1f}**", f"**{gmean(part)[1]:.2f}**")
+
+
+def peers(*names: str) -> None:
+    """The worth of other ways to keep 4%."""
+    header("task", "down-sampling", "uncertainty", "ImportanceSample", "its cost")
+    for name in names or LARGE:
+        task = load(name)
+        curve = Curve.of(task, count := round(KEEP * len(task.y)))
+        kind = "regression" if task.is_regression else "classification"
+        sample, seconds = timed(
+            partial(ImportanceSample(keep=KEEP, task=kind, random_state=0).fit, task.X, task.y)
+        )
+        models = [
+            None if task.is_regression else task.fit(peer(task, count))
+            for peer in (down_sampled, uncertain)
+        ]
+        models.append(task.fit(sample.sample_indices_, sample.sample_weight_))
+        worths = (model and f"{curve.size_for(task.loss(model)) / count:.1f}" for model in models)
+        row(label(name), *(cell or "" for cell in worths), f"{seconds / curve.seconds:.2f}")
+
+
+def cost_under_scikit_learn(*names: str) -> None:
+    """In fits of its histogram boosting, with the same 200 trees."""
+    header("task", "cost", "at 35,000 rows")
+    costs = []
+    for name, rows in product(names or LARGE, (None, 35_000)):
+        task = load(name, rows)
+        kind = (
+            HistGradientBoostingRegressor if task.is_regression else HistGradientBoostingClassifier
+        )
+        model = kind(max_iter=200, learning_rate=0.07, l2_regularization=1, early_stopping=False)
+        with threadpool_limits(1):
+            whole = timed(partial(model.fit, task.X, task.y))[1]
+        costs.append(
+            timed(partial(auto(task).set_params(estimator=model).fit, task.X, task.y))[1] / whole
+        )
+        if rows:
+            row(label(name), *(f"{cost:.2f}" for cost in costs[-2:]))
+    row("geometric mean", *(f"**{gmean(costs[nth::2]):.2f}**" for nth in (0, 1)))
 
 
 def worth(*names: str) -> None:
@@ -176,40 +207,55 @@ def growth() -> None:
 def variants() -> Iterator[tuple[str, Any]]:
     yield "as it is", nullcontext()
     for module, name, values in [
-        (rounds, "START_SHARE", (0.4,)),
+        (rounds, "START_SHARE", (0.25,)),
         (rounds, "MEMORY", (0,)),
-        (rounds, "PULL", (0.6, 1)),
-        (rounds, "SHARPNESS", (1,)),
-        (teacher, "MOST_ROUNDS", (12,)),
-        (kinds, "STUDENT_BOOSTED_TREES", (80,)),
-        (boosters, "LEAVES", (31,)),
-        (boosters, "TREES", (160,)),
-        (teaching, "OWN_SHARE", (0, 1)),
+        (goals, "PULL", (1,)),
+        (goals, "SHARPENING", (0,)),
+        (goals, "HARD_OFFERS", (0,)),
+        (teacher, "MOST_ROUNDS", (14,)),
+        (student, "TREES", (60,)),
+        (teaching, "MOST_LEAVES", (31,)),
+        (teaching, "LEAST_LEAVES", (127,)),
+        (teaching, "TREES", (200,)),
+        (teaching, "SEEN_SHARE", (0, 1)),
     ]:
         for value in values:
             yield f"`{name} = {value}`", patch.object(module, name, value)
 
 
 def settings(*names: str) -> None:
-    """`TeacherSample`'s constants, one at a time, on inner splits of 35,000 rows with two seeds."""
-    header("setting", "worth", "cost")
-    tasks = [load(name, 35_000, inner=True) for name in names or DEVELOPED]
+    """`TeacherSample`'s constants, one at a time, on inner splits with two seeds."""
+    header("setting", "worth at 35,000 rows", "cost", "worth on all rows", "cost")
+    # On all its rows, cover would take longer than the others together.
+    chosen = [(name, 35_000) for name in names or DEVELOPED] + [
+        (name, None) for name in names or DEVELOPED[:4]
+    ]
+    tasks = [load(name, rows, inner=True) for name, rows in chosen]
     curves = [Curve.of(task, round(KEEP * len(task.y))) for task in tasks]
     for title, changed in variants():
-        figures = []
-        for task, curve in zip(tasks, curves, strict=True):
-            for seed in range(2):
-                selector = TeacherSample(
-                    task.model(), keep=KEEP, scoring=task.scoring, random_state=seed
-                )
-                with changed:
-                    rows, seconds = timed(partial(selector.fit, task.X, task.y))
-                kept = rows.sample_indices_
-                figures.append(
-                    (curve.size_for(task.loss(task.fit(kept))) / len(kept), seconds / curve.seconds)
-                )
-        row(title, *(f"{mean:.1f}" for mean in gmean(figures)))
+        figures = {35_000: [], None: []}
+        for ((_, rows), task, curve), seed in product(
+            zip(chosen, tasks, curves, strict=True), range(2)
+        ):
+            selector = TeacherSample(
+                task.model(), keep=KEEP, scoring=task.scoring, random_state=seed
+            )
+            with changed:
+                kept, seconds = timed(partial(selector.fit, task.X, task.y))
+            size = curve.size_for(task.loss(task.fit(kept.sample_indices_)))
+            figures[rows].append((size / len(kept.sample_indices_), seconds / curve.seconds))
+        row(title, *(f"{mean:.2f}" for part in figures.values() for mean in gmean(part)))
 
 
 if __name__ == "__main__":
-    common.run_sections(worth, worth_at_35000, rare, calibration, flipped, growth, settings)
+    common.run_sections(
+        worth,
+        worth_at_35000,
+        peers,
+        cost_under_scikit_learn,
+        rare,
+        calibration,
+        flipped,
+        growth,
+        settings,
+    )

@@ -1,5 +1,6 @@
 """The large tasks, and what kept rows are worth on them."""
 
+import json
 import os
 import sys
 import time
@@ -50,6 +51,8 @@ TASKS: dict[str, tuple[str, pl.Expr, list[str] | None]] = {
 LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[11:]
 DEVELOPED = LARGE[:5]
 REGRESSIONS = ("delay", "ozone", "smog", "nitrogen", "wind", "elevation", "airborne")
+# The random samples' losses do not depend on coresift. Delete the file to measure them again.
+STORED_CURVES = Path(__file__).parent / "stored/curves.json"
 CALIBRATION_ROWS, TEST_ROWS = 10_000, 50_000
 
 
@@ -135,18 +138,20 @@ class Curve(NamedTuple):
     def of(cls, task: Task, count: int) -> "Curve":
         rows, rng = len(task.y), np.random.default_rng(1)
         sizes = [size for power in range(-1, 12) if (size := int(count * 2.0**power)) < 0.8 * rows]
-        losses = [
-            np.mean(
-                [
-                    task.loss(task.fit(np.sort(rng.permutation(rows)[:size])))
-                    for _ in range(3 if size < 15_000 else 1)
-                ]
-            )
-            for size in sizes
-        ]
+        stored = json.loads(STORED_CURVES.read_bytes()) if STORED_CURVES.exists() else {}
         whole, seconds = timed(task.fit)
         loss = task.loss(whole)
-        return cls(np.array([*sizes, rows]), np.minimum.accumulate([*losses, loss]), seconds, loss)
+
+        def mean_loss(size: int) -> float:
+            samples = [rng.permutation(rows)[:size] for _ in range(3 if size < 15_000 else 1)]
+            return float(np.mean([task.loss(task.fit(np.sort(sample))) for sample in samples]))
+
+        # The whole table's loss tells apart the splits, and any change in the learner.
+        if (key := f"{task.name}, {count} of {rows} rows, {loss:.5g}") not in stored:
+            stored[key] = [mean_loss(size) for size in sizes]
+            STORED_CURVES.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n")
+        losses = np.minimum.accumulate([*stored[key], loss])
+        return cls(np.array([*sizes, rows]), losses, seconds, loss)
 
     def size_for(self, loss: float) -> float:
         """The random rows that reach `loss`, at most the whole table."""

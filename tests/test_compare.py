@@ -24,7 +24,6 @@ from coresift import (
     plot_target,
     smallest_size,
 )
-from coresift.learners import learner
 
 X, Y = make_friedman1(200, 5, random_state=0)
 
@@ -103,7 +102,8 @@ def test_the_whole_table_is_left_out_aloud_if_smaller_fits_predict_too_long(
             return super().fit(X, y)
 
     fits, many = [], np.random.default_rng(0).random((40_000, 2))
-    monkeypatch.setattr(learner, "time", SimpleNamespace(perf_counter=lambda: sum(fits)))
+    clock = dict.fromkeys(["perf_counter", "process_time"], lambda: sum(fits))
+    monkeypatch.setattr("coresift.learners.fits.time", SimpleNamespace(**clock))
     results = compare(many, many[:, 0], [], estimator=Slow(), keep=5, cv=2)
     assert ("whole table" in results["method"]) == is_fitted
     assert ["whole table is left out" in str(w.message) for w in recwarn] == [True] * (

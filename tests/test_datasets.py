@@ -163,7 +163,7 @@ def test_another_shape_is_refused(server):
 
 def test_no_network_names_the_way_out(server):
     server.stop()
-    with pytest.raises(OSError, match="Without a network, pass a folder of tables as --data-dir"):
+    with pytest.raises(OSError, match="Without a network, pass a folder of tables as data_dir="):
         load_dataset("credit-g")
 
 

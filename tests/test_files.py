@@ -13,6 +13,7 @@ from coresift.files.reading import TableFile
 from coresift.files.source import Hints
 from coresift.files.writing import write_table
 from coresift.problem.features import TableEncoder
+from coresift.support.wording import in_terms_of_options
 
 ROWS = [
     (n * 7 % 31, None if n % 9 == 4 else 1000.5 + 37 * n, ["röd", "blue"][n % 2], n % 13 + 0.25)
@@ -200,7 +201,7 @@ def test_only_a_line_ending_ends_a_line(read, top):
     ],
 )
 def test_doubt_names_the_option_that_settles_it(read, content, option, hints, first_row):
-    with pytest.raises(ValueError, match=option):
+    with in_terms_of_options(), pytest.raises(ValueError, match=option):
         values(read(content))
     assert values(read(content, **hints)).row(0) == first_row
 

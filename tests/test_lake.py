@@ -90,7 +90,7 @@ def test_the_pool_stands_for_the_table_and_leans_to_hard_rows(run):
     assert np.average(sizes, weights=target.stands_for) == pytest.approx(truth, rel=0.06)
     random = stratified_order(target, np.random.default_rng(0))[: target.random_rows]
     assert sizes[random].mean() == pytest.approx(truth, rel=0.08)
-    assert sizes[result._run.plan.held].mean() == pytest.approx(truth, rel=0.15)
+    assert sizes[result._run.plan.study.test].mean() == pytest.approx(truth, rel=0.15)
 
 
 def test_rows_do_not_depend_on_the_files_their_format_or_the_threads(run):
@@ -123,11 +123,11 @@ def test_weights_stand_for_the_whole_table(run, method):
 def test_held_out_rows_are_of_other_groups_or_later(run):
     plan = run(group="group", always_keep="must", method="teacher")._run.plan
     groups = plan.problem.groups
-    assert len(plan.held) > 200
-    assert not np.isin(groups[plan.candidates], groups[plan.held]).any()
+    assert len(plan.study.test) > 200
+    assert not np.isin(groups[plan.study.candidates], groups[plan.study.test]).any()
     result = run(time="time", always_keep="must", method="teacher")
     times, plan = result._run.plan.problem.times, result._run.plan
-    assert times[plan.candidates].max() < times[plan.held].min()
+    assert times[plan.study.candidates].max() < times[plan.study.test].min()
     assert result.rows["must"].sum() == TABLE["must"].sum()
     assert result.rows["time"].max() > 0.9 * ROWS
 

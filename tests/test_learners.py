@@ -143,7 +143,7 @@ def test_trial_fits_keep_to_the_thread_limit_and_leave_the_users_estimator_alone
 def scored(estimator, y, scoring, train, test, pos_label=None, weights=None):
     problem = Problem.of(X, y, sample_weight=weights)
     learner = Learner(estimator, problem.target, scoring, pos_label, seed=0)
-    return learner.trial(problem.take(train), problem.take(test)).score
+    return learner.score(learner.fit(problem.take(train)), problem.take(test))
 
 
 @pytest.mark.parametrize(

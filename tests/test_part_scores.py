@@ -21,7 +21,7 @@ def test_they_are_scikit_learns(scoring):
     y = np.array(["z", "b", "rare"])[np.digitize(y, [0, 2.8])] if is_class else y
     model = (DecisionTreeClassifier if is_class else DecisionTreeRegressor)().fit(X[:99], y[:99])
     test = Problem.of(X, y, "auto")
-    _, parts = Scorer(model, test.target, scoring, None, False).with_parts(Recorded(model, X), test)
+    parts = Scorer(model, test.target, scoring, None, False).on_parts(Recorded(model, X), test)
     expected = [get_scorer(scoring)(model, X[rows], y[rows]) for rows in parts_for_noise(test)]
     assert len(parts) > 2
     np.testing.assert_allclose(parts, expected)

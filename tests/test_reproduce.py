@@ -184,7 +184,7 @@ def test_other_settings_are_refused_and_more_cells_need_extend(evocore, tmp_path
         ({"random_state": 1, "extend": True}, "seed was 0 and is now 1"),
         ({"data_dir": tmp_path}, "table own was"),
         ({"methods": ["omp", ("mine", FirstRows(5))]}, "method mine was"),
-        ({"runs": 3}, "runs was 2 and is now 3.* --extend"),
+        ({"runs": 3}, "runs was 2 and is now 3.* extend=True"),
         ({"methods": ["best"]}, "no method 'best'"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -109,12 +109,12 @@ def test_a_pipeline_sees_the_users_own_frame():
     ("parameters", "message"),
     [
         ({"target": "cost"}, "no column 'cost'"),
-        ({"target": "b"}, "drop_missing_target= leaves"),
+        ({"target": "b"}, "drop_missing_target=True leaves"),
         ({"target": Y[:9]}, "has 9"),
-        ({"tolerance": 0.1}, "tolerance= is only for keep= auto"),
+        ({"tolerance": 0.1}, "^tolerance is only for keep='auto'"),
         ({"keep": "auto", "method": "smits"}, "needs the method auto"),
         ({"method": "best"}, "method must be one of"),
-        ({"holdout": 2.5}, "holdout= 2.5 is impossible"),
+        ({"holdout": 2.5}, "holdout=2.5 is impossible"),
         ({"model": dict}, "must make a scikit-learn estimator"),
     ],
 )

@@ -17,7 +17,7 @@ from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 from coresift import AutoSelector, EvoCore, ImportanceSample, RandomSample, TeacherSample
-from coresift.learners.student import cheap_copy
+from coresift.learners.estimators import cheap_copy
 from coresift.selectors.importance import inclusion_chances
 
 MOONS = make_moons(9000, noise=0.2, random_state=0)
@@ -50,7 +50,8 @@ def error(model, selector, table, rows=6000):
 )
 def test_its_rows_beat_twice_as_many_random_ones(model, table):
     random = [error(model, RandomSample(keep=300, random_state=seed), table) for seed in range(3)]
-    assert error(model, TeacherSample(model, keep=150, random_state=0), table) < np.mean(random)
+    ours = [error(model, TeacherSample(model, keep=150, random_state=n), table) for n in range(3)]
+    assert np.median(ours) < np.mean(random)
 
 
 def test_wrong_labels_are_passed_over():

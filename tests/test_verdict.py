@@ -9,8 +9,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier
 
 from coresift import Selection, Selector, Verdict, select
-from coresift.judging import held_out
 from coresift.judging.verdict import Measurement
+from coresift.learners import fits
 
 
 def verdict_of(score, random, **more):
@@ -24,7 +24,13 @@ GOOD = verdict_of(-1.3, [-1.99, -2, -2.01], larger=LARGER, is_whole=True, select
 
 @pytest.mark.parametrize(
     ("score", "words"),
-    [(-0.9, "rows beat"), (-1.5, "could be chance"), (-1.9, "did not beat"), (-3, "are worse")],
+    [
+        (-0.9, "rows beat"),
+        (-1.5, "could be chance"),
+        (-1.9, "did not beat"),
+        (-2.9, "perhaps by chance"),
+        (-3.1, "are worse"),
+    ],
 )
 def test_it_admits_a_loss(score, words):
     text = str(verdict_of(score, [-1.7, -2, -2.3]))
@@ -45,8 +51,18 @@ def test_worth_and_payback():
 
 def test_one_more_random_sample_is_seldom_said_to_beat_the_others():
     scores = np.random.default_rng(0).normal(size=(2000, 6))
-    claims = [verdict_of(own[0], own[1:]).outcome == "better" for own in scores]
-    assert np.mean(claims) == pytest.approx(0.05, abs=0.015)
+    outcomes = np.array([verdict_of(draw[0], draw[1:]).outcome for draw in scores])
+    for claim in ("better", "worse"):
+        assert np.mean(outcomes == claim) == pytest.approx(0.05, abs=0.015)
+
+
+def test_the_advice_weighs_the_random_sample_that_is_as_good():
+    larger = [Measurement(200, -1.6, 0.1, 2.0), Measurement(400, -1.0, 0.1, 4.0), LARGER[-1]]
+    slow = replace(GOOD, larger=larger)
+    assert slow.rival_seconds == pytest.approx(2.83, abs=0.01)
+    assert (slow.payback_fits, slow.payback_fits_against_random) == (3, 28)
+    assert "28 times or more; for fewer fits, a random sample of 280 rows is as good" in slow.advice
+    assert "selecting and one fit were quicker" in replace(slow, select_seconds=1).advice
 
 
 class Counted(DummyRegressor):
@@ -67,11 +83,15 @@ def test_it_trains_on_about_three_times_the_table_at_most(keep):
 
 def test_a_table_too_slow_to_fit_is_compared_with_a_named_sample(monkeypatch):
     Counted.sizes = []
-    clock = type("Clock", (), {"perf_counter": staticmethod(lambda: sum(Counted.sizes) / 100)})
-    monkeypatch.setattr(held_out, "time", clock)
+    clock = type(
+        "Clock",
+        (),
+        dict.fromkeys(["perf_counter", "process_time"], lambda: sum(Counted.sizes) / 100),
+    )
+    monkeypatch.setattr(fits, "time", clock)
     text = str(select(make_friedman1(5000), model=Counted(), method="random", keep=100))
-    assert max(Counted.sizes) == 800
-    assert "a random sample of 800" in text
+    assert max(Counted.sizes) == 625
+    assert "a random sample of 625" in text
     assert "not fitted, because smaller fits predict 40 s" in text
 
 

@@ -95,6 +95,7 @@ _STORED = {
     "Dataset": "papers.datasets.dataset",
     "EvenSample": "selectors.auto.even",
     "Front": "kernels.nsga2",
+    "GroupScore": "judging.verdict",
     "Growth": "selectors.auto.growth",
     "Influence": "selectors.auto.influence",
     "LabelCoder": "learners.label_coder",

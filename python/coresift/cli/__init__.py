@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from coresift.cli.messages import in_terms_of_options
 from coresift.cli.options import parse
 from coresift.support.silence import no_repeated_warnings
 from coresift.support.standard_output import discard_the_rest
-from coresift.support.wording import say
+from coresift.support.wording import in_terms_of_options, say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,12 +17,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Last, so that module:Class finds the user's file but no file there replaces a library.
     sys.path.append(str(Path.cwd()))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), in_terms_of_options():
             if getattr(options, "quiet", False):
                 warnings.simplefilter("ignore")
-            warnings.showwarning = lambda message, *_, **__: say(
-                f"Warning: {in_terms_of_options(str(message))}"
-            )
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             # Imported late, so that --help does not wait for scikit-learn.
             with no_repeated_warnings():
                 return import_module(f"coresift.cli.{options.job}").run(options) or 0
@@ -33,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except (ValueError, OSError, MemoryError, ImportError) as error:
         # Python's own MemoryError has no message.
-        say(f"coresift: error: {in_terms_of_options(str(error)) or type(error).__name__}")
+        say(f"coresift: error: {str(error) or type(error).__name__}")
         return 2
     except KeyboardInterrupt:
         say("coresift: interrupted")

@@ -129,6 +129,7 @@ def _add_select(command: ArgumentParser) -> None:
         help="for --keep auto: match the score of N random rows, rather than of all",
     )
     option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
+    option("--by", metavar="COL", help="keep a row of each value of this column, and report each")
     option(
         "--weighted",
         action="store_true",

@@ -18,6 +18,7 @@ from coresift.files.numerals import (
     present_cells,
 )
 from coresift.files.source import Form
+from coresift.support.wording import option
 
 # A column with this share of numbers or dates is not text, so its other cells are mistakes.
 MOSTLY = 0.9
@@ -36,7 +37,8 @@ def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series
         if doubtful := doubtful_number(cells, numbers, form):
             raise ValueError(
                 f"in column {cells.name!r}, the mark in {doubtful!r} could part decimals or "
-                "thousands; name the decimal mark with --decimal . or --decimal ,"
+                f"thousands; name the decimal mark with {option('decimal', '.')} or "
+                f"{option('decimal', ',')}"
             )
         return numbers
     if has_digits(cells):
@@ -71,7 +73,7 @@ def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
     if column.dtype.is_nested() and column.dtype not in (pl.List, pl.Array):
         raise ValueError(
             f"column {column.name!r} holds records, not single values; give each field a column "
-            f"of its own, or pass --ignore {column.name!r}"
+            f"of its own, or pass {option('ignore', column.name)}"
         )
     return column
 
@@ -128,7 +130,8 @@ def _check_kind(present: pl.Series, is_of_kind: pl.Series, row: int, kind: str) 
     if distinct > MOST_LABELS and is_sure:
         raise ValueError(
             f"column {name!r} holds {kind}s, but {stray}; write a plain {kind} there, name that "
-            f"text with --missing, check --separator, or pass --ignore {name!r}"
+            f"text with {option('missing')}, check {option('separator')}, or pass "
+            f"{option('ignore', name)}"
         )
     if share >= 0.25 and distinct > (FEW_WORDS if is_measured else MOST_LABELS / 2):
         warnings.warn(

@@ -6,6 +6,7 @@ import polars as pl
 from dateutil import parser
 
 from coresift.support.silence import no_warnings
+from coresift.support.wording import option
 
 YEAR_FIRST = r"^\d{4}[-/]\d{1,2}([-/]\d{1,2}\b|[-/]\d\dT|$)"
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
@@ -96,5 +97,5 @@ def _is_day_first(text: pl.Series, order: str | None) -> bool:
         return order != "mdy"
     raise ValueError(
         f"in column {text.name!r}, {text.filter(first != second)[0]!r} could start with the day or "
-        "the month; pass --date-order dmy or --date-order mdy"
+        f"the month; pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
     )

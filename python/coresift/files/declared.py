@@ -6,6 +6,7 @@ import re
 import polars as pl
 
 from coresift.files.numerals import as_numbers, parse_numbers, present_cells
+from coresift.support.wording import option
 
 # Java's letters, as strptime's.
 DATE_FIELDS = {
@@ -47,7 +48,7 @@ def _strptime_layout(pattern: str, name: str) -> str:
                 return field
         raise ValueError(
             f"column {name!r} has {run!r} in its date format, which is not read; "
-            f"pass --ignore {name!r}"
+            f"pass {option('ignore', name)}"
         )
 
     return re.sub(r"'(?:[^']|'')*'|%|([A-Za-z])\1*", translate, pattern)

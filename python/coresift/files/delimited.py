@@ -15,6 +15,7 @@ from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_l
 from coresift.files.quoting import as_written, unquote, with_doubled_quotes
 from coresift.files.source import Contents, Form, Hints, Quoting
 from coresift.support.memory import check_cells
+from coresift.support.wording import option
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE_CHARACTERS = 20_000
@@ -95,7 +96,7 @@ def _detect(text: str, skipped: int) -> str:
             break
     dialect = clevercsv.Detector().detect("".join(sample), list(SEPARATORS)) if sample else None
     if sample and dialect is None:
-        raise ValueError("its separator is unclear; name it with --separator")
+        raise ValueError(f"its separator is unclear; name it with {option('separator')}")
     return (dialect and dialect.delimiter) or ","
 
 

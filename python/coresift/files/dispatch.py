@@ -19,6 +19,7 @@ from coresift.files.parquet import read_parquet
 from coresift.files.source import Contents, Hints
 from coresift.files.workbook import read_workbook
 from coresift.support.memory import check_memory
+from coresift.support.wording import option
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 # Text is held several times over while it is parsed.
@@ -99,7 +100,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
             raise UnicodeError("it holds zero bytes")
     except UnicodeError as error:
         raise ValueError(
-            f"it is not {encoding or 'UTF-8'} text ({error}); name its encoding with --encoding, "
+            f"it is not {encoding or 'UTF-8'} text ({error}); name its encoding with "
+            f"{option('encoding')}, "
             "such as cp1252 or utf-16"
         ) from None
     line = text.count("\n", 0, zero) + 1

@@ -4,6 +4,7 @@ import itertools
 import re
 
 from coresift.files.numerals import LOOKS_NUMERIC, MISSING
+from coresift.support.wording import option
 
 
 def is_number(cell: str) -> bool:
@@ -40,8 +41,9 @@ def is_header(line: int, cells: list[str], rest: list[list[str]], numeric: list[
         answer = None if labels and names_in(cells, rest, labels) == len(labels) else False
     if answer is None:
         raise ValueError(
-            f"line {line} could be a header or a row of data; pass --header if it names the "
-            "columns, or --no-header if it is data"
+            f"line {line} could be a header or a row of data; pass {option('header', True)} if it "
+            "names the "
+            f"columns, or {option('header', False)} if it is data"
         )
     return answer
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Source
+from coresift.support.wording import option
 
 MOST_CODES, ROWS_PER_CODE = 100, 5
 LIKE_MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
@@ -24,7 +25,7 @@ def target_cells(source: Source, values: pl.Series, task: str) -> pl.Series:
     if is_bare and len(words := values.filter(values.is_in(LIKE_MISSING))):
         warnings.warn(
             f"{words[0]!r} counts as a class of {values.name!r}; if it marks a missing label, "
-            "name it with --missing",
+            f"name it with {option('missing')}",
             stacklevel=1,
         )
     return values

@@ -7,6 +7,7 @@ import polars as pl
 
 from coresift.files.header import is_header, is_number, is_numeric, names_in
 from coresift.files.source import Form
+from coresift.support.wording import named, option
 
 SAMPLE_RECORDS, SAMPLE_CELLS = 200, 200_000
 
@@ -36,7 +37,7 @@ class Layout(NamedTuple):
         if not _has_width(record, self.width):
             raise ValueError(
                 f"line {record.line} has {len(record.cells)} cells but the table has {self.width} "
-                "columns; mend the line, or check --separator and --skip-rows"
+                f"columns; mend the line, or check {option('separator')} and {option('skip_rows')}"
             )
         return record.cells[: self.width]
 
@@ -50,7 +51,9 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
     while width > 1 and not any(any(record.cells[width - 1 : width]) for record in records):
         width -= 1
     if width < 2:
-        raise ValueError("it has only one column; if its cells are separated, name the --separator")
+        raise ValueError(
+            f"it has only one column; if its cells are separated, name the {named('separator')}"
+        )
     numeric = [nth for nth in range(width) if is_numeric([cells[nth] for cells in body])]
 
     def is_full(record: Record) -> bool:
@@ -75,7 +78,7 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
         if has_header and has_second and is_full(following[0]):
             raise ValueError(
                 f"lines {records[first].line} and {following[0].line} could both be the header; "
-                f"pass --skip-rows {following[0].line - 1} to use the second, or remove it"
+                f"pass {option('skip_rows', following[0].line - 1)} to use the second, or remove it"
             )
     if has_header:
         return Layout(width, candidate, first + 1)
@@ -108,7 +111,7 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, For
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
             f"its header repeats {repeated[0]!r}; name each column once, "
-            "or pass --no-header if that line is data"
+            f"or pass {option('header', False)} if that line is data"
         )
     form = Form(header=[written[nth] for nth in used] if layout.header else [])
     form.has_short_header = layout.has_short_header
@@ -118,7 +121,7 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, For
     if titles := layout.start - bool(layout.header):
         form.notes.append(f"{titles} title line{'s' * (titles > 1)} skipped")
     if not layout.header:
-        form.notes.append("no header unless --header")
+        form.notes.append(f"no header unless {option('header', True)}")
     return pl.DataFrame({name: cells[:, nth] for name, nth in zip(names, used, strict=True)}), form
 
 

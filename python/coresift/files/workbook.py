@@ -10,6 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
 from coresift.files.source import Contents, Form, Hints
 from coresift.support.memory import check_cells, check_memory
+from coresift.support.wording import option
 
 # Each is a Python object in a list, and then part of a column.
 BYTES_PER_CELL = 64
@@ -73,7 +74,7 @@ def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[A
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         names = ", ".join(repr(sheet.name) for sheet in tables)
-        raise ValueError(f"choose one of its sheets with --sheet: {names}")
+        raise ValueError(f"choose one of its sheets with {option('sheet')}: {names}")
     [sheet] = tables
     check_cells(sheet.total_height + 1, sheet.total_width + 1, BYTES_PER_CELL, "save it as CSV")
     return sheet.name, sheet.to_python(skip_empty_area=False)

@@ -1,4 +1,4 @@
-"""Running a plan's selector."""
+"""Running a plan's selector, and running it again where the held-out rows matter."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from coresift.jobs.plan import Plan
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
-from coresift.learners.scoring import RARE_SHARE
+from coresift.problem import Problem
 from coresift.selectors.base import Selection, Selector, run_selector
 from coresift.selectors.summary import SummarySample
 
@@ -25,25 +25,27 @@ class Choice(NamedTuple):
 
 def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
     """The choice to judge, and the one to deliver. They differ if the held-out rows matter."""
-    problem, may_reselect = plan.problem, plan.request.reselect and bool(len(plan.held))
-    is_in_time = may_reselect and problem.times is not None
-    if is_in_time and getattr(plan.selector, "max_time", None):
+    problem, study = plan.problem, plan.study
+    may_reselect = plan.request.reselect and bool(len(study.test))
+    study.reselects_later = may_reselect and problem.times is not None
+    if study.reselects_later and getattr(plan.selector, "max_time", None):
         half = configured(plan.selector, plan.request.seed, max_time=plan.selector.max_time / 2)
         plan = plan._replace(selector=half)
-    judged, everything = choose(plan, plan.candidates, plan.size), np.arange(len(problem))
-    if getattr(plan.selector, "keep", None) == "auto" and len(judged.selection.rows) == len(
-        plan.candidates
+    judged, everything = choose(plan, study.candidates, plan.size), np.arange(len(problem))
+    if (
+        getattr(judged.selector, "reference_", None)
+        and not getattr(judged.selector, "scores_", 1)
+        and not plan.table.is_sampled
     ):
+        # No size was enough.
         return judged, judged._replace(selection=Selection(everything, problem.weights))
-    if is_in_time or (
-        may_reselect and plan.selector._sees_rare_classes and _lacks_rare_rows(plan, judged)
-    ):
-        return judged, choose(plan, everything, plan.size, judged.selector)
+    if study.reselects_later or (may_reselect and _lacks_rows(plan, judged)):
+        return judged, choose(plan, everything, plan.size or len(judged.selection.rows), judged)
     return judged, judged
 
 
-def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | None = None) -> Choice:
-    """From the ascending `rows`; with `earlier`, in the way that it settled on."""
+def choose(plan: Plan, rows: Indices, count: int | None, earlier: Choice | None = None) -> Choice:
+    """From the ascending `rows`; with `earlier`, from all rows, in the way that it settled on."""
     problem = plan.problem.take(rows)
     target, given = problem.target, problem.weights
     # A summary matches a weighted table, and so the one that a lake's pool stands for.
@@ -53,9 +55,11 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | Non
         selector = configured(
             plan.selector, plan.request.seed, **({} if count is None else {"keep": count})
         )
-        chosen = run_selector(selector, problem)
+        chosen = run_selector(selector, problem, plan.shared_study)
     else:
-        selector = earlier._refit(problem)
+        selector, _ = earlier.selector._reselect(
+            problem, earlier.selection, count or 0, plan.shared_study
+        )
         chosen = Selection(selector.sample_indices_, selector.sample_weight_, selector._stages)
     if is_matched and not selector.gives_weights:
         chosen = replace(chosen, weights=None if given is None else given[chosen.rows])
@@ -75,17 +79,19 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Selector | Non
     return Choice(replace(chosen, rows=rows[chosen.rows]), selector)
 
 
-def as_trained(plan: Plan, choice: Choice) -> Selection:
-    """Among the candidates, and with weights only if the user gets a column of them."""
-    rows = np.searchsorted(plan.candidates, choice.selection.rows)
-    return Selection(rows, choice.selection.weights if plan.table.weight_name else None)
+def as_trained(plan: Plan, choice: Choice) -> Problem:
+    """With weights only if the user gets a column of them."""
+    kept = choice.selection
+    return plan.problem.take(kept.rows).weighted(kept.weights if plan.table.weight_name else None)
 
 
-def _lacks_rare_rows(plan: Plan, choice: Choice) -> bool:
-    """Whether the method took so much of a rare class that it would want the held-out rows too."""
-    if not (target := plan.problem.target).n_classes:
+def _lacks_rows(plan: Plan, choice: Choice) -> bool:
+    """Whether the method took copies, or so much of a rare class that it wants more."""
+    kept, target = plan.problem.take(choice.selection.rows), plan.problem.target
+    if not plan.selector._has_teacher:
         return False
-    sizes, offered = target.table_sizes, target.take(plan.candidates).table_sizes
-    is_rare = sizes < 2 * RARE_SHARE * sizes.mean()
-    is_wanted = target.take(choice.selection.rows).class_sizes > WANTED_SHARE * offered
-    return bool((is_rare & is_wanted & (offered < sizes)).any())
+    if not target.n_classes or kept.is_copy.any():
+        return bool(kept.is_copy.any())
+    offered = target.take(plan.study.candidates).table_sizes
+    is_wanted = kept.target.class_sizes > WANTED_SHARE * offered
+    return bool((target.is_rare & is_wanted & (offered < target.table_sizes)).any())

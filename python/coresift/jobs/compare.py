@@ -32,13 +32,13 @@ def compare_methods(
     roles = find_roles(source, request)
     if isinstance(source, Parts):
         source = source.meaning(source.load(roles.used(source.schema.names()), None))
-    table = table_of(source, roles, request, task_of(own_model, request.task), say)
+    table = table_of(source, roles, request, task_of(own_model, request.task, request.scoring), say)
     say("\n".join(describe(table, request)))
     problem, seed = table.problem.alone(), request.seed
     if folds > len(problem):
         raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")
     largest = max(count_kept(keep, problem) for keep in sizes)
-    model = choose_model(request, own_model, methods, problem, largest, calibrates=False)
+    model = choose_model(request, own_model, methods, problem, largest, is_compared=True)
     selectors = {
         name: set_up(load_selector(name), model, problem.target, request, verbose=False)
         for name in methods

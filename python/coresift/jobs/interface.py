@@ -1,7 +1,6 @@
 """`select`: the command line's whole job, for Python."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -23,20 +22,6 @@ from coresift.problem.target import Task, target_columns
 from coresift.support.silence import no_repeated_warnings
 from coresift.support.wording import say
 
-# Messages name the command line's options, which are parameters here.
-RENAMED = {
-    "positive": "pos_label=",
-    "seed": "random_state=",
-    "jobs": "n_jobs=",
-    "no-reselect": "reselect=False",
-    "no-target": "target=False",
-    "no-scale": "scale=False",
-    "no-header": "header=False",
-}
-OPTIONS = {
-    own.name.replace("_", "-"): f"{own.name}=" for own in (*fields(Request), *fields(Hints))
-} | RENAMED
-
 
 def select(
     table: Any,
@@ -54,6 +39,7 @@ def select(
     group: Any = None,
     time: Any = None,
     always_keep: Any = None,
+    by: Any = None,
     weight_column: Any = None,
     weighted: bool = False,
     scale: bool = True,
@@ -80,7 +66,7 @@ def select(
         A path may be a folder, a pattern, or an address such as ``s3://bucket/table``.
     target : str, list of str, array or False, optional
         A column's name, by default the last; or several names; or False for none. For a table
-        in memory it may be the values, and so may `group`, `time`, `always_keep` and
+        in memory it may be the values, and so may `group`, `time`, `always_keep`, `by` and
         `weight_column`.
     keep : int, float or "auto", optional
         By default the method's own, which for "auto" is a tenth.
@@ -99,6 +85,8 @@ def select(
     group, time : str or array, optional
         Hold out whole groups, or the latest rows.
     always_keep, weight_column : str or array, optional
+    by : str or array, optional
+        Keep a row of each of this column's values, and report how each fares.
     drop_missing_target : bool
     holdout : int or float, optional
         The rows set aside for the verdict. 0 skips it.
@@ -134,6 +122,7 @@ def select(
         "group": group,
         "time": time,
         "always_keep": always_keep,
+        "by": by,
         "weight_column": weight_column,
     }
     arrays = {role: own for role, own in roles.items() if own is not None and not np.isscalar(own)}
@@ -155,7 +144,8 @@ def select(
         no_target=target is False,
         hints=Hints(**reading),
         task=task,
-        ignore=[str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)],
+        ignore=[str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
+        + ["(by)"] * ("by" in arrays),
         drop_missing_target=drop_missing_target,
         model=model,
         scoring=scoring,
@@ -179,21 +169,10 @@ def select(
         if previous is None
         else Path(previous),
         shows_progress=verbose,
-        reword=_as_parameters,
     )
-    try:
-        with no_repeated_warnings():
-            source = _open(table, arrays, request, is_dense)
-            return select_rows(
-                source,
-                request,
-                (lambda line: say(_as_parameters(line))) if verbose else lambda _: None,
-            )
-    except ValueError as error:
-        error.args = tuple(
-            _as_parameters(own) if isinstance(own, str) else own for own in error.args
-        )
-        raise
+    with no_repeated_warnings():
+        source = _open(table, arrays, request, is_dense)
+        return select_rows(source, request, say if verbose else lambda _: None)
 
 
 def _targets(target: Any, table: Any) -> tuple[list[str], dict[str, Any]]:
@@ -234,7 +213,3 @@ def _as_paths(table: Any) -> list[str]:
     paths = table if isinstance(table, list | tuple) else [table]
     is_stored = all(isinstance(path, str | os.PathLike) for path in paths)
     return [os.fspath(path) for path in paths] if is_stored else []
-
-
-def _as_parameters(message: str) -> str:
-    return re.sub(r"(?<![\w'-])--([a-z-]+)", lambda found: OPTIONS.get(found[1], found[0]), message)

@@ -12,7 +12,7 @@ from coresift.jobs.request import Request
 from coresift.kernels.arguments import check_choice
 from coresift.learners.estimators import configured, filled_in, load_estimator
 from coresift.learners.kinds import innermost
-from coresift.learners.learner import Learner
+from coresift.learners.learner import Learner, is_from_model
 from coresift.learners.models import default_model, ready_model
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
@@ -21,6 +21,7 @@ from coresift.problem.target import Target
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import LISTED, METHODS
 from coresift.support.threads import threads_for_libraries
+from coresift.support.wording import named, option
 
 # How scikit-learn's scorers for classes refuse numbers.
 NEEDS_CLASSES = r"continuous\S* (format )?is not supported|can't handle a mix of .*continuous"
@@ -30,7 +31,6 @@ class Model(NamedTuple):
     name: str
     estimator: Any
     learner: Learner
-    is_own: bool
     form: Form
     """How it sees the features."""
 
@@ -41,15 +41,19 @@ class Model(NamedTuple):
             yield
         except Exception as error:
             scoring = self.learner.scorer.scoring
+            if not is_from_model(error):
+                raise
             if re.search(NEEDS_CLASSES, str(error)):
                 raise ValueError(
                     f"{scoring} scores classes, but the target was read as numbers; choose "
-                    "another --scoring, or pass --task classification"
+                    f"another {option('scoring')}, or pass {option('task', 'classification')}"
                 ) from error
-            # A scorer raises AttributeError for a model without probabilities.
-            if not self.is_own and not isinstance(error, AttributeError):
-                raise
-            raise ValueError(f"{self.name} failed under {scoring}: {error}") from error
+            raise ValueError(f"{self.name} failed under {scoring}: {with_remedy(error)}") from error
+
+
+def with_remedy(error: Exception) -> str:
+    is_new_value = "unknown categories" in str(error)
+    return f"{error}" + "; give its encoder handle_unknown='ignore'" * is_new_value
 
 
 def load_own_model(model: Any) -> Any:
@@ -58,7 +62,9 @@ def load_own_model(model: Any) -> Any:
         return None
     estimator = load_estimator(model) if isinstance(model, str) else model
     if not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
-        raise ValueError(f"--model {model} must make a scikit-learn estimator, not {estimator!r}")
+        raise ValueError(
+            f"{option('model', model)} must make a scikit-learn estimator, not {estimator!r}"
+        )
     return estimator
 
 
@@ -68,7 +74,7 @@ def choose_model(
     methods: Sequence[str],
     problem: Problem,
     count: int | None,
-    calibrates: bool,
+    is_compared: bool = False,
 ) -> Model:
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
     name = request.model
@@ -88,11 +94,11 @@ def choose_model(
         request.scoring,
         request.pos_label,
         seed=request.seed,
-        threads=threads_for_libraries(request.jobs),
+        threads=threads_for_libraries(request.jobs) if is_compared else 1,
         silent=False,
-        calibrates=calibrates,
+        calibrates=not is_compared,
     )
-    return Model(name, estimator, learner, own is not None, form)
+    return Model(name, estimator, learner, form)
 
 
 def load_selector(method: Any) -> Selector:
@@ -103,7 +109,9 @@ def load_selector(method: Any) -> Selector:
     if not isinstance(
         selector := load_estimator(method) if isinstance(method, str) else method, Selector
     ):
-        raise ValueError(f"--method {method} must make a coresift.Selector, not {selector!r}")
+        raise ValueError(
+            f"{option('method', method)} must make a coresift.Selector, not {selector!r}"
+        )
     return clone(selector)
 
 
@@ -117,14 +125,14 @@ def set_up(
         offers |= {
             "estimator": model.estimator,
             # EvoCore keeps its own default, which it can score in batches.
-            "scoring": scorer.scoring if selector._sees_rare_classes else request.scoring,
+            "scoring": scorer.scoring if selector._is_judged_calibrated else request.scoring,
             "pos_label": scorer.positive_label,
         }
     wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}
     if request.metric is not None:
         if not hasattr(selector, "metric"):
             raise ValueError(
-                f"{request.method_name} takes no --metric; summary and representatives do"
+                f"{request.method_name} takes no {named('metric')}; summary and representatives do"
             )
         wishes["metric"] = request.metric
     return configured(filled_in(selector, offers), request.seed, **wishes)

@@ -7,6 +7,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from coresift.judging.verdict import Verdict
+from coresift.judging.verdict_words import GROUP_TITLES, group_rows
 from coresift.support.silence import no_warnings
 
 if TYPE_CHECKING:
@@ -56,8 +57,10 @@ def verdict_markup(verdict: Verdict | None, notes: list[str]) -> str:
     if verdict is None:
         return paragraphs(notes, "note")
     measure, rows, sentences = verdict.wording()
-    body = table((), rows) + paragraphs(sentences) + paragraphs(notes, "note")
-    return section(f"Verdict: {verdict.headline}", f"{measure}:", body)
+    body = paragraphs([f"{measure}:"]) + table((), rows) + paragraphs(sentences)
+    body += table(GROUP_TITLES, groups) if (groups := group_rows(verdict)) else ""
+    advice = f"Advice: {verdict.advice}."
+    return section(f"Verdict: {verdict.headline}", advice, body + paragraphs(notes, "note"))
 
 
 def summary_markup(facts: list[str], verdict: Verdict | None, notes: list[str]) -> str:

@@ -1,5 +1,6 @@
 """From a request to all that a selection needs, refusing what cannot work before it starts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -16,14 +17,21 @@ from coresift.jobs.opening import after_previous
 from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import describe
 from coresift.jobs.table import Table, read_table
+from coresift.judging.leaks import giveaways
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import task_of
 from coresift.problem import Problem
+from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import Split, hold_out, split_around
+from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector, count_kept
+from coresift.study import Study
+from coresift.support.wording import listed, named, option
 
 HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 10_000
+# In time order the whole share is held out, so that it spans more time, and this many are scored.
+MOST_SCORED_IN_TIME = 16_000
 # The encoding's means and levels come from at most about this many rows.
 TYPICAL_ROWS = 200_000
 WEIGHT_COLUMN = "weight"
@@ -38,8 +46,9 @@ class Plan(NamedTuple):
     """Set up, but not fitted."""
     size: int | None
     """Of the whole table, whatever is held out. None if the method finds the size."""
-    candidates: Indices
-    held: Indices
+    study: Study
+    shared_study: Study | None
+    """For a selector with a teacher, unless it came with a model, metric or seed of its own."""
     why_no_verdict: str | None
     facts: list[str]
     lake: Lake | None
@@ -48,7 +57,7 @@ class Plan(NamedTuple):
     @property
     def problem(self) -> Problem:
         """As the model sees it."""
-        return self.table.problem.given_as(self.model.form if self.model else None)
+        return self.study.problem
 
     @property
     def required_model(self) -> Model:
@@ -65,7 +74,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     own_model = load_own_model(request.model)
     if request.no_target:
         _check_without_target(method, request)
-    task, lake = task_of(own_model, request.task), None
+    task, lake = task_of(own_model, request.task, request.scoring), None
     if isinstance(source := after_previous(source, request), Parts):
         table = pool_table(lake := sample_lake(source, request, task, method, say), request)
     else:
@@ -76,11 +85,14 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     method._check_target(table.problem.target)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)
+    table = _prepared(table, request, count)
     candidates, held, why_no_verdict = _set_aside(table.problem, count, request)
     # The scout learns from the candidates alone, so the verdict's rows play no part.
     if lake and lake.add_hard_rows(table.problem, candidates):
         positions = table.rows[held]
-        table = pool_table(lake, request)._replace(weight_name=table.weight_name)
+        table = _prepared(pool_table(lake, request), request, count)._replace(
+            weight_name=table.weight_name
+        )
         split = split_around(table.problem, np.searchsorted(table.rows, positions), request.seed)
         candidates, held = _candidates_and_held(table.problem, split, request)
     problem = table.problem
@@ -88,36 +100,82 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     size = None if getattr(method, "keep", None) == "auto" else count or len(problem)
     model = None
     if not request.no_target:
-        model = choose_model(
-            request, own_model, [request.method_name], problem, size, calibrates=True
-        )
+        model = choose_model(request, own_model, [request.method_name], problem, size)
         facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
-    if request.max_time is not None and not hasattr(method, "max_time"):
-        facts.append(f"Warning: --max-time has no effect on the method {request.method_name}.")
-    if request.scheduler and not isinstance(source, Parts):
-        facts.append("Warning: --scheduler has no effect on a single file.")
-    if table.weight_name and model and not model.learner.weight_parameter:
-        facts.append(f"Warning: {model.name} takes no weights, so it is trained without them.")
+    facts += [f"Warning: {text}." for text in _warnings(table, method, model, held, request)]
     say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
-    return Plan(
-        request, table, model, selector, count, candidates, held, why_no_verdict, facts, lake
-    )
+    if problem.times is not None and request.holdout is None:
+        held = held[np.argsort(problem.times[held], kind="stable")]
+        held = np.sort(held[:: 1 + len(held) // MOST_SCORED_IN_TIME])
+    problem, learner = (problem.given_as(model.form), model.learner) if model else (problem, None)
+    study = Study(problem, learner, request.seed, request.jobs, candidates, held)
+    wishes = {
+        "estimator": own_model,
+        "scoring": request.scoring,
+        "pos_label": request.pos_label,
+        "random_state": request.seed,
+    }
+    is_alike = all(getattr(method, name, None) in (None, value) for name, value in wishes.items())
+    shared = study if method._has_teacher and model and is_alike else None
+    return Plan(request, table, model, selector, count, study, shared, why_no_verdict, facts, lake)
+
+
+def _prepared(table: Table, request: Request, count: int | None) -> Table:
+    """With its copies known, and a row of each value of `by` marked to be kept."""
+    problem = table.problem if request.no_target else with_originals(table.problem)
+    if table.by is not None:
+        order = np.random.default_rng(request.seed).permutation(len(problem))
+        if problem.times is not None:
+            order = order[np.argsort(problem.times[order], kind="stable")]
+        problem = problem.keeping(rows_for_values(table.by.codes, problem.always_keep, order))
+        if (needed := problem.always_keep.sum()) > (count or len(problem) // 2):
+            raise ValueError(
+                f"{option('by', request.by)} keeps a row of each value, which takes {needed:,} "
+                "rows; keep more, or name a column with fewer values"
+            )
+    return table._replace(problem=problem)
+
+
+def _warnings(
+    table: Table, method: Selector, model: Model | None, held: Indices, request: Request
+) -> Iterator[str]:
+    problem, groups = table.problem, table.problem.groups
+    if request.max_time is not None and not hasattr(method, "max_time"):
+        yield f"{named('max_time')} has no effect on the method {request.method_name}"
+    if request.scheduler and not isinstance(table.source, Parts):
+        yield f"{named('scheduler')} has no effect on a single file"
+    if table.weight_name and model and not model.learner.weight_parameter:
+        yield f"{model.name} takes no weights, so it is trained without them"
+    if table.by is not None and table.is_sampled:
+        yield f"{named('by')} only knows the values among the {len(problem):,} rows that were drawn"
+    if problem.originals is not None:
+        yield copies_warning(problem)
+    if names := giveaways(problem, table.feature_names):
+        yield (
+            f"{listed(names)} alone gives the target away. If it is not known when you predict, "
+            f"leave it out with {option('ignore', names[0])}"
+        )
+    if groups is not None and problem.times is not None and len(held):
+        earlier = groups[problem.times < problem.times[held].min()]
+        if np.isin(groups[held], earlier).mean() > 0.5:
+            yield (
+                "the groups span the period, so the verdict is on later rows of the same groups; "
+                f"to judge new groups, drop {option('time')}"
+            )
 
 
 def _check_without_target(method: Selector, request: Request) -> None:
     if method.needs_target:
         raise ValueError(
-            f"{request.method_name} needs a target; with --no-target, use summary, representatives "
-            "or random"
+            f"{request.method_name} needs a target; without one, use summary, representatives or "
+            "random"
         )
-    for option, value in [
-        ("model", request.model),
-        ("scoring", request.scoring),
-        ("positive", request.pos_label),
-    ]:
-        if value is not None:
-            raise ValueError(f"--{option} needs a target, so it cannot go with --no-target")
+    for name in ("model", "scoring", "pos_label", "by"):
+        if getattr(request, name) is not None:
+            raise ValueError(
+                f"{named(name)} needs a target, so it cannot go with {option('target', False)}"
+            )
 
 
 def _with_size(method: Selector, table: Table, request: Request) -> tuple[Selector, int | None]:
@@ -129,15 +187,19 @@ def _with_size(method: Selector, table: Table, request: Request) -> tuple[Select
         if (value := getattr(request, own)) is not None
     }
     if not hasattr(method, "keep") and (keep is not None or is_sampled):
-        lacks = "cannot work on a sample of so large a table" if keep is None else "takes no --keep"
+        lacks = (
+            "cannot work on a sample of so large a table"
+            if keep is None
+            else f"takes no {named('keep')}"
+        )
         raise ValueError(f"{name} chooses its own size, so it {lacks}")
     if keep != "auto":
         if goal:
-            raise ValueError(f"--{min(goal).replace('_', '-')} is only for --keep auto")
+            raise ValueError(f"{named(min(goal))} is only for {option('keep', 'auto')}")
         return method, None if keep is None else count_kept(keep, table.problem)
     if not isinstance(method, AutoSelector):
         lack = "a target" if request.no_target else f"the method auto, not {name}"
-        raise ValueError(f"--keep auto needs {lack}")
+        raise ValueError(f"{option('keep', 'auto')} needs {lack}")
     return method.set_params(keep="auto", **goal), None
 
 
@@ -147,20 +209,20 @@ def _with_weights(table: Table, method: Selector, request: Request) -> tuple[Tab
     if request.weighted and hasattr(method, "weighted"):
         method = method.set_params(weighted=True)
     elif request.weighted and not method.gives_weights:
-        raise ValueError(f"--weighted needs a method that makes weights, which {name} does not")
+        raise ValueError(
+            f"{option('weighted', True)} needs a method that makes weights, which {name} does not"
+        )
     if table.weight_name and table.problem.weights is None and not method.gives_weights:
         raise ValueError(
             f"there is no column {table.weight_name!r}, and {name} makes no weights to put in "
             "a new one"
         )
-    if table.weight_name or not (
-        request.weighted or (method.gives_weights and method._sees_rare_classes)
-    ):
+    if table.weight_name or not (request.weighted or method._needs_weights):
         return table, method
     if WEIGHT_COLUMN in table.source.schema:
         raise ValueError(
             f"the table has a column {WEIGHT_COLUMN!r} already; name a new one for the weights "
-            "with --weight-column"
+            f"with {option('weight_column')}"
         )
     return table._replace(weight_name=WEIGHT_COLUMN), method
 
@@ -171,18 +233,19 @@ def _set_aside(
     """The candidates, the rows for the verdict, and the reason if there are none."""
     rows, holdout = len(problem), request.holdout
     if holdout is None:
-        size = min(round(problem.target.random_rows * HOLDOUT_SHARE), MOST_HELD)
+        size = round(problem.target.random_rows * HOLDOUT_SHARE)
+        size = min(size, MOST_HELD) if problem.times is None else size
     elif isinstance(holdout, Integral) and holdout >= 0:
         size = int(holdout)
     elif isinstance(holdout, Real) and 0 <= holdout < 1:
         size = round(holdout * problem.target.table_rows)
     else:
         raise ValueError(
-            f"--holdout {holdout!r} is impossible: give a row count, or a share under 1"
+            f"{option('holdout', holdout)} is impossible: give a row count, or a share under 1"
         )
     dropped = rows - (count or 1)
     if holdout == 0:
-        reason = "--holdout is 0"
+        reason = f"{named('holdout')} is 0"
     elif request.no_target:
         # The kept rows are compared with the whole table.
         return np.arange(rows), np.empty(0, np.intp), None

@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,8 @@ def selection_record(run: Run) -> dict[str, Any]:
             "verdict": run.verdict and _verdict_record(run.verdict),
             "correction": run.correction
             and {"slope": run.correction.slope, "offsets": run.correction.offsets.tolist()},
-            "notes": list(map(plan.request.reword, run.notes)),
+            "notes": list(run.notes),
+            "copies": int(plan.problem.is_copy.sum()),
         }
     )
 
@@ -141,6 +143,11 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
             dict(zip(("name", "kept", "random"), own, strict=True))
             for own in getattr(verdict, "columns", ())
         ],
+        "baseline": verdict.baseline and measured(verdict.baseline),
+        "reference_beats_baseline": bool(verdict.beat_baseline[0]),
+        "worth_range": verdict.worth_range and list(verdict.worth_range),
+        "payback_fits_against_random": verdict.payback_fits_against_random,
+        "groups": [asdict(group) for group in verdict.groups],
     }
 
 

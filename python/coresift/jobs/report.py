@@ -17,16 +17,16 @@ from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target
 from coresift.problem.coordinates import coordinates
-from coresift.problem.strata import stratified_order
+from coresift.problem.strata import essentials_first, least_size, stratified_order
 from coresift.support.atomic import whole_or_nothing
 
-CURVE_SHARES = (0.25, 0.5, 2)
-DOUBTFUL_ROWS, MOST_CLASSES = 15, 100
+CURVE_SHARES = (0.25, 0.5)
+DOUBTFUL_ROWS, MOST_CLASSES, MOST_SHOWN_COLUMNS, LONGEST_CELL = 15, 100, 20, 40
 
 
 def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
-    stored, kept, reword = run.plan.table, run.choice.selection.rows, run.plan.request.reword
-    problem, sections = stored.problem, [reword(verdict_markup(run.verdict, run.notes))]
+    stored, kept = run.plan.table, run.choice.selection.rows
+    problem, sections = stored.problem, [verdict_markup(run.verdict, run.notes)]
     if columns := getattr(run.verdict, "columns", None):
         worst = sorted(columns, key=lambda own: -own[1])[:MOST_CLASSES]
         gaps = [(name, f"{own:.1%}", f"{random:.1%}") for name, own, random in worst]
@@ -34,9 +34,9 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
         sections.append(
             section("Each column", caption, table(("column", "kept rows", "random samples"), gaps))
         )
-    if run.plan.model and (record["curve"] or run.verdict):
+    if run.plan.model and (run.verdict or record["curve"]):
         sections.append(_curve_section(run, record))
-    if record["race"]:
+    if len(record["race"]) > 1:
         scores = [
             (own["method"], "failed" if own["score"] is None else show_number(own["score"]))
             for own in record["race"]
@@ -92,7 +92,7 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
         ("input", f"{rows:,} rows and {stored.n_features:,} features"),
         ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
     ]
-    sections.append(section("This run", "", table((), about) + paragraphs(map(reword, run.facts))))
+    sections.append(section("This run", "", table((), about) + paragraphs(run.facts)))
     with whole_or_nothing(path) as draft:
         draft.write_text(
             page(
@@ -106,11 +106,21 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
 def _doubt_section(run: Run) -> str:
     doubtful, among = run.most_doubtful(DOUBTFUL_ROWS)
 
-    def shown(value: object) -> object:
-        return show_number(value) if isinstance(value, float) else value
+    def shown(value: object) -> str:
+        text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+        return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
 
-    columns = ("position", "target", "predicted", "doubt", "stage")
-    rows = [[shown(value) for value in own] for own in doubtful.select(columns).rows()]
+    columns, stored = ["position", "target", "predicted", "doubt", "stage"], run.plan.table
+    names, positions = stored.feature_names[:MOST_SHOWN_COLUMNS], doubtful["position"].to_numpy()
+    cells = (
+        stored.source.values(names, np.sort(positions)).rows() if names else [()] * len(positions)
+    )
+    places = np.argsort(np.argsort(positions))
+    rows = [
+        list(map(shown, row + cells[place]))
+        for row, place in zip(doubtful.select(columns).rows(), places, strict=True)
+    ]
+    columns += names
     caption = (
         f"Of {among:,} rows, those whose target is most at odds with a model that did not train on "
         "them. Positions count from 0."
@@ -119,13 +129,13 @@ def _doubt_section(run: Run) -> str:
 
 
 def _curve_section(run: Run, record: dict[str, Any]) -> str:
-    if record["curve"]:
-        reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()
-        points: list[Any] = [(WHOLE if reference[0] == WHOLE else RANDOM, *reference[1:]), *tried]
-        caption = f"The sizes tried, beside the {reference[0]}, on rows that the selector held out."
+    if run.verdict:
+        points = _measured_points(run, run.verdict)
+        caption = "On the verdict's held-out rows. The band is the random samples' spread."
     else:
-        points = _measured_points(run, run.verdict)  # type: ignore[arg-type]
-        caption = "Other sizes, on the same held-out rows. The band is the random samples' spread."
+        reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()
+        points = [(WHOLE if reference[0] == WHOLE else RANDOM, reference[1], reference[2]), *tried]
+        caption = f"The sizes tried, beside the {reference[0]}, on rows that the selector held out."
     curve = pl.DataFrame(points, ["method", "size", "score"], orient="row").filter(
         pl.col("score").is_finite()
     )
@@ -137,29 +147,31 @@ def _curve_section(run: Run, record: dict[str, Any]) -> str:
 
 
 def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]:
-    plan, test, name = run.plan, run.test, type(run.plan.selector).__name__
+    plan, study, name = run.plan, run.plan.study, type(run.plan.selector).__name__
+    test, stages = study.problem.take(study.test), run.judged.selection.stages
     points = [(name, verdict.kept.size, verdict.kept.score)]
-    for own in [*verdict.samples, *verdict.larger]:
-        points.append(
-            (
-                WHOLE if own.size == test.candidates.target.table_rows else RANDOM,
-                own.size,
-                own.score,
-            )
-        )
-    for size in sorted(
-        {round(verdict.kept.size * share) for share in CURVE_SHARES} - {verdict.kept.size}
-    ):
-        if not max(test.test.target.n_classes, 1) <= size < test.candidates.target.random_rows:
+    points += [
+        (RANDOM, sample.size, sample.score) for sample in (*verdict.samples, *verdict.larger)
+    ]
+    if verdict.is_whole and verdict.larger:
+        points[-1] = (WHOLE, *points[-1][1:])
+    kept, least = (
+        as_trained(plan, run.judged),
+        least_size(study.problem.target, study.problem.always_keep),
+    )
+    for size in sorted({round(len(kept) * share) for share in CURVE_SHARES} - {len(kept)}):
+        if size < max(least, test.target.n_classes):
             continue
-        # A size at which the model cannot be fitted is left off the curve.
+        points.append((RANDOM, size, study.fit_random(size).on(test).score))
+        # A size at which the method cannot select is left off the curve.
         with contextlib.suppress(ValueError):
-            if size < verdict.kept.size:
-                points += [
-                    (RANDOM, size, test.measure(test.sample(size, nth))[0].score)
-                    for nth in range(len(verdict.samples))
-                ]
-            if hasattr(plan.selector, "keep"):
-                other = test.measure(as_trained(plan, choose(plan, plan.candidates, size)))[0]
-                points.append((name, other.size, other.score))
+            if stages is not None and kept.weights is None:
+                # Each start of a selection in rounds is a smaller one.
+                order = essentials_first(
+                    np.argsort(stages, kind="stable"), kept.target, kept.always_keep
+                )
+                points.append((name, size, study.fit(kept.take(order[:size])).on(test).score))
+            elif plan.size is not None:
+                other = as_trained(plan, choose(plan, study.candidates, size))
+                points.append((name, len(other), study.fit(other).on(test).score))
     return points

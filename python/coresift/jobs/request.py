@@ -37,8 +37,6 @@ class Request:
 
     shows_progress: bool = False
     command: str | None = None
-    reword: Callable[[str], str] = str
-    """Puts a message, which names options, in the caller's own terms."""
 
     method: Any = None
     keep: Any = None
@@ -51,6 +49,7 @@ class Request:
     reselect: bool = True
     scheduler: str | None = None
     previous: Path | History | None = None
+    by: str | None = None
 
     @property
     def method_name(self) -> str:

@@ -53,18 +53,16 @@ class Result:
         self.positions, self.weights = run.positions, kept.weights
         target, self.verdict = run.plan.problem.target, run.verdict
         self.target = target.given[kept.rows] if target.columns else None
-        reword = run.plan.request.reword
-        self.notes, self._facts = list(map(reword, run.notes)), list(map(reword, run.facts))
-        self._text = "\n".join(
-            [*self._facts, *[reword(str(run.verdict))] * bool(run.verdict), *self.notes]
-        )
-        self._markup = reword(summary_markup(run.facts, run.verdict, run.notes))
+        self.notes, self._facts = list(run.notes), list(run.facts)
+        self._text = "\n".join([*run.facts, *[str(run.verdict)] * bool(run.verdict), *run.notes])
+        self._markup = summary_markup(run.facts, run.verdict, run.notes)
+        # Now, since the user may change their table later.
+        if isinstance(source := run.plan.table.source, TableInMemory):
+            self.rows = take_rows(source.given, self.positions)
 
     @cached_property
     def rows(self) -> Any:
         source = self._live_run().plan.table.source
-        if isinstance(source, TableInMemory):
-            return take_rows(source.given, self.positions)
         rows = with_types(pl.concat(source.cells(self.positions)), source.form)
         if not isinstance(source, Parts) or source.given is None:
             return rows
@@ -76,7 +74,7 @@ class Result:
         return rows.to_pandas() if frame.implementation.is_pandas() else rows
 
     def explain(self) -> pl.DataFrame:
-        """Why each row was kept or not. The first call costs about ten fits of a quick booster.
+        """Why each row was kept or not.
 
         Returns
         -------
@@ -96,7 +94,7 @@ class Result:
         write_json(self._record, Path(path))
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page. It needs the ``plot`` extra, and more selections."""
+        """Write one self-contained HTML page. It needs the ``plot`` extra."""
         run = self._live_run()
         check_path(Path(path), (".html", ".htm"), run.plan.table.source.paths)
         write_report(Path(path), run, self._record)

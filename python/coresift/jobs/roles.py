@@ -9,7 +9,7 @@ import polars as pl
 from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.request import Request
-from coresift.support.wording import listed
+from coresift.support.wording import listed, option
 
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -21,6 +21,8 @@ class Roles(NamedTuple):
     time: str | None
     always_keep: str | None
     weight: str | None
+    by: str | None = None
+    """It stays a feature."""
 
     def used(self, names: list[str]) -> list[str]:
         wanted = {*self.features, *self.targets, *self[2:]}
@@ -29,9 +31,9 @@ class Roles(NamedTuple):
 
 def find_roles(source: Source, request: Request) -> Roles:
     names = source.schema.names()
-    group, time, forced = (
+    group, time, forced, by = (
         name and _find_column(name, names)
-        for name in (request.group, request.time, request.always_keep)
+        for name in (request.group, request.time, request.always_keep, request.by)
     )
     weight = request.weight_column and _match(request.weight_column, names)
     others = {group, time, forced, weight, *(_find_column(name, names) for name in request.ignore)}
@@ -42,14 +44,14 @@ def find_roles(source: Source, request: Request) -> Roles:
     if not features and source.matrix is None:
         beside = f" beside the target {listed(targets)}" * bool(targets)
         raise ValueError(f"no feature columns are left{beside}")
-    return Roles(features, targets, group, time, forced, weight)
+    return Roles(features, targets, group, time, forced, weight, by)
 
 
 def _target_names(source: Source, request: Request, taken: set[str | None]) -> list[str]:
     names = source.schema.names()
     if request.no_target:
         if request.target:
-            raise ValueError("--target and --no-target exclude each other")
+            raise ValueError(f"{option('target')} and {option('target', False)} exclude each other")
         return []
     if isinstance(source, Parts) and not source.knows_order:
         # The folders' columns come last, wherever they stood in the table.
@@ -85,7 +87,7 @@ def read_flags(column: pl.Series) -> np.ndarray:
     words = column.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
     if len(strange := column.filter(~words.is_in(list(FLAGS)))):
         raise ValueError(
-            f"--always-keep {column.name!r} must hold 1 or 0, true or false, or yes or no, but has "
-            f"{strange[0]!r}"
+            f"{option('always_keep', column.name)} must hold 1 or 0, true or false, or yes or no, "
+            f"but has {strange[0]!r}"
         )
     return words.is_in([word for word in FLAGS if FLAGS[word]]).fill_null(False).to_numpy()

@@ -11,7 +11,6 @@ from coresift.files.lake.history import History, as_parts
 from coresift.files.lake.parts import Readers
 from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
-from coresift.judging.held_out import HeldOutTest
 from coresift.judging.row_scores import score_problem
 from coresift.judging.verdict import Verdict
 from coresift.kernels.arguments import Indices
@@ -28,22 +27,14 @@ class Run:
     judged: Choice
     choice: Choice
     select_seconds: float
+    """By the clock."""
+    processor_seconds: float
     facts: list[str]
     """What was read, and what was kept."""
     notes: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
     verdict_seconds: float = 0
     correction: Correction | None = None
-
-    @property
-    def test(self) -> HeldOutTest:
-        plan = self.plan
-        return HeldOutTest(
-            plan.required_model.learner,
-            plan.problem.take(plan.candidates),
-            plan.problem.take(plan.held),
-            plan.request.seed,
-        )
 
     @property
     def positions(self) -> Indices:
@@ -98,14 +89,20 @@ class Run:
         plan, kept = self.plan, self.choice.selection
         problem = plan.table.problem.take(rows)
         stages = np.full(len(plan.problem), "dropped", object)
-        stages[plan.held if self.choice is self.judged else []] = "held out"
+        if self.choice is self.judged:
+            stages[np.delete(np.arange(len(stages)), plan.study.candidates)] = "held out"
         stages[kept.rows] = (
             "chosen"
             if kept.stages is None
             else [f"round {own}" if own else "start" for own in kept.stages]
         )
         stages[plan.problem.always_keep] = "always kept"
-        scores = score_problem(problem, None, plan.request.seed, plan.request.jobs)
+        lesson = plan.study.lesson
+        first = None if lesson is None or lesson.unseen is None else lesson.unseen[rows]
+        # A sample may lack a class, for which the teacher has a column.
+        if first is not None and problem.target.n_classes:
+            first = first[:, problem.target.class_sizes > 0]
+        scores = score_problem(problem, None, plan.request.seed, plan.request.jobs, first)
         columns = {
             "position": plan.table.rows[rows],
             "kept": np.isin(rows, kept.rows),

@@ -12,18 +12,21 @@ import numpy as np
 from coresift.files.source import Source
 from coresift.jobs.choosing import Choice, as_trained, choose_and_reselect
 from coresift.jobs.lake.tables import beside_another_sample
+from coresift.jobs.methods import with_remedy
 from coresift.jobs.plan import Plan, make_plan
 from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
 from coresift.jobs.run import Run
 from coresift.judging.classes import class_counts, correction_advice, loss_warning, share_warning
+from coresift.judging.judge import judge
 from coresift.judging.likeness import judge_likeness
-from coresift.judging.verdict import Verdict
+from coresift.judging.verdict import INTERVAL, Verdict
 from coresift.problem.coordinates import coordinates
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selection
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries
+from coresift.support.wording import named, option
 
 
 def select_rows(
@@ -34,16 +37,17 @@ def select_rows(
     deliver: Callable[[Run], None] = lambda _: None,
 ) -> Result:
     """`check` may refuse the plan. `deliver` gets the rows before a verdict can fail."""
-    start = time.perf_counter()
+    start = time.perf_counter(), time.process_time()
     plan = make_plan(source, request, say)
     check(plan)
     # The passes over a lake are part of the selection.
-    start = start if plan.table.is_sampled else time.perf_counter()
+    start = start if plan.table.is_sampled else (time.perf_counter(), time.process_time())
     with plan.model.blamed() if plan.model else nullcontext():
         judged, choice = choose_and_reselect(plan)
-    run = Run(
-        plan, judged, choice, time.perf_counter() - start, plan.facts + _outcome(plan, choice)
-    )
+    seconds, processor = time.perf_counter() - start[0], time.process_time() - start[1]
+    # Workers' processor time is not ours to read, but they took at least the clock's.
+    processor = max(processor, seconds) if request.scheduler else processor
+    run = Run(plan, judged, choice, seconds, processor, plan.facts + _outcome(plan, choice))
     deliver(run)
     run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
         f": {request.output}" if request.output else "."
@@ -89,13 +93,20 @@ def _judge(run: Run) -> None:
         try:
             with progress_bar("Verdict", plan.request.shows_progress) as progress:
                 kept = as_trained(plan, run.judged)
-                verdict, run.correction = run.test.judge(
-                    kept, plan.model.name, run.select_seconds, progress
+                verdict, run.correction = judge(
+                    plan.study,
+                    kept,
+                    plan.model.name,
+                    run.processor_seconds,
+                    plan.table.categories,
+                    progress,
                 )
             run.verdict = replace(verdict, is_earlier=run.choice is not run.judged)
         # The rows are delivered, and the user's model may fail in any way.
         except Exception as error:
-            run.notes.append(f"No verdict: {plan.model.name} could not be scored: {error}")
+            run.notes.append(
+                f"No verdict: {plan.model.name} could not be scored: {with_remedy(error)}"
+            )
     run.verdict_seconds = time.perf_counter() - start
 
 
@@ -120,11 +131,31 @@ def _likeness(run: Run) -> Verdict:
             points,
             kept,
             plan.table.feature_names,
-            run.select_seconds,
+            run.processor_seconds,
             request.seed,
             request.jobs,
             table_rows,
         )
+
+
+def _size_note(run: Run, selector: AutoSelector) -> str:
+    note = (
+        f"The size was sought for a held-out loss at most {selector.tolerance * 100:g}% above that "
+        f"of the {selector.reference_}."
+    )
+    if (verdict := run.verdict) is None or not verdict.larger:
+        return note
+    reference = verdict.reference.score
+    loss = run.plan.study.learner.scorer.loss(reference) or np.nan
+    gap, noise = (reference - verdict.kept.score) / loss, INTERVAL * verdict.gap_error / loss
+    if not gap > selector.tolerance:
+        return note
+    why = (
+        f"which their noise of ±{noise:.1%} explains"
+        if gap - noise <= selector.tolerance
+        else "so the rows that chose the size flattered it; a lower tolerance keeps more"
+    )
+    return f"{note} On the verdict's own rows it is {gap:.1%} above, {why}."
 
 
 def _cautions(run: Run) -> list[str]:
@@ -132,13 +163,10 @@ def _cautions(run: Run) -> list[str]:
     target, weights = table.problem.target, kept.weights if table.weight_name else None
     notes: list[str | None] = []
     if isinstance(selector, AutoSelector) and selector.reference_:
-        notes.append(
-            f"The size was sought for a held-out loss at most {selector.tolerance * 100:g}% above "
-            f"that of the {selector.reference_}."
-        )
+        notes.append(_size_note(run, selector))
     shifted = share_warning(target, target.take(kept.rows), table.problem.weights, weights)
     is_biased = shifted or (
-        run.plan.selector._sees_rare_classes and not run.plan.selector.gives_weights
+        run.plan.selector._is_judged_calibrated and not run.plan.selector.gives_weights
     )
     notes += [
         shifted,
@@ -147,7 +175,12 @@ def _cautions(run: Run) -> list[str]:
     if target.n_classes:
         notes.append(loss_warning(target, target.take(kept.rows)))
     if kept.weights is not None and not table.weight_name:
-        notes.append("These rows are meant to be weighted; --weighted adds the weights' column.")
+        notes.append(
+            f"These rows are meant to be weighted; {option('weighted', True)} adds the weights' "
+            "column."
+        )
     if getattr(selector, "timed_out_", False):
-        notes.append("--max-time cut the search short, so another run may keep other rows.")
+        notes.append(
+            f"{named('max_time')} cut the search short, so another run may keep other rows."
+        )
     return [note for note in notes if note]

@@ -7,9 +7,12 @@ import polars as pl
 from coresift.jobs.request import Request
 from coresift.jobs.table import TEXT, Table
 from coresift.learners.models import NATIVE_BOOSTERS
+from coresift.learners.scoring import scores_numbers
 from coresift.problem.features import MOST_LEVELS, CategoryCoder
-from coresift.support.wording import listed
+from coresift.support.wording import listed, option
 
+# With more different texts than this share of its rows, a column is hardly categorical.
+DISTINCT_SHARE = 0.2
 IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
 
 
@@ -17,7 +20,9 @@ def describe(table: Table, request: Request) -> list[str]:
     is_ready_made = request.model is None or (
         isinstance(request.model, str) and ":" not in request.model
     )
-    task_is_guessed = request.task == "auto" and is_ready_made
+    task_is_guessed = (
+        request.task == "auto" and is_ready_made and not scores_numbers(request.scoring)
+    )
     most = (
         CategoryCoder.most_levels
         if is_ready_made and request.model in NATIVE_BOOSTERS
@@ -48,15 +53,18 @@ def describe(table: Table, request: Request) -> list[str]:
         facts.append(f"Text: {listed([column.name for column in text])}.")
     if dates:
         facts.append(f"Dates, which count as seconds: {listed(dates)}.")
-    if crowded := [column.name for column in text if column.n_unique() > most]:
+    crowded = {column.name: count for column in text if (count := column.n_unique()) > most}
+    if unique := [name for name, count in crowded.items() if count > len(X) * DISTINCT_SHARE]:
         facts.append(
-            f"Like identifiers or free text: {listed(crowded)}. Only the {most} most "
-            "frequent repeated values of each count; --ignore leaves a column out."
+            f"Like identifiers or free text: {listed(unique)}. Only the {most} most "
+            f"frequent repeated values of each count; {option('ignore')} leaves a column out."
         )
+    if many := [name for name in crowded if name not in unique]:
+        facts.append(f"Many values: {listed(many)}. Only the {most} most frequent of each count.")
     if numbered := [column.name for column in X if X.width > 1 and _is_identifier(column)]:
         facts.append(
             f"Warning: {listed(numbered)} could be an identifier, and steers the selection as a "
-            "number; --ignore leaves a column out."
+            f"number; {option('ignore')} leaves a column out."
         )
     return [*facts, aim]
 
@@ -68,7 +76,7 @@ def _describe_target(table: Table, task_is_guessed: bool) -> str:
     kind = f"classification, {target.n_classes:,} classes" if target.n_classes else "regression"
     kind = "labels, each present or absent" if target.is_multilabel else kind
     return f"Target{'s' * (len(names) > 1)} {listed(names)}: {kind}" + (
-        " (--task changes this)." if task_is_guessed else "."
+        f" ({option('task')} changes this)." if task_is_guessed else "."
     )
 
 

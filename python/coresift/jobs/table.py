@@ -11,10 +11,13 @@ from coresift.files.memory import TableInMemory
 from coresift.files.source import Source
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import Roles, find_roles, read_column, read_flags
+from coresift.judging.groups import Categories
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
+from coresift.problem.containers import Text, as_text
 from coresift.problem.inputs import Inputs
 from coresift.problem.target import Target, Task, read_target, read_weights
+from coresift.support.wording import option
 
 TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -28,6 +31,8 @@ class Table(NamedTuple):
     feature_names: list[str]
     target_names: list[str]
     weight_name: str | None
+    by: Text | None
+    by_name: str | None
 
     @property
     def target_name(self) -> str:
@@ -41,6 +46,16 @@ class Table(NamedTuple):
     def is_sampled(self) -> bool:
         """Whether `problem` holds only a pool of the source's rows."""
         return self.problem.target.stands_for is not None
+
+    @property
+    def categories(self) -> Categories:
+        """The text features, and the column of which every value is wanted."""
+        inputs = self.problem.inputs
+        texts = {} if inputs.is_sparse else inputs.cells.texts
+        columns = {self.feature_names[nth]: text for nth, text in texts.items()}
+        return Categories(
+            columns | ({self.by_name: self.by} if self.by_name and self.by else {}), self.by_name
+        )
 
     @property
     def n_features(self) -> int:
@@ -57,7 +72,7 @@ def read_table(
 def table_of(
     source: Source, roles: Roles, request: Request, task: Task, say: Say, as_given: bool = False
 ) -> Table:
-    features, targets, group, time, forced, weight = roles
+    features, targets, group, time, forced, weight, by = roles
     ys = [target_cells(source, read_column(source, name), task) for name in targets]
     known = [_rows_with_target(y, request, say) for y in ys]
     matrix, first = source.matrix, (features or source.schema.names())[:1]
@@ -78,12 +93,15 @@ def table_of(
         inputs,
         is_one_vector=not request.scale,
     )
-    return Table(source, problem, rows, features, targets, weight or request.weight_column)
+    values = as_text(read_column(source, by)[rows].to_list()) if by else None
+    return Table(
+        source, problem, rows, features, targets, weight or request.weight_column, values, by
+    )
 
 
-def _filled(column: pl.Series, option: str) -> pl.Series:
+def _filled(column: pl.Series, role: str) -> pl.Series:
     if column.null_count():
-        raise ValueError(f"{option} {column.name!r} is missing in {column.null_count():,} rows")
+        raise ValueError(f"{option(role, column.name)} is missing in {column.null_count():,} rows")
     return column
 
 
@@ -95,17 +113,17 @@ def _ranks(column: pl.Series) -> Indices:
 
 
 def _read_weights(column: pl.Series) -> Floats | None:
-    if not _filled(column, "--weight-column").dtype.is_numeric():
+    if not _filled(column, "weight_column").dtype.is_numeric():
         raise ValueError(
-            f"--weight-column {column.name!r} must hold numbers, but has {column[0]!r}"
+            f"{option('weight_column', column.name)} must hold numbers, but has {column[0]!r}"
         )
     return read_weights(column, len(column))
 
 
 def _read_times(column: pl.Series) -> Indices:
-    if _filled(column, "--time").dtype in TEXT:
+    if _filled(column, "time").dtype in TEXT:
         raise ValueError(
-            f"--time {column.name!r} must hold dates or numbers, but has {column[0]!r}"
+            f"{option('time', column.name)} must hold dates or numbers, but has {column[0]!r}"
         )
     return _ranks(column)
 
@@ -133,7 +151,8 @@ def _read_target(y: pl.Series, task: Task) -> Target:
     if task == "auto" and len(classes) > max(100, len(y) / 2):
         raise ValueError(
             f"the target {y.name!r} has {len(classes):,} different texts in {len(y):,} rows, like "
-            "an identifier; choose another with --target, or pass --task classification"
+            f"an identifier; choose another with {option('target')}, or pass "
+            f"{option('task', 'classification')}"
         )
     return Target(classes[labels], labels.astype(np.float64), classes)
 
@@ -152,9 +171,10 @@ def report_missing(
     names = " or ".join(map(repr, targets))
     problem = f"the target {names} is missing in {missing:,} of {rows:,} rows"
     if missing == rows:
-        raise ValueError(f"{problem}; choose another with --target")
+        raise ValueError(f"{problem}; choose another with {option('target')}")
     if not request.drop_missing_target:
         raise ValueError(
-            f"{problem}, first in data row {first + 1}; --drop-missing-target leaves those rows out"
+            f"{problem}, first in data row {first + 1}; {option('drop_missing_target', True)} "
+            "leaves those rows out"
         )
     say(f"Left out: {problem}.")

@@ -18,17 +18,20 @@ from coresift.learners.estimators import (
     seeded_cv,
     task_of,
 )
-from coresift.learners.learner import Learner
-from coresift.learners.scoring import has_rare_class
-from coresift.learners.timing import whole_fit_seconds
+from coresift.learners.fits import Fit
+from coresift.learners.learner import Learner, is_from_model
 from coresift.problem import Problem
-from coresift.problem.splits import splitter
+from coresift.problem.copies import copies_warning, with_originals
+from coresift.problem.splits import splitter, without_leaks
 from coresift.problem.target import Task
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import count_kept, run_selector
 from coresift.selectors.random_sample import RandomSample
+from coresift.study import Study
+from coresift.study.timing import whole_fit_seconds
 from coresift.support.silence import no_repeated_warnings, restored_filters
 from coresift.support.threads import threads_for_libraries
+from coresift.support.wording import option
 
 RANDOM, WHOLE = "random", "whole table"
 # With whole="auto", the most that one fit of the whole table may be expected to take.
@@ -109,7 +112,7 @@ def compare(
     ['random', 'Representatives', 'whole table']
     """
     seed, threads = draw_seed(random_state), threads_for_libraries(n_jobs)
-    problem = Problem.of(X, y, task_of(estimator, task), groups=groups)
+    problem = Problem.of(X, y, task_of(estimator, task, scoring), groups=groups)
     learner = Learner(
         estimator, problem.target, scoring, pos_label, seed=seed, threads=threads, silent=False
     )
@@ -136,10 +139,17 @@ def compare(
 
 @restored_filters()
 def make_folds(problem: Problem, cv: Any, seed: int) -> list[tuple[Indices, ...]]:
-    if problem.groups is None and isinstance(cv, int | np.integer):
+    """Unless the user gave the folds, a row's copies are on its side of each."""
+    is_ours = isinstance(cv, int | np.integer)
+    if problem.groups is None and is_ours:
         cv = (StratifiedKFold if problem.target.n_classes else KFold)(cv, shuffle=True)
-    folds = splitter(seeded_cv(cv, seed), problem)
-    return list(folds.split(problem.given, problem.target.given, problem.groups))
+    folds = splitter(seeded_cv(cv, seed), problem).split(
+        problem.given, problem.target.given, problem.groups
+    )
+    if not is_ours or (problem := with_originals(problem)).originals is None:
+        return list(folds)
+    warnings.warn(copies_warning(problem), stacklevel=4)
+    return [without_leaks(train, test, problem) for train, test in folds]
 
 
 def compare_on_folds(
@@ -154,9 +164,9 @@ def compare_on_folds(
 ) -> pl.DataFrame:
     for size in sizes:
         count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
-    if learner.scorer.is_default and has_rare_class(problem.target):
+    if learner.scorer.is_default and problem.target.is_rare_event:
         warnings.warn(
-            "weighted F1 hardly sees a class of under 10% of the rows; score with "
+            "weighted F1 hardly sees a class of under 15% of the rows; score with "
             "average_precision, roc_auc or balanced_accuracy instead",
             stacklevel=3,
         )
@@ -168,18 +178,18 @@ def compare_on_folds(
     ]
     if whole is None:
         training, held_out = map(problem.take, max(folds, key=lambda fold: len(fold[0])))
-        if not (
-            whole := whole_fit_seconds(WHOLE_SECONDS, learner, training, held_out, seed)
-            < WHOLE_SECONDS
-        ):
+        seconds = whole_fit_seconds(WHOLE_SECONDS, Study(training, learner, seed, 1), held_out)
+        if not (whole := seconds < WHOLE_SECONDS and len(training) <= learner.kind.most_rows):
+            why = f"smaller fits predict over {WHOLE_SECONDS} s for each fold"
             warnings.warn(
-                "the whole table is left out, because smaller fits predict over "
-                f"{WHOLE_SECONDS} s for each fold; whole=True or --whole adds it",
+                "the whole table is left out, because "
+                f"{why if seconds >= WHOLE_SECONDS else 'it would need gigabytes'}; "
+                f"{option('whole', True)} adds it",
                 stacklevel=3,
             )
     runs += [(WHOLE, None)] * bool(whole)
 
-    results = []
+    results, failures = [], list[tuple[str, Exception]]()
     bar = tqdm(desc="compare", total=len(folds) * len(runs), unit="fit", disable=not verbose)
     with bar, no_repeated_warnings():
         for fold, (train, test) in enumerate(folds):
@@ -187,20 +197,41 @@ def compare_on_folds(
             training, held_out = problem.take(train).alone(), problem.take(test)
             for name, size in runs:
                 start, kept = time.perf_counter(), training
-                if name != WHOLE:
-                    wishes = {"task": problem.target.task, "keep": size}
-                    selector = configured(methods[name], (seed + fold) % 2**32, **wishes)
-                    selection = run_selector(selector, training)
-                    if selection.weights is not None:
-                        require_weight_parameter(learner.estimator)
-                    kept = training.take(selection.rows).weighted(selection.weights)
-                seconds = time.perf_counter() - start
-                trial = learner.trial(kept, held_out)
-                results.append(
-                    (name, size, fold, len(kept), trial.score, seconds, trial.fit_seconds)
-                )
+                try:
+                    if name != WHOLE:
+                        wishes = {"task": problem.target.task, "keep": size}
+                        kept = _selected(
+                            configured(methods[name], (seed + fold) % 2**32, **wishes),
+                            training,
+                            learner,
+                        )
+                    seconds, fit = time.perf_counter() - start, Fit(learner, kept)
+                    if failure := (scores := fit.on(held_out)).failure:
+                        raise failure
+                except Exception as error:
+                    if not is_from_model(error):
+                        raise
+                    failures.append((name, error))
+                else:
+                    score = scores.score if scores.is_known else np.nan
+                    results.append((name, size, fold, len(kept), score, seconds, fit.seconds))
                 bar.update()
+    if not results:
+        raise failures[-1][1]
+    if failures:
+        warnings.warn(
+            f"{len(failures):,} of {len(results) + len(failures):,} fits failed and are left out, "
+            f"first under {failures[0][0]!r}: {failures[0][1]}",
+            stacklevel=3,
+        )
     return pl.DataFrame(results, SCHEMA, orient="row")
+
+
+def _selected(selector: Any, training: Problem, learner: Learner) -> Problem:
+    selection = run_selector(selector, training)
+    if selection.weights is not None:
+        require_weight_parameter(learner.estimator)
+    return training.take(selection.rows).weighted(selection.weights)
 
 
 def smallest_size(results: pl.DataFrame, *, within: float = 0.01) -> dict[str, int | None]:

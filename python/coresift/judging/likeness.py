@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from coresift.judging.verdict import Measurement, Verdict, Wording, show_seconds, show_worth
+from coresift.judging.verdict import Measurement, Verdict, Wording
+from coresift.judging.verdict_words import show_seconds, show_worth
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.kernels.summary import distance_sums
 from coresift.learners.scoring import Metric, show_number
@@ -84,10 +85,7 @@ class Likeness(Verdict):
                 f"as in a random sample. The furthest off is {name!r}, by {own:.1%} of the rows "
                 f"(random: {random:.1%})."
             )
-        sentences += [
-            f"Selecting took {show_seconds(self.select_seconds)}.",
-            f"Advice: {self.advice}.",
-        ]
+        sentences.append(f"Selecting took {show_seconds(self.select_seconds)}.")
         how = ", estimated along random directions" * self.is_estimate
         how = f", estimated from {self.sampled_rows:,} of them" if self.sampled_rows else how
         return f"energy distance to all {self.rows:,} rows (lower is better){how}", rows, sentences

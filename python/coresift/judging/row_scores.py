@@ -12,6 +12,7 @@ from coresift.learners.calibration import Correction
 from coresift.learners.estimators import task_of
 from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
+from coresift.problem.copies import with_originals
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import Target, Task
 
@@ -34,8 +35,8 @@ def score_rows(
 ) -> pl.DataFrame:
     """Score how hard each row is, and how doubtful its label or target.
 
-    Each row is predicted by models that did not train on it. A second pass learns without the
-    rows that the first doubted. In all, it costs about ten fits of the teacher.
+    Each row is predicted by models that trained neither on it nor on a copy of it. A second pass
+    learns without the rows that the first doubted. In all, it costs about ten fits of the teacher.
 
     Parameters
     ----------
@@ -64,11 +65,15 @@ def score_rows(
     >>> score_rows(X, y)["doubt"].arg_max()
     7
     """
-    problem = Problem.of(X, y, task_of(estimator, task))
+    problem = with_originals(Problem.of(X, y, task_of(estimator, task)))
     return score_problem(problem, estimator, draw_seed(random_state), n_jobs)
 
 
-def score_problem(problem: Problem, estimator: Any, seed: int, n_jobs: int | None) -> pl.DataFrame:
+def score_problem(
+    problem: Problem, estimator: Any, seed: int, n_jobs: int | None, first: Floats | None = None
+) -> pl.DataFrame:
+    """With the `first` pass already made, the second has fewer folds too."""
+    folds = FOLDS if first is None else 2
     target = (problem := problem.without_empty_classes()).target
     if target.columns != 1:
         raise ValueError(f"scoring rows needs one target, but there are {target.columns}")
@@ -79,12 +84,12 @@ def score_problem(problem: Problem, estimator: Any, seed: int, n_jobs: int | Non
         own: Problem, teacher: Any, turn: int, is_trusted: np.ndarray | None = None
     ) -> Floats:
         count = len(own) // DETAIL_DIVISOR
-        return Teacher((seed + turn) % 2**32, n_jobs, count, teacher, folds=FOLDS).out_of_fold(
+        return Teacher((seed + turn) % 2**32, n_jobs, count, teacher, folds=folds).out_of_fold(
             own, is_trusted
         )
 
+    first = predict(problem, estimator, 0) if first is None else first
     if target.n_classes:
-        first = predict(problem, estimator, 0)
         scores = (
             first
             + predict(
@@ -98,7 +103,7 @@ def score_problem(problem: Problem, estimator: Any, seed: int, n_jobs: int | Non
         )
         difficulty = -np.log(chances[np.arange(len(chances)), target.labels].clip(1e-15))
     else:
-        scale, predicted = Standardiser.of(target.values), predict(problem, estimator, 0)
+        scale, predicted = Standardiser.of(target.values), first
         misses = np.abs(scale(target.values) - scale(predicted))
         # Logarithms, so that the few wild misses do not set what is usual.
         logs = np.log(misses + 0.1 * (np.median(misses) or 1e-9))

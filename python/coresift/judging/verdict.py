@@ -1,13 +1,14 @@
 """What kept rows are worth, in plain numbers and in words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
 
-from coresift.learners.scoring import Metric, show_number
+from coresift.judging import verdict_words
 from coresift.support.naming import top_level
 
 CONFIDENCE = 0.95
@@ -19,7 +20,6 @@ HEADLINES = {
     "level": "the kept rows did not beat a random sample: the gap is within its spread",
     "worse": "the kept rows did not beat a random sample: they are worse",
 }
-MOST_SHOWN_CLASSES = 5
 Wording: TypeAlias = tuple[str, list[tuple[str, str, str]], list[str]]
 
 
@@ -33,10 +33,40 @@ class Measurement:
     error: float = math.nan
     """The score's standard error, from the held-out rows' noise."""
     fit_seconds: float = math.nan
+    """Processor time, on one thread."""
 
     @property
     def interval(self) -> tuple[float, float]:
         return self.score - INTERVAL * self.error, self.score + INTERVAL * self.error
+
+
+@top_level
+@dataclass(frozen=True)
+class GroupScore:
+    """One value of a categorical column.
+
+    Its losses are means over its held-out rows: of the absolute error, of the log loss under a
+    metric of probabilities, or else of 1 for a wrong class.
+    """
+
+    column: str
+    value: str | None
+    rows: int
+    kept: int
+    held_out: int
+    loss: float
+    reference_loss: float
+    suffers: bool
+    """Whether its loss rose by clearly more than the other rows' did."""
+    is_reported: bool
+    """Whether every value of its column was asked for."""
+
+    @property
+    def rise(self) -> float:
+        """Of the loss, as a share of the reference's."""
+        if self.reference_loss == 0:
+            return math.inf if self.loss else 0
+        return self.loss / self.reference_loss - 1
 
 
 @top_level
@@ -49,12 +79,20 @@ class Verdict:
     kept, random, reference : Measurement
         Each has `size`, `score`, `interval` and `fit_seconds`. `random` is the mean of `samples`.
         `reference` is the whole table if `is_whole`, or else the largest sample that was fitted.
+    baseline : Measurement or None
+        Of a constant prediction.
     outcome : {"better", "ahead", "level", "worse"}
-        The kept rows against the random samples. Only "better" is beyond chance.
+        The kept rows against the random samples. Only "better" and "worse" are beyond chance.
     worth : int
         About how many random rows score as the kept ones do, at most the reference's size.
-    payback_fits : int or None
-        After how many fits the selection has saved its own time, if ever.
+    worth_range : (int, int) or None
+        What the held-out rows' noise allows. In time order, what a later stretch may bring.
+    payback_fits, payback_fits_against_random : int or None
+        After how many fits the selection has saved its own time, if ever: against fitting the
+        reference, and against fitting a random sample of `worth` rows.
+    groups : tuple
+        The values of categorical columns that suffer or vanish, and all those of ``by``. Each has
+        `column`, `value`, `rows`, `kept`, `held_out`, `loss`, `reference_loss` and `suffers`.
     advice : str
     """
 
@@ -72,133 +110,103 @@ class Verdict:
     lead_error: float = 0.0
     """The standard error of the kept rows' lead over the samples, from the held-out rows' noise."""
     select_seconds: float = math.nan
+    """Processor time."""
     recalls: list[tuple[Any, float, float]] = field(default_factory=list)
     """The classes whose recall fell, with the reference's and the kept rows'."""
     is_earlier: bool = False
     """Whether it measured a selection without the held-out rows, rather than the one delivered."""
+    # Older pickles lack the fields from here on, and get these defaults from the class.
+    baseline: Measurement | None = None
+    beat_baseline: tuple[bool, bool] = (True, True)
+    """Whether the reference did so beyond the noise, and whether the kept rows did."""
+    worth_range: tuple[int, int] | None = None
+    gap_error: float = math.nan
+    """The standard error of the kept rows' gap to the reference."""
+    is_in_time: bool = False
+    groups: tuple[GroupScore, ...] = ()
 
     @property
     def random(self) -> Measurement:
-        means = np.mean([(own.score, own.error, own.fit_seconds) for own in self.samples], axis=0)
+        means = np.mean([(one.score, one.error, one.fit_seconds) for one in self.samples], axis=0)
         return Measurement(self.kept.size, *map(float, means))
 
     @property
     def reference(self) -> Measurement:
-        return self.larger[-1] if self.larger else self.random
+        return self.curve[-1]
+
+    @property
+    def curve(self) -> list[Measurement]:
+        """The random samples, by size."""
+        return [self.random, *self.larger]
 
     @property
     def spread(self) -> float:
-        return float(np.std([own.score for own in self.samples], ddof=1))
+        return float(np.std([sample.score for sample in self.samples], ddof=1))
 
     @property
     def outcome(self) -> str:
         lead, samples = self.kept.score - self.random.score, len(self.samples)
         # Student's prediction bound for one more random sample.
         bound = stdtrit(samples - 1, CONFIDENCE) * np.sqrt(1 + 1 / samples) * self.spread
-        if lead > bound and not lead <= self.lead_error:
-            return "better"
-        return "ahead" if lead > self.spread else "level" if lead >= -self.spread else "worse"
+        # A sample's score strays further down than up.
+        if -lead > bound and not -lead <= 2 * self.lead_error:
+            return "worse"
+        if lead <= self.spread or not any(self.beat_baseline):
+            return "level"
+        return "better" if lead > bound and not lead <= self.lead_error else "ahead"
 
     @property
     def worth(self) -> int:
-        curve = [self.random, *self.larger]
-        scores = np.maximum.accumulate([own.score for own in curve])
-        if self.kept.score >= scores[-1]:
-            return curve[-1].size
-        return round(
-            np.exp(np.interp(self.kept.score, scores, np.log([own.size for own in curve])))
-        )
+        if not self.beat_baseline[0]:
+            return self.kept.size
+        curve = self.curve
+        return size_for(self.kept.score, [one.size for one in curve], [one.score for one in curve])
+
+    @property
+    def rival_seconds(self) -> float:
+        """Of a fit on a random sample of `worth` rows."""
+        timed = [(one.size, one.fit_seconds) for one in self.curve if one.fit_seconds > 0]
+        if not timed:
+            return math.nan
+        return float(np.exp(np.interp(np.log(self.worth), *np.log(timed).T)))
 
     @property
     def payback_fits(self) -> int | None:
-        saving = self.reference.fit_seconds - self.kept.fit_seconds
-        return (
-            max(math.ceil(self.select_seconds / saving), 1) if self.larger and saving > 0 else None
-        )
+        return self._fits_to_repay(self.reference.fit_seconds)
+
+    @property
+    def payback_fits_against_random(self) -> int | None:
+        return self._fits_to_repay(self.rival_seconds) if self.worth > self.kept.size else None
+
+    def _fits_to_repay(self, other_seconds: float) -> int | None:
+        saving = other_seconds - self.kept.fit_seconds
+        is_known = self.larger and saving > 0 and self.select_seconds >= 0
+        return max(math.ceil(self.select_seconds / saving), 1) if is_known else None
 
     @property
     def advice(self) -> str:
-        if self.outcome in ("level", "worse"):
-            return "use a random sample, which does as well, or train on everything"
-        if self.outcome == "ahead":
-            return "use a random sample, which may do as well, or train on everything"
-        if self.payback_fits is not None:
-            fits = f"{self.payback_fits:,} fit" + "s" * (self.payback_fits > 1)
-            return f"selecting pays for itself after {'' if self.is_whole else 'at most '}{fits}"
-        if self.is_whole:
-            return "train on everything, since a fit on the kept rows saves no time"
-        return "train on the kept rows"
+        return verdict_words.advice(self)
 
     @property
     def headline(self) -> str:
+        if self.outcome == "level" and not any(self.beat_baseline):
+            return "the kept rows cannot be judged: no model beat a constant prediction"
+        if self.outcome == "level" and self.random.score - self.kept.score > self.spread:
+            return "the kept rows did not beat a random sample: they are behind, perhaps by chance"
         return HEADLINES[self.outcome]
 
     def wording(self) -> Wording:
         """What was measured, each score with its name and interval, and what follows them."""
-        return _wording(self)
+        return verdict_words.wording(self)
 
     def __str__(self) -> str:
         measure, rows, sentences = self.wording()
-        lines = [f"  {name:<36}{score:<20}{interval}".rstrip() for name, score, interval in rows]
-        return "\n".join([f"Verdict: {self.headline}.", f"  {measure}:", *lines, *sentences])
+        lines = [f"  {name:<35} {score:<20}{interval}".rstrip() for name, score, interval in rows]
+        opening = [f"Verdict: {self.headline}.", f"Advice: {self.advice}.", f"  {measure}:"]
+        return "\n".join([*opening, *lines, *sentences, *verdict_words.group_lines(self)])
 
 
-def _wording(verdict: Verdict) -> Wording:
-    metric, kept, reference = Metric(verdict.metric, verdict.sign), verdict.kept, verdict.reference
-
-    def row(name: str, own: Measurement, spread: str = "") -> tuple[str, str, str]:
-        low, high = (metric.show(end) for end in own.interval[:: metric.sign])
-        return (
-            name,
-            metric.show(own.score) + spread,
-            "" if np.isnan(own.error) else f"(95%: {low} to {high})",
-        )
-
-    largest = (
-        f"all {reference.size:,} rows not held out"
-        if verdict.is_whole
-        else f"a random sample of {reference.size:,}"
-    )
-    samples = f"{len(verdict.samples)} random samples of {kept.size:,}"
-    rows = [
-        row(f"the {kept.size:,} kept rows", kept),
-        row(samples, verdict.random, f" ± {show_number(verdict.spread, 2)}"),
-        *[row(largest, reference)] * bool(verdict.larger),
-    ]
-    sentences = []
-    if verdict.outcome == "better" and verdict.larger:
-        sentences.append(show_worth(kept.size, verdict.worth, verdict.worth == reference.size))
-    times = f"Selecting took {show_seconds(verdict.select_seconds)}. "
-    times += f"One fit takes {show_seconds(kept.fit_seconds)} on the kept rows"
-    sentences.append(
-        times
-        + (f", and {show_seconds(reference.fit_seconds)} on {largest}." if verdict.larger else ".")
-    )
-    if verdict.recalls:
-        fallen = (
-            f"{str(label)!r} from {before:.0%} to {after:.0%}"
-            for label, before, after in verdict.recalls[:MOST_SHOWN_CLASSES]
-        )
-        more = len(verdict.recalls) - MOST_SHOWN_CLASSES
-        sentences.append(
-            f"Recall fell for {', '.join(fallen)}"
-            + (f", and for {more:,} more classes." if more > 0 else ".")
-        )
-    if not verdict.is_whole:
-        sentences.append(f"The whole table was not fitted, because {verdict.why_not_whole}.")
-    sentences.append(f"Advice: {verdict.advice}.")
-    if verdict.is_earlier:
-        sentences.append(
-            "This measured the earlier selection, made without the held-out rows. The rows written "
-            "were selected again from all rows; --no-reselect writes those scored."
-        )
-    return f"{metric.label} of {verdict.model} on {verdict.held_out:,} unseen rows", rows, sentences
-
-
-def show_worth(size: int, worth: int, is_capped: bool) -> str:
-    amount = f"at least {worth:,}" if is_capped else f"about {float(f'{worth:.2g}'):,.0f}"
-    return f"These {size:,} rows are worth {amount} random ones."
-
-
-def show_seconds(seconds: float) -> str:
-    return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
+def size_for(score: float, sizes: Sequence[int], scores: Sequence[float]) -> int:
+    """Where a curve that is made monotone reaches `score`, within its ends."""
+    best = np.maximum.accumulate(scores)
+    return sizes[-1] if score >= best[-1] else round(np.exp(np.interp(score, best, np.log(sizes))))

@@ -68,23 +68,29 @@ def check_length(name: str, length: int, rows: int) -> None:
         raise ValueError(f"mismatched lengths: X has {rows} rows but {name} has {length}")
 
 
+def _given(name: str, value: Any) -> str:
+    return f"{name}={value!r}" if name.isidentifier() else repr(value)
+
+
 def check_count(name: str, value: Any, least: int = 1, most: int = LARGEST_COUNT) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {name}={value!r}")
+        raise ValueError(
+            f"{name} must be a whole number of at least {least}, got {_given(name, value)}"
+        )
     if int(value) > most:
-        raise ValueError(f"{name} must be at most {most}, got {name}={value!r}")
+        raise ValueError(f"{name} must be at most {most}, got {_given(name, value)}")
     return int(value)
 
 
 def check_positive(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
-        raise ValueError(f"{name} must be a number above 0, got {name}={value!r}")
+        raise ValueError(f"{name} must be a number above 0, got {_given(name, value)}")
     return float(value)
 
 
 def check_not_negative(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise ValueError(f"{name} must be a finite number of at least 0, got {name}={value!r}")
+        raise ValueError(f"{name} must be a finite number of at least 0, got {_given(name, value)}")
     return float(value)
 
 

@@ -15,7 +15,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 
 from coresift.learners.kinds import count_folds, kind_of, own_kind, parameters_of, wrapped_by
 from coresift.learners.label_coder import LabelCoder
+from coresift.learners.scoring import scores_numbers
+from coresift.problem import Problem
 from coresift.problem.containers import take_per_row, take_rows
+from coresift.problem.strata import essentials_first, places_in_class, rows_for_values
 from coresift.problem.target import Task
 
 THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
@@ -93,12 +96,12 @@ def load_estimator(reference: str) -> Any:
         raise ValueError(f"cannot make {reference}(): {error}") from None
 
 
-def task_of(estimator: Any, task: Task) -> Task:
-    """The estimator's task if it has one, and otherwise `task`."""
-    if not hasattr(estimator, "__sklearn_tags__"):
-        return task
-    if not is_classifier(estimator) and not is_regressor(estimator):
-        return task
+def task_of(estimator: Any, task: Task, scoring: Any = None) -> Task:
+    """The estimator's task if it has one, or else `task`, or else that of a metric for numbers."""
+    if not hasattr(estimator, "__sklearn_tags__") or not (
+        is_classifier(estimator) or is_regressor(estimator)
+    ):
+        return "regression" if task == "auto" and scores_numbers(scoring) else task
     own: Task = "classification" if is_classifier(estimator) else "regression"
     if task not in ("auto", own):
         raise ValueError(f"task={task!r} does not fit {estimator!r}, which does {own}")
@@ -142,6 +145,30 @@ def require_weight_parameter(estimator: Any) -> str:
     return name
 
 
+def cheap_copy(estimator: Any) -> Any:
+    """Without searches and calibration around it, and with its kind's cheaper settings."""
+    parameters, inner = parameters_of(estimator), wrapped_by(estimator)
+    if inner is None:
+        cheaper = own_kind(estimator).cheaper(parameters).items()
+        changes = {name: value for name, value in cheaper if parameters.get(name) != value}
+        return clone(estimator).set_params(**changes) if changes else estimator
+    if "cv" in parameters:
+        return cheap_copy(inner)
+    if isinstance(estimator, Pipeline):
+        name = estimator.steps[-1][0]
+    else:
+        name = "regressor" if "regressor" in parameters else "estimator"
+    cheap = cheap_copy(inner)
+    return estimator if cheap is inner else clone(estimator).set_params(**{name: cheap})
+
+
+def transformers_of(estimator: Any) -> Pipeline | None:
+    """The steps of a pipeline that change the columns. Its samplers only change the rows."""
+    steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
+    transformers = [step for step in steps if hasattr(step[1], "transform")]
+    return clone(Pipeline(transformers)) if transformers else None
+
+
 def rows_per_class(estimator: Any, rows: int) -> int:
     """How many rows of each class it needs among `rows`, since it splits them again."""
     needed = 1
@@ -152,6 +179,34 @@ def rows_per_class(estimator: Any, rows: int) -> int:
         # imbalanced-learn's oversamplers look for neighbours within a class.
         needed += own["k_neighbors"] if isinstance(own.get("k_neighbors"), int) else 0
     return needed
+
+
+def essential_rows(
+    estimator: Any, problem: Problem, count: int, seed: int, covers_values: bool = True
+) -> np.ndarray:
+    """`always_keep`, and the rows that the estimator needs among `count`, or among any number if 0.
+
+    One that splits its rows again needs a few of each class, and an encoder that refuses new
+    values needs a row of each.
+    """
+    target, kept, room = problem.target, problem.always_keep, count or len(problem)
+    needed = rows_per_class(estimator, count) if target.n_classes else 1
+    is_strict = covers_values and any(
+        parameters_of(part).get("handle_unknown") == "error" for part in parts_of(estimator)
+    )
+    if needed == 1 and not is_strict:
+        return kept
+    order = essentials_first(np.random.default_rng(seed).permutation(len(problem)), target, kept)
+    if needed > 1:
+        places = np.where(kept[order], -1, places_in_class(order, target))
+        wanted = order[places < needed][np.argsort(places[places < needed], kind="stable")]
+        kept = problem.keeping(wanted[:room]).always_keep
+    for text in (
+        problem.inputs.cells.texts.values() if is_strict and not problem.inputs.is_sparse else ()
+    ):
+        covering = rows_for_values(text.codes[problem.positions], kept, order)
+        kept = covering if covering.sum() <= min(room, len(problem) // 10) // 2 else kept
+    return kept
 
 
 def fit_copy(

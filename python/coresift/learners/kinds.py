@@ -109,6 +109,8 @@ class Kind(NamedTuple):
     library: str = ""
     cheaper: Callable[[Parameters], Parameters] = lambda _: {}
     """The settings of a student: a version that costs less and errs on the same rows."""
+    most_rows: float = math.inf
+    """Beyond this many, a fit that nobody asked for would take gigabytes."""
     choices: int = 9
     """How many candidates a student is offered for each row that it adds.
 
@@ -120,7 +122,7 @@ _boosted = partial(Kind, "boosting", cost=_boosting, cheaper=_fewer_boosted_tree
 # The first that matches counts.
 KINDS = (
     Kind("symbolic", {"population_size", "generations"}, _symbolic),
-    Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process),
+    Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process, most_rows=8000),
     Kind("kernel", {"kernel"}, _kernel, cheaper=_plain_margins, choices=30),
     # A small subset leaves many rows with no neighbour in the radius.
     Kind(

@@ -1,9 +1,8 @@
-"""The one place that fits, predicts with, scores and times the user's estimator."""
+"""The one place that copies, fits, predicts with and scores the user's estimator."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from coresift.learners.estimators import (
     weight_parameter,
 )
 from coresift.learners.kinds import kind_of
-from coresift.learners.outputs import Recorded, as_predictions, class_positions
+from coresift.learners.outputs import as_predictions, class_positions
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.target import Target
@@ -24,28 +23,7 @@ from coresift.support.threads import limited_libraries
 
 # On fewer rows, a library's threads mostly wait for each other, the more so on a busy machine.
 LEAST_THREADED_ROWS = 20_000
-
-
-class Trial(NamedTuple):
-    """One fit, and its score on each of some other tables."""
-
-    scores: list[float]
-    fit_seconds: float
-    seconds: float
-    model: Any
-    failure: Exception | None = None
-    """With one, there is no model and every score is minus infinity."""
-
-    @property
-    def score(self) -> float:
-        return self.scores[0]
-
-
-class Assessment(NamedTuple):
-    score: float
-    parts: Floats
-    """The scores of parts of the rows, which are the same parts for every model."""
-    outputs: Recorded
+_FROM_MODEL = "_coresift_from_model"
 
 
 class Learner:
@@ -105,38 +83,19 @@ class Learner:
         with self.running(len(test)):
             return self.scorer(model, test)
 
-    def assess(self, model: Any, test: Problem) -> Assessment:
-        outputs = Recorded(model, test.given)
-        with self.running(len(test)):
-            return Assessment(*self.scorer.with_parts(outputs, test), outputs)
-
-    def trial(self, kept: Problem, *tests: Problem) -> Trial:
-        start = time.perf_counter()
-        model = self.fit(kept)
-        fitted = time.perf_counter()
-        scores = [self.score(model, test) for test in tests]
-        return Trial(scores, fitted - start, time.perf_counter() - start, model)
-
-    def attempt(self, kept: Problem, *tests: Problem) -> Trial:
-        """A trial for a search, in which a failure or an undefined score loses."""
-        try:
-            trial = self.trial(kept, *tests)
-        except Exception as error:
-            return Trial([-np.inf] * len(tests), 0, 0, None, error)
-        return trial._replace(scores=[-np.inf if np.isnan(own) else own for own in trial.scores])
-
     @contextmanager
     def running(self, rows: int = 0) -> Iterator[None]:
         """Within the thread limit, and quietly."""
         warnings = no_warnings() if self._silent else nullcontext()
-        with (
-            limited_libraries(self._threads if rows >= LEAST_THREADED_ROWS else 1),
-            no_printing(),
-            warnings,
-        ):
-            yield
+        threads = self._threads if rows >= LEAST_THREADED_ROWS else 1
+        try:
+            with limited_libraries(threads), no_printing(), warnings:
+                yield
+        except Exception as error:
+            vars(error)[_FROM_MODEL] = True
+            raise
 
 
-def raise_if_all_failed(failures: Sequence[Exception | None]) -> None:
-    if failures and all(failure is not None for failure in failures):
-        raise failures[-1]  # type: ignore[misc]
+def is_from_model(error: Exception) -> bool:
+    """Whether the estimator or its metric raised it, rather than our own checks."""
+    return _FROM_MODEL in vars(error)

@@ -4,13 +4,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import (
     check_scoring,
     d2_log_loss_score,
+    get_scorer,
     get_scorer_names,
     log_loss,
     make_scorer,
+    mean_squared_error,
 )
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -30,6 +32,7 @@ from coresift.problem import Problem
 from coresift.problem.splits import parts_for_noise
 from coresift.problem.target import Target
 from coresift.support.silence import no_warnings
+from coresift.support.wording import option
 
 # These can be told about classes that the scored rows lack.
 TAKE_ALL_CLASSES = {
@@ -37,8 +40,6 @@ TAKE_ALL_CLASSES = {
     "d2_log_loss_score": partial(make_scorer, d2_log_loss_score),
 }
 PROBABILITY_METRICS = (*TAKE_ALL_CLASSES, "neg_brier_score", "d2_brier_score")
-# Below this share of two classes, weighted F1 hardly sees the smaller.
-RARE_SHARE = 0.1
 SHORT_NAMES = {
     "neg_log_loss": "log loss",
     "f1_weighted": "weighted F1",
@@ -50,8 +51,11 @@ def default_scoring(target: Target) -> str:
     return "f1_weighted" if target.task == "classification" else "neg_root_mean_squared_error"
 
 
-def has_rare_class(target: Target) -> bool:
-    return target.n_classes == 2 and target.table_sizes.min() < RARE_SHARE * target.table_rows
+def scores_numbers(scoring: Any) -> bool:
+    """Whether it is one of scikit-learn's metrics for regression, named or made."""
+    known = isinstance(scoring, str) and scoring in get_scorer_names()
+    function = getattr(get_scorer(scoring) if known else scoring, "_score_func", None)
+    return getattr(function, "__module__", "") == mean_squared_error.__module__
 
 
 class Scorer:
@@ -65,7 +69,7 @@ class Scorer:
         self, estimator: Any, target: Target, scoring: Any, pos_label: Any, calibrates: bool
     ) -> None:
         self.is_default = scoring is None
-        if scoring is None and calibrates and has_rare_class(target):
+        if scoring is None and calibrates and target.is_rare_event:
             scoring = "neg_log_loss"
         self.is_calibrated = (
             calibrates
@@ -76,8 +80,8 @@ class Scorer:
         self.scoring = default_scoring(target) if scoring is None else scoring
         if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
             raise ValueError(
-                f"scoring={scoring!r} is not one of scikit-learn's scorers, such as accuracy, "
-                "f1_macro, roc_auc, r2 or neg_mean_absolute_error"
+                f"{option('scoring', scoring)} is not one of scikit-learn's scorers, such as "
+                "accuracy, f1_macro, roc_auc, r2 or neg_mean_absolute_error"
             )
         self._score, self._classes = check_scoring(estimator, self.scoring), target.classes
         self.positive = positive_class(target, pos_label)
@@ -93,8 +97,9 @@ class Scorer:
             self._score = TAKE_ALL_CLASSES[scoring](response_method="predict_proba", labels=labels)
         # The user's own function knows the real labels, unless it takes 1 for the positive one.
         expected = getattr(self._score, "_get_pos_label", lambda: None)()
-        self._knows_labels = not isinstance(self.scoring, str) and not (
-            expected == 1 and self.positive is not None and self._classes[self.positive] != 1
+        is_renamed = expected == 1 and self.positive is not None and self.positive_label != 1
+        self._knows_labels = scores_numbers(self.scoring) or not (
+            isinstance(self.scoring, str) or is_renamed
         )
 
     @property
@@ -107,26 +112,48 @@ class Scorer:
         return Metric("calibrated " * self.is_calibrated + name, sign)
 
     def __call__(self, model: Any, test: Problem) -> float:
-        return self._score_as_it_is(self._as_judged(model, test), test)
+        return self.of_judged(self.as_judged(Recorded(model, test.given), test), test)
 
-    def with_parts(self, outputs: Recorded, test: Problem) -> tuple[float, Floats]:
-        """The score, and the scores of parts of `test`, whose spread tells how noisy it is."""
+    def loss(self, score: float) -> float:
+        """How far it falls short of a perfect score.
+
+        Of an unknown function, a score from 0 to 1 falls short of 1, and any other is its own size.
+        """
+        if hasattr(self._score, "_sign") and score <= 1:
+            return abs(score) if self._score._sign < 0 else 1 - score
+        return 1 - score if 0 < score <= 1 else abs(score)
+
+    def as_judged(self, outputs: Recorded, test: Problem) -> Recorded:
+        if not self.is_calibrated:
+            return outputs
+        chances = calibrated_chances(class_scores(outputs, test.given, self._classes), test)
+        return Recorded(KnownChances(self._classes, chances), test.given)
+
+    def of_judged(self, judged: Recorded, test: Problem) -> float:
         # The user's own function may need the model itself.
-        is_own = not isinstance(self.scoring, str)
-        judged = Recorded(self._as_judged(outputs, test), test.given)
-        score = self._score_as_it_is(outputs.estimator if is_own else judged, test)
-        if (
-            test.target.columns == 1
-            and test.weights is None
-            and is_batched(self.scoring, test.target)
-        ):
-            return score, self._on_plain_parts(judged.predict(test.given).ravel(), test)
+        is_named = isinstance(self.scoring, str)
+        return self._score_as_it_is(judged if is_named else judged.estimator, test)
+
+    def on_parts(self, judged: Recorded, test: Problem) -> Floats:
+        """The scores of parts of `test`, whose spread tells how noisy the whole's is."""
+        parts, is_plain = parts_for_noise(test), test.target.columns == 1 and test.weights is None
+        if is_plain and self.scoring == "neg_log_loss":
+            losses = self.row_losses(judged, test)
+            return np.array([-losses[rows].mean() for rows in parts])
+        if is_plain and is_batched(self.scoring, test.target):
+            return self._on_plain_parts(judged.predict(test.given).ravel(), test)
         with no_warnings():
-            parts = [
-                self._on_part(outputs.estimator if is_own else judged.on(rows), test.take(rows))
-                for rows in parts_for_noise(test)
-            ]
-        return score, np.array(parts)
+            return np.array([self._on_part(judged.on(rows), test.take(rows)) for rows in parts])
+
+    def row_losses(self, judged: Recorded, test: Problem) -> Floats:
+        """For one target: the absolute error, the log loss, or 1 for a wrong class."""
+        target = test.target
+        if not target.n_classes:
+            return np.abs(judged.predict(test.given).ravel() - target.values)
+        if self.scoring in PROBABILITY_METRICS:
+            chances = class_chances(judged, test.given, self._classes)
+            return -np.log(chances[np.arange(len(test)), target.labels].clip(np.finfo(float).eps))
+        return (class_positions(self._classes, judged.predict(test.given)) != target.labels) * 1.0
 
     def _on_plain_parts(self, predicted: np.ndarray, test: Problem) -> Floats:
         """scikit-learn's checks of each part would cost more than a small model's fit."""
@@ -137,19 +164,12 @@ class Scorer:
             [plain_score(self.scoring, test.target.take(rows), predicted[rows]) for rows in parts]
         )
 
-    def _on_part(self, model: Any, part: Problem) -> float:
+    def _on_part(self, judged: Recorded, part: Problem) -> float:
         try:
-            return self._score_as_it_is(model, part)
+            return self.of_judged(judged, part)
         # A part may be too small for the metric.
         except ValueError:
             return np.nan
-
-    def _as_judged(self, model: Any, test: Problem) -> Any:
-        if not self.is_calibrated:
-            return model
-        return KnownChances(
-            self._classes, calibrated_chances(class_scores(model, test.given, self._classes), test)
-        )
 
     def _score_as_it_is(self, model: Any, test: Problem) -> float:
         if not len(self._classes):
@@ -178,11 +198,6 @@ class Scorer:
             except TypeError:
                 pass
         return float(self._score(model, test.given, y))
-
-
-def loss_of(score: float) -> float:
-    """A score from 0 to 1 falls short of 1. Any other is a negated error."""
-    return 1 - score if 0 < score <= 1 else abs(score)
 
 
 def standard_error(part_scores: Floats) -> float:
@@ -220,6 +235,16 @@ class KnownChances(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         return self.chances
+
+
+class KnownNumbers(RegressorMixin, BaseEstimator):
+    """Stands for a regressor whose predictions for the scored rows are known."""
+
+    def __init__(self, numbers: Floats) -> None:
+        self.numbers = numbers
+
+    def predict(self, X: Any) -> Floats:
+        return self.numbers
 
 
 class _ClassView:

@@ -10,7 +10,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.subsets import Subsets
-from coresift.learners.learner import Learner, raise_if_all_failed
+from coresift.learners.fits import Fit, raise_if_all_failed
+from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.support.progress import Deadline
 from coresift.support.threads import count_threads
@@ -120,8 +121,10 @@ def _attempt_each(
 ) -> list[tuple[list[float], Any]]:
     results = []
     for subset in subsets:
-        trial = learner.attempt(training.take(subset), *tests)
-        results.append((trial.scores, trial.failure))
+        fit = Fit(learner, training.take(subset))
+        scores = [fit.on(test) for test in tests]
+        failure = next((each.failure for each in scores if each.failure), None)
+        results.append(([-np.inf if failure else each.score for each in scores], failure))
         if time.time() >= until:
             break
     return results

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -10,10 +11,9 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.kernels.boosting import Settings
 from coresift.learners.calibration import Correction, model_outputs
-from coresift.learners.estimators import task_of
+from coresift.learners.estimators import cheap_copy, task_of
 from coresift.learners.learner import Learner
 from coresift.learners.outputs import LEAST_COUNTED_CHANCE, chances_of, class_positions
-from coresift.learners.student import cheap_copy
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
 from coresift.problem.containers import as_array
@@ -58,6 +58,13 @@ def teacher_settings(rows: int, classes: int, count: int) -> Settings:
     )
 
 
+class Lesson(NamedTuple):
+    predictions: Floats
+    """For each row, a number or a chance for each class."""
+    unseen: Floats | None = None
+    """Each row's number or log chances from the models that did not train on it."""
+
+
 @dataclass(frozen=True)
 class Teacher:
     """Models that each learn from a part of the rows, and predict them all."""
@@ -73,31 +80,29 @@ class Teacher:
     folds: int = 2
     deadline: Deadline = field(default_factory=Deadline)
 
-    def teach(self, problem: Problem, rows: Indices | None = None) -> Floats:
+    def teach(self, problem: Problem, rows: Indices) -> Lesson:
         """For every row, from the targets of `rows` alone."""
         target = problem.target
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
-            return _read_predictions(self.estimator, target)
+            return Lesson(_read_predictions(self.estimator, target))
         if target.n_classes == 1:
-            return np.ones((len(problem), 1))
+            return Lesson(np.ones((len(problem), 1)))
         everything = np.arange(len(problem))
-        rows = everything if rows is None else rows
         problem, estimator = self._choose(problem)
-        folds = self._folds(target, rows)
+        folds = self._folds(problem, rows)
         saw = np.zeros((len(folds), len(problem)), bool)
         for marks, (training, _) in zip(saw, folds, strict=True):
             marks[training] = True
-        seers, share = saw.sum(axis=0), SEEN_SHARE if estimator is None else 0
-        shares = np.where(saw, share / seers.clip(1), (1 - share) / (len(folds) - seers).clip(1))
-        shares[:, (seers == 0) | (seers == len(folds))] = 1 / len(folds)
         outputs = self._outputs(problem, estimator, folds, [everything] * len(folds), rows)
-        blend = sum((fold.T * part).T for fold, part in zip(outputs, shares, strict=True))
+        unseen = _mean(outputs, ~saw | saw.all(axis=0))
+        seen = _mean(outputs, saw | ~saw.any(axis=0)) if estimator is None else unseen
+        blend = unseen + SEEN_SHARE * (seen - unseen)
         if target.n_classes and estimator is not None:
             # Its outputs may be margins, on any scale.
             known = problem.take(rows)
             weights = known.target.weights_in_table(known.weights)
             blend = Correction.fit(blend[rows], known.target, weights)(blend)
-        return chances_of(blend) if target.n_classes else blend
+        return Lesson(chances_of(blend) if target.n_classes else blend, unseen)
 
     def out_of_fold(self, problem: Problem, is_trusted: np.ndarray | None = None) -> Floats:
         """Each row's outputs from a model that did not train on it, nor on any that is not trusted.
@@ -107,7 +112,7 @@ class Teacher:
         if problem.target.n_classes == 1:
             return np.zeros((len(problem), 1))
         (problem, estimator), rows = self._choose(problem), np.arange(len(problem))
-        folds = self._folds(problem.target, rows, is_trusted)
+        folds = self._folds(problem, rows, is_trusted)
         asked = [others for _, others in folds]
         outputs = np.concatenate(self._outputs(problem, estimator, folds, asked, rows))
         return outputs[np.argsort(np.concatenate(asked))]
@@ -134,10 +139,13 @@ class Teacher:
         return problem, (RidgeClassifier if target.n_classes else Ridge)(float(penalty), tol=1e-2)
 
     def _folds(
-        self, target: Target, rows: Indices, is_trusted: np.ndarray | None = None
+        self, problem: Problem, rows: Indices, is_trusted: np.ndarray | None = None
     ) -> list[Fold]:
         """Ascending rows to train on, with every class, and the others in a random order."""
-        rng, known = np.random.default_rng(self.seed), replace(target.take(rows), stands_for=None)
+        rng, known = (
+            np.random.default_rng(self.seed),
+            replace(problem.target.take(rows), stands_for=None),
+        )
         order = stratified_order(known, rng)
         leaders, count = (
             order[: np.count_nonzero(known.class_sizes) if known.n_classes else 1],
@@ -145,6 +153,9 @@ class Teacher:
         )
         turns = np.empty(len(rows), np.intp)
         turns[order] = np.arange(len(rows)) * count // len(rows)
+        if problem.originals is not None:
+            _, firsts, kinds = np.unique(problem.originals[rows], True, True)
+            turns = turns[firsts][kinds]
         folds = []
         for turn in np.unique(turns):
             is_training = (turns != turn) & (True if is_trusted is None else is_trusted[rows])
@@ -199,6 +210,12 @@ class Teacher:
             trees.outputs(trees.scores(model, rows, self.n_jobs)) + shifts
             for model, rows in zip(models, asked, strict=True)
         ]
+
+
+def _mean(outputs: list[Floats], counts: np.ndarray) -> Floats:
+    """For each row, over the folds' outputs that count for it."""
+    shares = counts / counts.sum(axis=0)
+    return reduce(np.add, ((fold.T * share).T for fold, share in zip(outputs, shares, strict=True)))
 
 
 def _read_predictions(predictions: Any, target: Target) -> Floats:

@@ -21,6 +21,7 @@ from coresift.papers.plan import Methods, Plan, choose_methods
 from coresift.papers.runner import Runner
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.extras import require
+from coresift.support.wording import named
 from coresift.support.workers import open_workers
 
 PAPERS = {"gsgp": gsgp, "evocore": evocore}
@@ -96,8 +97,12 @@ def reproduce(
     experiment = PAPERS[paper]
     built_in = experiment.methods(space) if paper == "gsgp" else experiment.methods()
     selectors = choose_methods(methods, built_in, experiment.OPTIONAL_METHODS)
-    runs = check_count("runs", experiment.RUNS if runs is None else runs, most=experiment.MOST_RUNS)
-    levels = sorted({check_count("removed", level, least=0, most=99) for level in removed} - {0})
+    runs = check_count(
+        named("runs"), experiment.RUNS if runs is None else runs, most=experiment.MOST_RUNS
+    )
+    levels = sorted(
+        {check_count(named("removed"), level, least=0, most=99) for level in removed} - {0}
+    )
     seed, seconds = check_count("random_state", random_state, least=0), check_seconds(max_time)
     names = paper_names(experiment.TASK) if datasets is None else dict.fromkeys(datasets)
     tables = [
@@ -105,7 +110,7 @@ def reproduce(
         for name in names
     ]
     if not tables:
-        raise ValueError("datasets is empty")
+        raise ValueError(f"{named('datasets')} is empty")
 
     settings: dict[str, Any] = {"paper": paper, "seed": seed}
     settings |= {"space": space} if paper == "gsgp" else {"max_time": seconds}

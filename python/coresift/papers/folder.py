@@ -16,6 +16,7 @@ import polars as pl
 
 from coresift._core import VERSION
 from coresift.support.atomic import whole_or_nothing
+from coresift.support.wording import option
 
 FORMAT_VERSION = 2
 # Format 1 has no `release` column, and only this release wrote it.
@@ -47,7 +48,7 @@ class Folder:
             if (stored := record["settings"].setdefault(name, value)) != value:
                 raise ValueError(
                     f"{path} holds results with different settings: {name} was {stored!r} and is "
-                    f"now {value!r}; choose another folder with --out"
+                    f"now {value!r}; choose another folder with {option('out')}"
                 )
         if scope not in record["scopes"]:
             if record["scopes"] and not extend:
@@ -55,8 +56,9 @@ class Folder:
                 name = next(name for name in scope if scope[name] != last.get(name))
                 raise ValueError(
                     f"{path} holds results with different settings: {name} was {last.get(name)!r} "
-                    f"and is now {scope[name]!r}; choose another folder with --out, or add to "
-                    "this one with --extend"
+                    f"and is now {scope[name]!r}; choose another folder with {option('out')}, or "
+                    "add to "
+                    f"this one with {option('extend', True)}"
                 )
             record["scopes"].append(scope)
         self.settings: dict[str, Any] = record["settings"]
@@ -110,7 +112,7 @@ class Folder:
         if not path.exists():
             if any(self.path.glob("results.parquet")) or any(self.path.glob("report.md")):
                 raise ValueError(
-                    f"{self.path} holds other results; choose another folder with --out"
+                    f"{self.path} holds other results; choose another folder with {option('out')}"
                 )
             return {"format_version": FORMAT_VERSION, "settings": {}, "scopes": []}
         try:
@@ -118,7 +120,7 @@ class Folder:
             version = record["format_version"]
         except (ValueError, KeyError, TypeError):
             raise ValueError(
-                f"{path} is damaged or not ours; choose another folder with --out"
+                f"{path} is damaged or not ours; choose another folder with {option('out')}"
             ) from None
         if version not in range(1, FORMAT_VERSION + 1):
             raise ValueError(

@@ -1,5 +1,6 @@
 """The checked training set that selectors and learners work on."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,8 +49,8 @@ class Problem:
     groups: Indices | None
     times: Indices | None
     inputs: Inputs
-    taught: Floats | None = None
-    """The default teacher's predictions, once made, which a race's candidates share."""
+    originals: Indices | None = None
+    """If the table has copies of rows, the position in `inputs` of each row's first."""
     _rows: Indices | None = None
     """Positions in `inputs`, or None for all of them."""
     _form: Form = None
@@ -80,6 +81,22 @@ class Problem:
     def positions(self) -> Indices:
         """Of the rows in `inputs`."""
         return np.arange(len(self)) if self._rows is None else self._rows
+
+    @cached_property
+    def key(self) -> bytes:
+        """Tells apart tables, their parts and their weights."""
+        digest = hashlib.sha1(f"{id(self.inputs)} {self._form}".encode(), usedforsecurity=False)
+        digest.update(self.positions.astype(np.intp).tobytes())
+        digest.update(b"" if self.weights is None else self.weights.tobytes())
+        return digest.digest()
+
+    @cached_property
+    def is_copy(self) -> np.ndarray:
+        """True for each row that repeats an earlier one of these."""
+        marks = np.full(len(self), self.originals is not None)
+        if self.originals is not None:
+            marks[np.unique(self.originals, return_index=True)[1]] = False
+        return marks
 
     @cached_property
     def given(self) -> Any:
@@ -140,7 +157,7 @@ class Problem:
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
-            taught=None if self.taught is None else self.taught[rows],
+            originals=None if self.originals is None else self.originals[rows],
             _rows=rows if self._rows is None else self._rows[rows],
         )
 
@@ -157,19 +174,28 @@ class Problem:
 
     def without_empty_classes(self) -> Self:
         target = self.target.without_empty_classes()
-        return self if target is self.target else replace(self, target=target, taught=None)
+        return self if target is self.target else replace(self, target=target)
 
     def rows_with_weight(self, count: int) -> Indices:
         """All but those of weight zero, unless `always_keep`, a class or `count` needs them."""
-        rows = np.arange(len(self))
-        if self.weights is None or self.weights.all():
-            return rows
-        is_wanted = (self.weights > 0) | self.always_keep
-        return np.sort(
-            essentials_first(rows, self.target, is_wanted)[
-                : max(least_size(self.target, is_wanted), count)
-            ]
-        )
+        return self._rows_or_more(True, count)
+
+    def distinct_rows(self, count: int) -> Indices:
+        """Like `rows_with_weight`, and without copies."""
+        is_spare = self.is_copy
+        if self.originals is not None:
+            is_spare = is_spare | np.isin(self.originals, self.originals[self.always_keep])
+        return self._rows_or_more(~is_spare, count)
+
+    def _rows_or_more(self, is_wanted: np.ndarray | bool, count: int) -> Indices:
+        has_weight = True if self.weights is None else self.weights > 0
+        is_wanted = (is_wanted & has_weight) | self.always_keep
+        if is_wanted.all():
+            return np.arange(len(self))
+        # At random, so that the rows which only fill up are not all from the table's start.
+        rows = np.random.default_rng(0).permutation(len(self))
+        rows = essentials_first(rows, self.target, is_wanted)
+        return np.sort(rows[: max(least_size(self.target, is_wanted), count)])
 
     def weighted(self, weights: Floats | None) -> Self:
         return replace(self, weights=weights)

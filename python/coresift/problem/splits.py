@@ -16,6 +16,8 @@ from coresift.problem.strata import (
 )
 
 NOISE_PARTS, LEAST_PART_ROWS = 16, 5
+# Unless this share of the latest rows is of new groups, the groups are not kept apart in time.
+LEAST_NEW_SHARE = 0.1
 
 
 class Split(NamedTuple):
@@ -84,7 +86,8 @@ def _looks_forward(parts: list[Indices]) -> bool:
 def hold_out(problem: Problem, size: int, seed: int) -> Split:
     """About `size` rows: stratified, or whole groups, or the latest.
 
-    With both groups and times, a late row of a group that has earlier rows is in neither part.
+    With both groups and times, a late row of a group that has earlier rows is in neither part,
+    unless nearly all are such, as in a panel.
     """
     rng, rows = np.random.default_rng(seed), len(problem)
     if size and (stands_for := problem.target.stands_for) is not None:
@@ -94,13 +97,15 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
         held = hold_out(sample, min(size, len(typical) // 2), seed).validation
         return split_around(problem, typical[held], seed)
     groups, times, forced = problem.groups, problem.times, problem.always_keep
+    # Only the first of its copies is scored.
+    size = min(round(size / (1 - problem.is_copy.mean())), max(size, rows // 5))
     if not size or (groups is None and times is None):
         order = stratified_order(problem.target, rng)
         boundary = max(rows - size, problem.target.n_classes, 1)
         if forced.any():
             order = essentials_first(order, problem.target, forced)
             boundary = max(boundary, least_size(problem.target, forced))
-        return Split(order[:boundary], np.sort(order[boundary:]))
+        return Split(*without_leaks(order[:boundary], np.sort(order[boundary:]), problem))
     if times is not None or groups is None:
         turns: Any = times
     else:
@@ -112,14 +117,39 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
     values, counts = np.unique(turns, return_counts=True)
     later = rows - np.cumsum(counts)
     is_held = turns > values[np.abs(later[: max(len(later) - 1, 1)] - size).argmin()]
-    return _completed(
-        np.flatnonzero(~is_held), np.flatnonzero(is_held), problem, groups, times, rng
-    )
+    training, validation = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    return _completed(training, validation, problem, _apart(problem, validation), times, rng)
+
+
+def _apart(problem: Problem, validation: Indices) -> Indices | None:
+    """The groups, if they can be kept apart."""
+    groups, times = problem.groups, problem.times
+    if groups is None or times is None or not len(validation):
+        return groups
+    is_new = ~np.isin(groups[validation], groups[times < times[validation].min()])
+    return groups if is_new.mean() >= LEAST_NEW_SHARE else None
+
+
+def without_leaks(
+    training: Indices, validation: Indices, problem: Problem
+) -> tuple[Indices, Indices]:
+    """Copies go where their first row is, and are scored once. Training keeps what it needs."""
+    if (originals := problem.originals) is None:
+        return training, validation
+    needed = rows_for_missing_classes(validation[:0], problem.target, training)
+    needed = np.append(needed, training[problem.always_keep[training]])
+    validation = validation[~problem.is_copy[validation]]
+    validation = validation[~np.isin(originals[validation], originals[needed])]
+    return training[~np.isin(originals[training], originals[validation])], validation
 
 
 def split_around(problem: Problem, validation: Indices, seed: int) -> Split:
     """Training takes the other rows, except those of the same groups and those that are as late."""
-    groups, times, is_apart = problem.groups, problem.times, np.ones(len(problem), bool)
+    groups, times, is_apart = (
+        _apart(problem, validation),
+        problem.times,
+        np.ones(len(problem), bool),
+    )
     is_apart[validation] = False
     if groups is not None:
         is_apart &= ~np.isin(groups, groups[validation])
@@ -132,11 +162,11 @@ def split_around(problem: Problem, validation: Indices, seed: int) -> Split:
 def parts_for_noise(test: Problem) -> list[Indices]:
     """Up to `NOISE_PARTS` parts, such that rows in different ones are independent."""
     rows, count = np.arange(len(test)), max(min(NOISE_PARTS, len(test) // LEAST_PART_ROWS), 1)
+    if test.times is not None:
+        return np.array_split(np.argsort(test.times, kind="stable"), count)
     if test.groups is not None:
         turns = np.unique(test.groups, return_inverse=True)[1] % count
         return [rows[turns == turn] for turn in np.unique(turns)]
-    if test.times is not None:
-        return np.array_split(np.argsort(test.times, kind="stable"), count)
     order = np.argsort(test.target.labels, kind="stable") if test.target.n_classes else rows
     return [order[first::count] for first in range(count)]
 
@@ -161,4 +191,5 @@ def _completed(
     validation = np.setdiff1d(validation, training)
     if groups is not None:
         validation = validation[~np.isin(groups[validation], groups[training])]
+    training, validation = without_leaks(training, validation, problem)
     return Split(training[stratified_order(target.take(training), rng)], validation, times)

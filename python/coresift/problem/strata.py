@@ -35,13 +35,25 @@ def places_in_class(ranking: Indices, target: Target) -> Indices:
     return places
 
 
+def even_order(target: Target, rng: np.random.Generator) -> Indices:
+    """A random order with equally many rows of each class, for as long as it has any."""
+    order = rng.permutation(len(target.values))
+    return (
+        order[np.argsort(places_in_class(order, target), kind="stable")]
+        if target.n_classes
+        else order
+    )
+
+
 def essentials_first(ranking: Indices, target: Target, first: np.ndarray | None = None) -> Indices:
     """`ranking`, led by the rows marked in `first`, and then each other class's best row."""
-    if first is not None:
+    if first is not None and first.any():
         ranking = ranking[np.argsort(~first[ranking], kind="stable")]
     leads = np.zeros(len(ranking), bool) if first is None else first[ranking]
     if target.n_classes:
-        leads[np.unique(target.labels[ranking], return_index=True)[1]] = True
+        firsts = np.full(target.n_classes, len(ranking))
+        np.minimum.at(firsts, target.labels[ranking], np.arange(len(ranking)))
+        leads[firsts[firsts < len(ranking)]] = True
     return ranking[np.argsort(~leads, kind="stable")]
 
 
@@ -64,6 +76,13 @@ def rows_for_labels(target: Target, kept: np.ndarray, count: int, seed: int) -> 
         is_at_risk = 0 < sizes[label] * count < SAFE_LABEL_ROWS * len(kept)
         if is_at_risk and not kept[rows].any() and kept.sum() < count // 2:
             kept[rng.choice(rows)] = True
+    return kept
+
+
+def rows_for_values(codes: Indices, kept: np.ndarray, order: Indices) -> np.ndarray:
+    """The mask `kept`, and the first row in `order` of each of the `codes` that it lacks."""
+    kept, order = kept.copy(), order[np.argsort(~kept[order], kind="stable")]
+    kept[order[np.unique(codes[order], return_index=True)[1]]] = True
     return kept
 
 

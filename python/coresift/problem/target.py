@@ -24,6 +24,8 @@ from coresift.problem.containers import (
 Task = Literal["auto", "classification", "regression"]
 Series: TypeAlias = nw.Series[Any] | np.ndarray
 MOST_WHOLE_NUMBER_CLASSES = 20
+# A class is rare with under this much of an even share of the rows: of two classes, under 15%.
+RARE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,17 @@ class Target:
         if self.stands_for is None:
             return self.class_sizes
         return np.bincount(self.labels, self.stands_for, self.n_classes).round().astype(np.intp)
+
+    @property
+    def is_rare(self) -> np.ndarray:
+        """For each class."""
+        sizes = self.table_sizes if self.n_classes else np.empty(0)
+        return sizes * len(sizes) < RARE_SHARE * sizes.sum()
+
+    @property
+    def is_rare_event(self) -> bool:
+        """Whether there are two classes, of which one is rare."""
+        return self.n_classes == 2 and bool(self.is_rare.any())
 
     @property
     def table_rows(self) -> int:

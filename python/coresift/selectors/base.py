@@ -14,17 +14,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from coresift.kernels.arguments import Floats, Indices, check_seconds, draw_seed
-from coresift.learners.estimators import rows_per_class, task_of
+from coresift.learners.estimators import essential_rows, task_of
 from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows
-from coresift.problem.strata import essentials_first, least_size, places_in_class, rows_for_labels
+from coresift.problem.copies import with_originals
+from coresift.problem.strata import essentials_first, least_size, rows_for_labels
 from coresift.problem.target import Target
+from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline, Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import limited_libraries
+from coresift.support.wording import named, option
 
+# Selecting again from more rows keeps the rounds that made up this share of the rows.
+RESUMED_SHARE = 0.75
 PER_ROW_PARAMETERS = ("sample_weight", "groups", "always_keep")
 
 
@@ -72,12 +77,16 @@ class Context:
     n_jobs: int | None
     progress: Progress
     deadline: Deadline
+    _study: Study | None = None
+
+    @property
+    def study(self) -> Study:
+        assert self._study, "`choose` is always given one"
+        return self._study
 
     @property
     def required_learner(self) -> Learner:
-        if self.learner is None:
-            raise ValueError("this method needs an estimator")
-        return self.learner
+        return self.study.learner
 
 
 Choose = Callable[[Problem, Context], Selection]
@@ -132,8 +141,12 @@ class Selector(StoredEstimator, ABC):
     gives_weights: bool = False
     builds_around: ClassVar[bool] = False
 
-    # It seeks out a rare class's rows, and judges probabilities as they are once calibrated.
-    _sees_rare_classes: ClassVar[bool] = False
+    # It shares a job's study, and seeks out hard rows, so a lake's pool should hold those.
+    _has_teacher: ClassVar[bool] = False
+    # Its rows distort probabilities, which are therefore scored as they are once calibrated.
+    _is_judged_calibrated: ClassVar[bool] = False
+    # Its rows mislead without their weights.
+    _needs_weights: ClassVar[bool] = False
 
     __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 
@@ -166,12 +179,20 @@ class Selector(StoredEstimator, ABC):
         always_keep : array, optional
             A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
-        task = task_of(getattr(self, "estimator", None), getattr(self, "task", "auto"))
+        estimator, scoring = getattr(self, "estimator", None), getattr(self, "scoring", None)
+        task = task_of(estimator, getattr(self, "task", "auto"), scoring)
         return self._fit(Problem.of(X, y, task, sample_weight, groups, always_keep))
 
     def fit_resample(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
         kept = self.fit(X, y, **fit_params).sample_indices_
+        winner: Selector = vars(self).get("best_selector_", self)
+        if winner._needs_weights:
+            warnings.warn(
+                f"{type(self).__name__}'s rows mislead without their weights, which fit_resample "
+                "cannot return; train with sample_weight_, or use SelectThenFit",
+                stacklevel=2,
+            )
         return take_rows(X, kept), None if y is None else take_rows(y, kept)
 
     def get_metadata_routing(self) -> Any:
@@ -185,18 +206,19 @@ class Selector(StoredEstimator, ABC):
         """The same as `set_fit_request`, under the name that imbalanced-learn's samplers use."""
         return self.set_fit_request(**requests)
 
-    def _fit(self, problem: Problem) -> Self:
-        self._select(problem)
+    def _fit(self, problem: Problem, study: Study | None = None) -> Self:
+        self._select(problem, study)
         return self
 
     def _select(
         self,
         problem: Problem,
+        study: Study | None = None,
         deadline: Deadline | None = None,
         progress: Progress | None = None,
         choose: Choose | None = None,
     ) -> Selection:
-        """Fit, within a larger run's limits if they are given. The weights are the method's own."""
+        """Fit, within a larger run's study and limits. The weights are the method's own."""
         name, target = type(self).__name__, problem.target
         deadline = deadline or Deadline(check_seconds(getattr(self, "max_time", None)))
         self._check_target(target)
@@ -206,11 +228,13 @@ class Selector(StoredEstimator, ABC):
             problem.without_empty_classes(),
         )
         count = self._count(problem)
-        problem = self._with_enough_of_each_class(problem, count, seed)
+        if self._has_teacher and study is None:
+            problem = with_originals(problem)
+        problem = self._with_essential_rows(problem, count, seed)
         is_shown = bool(getattr(self, "verbose", False)) and not progress
         with limited_libraries(), progress_bar(name, is_shown) as own_progress:
             n_jobs = getattr(self, "n_jobs", None)
-            context = Context(count, seed, None, n_jobs, progress or own_progress, deadline)
+            context = Context(count, seed, None, n_jobs, progress or own_progress, deadline, study)
             run = self._run if self.builds_around else self._run_on_the_rest
             selection = run(choose or self.choose, problem, context)
         order = np.argsort(selection.rows)
@@ -240,9 +264,31 @@ class Selector(StoredEstimator, ABC):
         if target.columns and target.task not in self.tasks:
             raise ValueError(f"{name} is for {' and '.join(self.tasks)}, not {target.task}")
 
-    def _refit(self, problem: Problem) -> Self:
-        """A fitted copy, for a larger problem than the one that this was fitted and judged on."""
-        return copy(self)._fit(problem)
+    def _reselect(
+        self, problem: Problem, earlier: Selection, count: int, study: Study | None, *limits: Any
+    ) -> tuple[Self, Selection]:
+        """A copy fitted on `problem`, of which this one chose the `earlier` rows from a part.
+
+        A method of rounds goes on from its first ones. In time order it starts afresh, and the
+        teacher learns the latest rows too.
+        """
+        again, stages = copy(self), np.zeros(len(problem), np.intp)
+        if hasattr(self, "keep"):
+            again.set_params(keep=count)
+        if problem.times is not None and study:
+            study.lesson = None
+        if problem.times is None and earlier.stages is not None and self._has_teacher:
+            room = min(RESUMED_SHARE * count, count - problem.always_keep.sum())
+            is_early = np.bincount(earlier.stages).cumsum()[earlier.stages] <= room
+            stages[earlier.rows] = earlier.stages * is_early
+            problem = problem.keeping(earlier.rows[is_early])
+        chosen = again._select(problem, study, *limits)
+        if chosen.stages is not None:
+            stages[chosen.rows] += np.where(chosen.stages, chosen.stages + stages.max(), 0)
+            again._stages = stages[chosen.rows]
+            if (order := getattr(again, "order_", None)) is not None:
+                again.__dict__["order_"] = order[np.argsort(stages[order], kind="stable")]
+        return again, replace(chosen, stages=again._stages)
 
     def _count(self, problem: Problem) -> int:
         return count_kept(self.keep, problem) if hasattr(self, "keep") else len(problem)
@@ -257,24 +303,23 @@ class Selector(StoredEstimator, ABC):
             return None, problem
         metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
         return Learner(
-            estimator, problem.target, *metric, seed=seed, calibrates=self._sees_rare_classes
+            estimator, problem.target, *metric, seed=seed, calibrates=self._is_judged_calibrated
         ), problem
 
-    def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
-        """An estimator that splits its rows again cannot train on a class of one row."""
-        target, estimator = problem.target, getattr(self, "estimator", None)
-        if target.is_multilabel and self.keeps_classes:
-            return problem.keeping(rows_for_labels(target, problem.always_keep, count, seed))
-        if not target.n_classes or (needed := rows_per_class(estimator, count)) == 1:
-            return problem
-        order = np.random.default_rng(seed).permutation(len(problem))
-        order = essentials_first(order, target, problem.always_keep)
-        places = np.where(problem.always_keep[order], -1, places_in_class(order, target))
-        wanted = order[places < needed][np.argsort(places[places < needed], kind="stable")]
-        return problem.keeping(wanted[:count])
+    def _with_essential_rows(self, problem: Problem, count: int, seed: int) -> Problem:
+        if problem.target.is_multilabel and self.keeps_classes:
+            return problem.keeping(
+                rows_for_labels(problem.target, problem.always_keep, count, seed)
+            )
+        estimator = getattr(self, "estimator", None)
+        return problem.keeping(essential_rows(estimator, problem, count, seed, self._has_teacher))
 
     def _run(self, choose: Choose, problem: Problem, context: Context) -> Selection:
-        learner, problem = self._learner_for(problem, context.count, context.seed)
+        if context._study and self.builds_around:
+            learner = context.study.learner if hasattr(self, "estimator") else None
+        else:
+            learner, problem = self._learner_for(problem, context.count, context.seed)
+            context = replace(context, _study=Study(problem, learner, context.seed, context.n_jobs))
         selection = choose(problem, replace(context, learner=learner))
         return _checked(selection, type(self).__name__, problem, context.count)
 
@@ -343,10 +388,10 @@ def as_factors(masses: Floats, problem: Problem, rows: Indices) -> Floats:
     return masses / (masses.sum() or 1) * own.sum() / np.where(own[rows] > 0, own[rows], 1)
 
 
-def run_selector(selector: Any, problem: Problem) -> Selection:
+def run_selector(selector: Any, problem: Problem, study: Study | None = None) -> Selection:
     """Fit any object with a selector's interface. Ours share the problem's encoding."""
     if type(selector).fit is Selector.fit:
-        selector._fit(problem)
+        selector._fit(problem, study)
     else:
         forced = problem.always_keep if problem.always_keep.any() else None
         given = zip(PER_ROW_PARAMETERS, (problem.weights, problem.groups, forced), strict=True)
@@ -367,28 +412,31 @@ def run_selector(selector: Any, problem: Problem) -> Selection:
 
 def count_kept(keep: Any, problem: Problem) -> int:
     """`keep` as a number of rows, with room for one of every class."""
-    rows, forced = problem.target.table_rows, int(problem.always_keep.sum())
+    rows, forced, given = (
+        problem.target.table_rows,
+        int(problem.always_keep.sum()),
+        option("keep", keep),
+    )
     is_count = isinstance(keep, Integral) and not isinstance(keep, bool)
     if is_count and not 1 <= int(keep) <= rows:
-        raise ValueError(f"keep={keep} is impossible: it must be from 1 to the {rows} rows")
+        raise ValueError(f"{given} is impossible: it must be from 1 to the {rows} rows")
     if not is_count and (
         isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1
     ):
         raise ValueError(
-            f"keep={keep!r} is impossible: give a row count, or a fraction above 0 and up to 1.0"
+            f"{given} is impossible: give a row count, or a fraction above 0 and up to 1.0"
         )
     count = int(keep) if is_count else math.floor(float(keep) * rows + 0.5)
+    needed = f"the {forced} in {named('always_keep')}"
     if count < forced:
-        raise ValueError(f"keep={keep} is {count} rows, fewer than the {forced} in always_keep")
+        raise ValueError(f"{given} is {count} rows, fewer than {needed}")
     least, classes = least_size(problem.target, problem.always_keep), problem.target.n_classes
-    beside = f" beside the {forced} in always_keep" if forced else ""
+    beside = f" beside {needed}" if forced else ""
     if count < least and is_count:
-        raise ValueError(
-            f"keep={keep} is too few to hold one row of each of {classes} classes{beside}"
-        )
+        raise ValueError(f"{given} is too few to hold one row of each of {classes} classes{beside}")
     if count < least and classes:
         warnings.warn(
-            f"keep={keep} is {count} of {rows} rows; keeping {least}, one for each class{beside}",
+            f"{given} is {count} of {rows} rows; keeping {least}, one for each class{beside}",
             stacklevel=2,
         )
     return max(count, least)

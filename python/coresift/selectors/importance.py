@@ -52,7 +52,7 @@ class ImportanceSample(Selector):
     (True, True)
     """
 
-    keeps_classes = builds_around = gives_weights = _sees_rare_classes = True
+    keeps_classes = builds_around = gives_weights = _has_teacher = _needs_weights = True
     keeps_sparse = takes_several_targets = True
 
     def __init__(
@@ -71,13 +71,15 @@ class ImportanceSample(Selector):
         self.n_jobs = n_jobs
 
     def choose(self, problem: Problem, context: Context) -> Selection:
-        target, forced, taught = problem.target, problem.always_keep, problem.taught
+        target, forced = problem.target, problem.always_keep
         if len(usable := problem.rows_with_weight(context.count)) == context.count:
             return Selection(usable, np.ones(len(usable)))
-        if self.teacher is not None or taught is None:
-            taught = Teacher(context.seed, self.n_jobs, context.count, self.teacher).teach(
-                problem, usable
-            )
+        if self.teacher is None:
+            context.study.taught(problem.take(usable), context.count, context.deadline)
+            taught = context.study.taught(problem, context.count, context.deadline)
+        else:
+            teacher = Teacher(context.seed, self.n_jobs, context.count, self.teacher)
+            taught = teacher.teach(problem, usable).predictions
         if target.n_classes:
             expected = taught[np.arange(len(problem)), target.labels]
             misses, labels = 1 - expected, target.labels

@@ -13,6 +13,7 @@ from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
 from coresift.support.naming import top_level
+from coresift.support.wording import named
 
 # A class that keeps less than this share of its rows gets a warning.
 LEAST_CLASS_SHARE = 0.5
@@ -107,6 +108,6 @@ def _warn_of_lost_classes(target: Target, kept: Indices) -> None:
         warnings.warn(
             f"RegENN dropped {before[worst] - after[worst]:,} of the {before[worst]:,} rows of "
             f"class {target.name_of(worst)}{others}, because other classes outvote them; protect a "
-            "rare class with always_keep",
+            f"rare class with {named('always_keep')}",
             stacklevel=2,
         )

@@ -22,8 +22,8 @@ class Conditions(NamedTuple):
     is_batched_ridge: bool
     is_wide_linear: bool
     """The estimator is linear, the table is wide, and few enough rows are kept to price swaps."""
-    can_rank: bool
-    """A ranking of the whole table is cheap beside the budget."""
+    is_ranking_worthwhile: bool
+    """The estimator has a kernel, and a ranking of the whole table is cheap beside the budget."""
 
 
 class Method(NamedTuple):
@@ -72,7 +72,7 @@ METHODS = {
         gains_from_all_rows=True,
     ),
     "evocore": Method("EvoCore", races=lambda case: case.is_batched_ridge, model="ridge"),
-    "smits": Method("SMITS", races=lambda case: case.can_rank and not case.is_large),
+    "smits": Method("SMITS", races=lambda case: case.is_ranking_worthwhile and not case.is_large),
     "growth": Method(
         "Growth", races=lambda case: not (case.is_taught or case.is_wide_linear), is_listed=False
     ),
@@ -82,7 +82,6 @@ METHODS = {
         gains_from_all_rows=True,
         model="boosting",
     ),
-    "even": Method("EvenSample", is_listed=False),
     "regenn": Method("RegENN"),
     "regcnn": Method("RegCNN"),
     **{name: Method("GreedyCoreset", {"method": name}, model="ridge") for name in GREEDY},

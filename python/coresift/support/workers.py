@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +16,7 @@ from joblib import Parallel, delayed
 from coresift.support.extras import require
 from coresift.support.silence import no_warnings
 from coresift.support.threads import count_threads, is_child_process, limited_libraries
+from coresift.support.wording import in_terms_of_options, is_command_line
 
 CONNECT_SECONDS = 10
 # A cluster that loses all its workers has this long to replace them.
@@ -115,9 +116,12 @@ def _end_with(owner: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _attempt(position: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+def _attempt(
+    position: int, names_options: bool, function: Callable[..., Any], *arguments: Any
+) -> tuple[int, Any]:
+    is_set = names_options == is_command_line()
     try:
-        with limited_libraries():
+        with limited_libraries(), nullcontext() if is_set else in_terms_of_options(names_options):
             return position, function(*arguments)
     except Exception as error:
         return position, Failure(type(error).__name__, str(error))
@@ -147,7 +151,9 @@ class _Local(NamedTuple):
 
     def _drain(self, waiting: dict[int, Job], positions: list[int]) -> Iterator[tuple[int, Any]]:
         calls = [
-            delayed(_attempt)(nth, waiting[nth].function, *waiting[nth].arguments)
+            delayed(_attempt)(
+                nth, is_command_line(), waiting[nth].function, *waiting[nth].arguments
+            )
             for nth in positions
         ]
         options = {"backend": "threading"} if self.in_threads else process_options()
@@ -170,7 +176,9 @@ class _Cluster(NamedTuple):
 
         with no_warnings():
             positions = {
-                self.client.submit(_attempt, nth, job.function, *job.arguments, pure=False): nth
+                self.client.submit(
+                    _attempt, nth, is_command_line(), job.function, *job.arguments, pure=False
+                ): nth
                 for nth, job in enumerate(jobs)
             }
         finished = SimpleQueue[Any]()

@@ -32,6 +32,7 @@ from coresift.support.progress import Budget, Deadline, progress_bar
 from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
+from coresift.support.wording import named
 from coresift.symbolic import notation
 from coresift.symbolic.front import build_front
 from coresift.symbolic.names import feature_names, identifiers, reading_source
@@ -125,7 +126,7 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         """Search for a formula of finite numeric data. A weight of 2 equals a repeated row."""
         deadline, seed = Deadline(check_seconds(self.max_time)), draw_seed(self.random_state)
         max_nodes, functions = (
-            check_count("max_nodes", self.max_nodes, most=MOST_NODES),
+            check_count(named("max_nodes"), self.max_nodes, most=MOST_NODES),
             self._allowed(),
         )
         count = math.ceil(ROUNDS * min(check_positive("effort", self.effort), 1e12))
@@ -257,7 +258,7 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         if isinstance(given, str):
             raise ValueError(f"functions must be a list of names, got the text {given!r}")
         for name in given:
-            check_choice("each of functions", name, notation.UFUNCS)
+            check_choice(f"each of {named('functions')}", name, notation.UFUNCS)
         return [
             name for name in notation.UFUNCS if name in given and name not in notation.ARITHMETIC
         ]

@@ -23,6 +23,7 @@ from coresift.files.lake.parts import Parts, Readers
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Hints, Source
 from coresift.support.atomic import whole_or_nothing
+from coresift.support.wording import named
 
 # A change to the columns or the description needs a new version, and a reader for the old one.
 FORMAT_VERSION, DESCRIPTION_KEY = 1, "coresift.previous"
@@ -55,8 +56,10 @@ class History(NamedTuple):
             metadata = pl.read_parquet_metadata(path) if file.read(4) == b"PAR1" else {}
             if DESCRIPTION_KEY not in metadata:
                 raise ValueError(
-                    f"{path} was not written by --previous. Kept rows alone are a biased sample, "
-                    "so --previous stores more: name a new file, on the first batch and on each "
+                    f"{path} was not written by {named('previous')}. Kept rows alone are a biased "
+                    "sample, "
+                    f"so {named('previous')} stores more: name a new file, on the first batch and "
+                    "on each "
                     "later one"
                 )
             description = json.loads(metadata[DESCRIPTION_KEY])
@@ -79,7 +82,7 @@ class History(NamedTuple):
     def followed_by(self, batch: Parts) -> Parts:
         """One table of these rows and the batch's, without any file that is among them already."""
         if batch.form.is_typed != self.is_typed:
-            text, typed = ("--previous", batch.name)[:: 1 if batch.form.is_typed else -1]
+            text, typed = (named("previous"), batch.name)[:: 1 if batch.form.is_typed else -1]
             raise ValueError(f"the rows of {text} came as text, but those of {typed} did not")
         schema = self._shared_schema(batch)
         draws = Draws(*(self.cells[name].to_numpy() for name in DRAW_COLUMNS))
@@ -110,18 +113,18 @@ class History(NamedTuple):
                 earlier[name] = later[name] = pl.String()
 
         def is_empty(source: str, name: str) -> bool:
-            if source == "--previous":
+            if source == named("previous"):
                 return has_no_values(self.cells[name])
             return all(has_no_values(own.read([name]).to_series()) for own in batch.partitions)
 
-        return pl.Schema(shared_schema({batch.name: later, "--previous": earlier}, is_empty))
+        return pl.Schema(shared_schema({batch.name: later, named("previous"): earlier}, is_empty))
 
 
 def as_parts(source: Source, hints: Hints, readers: Readers) -> Parts:
     if isinstance(source, Parts):
         return source
     if source.matrix is not None:
-        raise ValueError("--previous cannot store sparse features")
+        raise ValueError(f"{named('previous')} cannot store sparse features")
     cells = cast(LoadedTable, source)._cells
     partition = LoadedPartition(0, len(cells), source.schema, cells)
     parts = Parts(

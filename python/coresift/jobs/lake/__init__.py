@@ -62,7 +62,7 @@ class Lake:
         self._size = size = rows if rows <= (size if self._is_stored else max(size, most)) else size
         check_cells(int(size), self._width, WORKING_CELL_BYTES, "keep fewer of its rows")
         groups, summary = self.census.strata.forced, None
-        is_taught = method._sees_rare_classes and size < rows and len(self.roles.targets) == 1
+        is_taught = method._has_teacher and size < rows and len(self.roles.targets) == 1
         # Trees are slow on many classes, and weak on vectors.
         has_scout = (
             is_taught and groups <= MOST_SCOUTED_CLASSES and self._width <= 2 * len(self.names)

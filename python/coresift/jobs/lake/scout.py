@@ -24,7 +24,7 @@ from coresift.learners.trees import as_class_scores, loss_for
 from coresift.problem import Problem
 from coresift.problem.features import CategoryCoder
 from coresift.problem.scaling import Standardiser
-from coresift.selectors.auto.even import even_order
+from coresift.problem.strata import even_order
 
 # Every row of the lake may go through each tree, so it has this share of a teacher's.
 TREES_SHARE, RATE = 0.4, 0.3
@@ -80,7 +80,11 @@ class Scout(NamedTuple):
     ) -> Self:
         """`problem` holds the same rows as `cells`."""
         count = min(TRAINING_ROWS, TRAINING_CELLS // problem.width)
-        rows = np.sort(even_order(problem, seed)[: max(count, 10 * problem.target.n_classes)])
+        rows = np.sort(
+            even_order(problem.target, np.random.default_rng(seed))[
+                : max(count, 10 * problem.target.n_classes)
+            ]
+        )
         coder, classes = CategoryCoder(), problem.target.n_classes
         table = coder.fit_transform(reader.table(cells[rows]))
         scale = Standardiser.of(y := problem.target.values[rows])

@@ -17,6 +17,7 @@ from coresift.kernels.arguments import Indices
 from coresift.problem import Problem
 from coresift.problem.target import Task
 from coresift.selectors.base import Selector
+from coresift.support.wording import named, option
 
 
 def sample_lake(parts: Parts, request: Request, task: Task, method: Selector, say: Say) -> Lake:
@@ -29,7 +30,10 @@ def sample_lake(parts: Parts, request: Request, task: Task, method: Selector, sa
     keep = getattr(method, "keep", None) if request.keep is None else request.keep
     count = None if keep == "auto" else _as_rows(keep, rows) or 1
     if (forced := round(census.sizes[-2])) > (_as_rows(keep, rows) or rows):
-        raise ValueError(f"keep={keep} is {count} rows, fewer than the {forced} in always_keep")
+        raise ValueError(
+            f"{option('keep', keep)} is {count} rows, fewer than the {forced} in "
+            f"{named('always_keep')}"
+        )
     # At most half of the random rows are held out, and a search for the size holds out more.
     spare = 2 * (_as_rows(request.holdout, rows) + _as_rows(request.reference_size, rows))
     lake.sample(count, spare, method)

@@ -12,6 +12,7 @@ from coresift.papers.datasets.dataset import Dataset, from_frame
 from coresift.papers.datasets.download import download
 from coresift.papers.datasets.synthetic import GENERATORS
 from coresift.support.silence import no_warnings
+from coresift.support.wording import named
 
 
 def load_dataset(name: str, *, data_dir: str | os.PathLike[str] | None = None) -> Dataset:
@@ -47,7 +48,7 @@ def paper_names(task: str) -> list[str]:
 
 def load(name: str, tasks: list[str], folder: Path | None) -> Dataset:
     if folder is not None and not folder.is_dir():
-        raise ValueError(f"--data-dir {folder} is not a folder")
+        raise ValueError(f"{named('data_dir')} {folder} is not a folder")
     if name in GENERATORS and "regression" in tasks:
         return GENERATORS[name]()
     for task in tasks:
@@ -60,10 +61,10 @@ def load(name: str, tasks: list[str], folder: Path | None) -> Dataset:
             if isinstance(entry.source, str):
                 raise ValueError(
                     f"{name} has no OpenML id: {entry.source}. "
-                    f"Pass a --data-dir that holds {wanted}"
+                    f"Pass a {named('data_dir')} that holds {wanted}"
                 )
             if folder is not None:
-                raise ValueError(f"--data-dir {folder} lacks {wanted}")
+                raise ValueError(f"{named('data_dir')} {folder} lacks {wanted}")
             table = download(name, entry)
         if table is not None:
             # Some tables have a class with fewer rows than there are folds.

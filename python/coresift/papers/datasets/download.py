@@ -8,6 +8,7 @@ import polars as pl
 
 from coresift.papers.datasets.catalogue import Entry
 from coresift.support.extras import require
+from coresift.support.wording import option
 
 
 def download(name: str, entry: Entry) -> pl.DataFrame:
@@ -26,7 +27,7 @@ def _fetch(name: str, entry: Entry, afresh: bool) -> Any:
     except Exception as error:
         raise OSError(
             f"cannot fetch {name} from OpenML (id {entry.source}; {type(error).__name__}). "
-            "Without a network, pass a folder of tables as --data-dir"
+            f"Without a network, pass a folder of tables as {option('data_dir')}"
         ) from error
 
 
@@ -37,7 +38,7 @@ def _read(dataset: Any, name: str, entry: Entry) -> pl.DataFrame:
     except Exception as error:
         raise ValueError(
             f"OpenML's file for {name} (id {entry.source}) cannot be read; "
-            "pass a folder with the table as --data-dir"
+            f"pass a folder with the table as {option('data_dir')}"
         ) from error
     target = dataset.default_target_attribute
     columns = [column for column in table.columns if column != target]
@@ -47,7 +48,7 @@ def _read(dataset: Any, name: str, entry: Entry) -> pl.DataFrame:
         raise ValueError(
             f"OpenML's table {entry.source} has {len(table):,} rows and {len(columns):,} features, "
             f"but the paper's {name} has {entry.rows:,} and {entry.features:,}; "
-            "pass a folder with the right table as --data-dir"
+            f"pass a folder with the right table as {option('data_dir')}"
         )
     features = {f"x{nth}": _numbers(table[label]) for nth, label in enumerate(columns)}
     return pl.DataFrame({**features, "target": table[target].tolist()})

@@ -15,16 +15,17 @@ from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
 from coresift.problem.target import Task
 from coresift.selectors.auto.lineup import Entry
-from coresift.selectors.auto.race import enter
-from coresift.selectors.auto.search import search
-from coresift.selectors.auto.sizing import Goal, Point, find_size
+from coresift.selectors.auto.race import race, reselect
+from coresift.selectors.auto.sizing import CURVE_COLUMNS, Goal, SizeSearch
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
+from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
+from coresift.support.wording import named
 
 VALIDATION_SHARE, LARGE_VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 0.1, 10_000
-MOST_SIZING_ROWS = 30_000
+MOST_SIZING_ROWS = 25_000
 
 
 @top_level
@@ -32,9 +33,9 @@ class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
     Our methods and a random sample race on held-out rows. On a large table the main candidate is
-    `TeacherSample`, and the whole run costs a few fits on all rows. On a small one, more methods
-    race, and swaps then improve the winner. Unless `keep` is "auto", the estimator never trains
-    on more than `keep` rows.
+    `TeacherSample`, and under a booster the whole run costs less than one fit on all rows. On a
+    small one, more methods race, and swaps then improve the winner. Unless `keep` is "auto", the
+    estimator never trains on more than `keep` rows.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ class AutoSelector(Selector):
         For "auto", compare with a random sample of this many rows rather than the whole table.
     scoring : str or callable, optional
         As in scikit-learn. By default negated RMSE, or weighted F1, or log loss for two classes
-        of which the smaller has under 10% of the rows. Probabilities are scored as calibrated.
+        of which the smaller has under 15% of the rows. Probabilities are scored as calibrated.
     pos_label : label, optional
         The class that a two-class score such as "f1" is about. By default 1 if that is a label,
         and otherwise the rarer class.
@@ -84,6 +85,7 @@ class AutoSelector(Selector):
     ----------
     scores_ : dict
         Each method's score on the held-out rows; higher is better. Empty if every row is kept.
+        For a booster, they are those of a quick one like it, if the teacher wins under that.
     best_selector_ : selector
         The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
     reselected_ : bool
@@ -113,7 +115,7 @@ class AutoSelector(Selector):
     (50, True)
     """
 
-    keeps_classes = builds_around = _sees_rare_classes = True
+    keeps_classes = builds_around = _has_teacher = _is_judged_calibrated = True
     keeps_sparse = takes_several_targets = True
     best_selector_: Selector
 
@@ -162,7 +164,7 @@ class AutoSelector(Selector):
             return self._keep_all(problem)
         if self.weighted:
             require_weight_parameter(context.required_learner.estimator)
-        rows = problem.rows_with_weight(1 if finds_size else context.count)
+        rows, fits = problem.distinct_rows(1 if finds_size else context.count), context.study.n_fits
         is_large = len(rows) > LARGE_ROWS
         share = LARGE_VALIDATION_SHARE if is_large and not finds_size else VALIDATION_SHARE
         size = min(
@@ -172,14 +174,14 @@ class AutoSelector(Selector):
         split = split.within(rows, problem)
         usable = replace(problem.take(rows), times=split.times)
         if finds_size:
-            outcome, curve = find_size(usable, split, self._goal(), context)
-            self._curve, self.reference_ = list(map(tuple, curve)), curve[0].method
+            search = SizeSearch(usable, split, self._goal(), context)
+            outcome, self._curve, self.reference_ = search.run(), search.curve, search.reference
         else:
             entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
             with no_warnings():
-                outcome = search(replace(usable, groups=None), split, entry, context)
+                outcome = race(replace(usable, groups=None), split, entry, context)
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
-        self.scores_, self.n_evaluations_ = outcome.scores, outcome.evaluations
+        self.scores_, self.n_evaluations_ = outcome.scores, context.study.n_fits - fits
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
         self.timed_out_ = context.deadline.was_missed
         return self._as_asked(rows, outcome.selection)
@@ -192,7 +194,7 @@ class AutoSelector(Selector):
     def curve_(self) -> pl.DataFrame:
         # Stored as tuples, because polars does not promise to read its old pickles.
         types = (pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
-        return pl.DataFrame(self._curve, dict(zip(Point._fields, types, strict=True)), orient="row")
+        return pl.DataFrame(self._curve, dict(zip(CURVE_COLUMNS, types, strict=True)), orient="row")
 
     def _finds_size(self) -> bool:
         return isinstance(self.keep, str) and self.keep == "auto"
@@ -203,7 +205,9 @@ class AutoSelector(Selector):
             if self.reference_size is None
             else check_count("reference_size", self.reference_size)
         )
-        return Goal(check_not_negative("tolerance", self.tolerance), size, self.max_evaluations)
+        return Goal(
+            check_not_negative(named("tolerance"), self.tolerance), size, self.max_evaluations
+        )
 
     def _count(self, problem: Problem) -> int:
         return len(problem) if self._finds_size() else super()._count(problem)
@@ -228,25 +232,24 @@ class AutoSelector(Selector):
         problem = problem if self.scale else replace(problem, is_one_vector=True)
         return super()._select(problem, *limits, **how)
 
-    def _refit(self, problem: Problem) -> Self:
-        again = (
-            copy(self).set_params(keep=len(self.sample_indices_))
-            if self._finds_size()
-            else copy(self)
-        )
-        again._select(problem, choose=again._choose_with_winner)
-        return again
+    def _reselect(
+        self, problem: Problem, earlier: Selection, count: int, study: Study | None, *limits: Any
+    ) -> tuple[Self, Selection]:
+        def choose(problem: Problem, context: Context) -> Selection:
+            rows = problem.distinct_rows(context.count)
+            is_usable = np.isin(earlier.rows, rows)
+            stages = None if earlier.stages is None else earlier.stages[is_usable]
+            start = Selection(np.searchsorted(rows, earlier.rows[is_usable]), None, stages)
+            with no_warnings():
+                again.best_selector_, chosen = reselect(
+                    self.best_selector_, problem.take(rows), start, context
+                )
+            again.timed_out_ |= context.deadline.was_missed
+            return again._as_asked(rows, chosen)
 
-    def _choose_with_winner(self, problem: Problem, context: Context) -> Selection:
-        rows = problem.rows_with_weight(context.count)
-        with no_warnings():
-            usable = replace(problem.take(rows), groups=None)
-            self.best_selector_, chosen = enter(
-                self.best_selector_, usable, context, context.deadline
-            )
-        self.reselected_ = True
-        self.timed_out_ |= context.deadline.was_missed
-        return self._as_asked(rows, chosen)
+        again = copy(self).set_params(keep=count)
+        again.reselected_ = True
+        return again, again._select(problem, study, *limits, choose=choose)
 
     def _keep_all(self, problem: Problem) -> Selection:
         everything = RandomSample(keep=1.0, task=problem.target.task, random_state=0)

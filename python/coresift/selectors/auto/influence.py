@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.learners.calibration import model_outputs
-from coresift.learners.student import transformers_of
+from coresift.learners.estimators import transformers_of
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser, standardise
 from coresift.problem.strata import essentials_first, least_size
@@ -98,7 +98,7 @@ class Influence(Selector):
 def _outputs(problem: Problem, kept: Indices, context: Context) -> Floats | None:
     """For all rows, of the estimator fitted on the `kept` ones. None if that fails."""
     learner = context.required_learner
-    model = learner.attempt(problem.take(np.sort(kept))).model
+    model = context.study.fit(problem.take(kept)).model
     with contextlib.suppress(Exception), learner.running():
         outputs = model_outputs(model, problem.given, problem.target.classes)
         return outputs if np.isfinite(outputs).all() else None

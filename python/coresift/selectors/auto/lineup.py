@@ -1,13 +1,12 @@
 """Which methods race, and with what budget. Only shapes and the learner's kind decide."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from coresift.learners.estimators import configured
 from coresift.learners.kinds import Shape, innermost, nominal_seconds, parameters_of
 from coresift.learners.learner import Learner
 from coresift.learners.models import make_model
 from coresift.learners.ridge import batched_settings
-from coresift.learners.scoring import has_rare_class
 from coresift.problem import Problem
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS, MOST_KEPT
 from coresift.selectors.auto.pool import pool_size
@@ -22,7 +21,7 @@ MOST_GROWTH_ROUNDS = 10
 # With fewer rounds than this, a cheap substitute for the estimator guides more of them.
 LEAST_ROUNDS = 5
 # The teacher goes on after the race, so it takes fewer rounds within it.
-RACED_ROUNDS_SHARE = 0.67
+RACED_ROUNDS_SHARE = 0.7
 # A ranking costs more than everything else here beyond this many cells.
 MOST_RANKED_CELLS = 2_000_000
 LEAST_WIDE_COLUMNS = 100
@@ -31,12 +30,6 @@ LEAST_WIDE_COLUMNS = 100
 class Lineup(NamedTuple):
     candidates: dict[str, Selector]
     evaluations: int
-    rounds_are_counted: bool
-    """Whether the method that works in rounds fits the user's estimator, or a substitute."""
-
-    def fits_of(self, selector: Selector) -> int:
-        """How often a fitted candidate fitted the user's estimator, outside batches."""
-        return getattr(selector, "n_rounds_", 0) if self.rounds_are_counted else 0
 
 
 class Entry(NamedTuple):
@@ -53,15 +46,16 @@ class Entry(NamedTuple):
 def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     """Each candidate costs one evaluation, and one more for each of its rounds."""
     count, evaluations, features = entry.size, entry.evaluations, pool.width
-    is_taught = entry.is_large or has_rare_class(pool.target)
+    is_taught = entry.is_large or pool.target.is_rare_event
     shape = Shape(count, features, pool.target.n_classes, min(len(pool), pool_size(count)))
     cost = nominal_seconds(learner.estimator, shape)
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
-    substitute: Any = None if is_taught else make_model("forest", pool.target.task)
+    substitute = make_model("forest", pool.target.task)
     is_wide = pool.is_mostly_vectors or features >= LEAST_WIDE_COLUMNS
     is_wide_linear = is_wide and learner.kind.name == "linear" and count <= MOST_KEPT
-    can_substitute = is_taught or (
-        pool.is_plain
+    can_substitute = (
+        not is_taught
+        and pool.is_plain
         and not (pool.is_mostly_vectors or is_wide_linear)
         and MOST_GROWTH_ROUNDS * nominal_seconds(substitute, shape) < 2 * cost
     )
@@ -79,7 +73,8 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
         is_wide_linear=is_wide_linear,
-        can_rank=(evaluations or 0) > 2 * LEAST_EVALUATIONS
+        is_ranking_worthwhile=learner.kind.name == "kernel"
+        and (evaluations or 0) > 2 * LEAST_EVALUATIONS
         and not pool.is_mostly_vectors
         and 1 < len(pool) <= MOST_RANKED_CELLS / features,
     )
@@ -104,20 +99,25 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     is_substituted = can_substitute and evaluations > 1 and rounds < LEAST_ROUNDS
     if is_substituted:
         names, rounds = [*others[: evaluations - 1], in_rounds], most_rounds
+    elif is_taught and evaluations > 1:
+        # Even without a round, the teacher's first rows are better than random ones.
+        names = [*others[: evaluations - 1], in_rounds]
+        rounds = max((evaluations - len(names)) // runs, 0) if rounds < 1 else rounds
     elif rounds < 1:
         names = others[:evaluations]
     candidates = {
         name: configured(
             METHODS[name].make(),
             seed,
-            estimator=substitute if is_substituted and name == in_rounds else learner.estimator,
+            estimator=learner.estimator,
+            guide=substitute if is_substituted else None,
             scoring=learner.scorer.scoring,
             pos_label=learner.scorer.positive_label,
             rounds=rounds if name == in_rounds else 0,
         )
         for name in names
     }
-    return Lineup(candidates, evaluations, not is_substituted)
+    return Lineup(candidates, evaluations)
 
 
 def _serves(kind: type[Selector], pool: Problem) -> bool:

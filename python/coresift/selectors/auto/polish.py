@@ -7,9 +7,11 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
+from coresift.learners.fits import Fit
+from coresift.problem import Problem
 from coresift.problem.scaling import standardise
+from coresift.problem.splits import Split
 from coresift.selectors.auto.pool import Pool
-from coresift.selectors.auto.race import Judge, Judged
 from coresift.selectors.base import Context
 from coresift.support.progress import Budget
 from coresift.support.threads import in_threads
@@ -19,29 +21,36 @@ BATCH = 2
 FIRST_SWAP_SHARE = 0.12
 
 
-def polish(start: Judged, judge: Judge, budget: Budget, context: Context) -> Judged:
-    """The best subset of the judge's pool that the budget finds from `start`."""
-    count, evaluations = len(start.rows), budget.left
-    if not evaluations or not 1 < count < len(judge.pool):
-        return start
-    pool = Pool(judge.pool, replace(context, count=count), including=start.rows)
+def polish(
+    rows: Indices, problem: Problem, split: Split, budget: Budget, context: Context
+) -> Indices:
+    """The best subset of the split's training rows that the budget finds from `rows`."""
+    training, count, evaluations = np.sort(split.training), len(rows), budget.left
+    if not evaluations or not 1 < count < len(training):
+        return rows
+    pool = Pool(
+        problem.take(training), replace(context, count=count), np.searchsorted(training, rows)
+    )
     if not pool.has_time_for_neighbours():
-        return start
-    judge = judge._replace(pool=pool.problem)
-    best = start._replace(rows=np.searchsorted(pool.rows, start.rows))
+        return rows
+    held_out = problem.take(split.validation if len(split.validation) else training)
+
+    def attempt(subset: Indices) -> tuple[float, Fit, Indices]:
+        fit = context.study.fit(pool.problem.take(subset))
+        return fit.on(held_out).score, fit, subset
+
+    first = best = attempt(np.searchsorted(training[pool.rows], rows))
     while budget.left:
-        swap = _swapper(pool, best.rows, pool.predictions(best.trial.model))
+        swap = _swapper(pool, best[2], pool.predictions(best[1].model))
         while budget.left:
             swaps = max(1, int(count * FIRST_SWAP_SHARE * budget.left / evaluations))
             subsets = [swap(swaps) for _ in range(min(BATCH, budget.left))]
-            fittest = max(
-                in_threads(judge.score, subsets, context.n_jobs), key=lambda own: own.trial.score
-            )
-            budget.spend(len(subsets), fittest.trial.seconds)
-            if fittest.trial.score > best.trial.score:
+            fittest = max(in_threads(attempt, subsets, context.n_jobs), key=lambda each: each[0])
+            budget.spend(len(subsets), fittest[1].seconds + fittest[1].on(held_out).seconds)
+            if fittest[0] > best[0]:
                 best = fittest
                 break
-    return best._replace(rows=pool.rows[best.rows])
+    return rows if best is first else training[pool.rows[best[2]]]
 
 
 def _swapper(pool: Pool, kept: Indices, predicted: Floats | None) -> Callable[[int], Indices]:

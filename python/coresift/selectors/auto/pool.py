@@ -11,8 +11,8 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
+from coresift.learners.estimators import transformers_of
 from coresift.learners.learner import Learner
-from coresift.learners.student import transformers_of
 from coresift.problem import Problem
 from coresift.problem.coordinates import coordinates
 from coresift.problem.scaling import balance, standardise

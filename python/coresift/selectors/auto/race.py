@@ -1,93 +1,201 @@
-"""Running the candidates, and scoring their rows."""
+"""`AutoSelector` at a given size: the race, and what becomes of its winner."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import configured
-from coresift.learners.learner import Learner, Trial, raise_if_all_failed
+from coresift.learners.fits import Scores, raise_if_all_failed
+from coresift.learners.kinds import wrapped_by
+from coresift.learners.outputs import chances_of
+from coresift.learners.scoring import KnownChances, KnownNumbers
 from coresift.problem import Problem
-from coresift.problem.strata import stratified_order
-from coresift.selectors.auto.lineup import Lineup
-from coresift.selectors.base import Context, Selection, Selector
-from coresift.support.progress import Budget, Deadline
+from coresift.problem.splits import Split
+from coresift.problem.strata import least_size, stratified_order
+from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
+from coresift.selectors.auto.lineup import Entry, Lineup, line_up
+from coresift.selectors.auto.polish import polish
+from coresift.selectors.base import RESUMED_SHARE, Context, Selection, Selector
+from coresift.selectors.registry import METHODS
+from coresift.study import Study
+from coresift.study.student import BoostedStudent, has_boosted_student
+from coresift.support.progress import Budget
 
+# Of a time limit, what the race may use if its winner is to select again from all rows.
+RACE_TIME_SHARE = 0.6
 # Of the time that is left, what one candidate may use. Its rows have yet to be scored.
 CANDIDATE_TIME_SHARE = 0.6
+# In standard errors.
+CLEAR_LEAD = 2
 
 
-class Judged(NamedTuple):
-    rows: Indices
-    weights: Floats | None
-    """The method's own."""
-    trial: Trial
+class Outcome(NamedTuple):
+    selection: Selection
+    winner: Selector
+    scores: dict[str, float]
+    best_score: float
+    is_reselected: bool
 
 
-class Judge(NamedTuple):
-    """Scores subsets of `pool` on rows outside it."""
-
-    learner: Learner
-    pool: Problem
-    held_out: Problem
-
-    def score(self, rows: Indices, weights: Floats | None = None) -> Judged:
-        # In the table's order, as the user will train on them.
-        order = np.argsort(rows)
-        kept = self.pool.take(rows[order])
-        if weights is not None:
-            factors = kept.target.weights_in_table(kept.weights)
-            kept = kept.weighted(weights[order] * (1 if factors is None else factors))
-        return Judged(rows, weights, self.learner.attempt(kept, self.held_out))
+class Entrant(NamedTuple):
+    selector: Selector
+    selection: Selection
+    """In the whole problem."""
+    scores: Scores
 
 
 class _OutOfTime(Exception):
     pass
 
 
-def race(
-    lineup: Lineup, judge: Judge, budget: Budget, context: Context
-) -> dict[str, tuple[Selector, Judged]]:
+def race(problem: Problem, split: Split, entry: Entry, context: Context) -> Outcome:
+    study, pool, fits = context.study, problem.take(np.sort(split.training)), context.study.n_fits
+    is_in_time, is_taught = split.times is not None, entry.is_large or pool.target.is_rare_event
+    # Having won with most of the rows, the teacher chooses the rest from all rows. Judging then
+    # costs neither a second run nor the held-out rows.
+    resumes = is_taught and not (is_in_time or split.is_given)
+    raced = int(RESUMED_SHARE * context.count) if resumes else context.count
+    # So large a `keep` leaves the pool little choice, so the race is for the same share of it.
+    if is_scaled := context.count > len(pool) / 2 and len(pool) < len(problem):
+        raced = min(raced, context.count * len(pool) // len(problem))
+    raced = max(raced, least_size(pool.target, pool.always_keep))
+    reselects = is_scaled or is_in_time or resumes
+    lineup = line_up(
+        pool, study.learner, entry._replace(size=raced, refits=reselects), context.seed
+    )
+    deadline = context.deadline.part(RACE_TIME_SHARE) if reselects else context.deadline
+    budget = Budget(lineup.evaluations, deadline, context.progress)
+    entrants = _run(lineup, problem, split, budget, replace(context, count=raced))
+
+    scores = {name: entrant.scores.score for name, entrant in entrants.items()}
+    winner, selection, best = entrants[name := _winner(entrants, pool)]
+    left = lineup.evaluations - (study.n_fits - fits)
+    if name == "influence":
+        winner.set_params(rounds=min(left, MOST_FITTED_ROUNDS))
+    reselects |= METHODS[name].gains_from_all_rows and not (deadline.was_missed or split.is_given)
+    if reselects:
+        winner, selection = reselect(winner, problem, selection, context)
+    elif selection.weights is None and not entry.is_large:
+        rows = polish(selection.rows, problem, split, budget, context)
+        selection = selection if rows is selection.rows else Selection(rows)
+        best = study.fit(problem.take(rows)).on(best.test)
+    return Outcome(selection, winner, scores, best.score, reselects)
+
+
+def reselect(
+    winner: Selector, problem: Problem, earlier: Selection, context: Context
+) -> tuple[Selector, Selection]:
+    """The winner's choice of exactly ``context.count`` rows from all of `problem`."""
+    winner, chosen = winner._reselect(
+        problem, earlier, context.count, context.study, context.deadline, lambda _: None
+    )
+    return winner, _filled_up(chosen, problem, context)
+
+
+def _run(
+    lineup: Lineup, problem: Problem, split: Split, budget: Budget, context: Context
+) -> dict[str, Entrant]:
     """Each candidate that ended in time. Raises the learner's own error if all of them failed."""
-    results: dict[str, tuple[Selector, Judged]] = {}
-    longest = 0.0
+    study, pool_rows = context.study, np.sort(split.training)
+    pool, validation = (
+        problem.take(pool_rows),
+        split.validation if len(split.validation) else pool_rows,
+    )
+    held_out, entrants, longest = problem.take(validation), dict[str, Entrant](), 0.0
+
+    def kept(chosen: Selection) -> Problem:
+        part = problem.take(chosen.rows)
+        if chosen.weights is None:
+            return part
+        factors = part.target.weights_in_table(part.weights)
+        return part.weighted(chosen.weights * (1 if factors is None else factors))
+
+    has_stand_in = "teacher" in lineup.candidates and _has_stand_in(study, problem, lineup)
     for name, candidate in lineup.candidates.items():
-        if results and budget.deadline.is_late(longest / (1 - CANDIDATE_TIME_SHARE)):
+        if entrants and budget.deadline.is_late(longest / (1 - CANDIDATE_TIME_SHARE)):
             break
+        fits, deadline = study.n_fits, budget.deadline.part(CANDIDATE_TIME_SHARE)
         try:
-            deadline = budget.deadline.part(CANDIDATE_TIME_SHARE)
-            selector, chosen = enter(
-                candidate, judge.pool, context, deadline, may_quit=bool(results)
+            selector, chosen = _enter(
+                candidate, pool, replace(context, deadline=deadline), bool(entrants)
             )
         except _OutOfTime:
             continue
-        results[name] = selector, (judged := judge.score(chosen.rows, chosen.weights))
-        longest = max(longest, judged.trial.seconds)
-        budget.spend(1 + lineup.fits_of(selector), longest)
-    raise_if_all_failed([judged.trial.failure for _, judged in results.values()])
-    return results
+        chosen, start = replace(chosen, rows=pool_rows[chosen.rows]), deadline.elapsed
+        if has_stand_in:
+            outputs = BoostedStudent(study, problem).outputs(chosen.rows, validation)
+            classes = problem.target.classes
+            known = (
+                KnownChances(classes, chances_of(outputs))
+                if len(classes)
+                else KnownNumbers(outputs)
+            )
+            scores = Scores(study.learner, known, held_out)
+        else:
+            scores = study.fit(kept(chosen)).on(held_out)
+        entrants[name], longest = (
+            Entrant(selector, chosen, scores),
+            max(longest, deadline.elapsed - start),
+        )
+        budget.spend(max(study.n_fits - fits, 1), longest)
+    if has_stand_in and _best(entrants) != "teacher" and budget.left >= len(entrants):
+        for name, entrant in entrants.items():
+            entrants[name] = entrant._replace(
+                scores=study.fit(kept(entrant.selection)).on(held_out)
+            )
+    raise_if_all_failed(entrant.scores.failure for entrant in entrants.values())
+    return entrants
 
 
-def enter(
-    candidate: Selector,
-    problem: Problem,
-    context: Context,
-    deadline: Deadline,
-    may_quit: bool = False,
+def _has_stand_in(study: Study, problem: Problem, lineup: Lineup) -> bool:
+    """Whether our booster judges first. The user's is then only fitted if the teacher loses."""
+    learner = study.learner
+    return (
+        has_boosted_student(learner, problem)
+        and wrapped_by(learner.estimator) is None
+        and isinstance(learner.scorer.scoring, str)
+        and problem.target.columns == 1
+        and problem.target.n_classes != 1
+        and "importance" not in lineup.candidates
+    )
+
+
+def _enter(
+    candidate: Selector, pool: Problem, context: Context, may_quit: bool
 ) -> tuple[Selector, Selection]:
-    """A fitted copy, and exactly ``context.count`` rows."""
-
     def quit_if_late(share: float) -> None:
         # A method with a time limit of its own ends in time by itself.
-        if may_quit and not hasattr(candidate, "max_time") and deadline.is_late():
+        if may_quit and not hasattr(candidate, "max_time") and context.deadline.is_late():
             raise _OutOfTime
 
-    wishes = {"keep": context.count, "task": problem.target.task, "n_jobs": context.n_jobs}
+    wishes = {"keep": context.count, "task": pool.target.task, "n_jobs": context.n_jobs}
     selector = configured(candidate, context.seed, **wishes)
-    chosen = selector._select(problem, deadline, quit_if_late)
-    rows = chosen.rows
-    if len(rows) < context.count:
-        order = stratified_order(problem.target, np.random.default_rng(context.seed))
-        rows = np.append(rows, order[~np.isin(order, rows)][: context.count - len(rows)])
-    return selector, replace(chosen, rows=rows)
+    chosen = selector._select(pool, context.study, context.deadline, quit_if_late)
+    return selector, _filled_up(chosen, pool, context)
+
+
+def _filled_up(chosen: Selection, problem: Problem, context: Context) -> Selection:
+    if (lacking := context.count - len(chosen.rows)) <= 0:
+        return chosen
+    order = stratified_order(problem.target, np.random.default_rng(context.seed))
+    return replace(
+        chosen, rows=np.append(chosen.rows, order[~np.isin(order, chosen.rows)][:lacking])
+    )
+
+
+def _best(entrants: dict[str, Entrant]) -> str:
+    # A tie goes to the later candidate, which knows more about the estimator.
+    return max(reversed(entrants), key=lambda name: entrants[name].scores.score)
+
+
+def _winner(entrants: dict[str, Entrant], pool: Problem) -> str:
+    """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
+    name = _best(entrants)
+    rivals = ["teacher"] if name == "random" or pool.target.is_rare_event else []
+    rivals += ["influence"] if name in ("random", "representatives") else []
+    for rival in (rival for rival in rivals if rival != name and rival in entrants):
+        first, second = entrants[name].scores, entrants[rival].scores
+        if second.is_known and first.score - second.score <= CLEAR_LEAD * first.lead_error(second):
+            return rival
+    return name

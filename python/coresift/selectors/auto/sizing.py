@@ -9,43 +9,40 @@ import numpy as np
 
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
-from coresift.learners.learner import Assessment, Learner
+from coresift.learners.fits import Scores
 from coresift.learners.models import LARGE_ROWS
-from coresift.learners.scoring import has_rare_class, loss_of, standard_error
-from coresift.learners.teaching import Teacher
-from coresift.learners.timing import whole_fit_seconds
 from coresift.problem import Problem
 from coresift.problem.splits import Split
-from coresift.problem.strata import essentials_first, least_size, stratified_order
-from coresift.selectors.auto.even import even_order
-from coresift.selectors.auto.race import enter
-from coresift.selectors.auto.search import RESUMED_SHARE, Outcome, after
-from coresift.selectors.base import Context, Selection
+from coresift.problem.strata import least_size
+from coresift.selectors.auto.race import Outcome, reselect
+from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.registry import METHODS
 from coresift.selectors.teacher import TeacherSample, default_rounds
 from coresift.selectors.teacher.rounds import Rounds
+from coresift.study import Study
+from coresift.study.timing import whole_fit_seconds
 from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
+from coresift.support.wording import option
 
 FIRST_SHARE, LEAST_FIRST_ROWS = 0.005, 40
-# The next size is larger by the first factor whose bound the loss still misses its goal by.
-STEPS = ((0.2, 2.0), (0.04, 1.5), (-math.inf, 1.25))
-# One of the teacher's rounds adds at most this share to the rows.
-ROUND_GROWTH = 0.1
-# Beyond this share of the table a round costs nearly a whole fit, so each size is one larger step.
-COSTLY_SHARE, COSTLY_STEP = 0.12, 1.4
+# The gap, raised by this, is taken to fall with this power of the size. That sets the next size.
+GAP_OFFSET, GAP_POWER = 0.03, 0.8
+LEAST_STEP, MOST_STEP = 1.3, 3
+# The gap falls ever more slowly, so a guess from its last fall is raised by this factor.
+SLOWING = 1.2
+# One of the teacher's rounds adds at most this share to the rows. Beyond a share of a large table,
+# a round of the user's own model costs nearly a whole fit, so each size is one round.
+ROUND_GROWTH, COSTLY_SHARE = 0.1, 0.12
 # The gap must be within the tolerance by this many of its standard errors.
 ALLOWANCE = 1.0
-# The random sample leaves the race after losing at this many sizes in a row.
-MOST_DEFEATS = 2
-# The teacher's rows level off at its own loss, so the random sample returns at this share of the
-# table. On a smaller table the teacher is furthest behind a booster, and so takes more care.
-RETURN_SHARE, MOST_THOROUGH_ROWS = 0.2, 150_000
-# The teacher passes over a rare class's surprising rows, which a large sample has room for.
-EVEN_SHARE = 0.08
+# The random sample leaves once the teacher's rows beat it, and returns at this share of the table.
+RETURN_SHARE = 0.2
+# The teacher is made for keeping this share. On a smaller table, its boosters see more of the rows.
+TAUGHT_SHARE, MOST_THOROUGH_ROWS, THOROUGH_FOLDS = 0.15, 100_000, 4
 LONG_SECONDS = 300
 WHOLE = "whole table"
+CURVE_COLUMNS = ("method", "size", "score", "gap", "gap_error")
 
 
 class Goal(NamedTuple):
@@ -54,225 +51,188 @@ class Goal(NamedTuple):
     evaluations: int | None
 
 
-class Point(NamedTuple):
-    method: str
-    size: int
-    score: float
-    gap: float
-    """The loss's excess over the reference's, as a share of it."""
-    gap_error: float
+class SizeSearch:
+    """One selection of the split's training rows grows until it is good enough."""
 
-    def miss(self, tolerance: float) -> float:
-        return self.gap + ALLOWANCE * np.nan_to_num(self.gap_error) - tolerance
+    def __init__(self, problem: Problem, split: Split, goal: Goal, context: Context) -> None:
+        self._problem, self._split, self._goal, self._context = problem, split, goal, context
+        self._study = study = context.study
+        study.training = self._pool = problem.take(np.sort(split.training))
+        self._held_out = problem.take(split.validation) if len(split.validation) else self._pool
+        self._least = least_size(self._pool.target, self._pool.always_keep)
+        self._budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
+        size, self._reference = self._fit_reference(study)
+        self.reference = WHOLE if size == len(self._pool) else f"random sample of {size:,} rows"
+        # Of a table too large to hold, the reference is what there is to fall back on.
+        self._most = len(self._pool) if problem.target.stands_for is None else size
+        self.curve: list[tuple[str, int, float, float, float]] = []
+        """Opens with the reference. A gap is the loss's excess over its loss, as a share of it."""
+        self._record(self.reference, size, self._reference)
 
+    def run(self) -> Outcome:
+        with no_warnings():
+            rounds, scores, gaps, is_cut_short = self._search()
+            best = min(gaps, key=gaps.__getitem__)
+            if is_cut_short or gaps[best] <= self._goal.tolerance:
+                size, stages = len(rounds.kept), rounds.stages if best == "teacher" else None
+                rows = self._study.random_order()[:size] if stages is None else rounds.kept
+                winner, chosen, is_reselected = self._deliver(rows, stages)
+                outcome = Outcome(chosen, winner, scores, scores[best], is_reselected)
+            else:
+                outcome = self._fall_back()
+        self._warn_if_unmet(len(outcome.selection.rows), gaps[best] if is_cut_short else None)
+        return outcome
 
-def find_size(
-    problem: Problem, split: Split, goal: Goal, context: Context
-) -> tuple[Outcome, list[Point]]:
-    """The outcome, and the curve, which opens with the reference."""
-    pool = problem.take(np.sort(split.training))
-    held_out = problem.take(split.validation) if len(split.validation) else pool
-    order = stratified_order(pool.target, np.random.default_rng(context.seed))
-    order = essentials_first(order, pool.target, pool.always_keep)
-    name, reference_rows = _reference(pool, held_out, order, goal, context)
-    # Of a table too large to hold, the reference is what there is to fall back on.
-    is_sampled = problem.target.stands_for is not None
-    most = len(reference_rows) if is_sampled else len(pool)
-    with no_warnings():
-        search = _Search(pool, held_out, order, goal, context)
-        search.start(name, reference_rows)
-        is_cut_short = search.run(most)
-        if is_cut_short or search.best.miss(goal.tolerance) <= 0:
-            outcome = _finish(problem, split, search, context)
-        else:
-            winner = RandomSample(
-                keep=most if is_sampled else 1.0, task=problem.target.task, random_state=0
-            )
-            chosen, score = winner._select(problem), search.curve[0].score
-            outcome = Outcome(chosen, winner, {}, score, search.budget.spent, False)
-    kept, rows = len(outcome.selection.rows), problem.target.table_rows
-    _warn_if_unmet(kept, rows, search.best, is_cut_short, goal, name)
-    return outcome, search.curve
-
-
-class _Search:
-    """Nested selections of `pool`. Any start of `order` is a random one."""
-
-    def __init__(
-        self, pool: Problem, held_out: Problem, order: Indices, goal: Goal, context: Context
-    ) -> None:
-        self._pool, self._held_out, self._order = pool, held_out, order
-        self._tolerance, self._context = goal.tolerance, context
-        self._learner, self._defeats = context.required_learner, 0
-        self.budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
-
-    def start(self, name: str, reference_rows: Indices) -> None:
-        """Fit the reference and the teacher."""
-        pool, learner, context = self._pool, self._learner, self._context
-        self._reference = learner.assess(learner.fit(pool.take(reference_rows)), self._held_out)
-        if np.isnan(self._reference.score):
-            raise ValueError(
-                f"keep='auto' needs a score, but {learner.scorer.scoring} is not defined on the "
-                "held-out rows"
-            )
-        self.curve = [Point(name, len(reference_rows), self._reference.score, 0.0, 0.0)]
-        self.budget.spend(1)
-        self._least = least = least_size(pool.target, pool.always_keep)
-        size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * least)
-        self.size = min(size, len(pool))
-        taught = Teacher(
-            context.seed,
-            context.n_jobs,
-            len(pool) // 8,
-            None,
-            learner,
-            4 if len(pool) < MOST_THOROUGH_ROWS else 2,
-        ).teach(pool)
-        self.rounds = Rounds(pool, taught, learner, self.size, context.seed, context.n_jobs)
-
-    def run(self, most: int) -> bool:
-        """Try sizes below `most` until one is enough. True if the budget ended the search."""
-        rows, least = len(self._pool), self._least
+    def _search(self) -> tuple[Rounds, dict[str, float], dict[str, float], bool]:
+        """At the last size: each method's score and gap, and whether the budget ended it."""
+        study, pool, budget = self._study, self._pool, self._budget
+        size = min(
+            max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least), len(pool)
+        )
+        is_boosted = study.learner.kind.name == "boosting"
+        folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 2
+        taught = study.taught(
+            pool, round(TAUGHT_SHARE * len(pool)) * is_boosted, budget.deadline, folds
+        )
+        rounds, has_lost, earlier = Rounds(study, pool, taught, size), False, (size / 2, math.inf)
         while True:
-            is_costly = self.size > COSTLY_SHARE * rows > COSTLY_SHARE * LARGE_ROWS
-            self._try_size(1 if is_costly else ROUND_GROWTH)
-            self._context.progress(math.log(self.size / least + 1) / math.log(rows / least + 1))
-            miss = self.best.miss(self._tolerance)
-            step = next(factor for bound, factor in STEPS if miss > bound)
-            grown = math.ceil(self.size * (COSTLY_STEP if is_costly else step))
-            if miss <= 0 or grown >= most:
-                return False
-            if self.budget.left < len(self.points):
-                return True
-            self.size = grown
+            start = budget.deadline.elapsed
+            is_costly = (
+                not is_boosted and len(pool) > LARGE_ROWS and size > COSTLY_SHARE * len(pool)
+            )
+            self._grow(rounds, size, math.inf if is_costly else ROUND_GROWTH)
+            fits = {"teacher": study.fit(pool.take(rounds.kept))}
+            if not has_lost or size > RETURN_SHARE * len(pool):
+                fits["random"] = study.fit_random(size)
+            scores = {name: fit.on(self._held_out) for name, fit in fits.items()}
+            gaps = {name: self._record(name, size, each) for name, each in scores.items()}
+            gap = min(gaps.values())
+            has_lost = gaps["teacher"] == gap < math.inf
+            budget.spend(len(fits), budget.deadline.elapsed - start)
+            self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
+            is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= self._most
+            if is_last or budget.left < 2:
+                return (
+                    rounds,
+                    {name: each.score for name, each in scores.items()},
+                    gaps,
+                    not is_last,
+                )
+            size, earlier = self._next_size(size, gap, *earlier), (size, gap)
 
-    def _try_size(self, growth: float) -> None:
-        start = self._context.deadline.elapsed
-        _grow(self.rounds, self.size, growth, self.budget)
-        self.subsets = self._candidates()
-        self.points = [
-            _measure(*own, self._pool, self._held_out, self._learner, self._reference)
-            for own in self.subsets.items()
-        ]
-        self.curve += self.points
-        self.best = best = min(self.points, key=lambda point: point.miss(self._tolerance))
-        is_taught_best = best.method == "teacher" and best.score > -np.inf
-        self._defeats = self._defeats + 1 if is_taught_best else 0
-        self.budget.spend(len(self.points), self._context.deadline.elapsed - start)
+    def _next_size(self, size: int, gap: float, earlier_size: float, earlier_gap: float) -> int:
+        """The nearer of two guesses: by the usual fall of the gap, and by its last fall."""
+        tolerance = self._goal.tolerance
+        step = min((gap + GAP_OFFSET) / (tolerance + GAP_OFFSET), 1e3) ** (1 / GAP_POWER)
+        if gap < earlier_gap < math.inf:
+            falls = min((gap - tolerance) / (earlier_gap - gap), 10)
+            step = min(step, SLOWING * (size / earlier_size) ** falls)
+        grown = min(size * min(step, MOST_STEP), self._most / 2)
+        return math.ceil(max(grown, size * LEAST_STEP))
 
-    def _candidates(self) -> dict[str, Indices]:
-        pool, size, subsets = self._pool, self.size, {"teacher": self.rounds.kept}
-        if self._defeats < MOST_DEFEATS or size > RETURN_SHARE * len(pool):
-            subsets["random"] = self._order[:size]
-        is_rare = self._learner.scorer.is_calibrated and has_rare_class(pool.target)
-        if is_rare and size > EVEN_SHARE * len(pool):
-            subsets["even"] = even_order(pool, self._context.seed)[:size]
-        return subsets
+    def _fit_reference(self, study: Study) -> tuple[int, Scores]:
+        """The largest random sample that the goal, the table and the model allow."""
+        pool, learner = self._pool, study.learner
+        size = min(self._goal.reference_size or len(pool), pool.target.random_rows)
+        size = asked = max(size, self._least)
+        size = int(min(size, learner.kind.most_rows))
+        if size == len(pool) > LARGE_ROWS and learner.kind.name != "boosting":
+            seconds = whole_fit_seconds(LONG_SECONDS, study, self._held_out)
+            if seconds > LONG_SECONDS:
+                warnings.warn(
+                    f"{option('keep', 'auto')} starts with a fit on the whole table, which smaller "
+                    f"fits predict to take {seconds / 60:,.0f} minutes; {option('reference_size')} "
+                    "compares with a random sample instead",
+                    stacklevel=2,
+                )
+        with no_warnings():
+            first = fit = study.fit_random(size)
+            self._budget.spend(1)
+            # A model may have a limit on its rows.
+            while fit.failure and size // 2 >= max(self._least, LEAST_FIRST_ROWS):
+                fit = study.fit_random(size := size // 2)
+                self._budget.spend(1)
+            (scores := (first if fit.failure else fit).on(self._held_out)).raise_unless_known()
+        if size < asked:
+            why = f"failed ({first.failure})" if first.failure else "would need gigabytes"
+            warnings.warn(
+                f"a fit on {asked:,} rows {why}, so the size is sought against a random sample of "
+                f"{size:,}",
+                stacklevel=2,
+            )
+        return size, scores
 
+    def _record(self, method: str, size: int, scores: Scores) -> float:
+        """Adds to the curve, and returns the gap with its allowance."""
+        reference = self._reference
+        loss = max(self._study.learner.scorer.loss(reference.score), np.finfo(float).tiny)
+        with np.errstate(over="ignore"):
+            gap = np.float64(reference.score - scores.score) / loss
+            error = np.float64(0 if scores is reference else scores.lead_error(reference)) / loss
+        self.curve.append((method, size, scores.score, float(gap), float(error)))
+        return float(gap + ALLOWANCE * np.nan_to_num(error))
 
-def _reference(
-    pool: Problem, held_out: Problem, order: Indices, goal: Goal, context: Context
-) -> tuple[str, Indices]:
-    if (size := min(goal.reference_size or len(pool), pool.target.random_rows)) < len(pool):
-        size = max(size, least_size(pool.target, pool.always_keep))
-        return f"random sample of {size:,} rows", np.sort(order[:size])
-    seconds = (
-        whole_fit_seconds(LONG_SECONDS, context.required_learner, pool, held_out, context.seed)
-        if len(pool) > LARGE_ROWS
-        else 0
-    )
-    if seconds > LONG_SECONDS:
-        warnings.warn(
-            f"keep='auto' starts with a fit on the whole table, which smaller fits predict to take "
-            f"{seconds / 60:,.0f} minutes; reference_size= (--reference-size) compares with a "
-            "random sample instead",
-            stacklevel=2,
+    def _grow(self, rounds: Rounds, size: int, growth: float) -> None:
+        """Two evaluations are left for scoring the rows."""
+        rounds.aim_at(size)
+        steps = math.ceil(math.log(size / len(rounds.kept)) / math.log(1 + growth))
+        for step in rounds.sizes(max(steps, 1)):
+            if self._budget.left <= 2:
+                break
+            rounds.grow(step)
+            self._budget.spend(1)
+        rounds.fill(size)
+
+    def _fall_back(self) -> Outcome:
+        is_whole = self._problem.target.stands_for is None
+        winner = RandomSample(
+            keep=1.0 if is_whole else self._most, task=self._problem.target.task, random_state=0
         )
-    return WHOLE, np.arange(len(pool))
+        return Outcome(winner._select(self._problem), winner, {}, self._reference.score, False)
 
-
-def _grow(rounds: Rounds, size: int, growth: float, budget: Budget) -> None:
-    """Two evaluations are left for scoring the rows."""
-    steps = math.ceil(math.log(size / len(rounds.kept), 1 + growth))
-    rounds.aim_at(size)
-    for own in rounds.sizes(steps):
-        if budget.left <= 2:
-            break
-        rounds.grow(own)
-        budget.spend(1)
-    rounds.fill(size)
-
-
-def _measure(
-    method: str,
-    rows: Indices,
-    pool: Problem,
-    held_out: Problem,
-    learner: Learner,
-    reference: Assessment,
-) -> Point:
-    try:
-        own = learner.assess(learner.fit(pool.take(np.sort(rows))), held_out)
-    # The reference worked, so these rows are too few for the estimator.
-    except Exception:
-        return Point(method, len(rows), -np.inf, np.inf, np.nan)
-    loss = loss_of(reference.score) or np.finfo(float).eps
-    gap = np.nan_to_num((reference.score - own.score) / loss, nan=np.inf)
-    return Point(
-        method, len(rows), own.score, float(gap), standard_error(reference.parts - own.parts) / loss
-    )
-
-
-def _finish(problem: Problem, split: Split, search: _Search, context: Context) -> Outcome:
-    """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
-    best, budget, learner = search.best, search.budget, context.required_learner
-    places = search.subsets[best.method]
-    stages = search.rounds.stages if best.method == "teacher" else None
-    chosen = Selection(np.sort(split.training)[places], stages=stages)
-    winner = configured(
-        METHODS[best.method].make(),
-        context.seed,
-        keep=len(places),
-        estimator=learner.estimator,
-        scoring=learner.scorer.scoring,
-        pos_label=learner.scorer.positive_label,
-        rounds=max(min(default_rounds(len(places), len(problem)), budget.left), 1),
-    )
-    is_in_time = split.times is not None
-    reselects = is_in_time or (
-        has_rare_class(problem.target) and not split.is_given and budget.left > 0
-    )
-    if reselects:
-        if not is_in_time:
-            problem = problem.keeping(chosen.rows[: int(RESUMED_SHARE * len(places))])
-        count = max(len(places), least_size(problem.target, problem.always_keep))
-        winner, again = enter(winner, problem, replace(context, count=count), context.deadline)
-        chosen = after(chosen, again, problem)
-        budget.spend(getattr(winner, "n_rounds_", 0))
-    else:
+    def _deliver(self, places: Indices, stages: Indices | None) -> tuple[Selector, Selection, bool]:
+        """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
+        problem, split, context, left = self._problem, self._split, self._context, self._budget.left
+        learner, chosen = (
+            self._study.learner,
+            Selection(np.sort(split.training)[places], None, stages),
+        )
+        winner = configured(
+            RandomSample() if stages is None else TeacherSample(),
+            context.seed,
+            keep=len(places),
+            estimator=learner.estimator,
+            scoring=learner.scorer.scoring,
+            pos_label=learner.scorer.positive_label,
+            rounds=max(min(default_rounds(len(places), len(problem)), left), 1),
+            n_jobs=context.n_jobs,
+        )
+        is_wanted = split.times is not None or (
+            problem.target.is_rare_event and not split.is_given and left > 0
+        )
+        if is_wanted and not self._study.reselects_later:
+            count = max(len(places), least_size(problem.target, problem.always_keep))
+            return *reselect(winner, problem, chosen, replace(context, count=count)), True
         # With every row given, fitting it only records them.
-        winner._select(problem.take(np.sort(chosen.rows)))
+        winner._select(problem.take(np.sort(chosen.rows)), self._study)
         winner.sample_indices_ = np.sort(places)
-        if isinstance(winner, TeacherSample):
+        if stages is not None:
             winner.order_ = places
-    scores = {point.method: point.score for point in search.points}
-    return Outcome(chosen, winner, scores, best.score, budget.spent, reselects)
+        return winner, chosen, False
 
-
-def _warn_if_unmet(
-    kept: int, rows: int, last: Point, is_cut_short: bool, goal: Goal, reference: str
-) -> None:
-    within = f"within {goal.tolerance * 100:g}% of the loss of the {reference}"
-    if is_cut_short:
-        message = (
-            f"the search was stopped before any size came {within}; keeping {kept:,} rows, whose "
-            f"loss is {last.gap:.1%} higher"
-        )
-    elif kept > rows / 2:
-        message = (
-            f"no size up to half the table is surely {within}; keeping {kept:,} of {rows:,} rows. "
-            "A larger tolerance keeps fewer"
-        )
-    else:
-        return
-    warnings.warn(message, stacklevel=2)
+    def _warn_if_unmet(self, kept: int, unmet_gap: float | None) -> None:
+        rows = self._problem.target.table_rows
+        within = f"within {self._goal.tolerance * 100:g}% of the loss of the {self.reference}"
+        if unmet_gap is not None:
+            message = (
+                f"the search was stopped before any size came {within}; keeping {kept:,} rows, "
+                f"whose loss may be {unmet_gap:.1%} higher"
+            )
+        elif kept > rows / 2:
+            message = (
+                f"no size up to half the table is surely {within}; keeping {kept:,} of {rows:,} "
+                "rows. A larger tolerance keeps fewer"
+            )
+        else:
+            return
+        warnings.warn(message, stacklevel=2)

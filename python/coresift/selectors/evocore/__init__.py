@@ -145,7 +145,8 @@ class EvoCore(Selector):
         if self.max_evaluations is not None:
             check_count("max_evaluations", self.max_evaluations, most=2**63)
         if is_published := self.search == "paper":
-            problem, context.required_learner.may_repeat_rows = problem.weighted(None), False
+            problem = replace(problem, weights=None, originals=None)
+            context.required_learner.may_repeat_rows = False
         size = round(len(problem) / 10)
         split = split_rows(
             problem, seeded_cv(self.cv, context.seed), size, context.seed, in_time=not is_published
@@ -188,10 +189,10 @@ class EvoCore(Selector):
             return self.estimator, problem
         return make_model("ridge", problem.target.task), problem.given_as(TableEncoder)
 
-    def _with_enough_of_each_class(self, problem: Problem, count: int, seed: int) -> Problem:
+    def _with_essential_rows(self, problem: Problem, count: int, seed: int) -> Problem:
         if self.search == "paper":
             return problem
-        return super()._with_enough_of_each_class(problem, count, seed)
+        return super()._with_essential_rows(problem, count, seed)
 
     def _search_twice(
         self, problem: Problem, split: Split, context: Context

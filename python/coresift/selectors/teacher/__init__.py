@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Indices, Seed, check_count
-from coresift.learners.learner import raise_if_all_failed
+from coresift.learners.fits import raise_if_all_failed
 from coresift.learners.models import ready_model
 from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
@@ -14,8 +14,9 @@ from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
-from coresift.selectors.teacher.rounds import START_SHARE, Rounds
+from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.naming import top_level
+from coresift.support.silence import no_warnings
 
 # The rounds times the share that is kept come to this, within these bounds on the rounds.
 STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.5, 10, 28
@@ -83,7 +84,7 @@ class TeacherSample(Selector):
     Yet Learnt", 2022.
     """
 
-    keeps_classes = builds_around = _sees_rare_classes = True
+    keeps_classes = builds_around = _has_teacher = _is_judged_calibrated = True
     keeps_sparse = takes_several_targets = True
 
     def __init__(
@@ -117,16 +118,17 @@ class TeacherSample(Selector):
         planned = (
             default_rounds(context.count, len(problem))
             if self.rounds is None
-            else check_count("rounds", self.rounds)
+            else check_count("rounds", self.rounds, least=0)
         )
-        rows, stages = problem.rows_with_weight(context.count), None
+        rows, stages = problem.distinct_rows(context.count), None
         self.n_rounds_ = 0
         if len(rows) == context.count or problem.target.n_classes == 1:
             shuffled = np.random.default_rng(context.seed).permutation(rows)
             order = essentials_first(shuffled, problem.target, problem.always_keep)
             self.order_ = order[: context.count]
         else:
-            rounds = self._grow(problem, rows, context, planned)
+            with no_warnings():
+                rounds = self._grow(problem, rows, context, planned)
             self.order_, stages = rows[rounds.kept], rounds.stages
             self.n_rounds_ = len(rounds.failures)
         self.timed_out_ = context.deadline.was_missed
@@ -140,19 +142,16 @@ class TeacherSample(Selector):
         return estimator, problem.given_as(form)
 
     def _grow(self, problem: Problem, rows: Indices, context: Context, planned: int) -> Rounds:
-        count, deadline, learner = context.count, context.deadline, context.required_learner
-        taught = problem.taught
-        if self.teacher is not None or taught is None:
-            teacher = Teacher(
-                context.seed, context.n_jobs, count, self.teacher, learner, 2, deadline
-            )
-            taught = teacher.teach(problem, rows)
-        rounds = Rounds(
-            problem.take(rows), taught[rows], learner, count, context.seed, context.n_jobs
-        )
+        count, deadline, study = context.count, context.deadline, context.study
+        if self.teacher is None:
+            taught = study.taught(problem.take(rows), count, deadline)
+        else:
+            teacher = Teacher(context.seed, context.n_jobs, count, self.teacher)
+            taught = teacher.teach(problem, rows).predictions[rows]
+        rounds = Rounds(study, problem.take(rows), taught, count)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
-        left = min(math.log(len(rounds.kept) / count, START_SHARE), 1)
+        left = math.log(count / len(rounds.kept)) / (math.log(count / rounds.start) or 1)
         sizes, seconds = rounds.sizes(math.ceil(planned * left)), 0.0
         for nth, size in enumerate(sizes, 1):
             if deadline.is_late(seconds):

@@ -11,7 +11,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import ClassGain, NumberGain
 from coresift.learners.learner import Learner
 from coresift.learners.outputs import chances_of
-from coresift.learners.scoring import KnownChances, loss_of
+from coresift.learners.scoring import KnownChances
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import stratified_order
@@ -27,8 +27,9 @@ FEW_ROWS = 300
 CHANCE_FLOOR = 0.1
 # A row that the teacher misses as much as usual is offered this much more often than an easy one.
 HARD_OFFERS = 2
-# Powers of the classes' shares to divide out: for calibrated chances, and to try for other metrics.
-CALIBRATED_BALANCE, BALANCES = 0.5, (0.5, 0.75, 0.25, 1.0, 0.0)
+# Powers of the classes' shares to divide out: for calibrated chances of two classes and of more,
+# and to try for other metrics.
+TWO_CLASS_BALANCE, MANY_CLASS_BALANCE, BALANCES = 0.7, 0.4, (0.5, 0.75, 0.25, 1.0, 0.0)
 # The share of the least loss that may be given up for an earlier one of them.
 BALANCE_TOLERANCE = 0.02
 SCORED_ROWS = 20_000
@@ -109,7 +110,7 @@ def _choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: i
     The teacher's own decisions, moved in the same way, show by how much.
     """
     if learner.scorer.is_calibrated:
-        return CALIBRATED_BALANCE
+        return TWO_CLASS_BALANCE if problem.target.n_classes == 2 else MANY_CLASS_BALANCE
     rows = stratified_order(problem.target, np.random.default_rng(seed))[:SCORED_ROWS]
     sample, scores = problem.take(rows), []
     for balance in BALANCES:
@@ -119,5 +120,5 @@ def _choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: i
         # The user's own scorer may need more of a model than its predictions.
         except Exception:
             return BALANCES[0]
-    enough = max(scores) - BALANCE_TOLERANCE * loss_of(max(scores))
+    enough = max(scores) - BALANCE_TOLERANCE * learner.scorer.loss(max(scores))
     return BALANCES[int(np.argmax(np.array(scores) >= enough))]

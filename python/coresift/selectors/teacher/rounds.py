@@ -7,11 +7,11 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import Candidates
-from coresift.learners.learner import Learner
-from coresift.learners.student import make_student
 from coresift.problem import Problem
 from coresift.problem.strata import least_size
 from coresift.selectors.teacher.goals import make_goal
+from coresift.study import Study
+from coresift.study.student import make_student
 
 # The share of the rows that is drawn before any student is fitted. It is larger while it
 # would be under so many rows.
@@ -27,26 +27,22 @@ MEMORY = 0.5
 class Rounds:
     """`kept` is in the order of choice, so each start of it is a good smaller selection."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        taught: Floats,
-        learner: Learner,
-        count: int,
-        seed: int,
-        n_jobs: int | None,
-    ) -> None:
-        self._problem, self._taught, self._learner, self._seed = problem, taught, learner, seed
-        self._student, self._rng = (
-            make_student(learner, problem, seed, n_jobs),
-            np.random.default_rng(seed),
+    def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
+        self._problem, self._taught, self._learner, self._seed = (
+            problem,
+            taught,
+            study.learner,
+            study.seed,
         )
+        self._student, self._rng = make_student(study, problem), np.random.default_rng(study.seed)
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         self.kept, self._sizes = np.empty(0, np.intp), list[int]()
-        self._count, self._goal = count, make_goal(problem, taught, learner, count, seed)
-        start = max(START_SHARE * count, min(MOST_START_SHARE * count, START_ROWS))
-        self.fill(max(round(start), least_size(problem.target, problem.always_keep)))
+        self.aim_at(count)
+        self.start = max(
+            round(max(START_SHARE * count, min(MOST_START_SHARE * count, START_ROWS))), 1
+        )
+        self.fill(max(self.start, least_size(problem.target, problem.always_keep)))
         self.failures: list[Exception | None] = []
         """One entry for each round."""
 

@@ -10,13 +10,15 @@ from sklearn.pipeline import Pipeline
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.boosting import Settings
-from coresift.learners.kinds import count_trees, innermost, own_kind, parameters_of, wrapped_by
+from coresift.learners.estimators import cheap_copy, transformers_of
+from coresift.learners.kinds import count_trees, innermost, parameters_of
 from coresift.learners.learner import Learner
 from coresift.learners.outputs import chances_of, own_class_chances
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
+from coresift.study import Study
 from coresift.support.blocks import row_blocks
 from coresift.support.threads import in_threads
 
@@ -37,9 +39,9 @@ class Student(Protocol):
         """After a fit on the `kept` rows: numbers, or the chance of each asked row's own class."""
 
 
-def make_student(learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> Student:
-    kind = BoostedStudent if has_boosted_student(learner, problem) else CopiedStudent
-    return kind(learner, problem, seed, n_jobs)
+def make_student(study: Study, problem: Problem) -> Student:
+    kind = BoostedStudent if has_boosted_student(study.learner, problem) else CopiedStudent
+    return kind(study, problem)
 
 
 def has_boosted_student(learner: Learner, problem: Problem) -> bool:
@@ -49,10 +51,12 @@ def has_boosted_student(learner: Learner, problem: Problem) -> bool:
 class BoostedStudent:
     """Our own booster, with trees like those of the user's."""
 
-    def __init__(self, learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, study: Study, problem: Problem) -> None:
         self._trees, self._target = Trees(problem, problem.weights), problem.target
-        self._settings = _like(parameters_of(innermost(learner.estimator)), self._target.n_classes)
-        self._seed, self._n_jobs = seed, n_jobs
+        self._settings = _like(
+            parameters_of(innermost(study.learner.estimator)), self._target.n_classes
+        )
+        self._study = study
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
         """Numbers, or log chances with a column for each class."""
@@ -67,9 +71,10 @@ class BoostedStudent:
         return chances_of(scores)[np.arange(len(asked)), labels]
 
     def _scores(self, kept: Indices, asked: Indices) -> np.ndarray:
-        n_jobs = self._n_jobs if len(kept) * self._trees.width >= LEAST_THREADED_CELLS else 1
+        self._study.other_fits += 1
+        n_jobs = self._study.n_jobs if len(kept) * self._trees.width >= LEAST_THREADED_CELLS else 1
         [model] = self._trees.fit(
-            [(kept, kept[:0])], self._settings, self._seed + len(kept), n_jobs
+            [(kept, kept[:0])], self._settings, self._study.seed + len(kept), n_jobs
         )
         return self._trees.scores(model, asked, n_jobs)
 
@@ -98,18 +103,26 @@ def _like(parameters: dict[str, Any], classes: int) -> Settings:
 class CopiedStudent:
     """The user's model with cheaper settings."""
 
-    def __init__(self, learner: Learner, problem: Problem, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, study: Study, problem: Problem) -> None:
+        learner, self._study = study.learner, study
         estimator = cheap_copy(learner.estimator)
         is_projected = learner.kind.name in PROJECTED_KINDS and not problem.is_wide_sparse
         if is_projected and problem.width > 2 * COMPONENTS:
-            problem = problem.with_inputs(_project(estimator, learner, problem, seed))
-            estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        self._learner = Learner(estimator, problem.target, seed=seed)
-        self._problem, self._n_jobs = problem, n_jobs
+            problem = problem.with_inputs(_project(estimator, learner, problem, study.seed))
+            estimator = clone(estimator[-1] if isinstance(estimator, Pipeline) else estimator)
+        is_same = estimator is learner.estimator
+        self._learner = learner if is_same else Learner(estimator, problem.target, seed=study.seed)
+        self._problem = problem
 
     def guesses(self, kept: Indices, asked: Indices) -> Floats:
-        learner, problem = self._learner, self._problem
-        model = learner.fit(problem.take(kept))
+        learner, problem, study = self._learner, self._problem, self._study
+        if learner is study.learner:
+            if (fit := study.fit(problem.take(kept))).failure:
+                raise fit.failure
+            model = fit.model
+        else:
+            study.other_fits += 1
+            model = learner.fit(problem.take(kept))
 
         def guess(rows: Indices) -> Floats:
             part = problem.take(rows)
@@ -119,29 +132,7 @@ class CopiedStudent:
                 return own_class_chances(model, part.given, part.target)
 
         blocks = np.array_split(asked, -(-len(asked) // PREDICTED_BLOCK_ROWS))
-        return np.concatenate(in_threads(guess, blocks, self._n_jobs))
-
-
-def cheap_copy(estimator: Any) -> Any:
-    """Without searches and calibration around it, and with its kind's cheaper settings."""
-    own, inner = parameters_of(estimator), wrapped_by(estimator)
-    if inner is None:
-        changes = own_kind(estimator).cheaper(own)
-        return clone(estimator).set_params(**changes) if changes else estimator
-    if "cv" in own:
-        return cheap_copy(inner)
-    if isinstance(estimator, Pipeline):
-        name = estimator.steps[-1][0]
-    else:
-        name = "regressor" if "regressor" in own else "estimator"
-    return clone(estimator).set_params(**{name: cheap_copy(inner)})
-
-
-def transformers_of(estimator: Any) -> Pipeline | None:
-    """The steps of a pipeline that change the columns. Its samplers only change the rows."""
-    steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
-    transformers = [step for step in steps if hasattr(step[1], "transform")]
-    return clone(Pipeline(transformers)) if transformers else None
+        return np.concatenate(in_threads(guess, blocks, study.n_jobs))
 
 
 def _project(estimator: Any, learner: Learner, problem: Problem, seed: int) -> Floats:

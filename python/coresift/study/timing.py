@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 
-from coresift.learners.learner import Learner
 from coresift.problem import Problem
-from coresift.problem.strata import stratified_order
+from coresift.study import Study
 from coresift.support.silence import no_warnings
 
 FIRST_ROWS, GROWTH = 250, 2
@@ -31,19 +30,19 @@ def predict_seconds(timings: list[tuple[int, float]], rows: int) -> float:
     return taken + growing * ((rows / size) ** power - 1)
 
 
-def whole_fit_seconds(
-    limit: float, learner: Learner, training: Problem, test: Problem, seed: int
-) -> float:
-    """Of a fit on `training` and its score on `test`, closely enough to compare with `limit`."""
-    order = stratified_order(training.target, np.random.default_rng(seed))
-    size, timings = max(FIRST_ROWS, training.target.n_classes), []
-    while size * GROWTH <= len(training):
+def whole_fit_seconds(limit: float, study: Study, test: Problem) -> float:
+    """Of a fit on the training rows and its score, closely enough to compare with `limit`."""
+    rows, timings = len(study.training), []
+    size = max(FIRST_ROWS, study.training.target.n_classes)
+    while size * GROWTH <= min(rows, study.learner.kind.most_rows):
         with no_warnings():
-            taken = learner.attempt(training.take(np.sort(order[:size])), test).seconds
-        timings.append((size, taken))
-        is_surely_short = 0 < taken * (len(training) / size) ** MOST_POWER < limit
+            fit = study.fit_random(size)
+            timings.append(
+                (size, taken := 0 if fit.failure else fit.seconds + fit.on(test).seconds)
+            )
+        is_surely_short = 0 < taken * (rows / size) ** MOST_POWER < limit
         is_telling = len(timings) > 1 and taken > TELLING_SHARE * limit
-        if is_surely_short or (is_telling and predict_seconds(timings, len(training)) > limit):
+        if is_surely_short or (is_telling and predict_seconds(timings, rows) > limit):
             break
         size *= GROWTH
-    return predict_seconds(timings, len(training)) if timings else 0
+    return predict_seconds(timings, rows) if timings else 0
