@@ -47,6 +47,7 @@ CALLS: dict[str, Call] = {
             "GreedyCoreset",
             "EvoCore",
             "AutoSelector",
+            "TeacherSample",
             "GSGPRegressor",
             "FormulaRegressor",
         )

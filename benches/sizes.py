@@ -1,5 +1,6 @@
 """`keep="auto"`, the verdict and the doubt score, on the large tasks."""
 
+import tempfile
 import warnings
 from functools import partial
 
@@ -66,22 +67,75 @@ def auto_on_further_tasks(*names: str) -> None:
     auto(*(names or FURTHER), rows=60_000)
 
 
-def honesty(*names: str) -> None:
-    """How often the verdict claims a gain for a random sample, in 100 seeds on 3,000 rows."""
-    header("task", "model", "claimed gains")
+def whole_job(*names: str, rows: int | None = None) -> None:
+    """The cost of `select`, verdict included, and what the report and the explanation add."""
+    header("task", "at 4%", 'with `keep="auto"`', "report and explanation")
+    costs = []
+    for name in names or LARGE:
+        task = load(name, rows)
+        run = partial(select, task.X, target=task.y, model=task.model(), scoring=task.scoring)
+        run = partial(run, time=np.arange(len(task.y))) if name == "smog" else run
+        result, fixed = timed(partial(run, keep=KEEP))
+        with tempfile.TemporaryDirectory() as folder:
+            extras = (
+                timed(result.explain)[1]
+                + timed(partial(result.write_report, f"{folder}/a.html"))[1]
+            )
+        sized = timed(partial(run, keep="auto", tolerance=TOLERANCE))[1]
+        costs.append(np.divide([fixed, sized, extras], timed(task.fit)[1]))
+        row(label(name), *(f"{cost:.1f}" for cost in costs[-1]))
+    row("geometric mean", *(f"**{cost:.1f}**" for cost in gmean(costs)))
+
+
+def whole_job_at_35000(*names: str) -> None:
+    whole_job(*names, rows=35_000)
+
+
+def honesty() -> None:
+    """What the verdict says of a random sample, in 200 seeds on 3,000 rows."""
+    header("task", "model", '"better"', '"worse"', "a weak group among 20 alike")
     for name, model in [("ozone", "ridge"), ("electricity", "knn"), ("late", "logistic")]:
         task = load(name, 3000)
-        run = partial(select, task.X, target=task.y, model=model, method="random", n_jobs=1)
+        table = pl.DataFrame(task.X).with_columns(y=task.y)
+        verdicts = []
+        for seed in range(200):
+            groups = pl.Series("group", np.random.default_rng(seed).integers(20, size=3000))
+            options = {"model": model, "method": "random", "by": "group", "ignore": "group"}
+            verdicts.append(
+                select(table.with_columns(groups), target="y", random_state=seed, **options).verdict
+            )
+        counts = [
+            sum(verdict.outcome == claim for verdict in verdicts) for claim in ("better", "worse")
+        ]
         row(
             name,
             model,
-            sum(run(random_state=seed).verdict.outcome == "better" for seed in range(100)),
+            *counts,
+            sum(any(group.suffers for group in verdict.groups) for verdict in verdicts),
+        )
+
+
+def copies() -> None:
+    """On 40,000 flights, each three times: the whole table's stated and true loss."""
+    header("task", "copies found", "stated loss", "its interval", "on fresh rows")
+    for name in ("delay", "late"):
+        task = load(name, 40_000)
+        task = task._replace(X=np.tile(task.X, (3, 1)), y=np.tile(task.y, 3))
+        result = select(task.X, target=task.y, model=task.model(), scoring=task.scoring, keep=KEEP)
+        whole = result.verdict.reference
+        interval = " to ".join(f"{-end:.4g}" for end in whole.interval[::-1])
+        row(
+            name,
+            f"{result.to_dict()['copies']:,}",
+            f"{-whole.score:.4g}",
+            interval,
+            f"{task.loss(task.fit()):.4g}",
         )
 
 
 def stated_worth(*names: str) -> None:
     """The verdict's worth, from its own held-out rows, beside that of the same rows on the test."""
-    header("task", "stated worth", "measured worth", "ratio", "the verdict's cost")
+    header("task", "stated worth", "its range", "measured worth", "ratio")
     for name in names or LARGE:
         task = load(name, 100_000)
         count = round(KEEP * len(task.y))
@@ -98,13 +152,12 @@ def stated_worth(*names: str) -> None:
         )
         curve, verdict = Curve.of(task, count), result.verdict
         measured = curve.size_for(task.loss(task.fit(result.positions)))
-        cost = result.to_dict()["seconds"]["verdict"] / curve.seconds
         row(
             label(name),
             f"{verdict.worth / count:.1f}",
+            " to ".join(f"{end / count:.1f}" for end in verdict.worth_range),
             f"{measured / count:.1f}",
             f"{verdict.worth / measured:.2f}",
-            f"{cost:.1f}",
         )
 
 
@@ -131,4 +184,13 @@ def doubt(*names: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(auto, auto_on_further_tasks, honesty, stated_worth, doubt)
+    common.run_sections(
+        auto,
+        auto_on_further_tasks,
+        whole_job,
+        whole_job_at_35000,
+        honesty,
+        copies,
+        stated_worth,
+        doubt,
+    )

@@ -198,7 +198,7 @@ class Teacher:
             sample = target.take(known)
             usual = sample.table_sizes.clip(1) / sample.class_sizes.clip(1)
             weights, shifts = weights / usual[target.labels], np.log(usual)
-        trees, start = Trees(problem, weights, known), self.deadline.elapsed
+        trees, start = Trees(problem, weights, self.n_jobs, known), self.deadline.elapsed
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
         settings = teacher_settings(len(folds[0][0]), target.n_classes, self.count)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)

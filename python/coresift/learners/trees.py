@@ -35,10 +35,14 @@ class Trees:
     """Rows are positions in `problem`. Only the targets of the `known` rows are used."""
 
     def __init__(
-        self, problem: Problem, weights: Floats | None, known: Indices | slice = slice(None)
+        self,
+        problem: Problem,
+        weights: Floats | None,
+        n_jobs: int | None,
+        known: Indices | slice = slice(None),
     ) -> None:
         target, self._weights = problem.target, weights
-        self._bins, self._positions = problem.inputs.bins, problem.positions
+        self._bins, self._positions = problem.inputs.bins(n_jobs), problem.positions
         self._classes, values = target.n_classes, target.values
         if not self._classes:
             # The booster works in float32.

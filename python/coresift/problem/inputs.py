@@ -35,6 +35,7 @@ class Inputs:
         self.typical_rows: Indices | slice = slice(None)
         self._encoders: dict[Form, Any] = {}
         self._encoded: dict[Form, Floats] = {}
+        self._bins: Bins | None = None
 
     @cached_property
     def cells(self) -> Cells:
@@ -60,19 +61,26 @@ class Inputs:
         matrix.sum_duplicates()
         return matrix
 
-    @cached_property
-    def bins(self) -> Bins:
+    def bins(self, n_jobs: int | None) -> Bins:
         """The table as our booster reads it."""
+        self._bins = self._bins or self._bin(n_jobs)
+        return self._bins
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker, which can make the bins again."""
+        return vars(self) | {"_bins": None}
+
+    def _bin(self, n_jobs: int | None) -> Bins:
         table, categorical = self.cells.numbers, []
         if self.cells.texts:
             coder = self.encoder(CategoryCoder)
             table, categorical = coder.encode(self.cells), coder.categorical
         typical = np.arange(len(table))[self.typical_rows]
         if len(typical) == len(table):
-            return bin_table(table, categorical, n_jobs=1)
+            return bin_table(table, categorical, n_jobs=n_jobs)
         typical = np.random.default_rng(0).choice(typical, min(EDGE_ROWS, len(typical)), False)
-        edges = bin_table(table[typical], categorical, n_jobs=1)
-        return bin_table(table, categorical, edges, n_jobs=1)
+        edges = bin_table(table[typical], categorical, n_jobs=n_jobs)
+        return bin_table(table, categorical, edges, n_jobs=n_jobs)
 
     def numbers(self, rows: Indices | None) -> np.ndarray:
         """Like ``read(TableEncoder, rows)``, but float32 stays float32."""

@@ -13,6 +13,9 @@ from coresift.problem import Problem
 from coresift.problem.strata import essentials_first, stratified_order
 from coresift.support.progress import Deadline
 
+# On a smaller table, each of the teacher's boosters needs more than half of the rows.
+MOST_THREEFOLD_ROWS = 80_000
+
 
 class Study:
     """What the race, the size search, the verdict and the report share.
@@ -95,10 +98,11 @@ class Study:
         keys = {size: self.training.take(np.sort(order[:size])).key for size in sorted(sizes)}
         return [size for size, key in keys.items() if key in self._fits]
 
-    def taught(self, part: Problem, count: int, deadline: Deadline, folds: int = 2) -> Floats:
+    def taught(self, part: Problem, count: int, deadline: Deadline, folds: int = 0) -> Floats:
         """The teacher's predictions. It learns from the first part that is asked about."""
         rows = self.rows_of(part)
         if self.lesson is None:
+            folds = folds or (3 if len(part) < MOST_THREEFOLD_ROWS else 2)
             # Taught again, it is as strong as the teacher that was judged.
             teacher = self._teacher or Teacher(
                 self.seed, self.n_jobs, count, None, self._learner, folds

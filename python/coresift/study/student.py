@@ -23,7 +23,7 @@ from coresift.support.blocks import row_blocks
 from coresift.support.threads import in_threads
 
 # `benches/large.py settings` measures these. For many classes there are twice as many trees.
-TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 30, 0.3, 64, 10_000
+TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 40, 0.25, 64, 10_000
 # Where the user's booster does not say.
 USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
 # On fewer cells, threads mostly wait for each other.
@@ -52,7 +52,7 @@ class BoostedStudent:
     """Our own booster, with trees like those of the user's."""
 
     def __init__(self, study: Study, problem: Problem) -> None:
-        self._trees, self._target = Trees(problem, problem.weights), problem.target
+        self._trees, self._target = Trees(problem, problem.weights, study.n_jobs), problem.target
         self._settings = _like(
             parameters_of(innermost(study.learner.estimator)), self._target.n_classes
         )

@@ -29,15 +29,19 @@ FIRST_SHARE, LEAST_FIRST_ROWS = 0.005, 40
 # The gap, raised by this, is taken to fall with this power of the size. That sets the next size.
 GAP_OFFSET, GAP_POWER = 0.03, 0.8
 LEAST_STEP, MOST_STEP = 1.3, 3
-# The gap falls ever more slowly, so a guess from its last fall is raised by this factor.
-SLOWING = 1.2
+# The gap falls ever more slowly, so a guess from its last fall is raised by a factor, and is only
+# made below a gap.
+SLOWING, NEAR_GAP = 1.2, 0.5
 # One of the teacher's rounds adds at most this share to the rows. Beyond a share of a large table,
 # a round of the user's own model costs nearly a whole fit, so each size is one round.
 ROUND_GROWTH, COSTLY_SHARE = 0.1, 0.12
 # The gap must be within the tolerance by this many of its standard errors.
 ALLOWANCE = 1.0
-# The random sample leaves once the teacher's rows beat it, and returns at this share of the table.
-RETURN_SHARE = 0.2
+# The random sample leaves once the teacher's rows beat it. It returns beyond this share of the
+# table, if their gap is still this share of the last.
+RETURN_SHARE, STALLED_SHARE = 0.2, 0.7
+# No larger selection is worth its fits.
+MOST_SHARE = 0.8
 # The teacher is made for keeping this share. On a smaller table, its boosters see more of the rows.
 TAUGHT_SHARE, MOST_THOROUGH_ROWS, THOROUGH_FOLDS = 0.15, 100_000, 4
 LONG_SECONDS = 300
@@ -90,7 +94,7 @@ class SizeSearch:
             max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least), len(pool)
         )
         is_boosted = study.learner.kind.name == "boosting"
-        folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 2
+        folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
         taught = study.taught(
             pool, round(TAUGHT_SHARE * len(pool)) * is_boosted, budget.deadline, folds
         )
@@ -101,16 +105,17 @@ class SizeSearch:
                 not is_boosted and len(pool) > LARGE_ROWS and size > COSTLY_SHARE * len(pool)
             )
             self._grow(rounds, size, math.inf if is_costly else ROUND_GROWTH)
-            fits = {"teacher": study.fit(pool.take(rounds.kept))}
-            if not has_lost or size > RETURN_SHARE * len(pool):
-                fits["random"] = study.fit_random(size)
-            scores = {name: fit.on(self._held_out) for name, fit in fits.items()}
-            gaps = {name: self._record(name, size, each) for name, each in scores.items()}
+            scores = {"teacher": study.fit(pool.take(rounds.kept)).on(self._held_out)}
+            gaps = {"teacher": self._record("teacher", size, scores["teacher"])}
+            is_stalled = gaps["teacher"] > max(STALLED_SHARE * earlier[1], self._goal.tolerance)
+            if not has_lost or (is_stalled and size > RETURN_SHARE * len(pool)):
+                scores["random"] = study.fit_random(size).on(self._held_out)
+                gaps["random"] = self._record("random", size, scores["random"])
             gap = min(gaps.values())
             has_lost = gaps["teacher"] == gap < math.inf
-            budget.spend(len(fits), budget.deadline.elapsed - start)
+            budget.spend(len(gaps), budget.deadline.elapsed - start)
             self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
-            is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= self._most
+            is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= MOST_SHARE * self._most
             if is_last or budget.left < 2:
                 return (
                     rounds,
@@ -124,7 +129,7 @@ class SizeSearch:
         """The nearer of two guesses: by the usual fall of the gap, and by its last fall."""
         tolerance = self._goal.tolerance
         step = min((gap + GAP_OFFSET) / (tolerance + GAP_OFFSET), 1e3) ** (1 / GAP_POWER)
-        if gap < earlier_gap < math.inf:
+        if gap < min(earlier_gap, NEAR_GAP) and earlier_gap < math.inf:
             falls = min((gap - tolerance) / (earlier_gap - gap), 10)
             step = min(step, SLOWING * (size / earlier_size) ** falls)
         grown = min(size * min(step, MOST_STEP), self._most / 2)

@@ -16,8 +16,8 @@ from coresift.study.student import make_student
 # The share of the rows that is drawn before any student is fitted. It is larger while it
 # would be under so many rows.
 START_SHARE, MOST_START_SHARE, START_ROWS = 0.1, 0.25, 100
-# A round predicts at most this many candidates for each row to keep.
-MOST_POOL_FACTOR = 5
+# A round predicts at most this many candidates for each row to keep, or else this many in all.
+MOST_POOL_FACTOR, SMALL_POOL = 5, 15_000
 # For a booster, this share of them, the runners-up, stays for the next round.
 STAYING_SHARE = 0.3
 # The share of earlier students in a candidate's prediction, which steadies it.
@@ -65,7 +65,8 @@ class Rounds:
         """Fit a student, and add the best of a pool of candidates, up to `size` rows."""
         self._sizes.append(len(self.kept))
         kind, added = self._learner.kind, size - len(self.kept)
-        pool = self._candidates.draw(min(kind.choices * added, MOST_POOL_FACTOR * self._count))
+        most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * (kind.name == "boosting"))
+        pool = self._candidates.draw(min(kind.choices * added, most))
         try:
             guesses, gain = self._goal.read(pool, self._student.guesses(np.sort(self.kept), pool))
             self.failures.append(None)
