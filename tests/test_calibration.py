@@ -34,7 +34,7 @@ class HighestTargets(Selector):
 def test_the_correction_equals_logistic_regression_on_the_log_odds():
     odds, weights = X[:5000, 0] / 3 + 1, RNG.uniform(1, 3, 5000)
     scores = np.column_stack([-odds, odds]) / 2
-    slope, offsets = Correction.fit(scores, read_target(Y[:5000], 5000, "auto"), weights)
+    slope, offsets, _ = Correction.fit(scores, read_target(Y[:5000], 5000, "auto"), weights)
     oracle = LogisticRegression(C=1e9, tol=1e-10).fit(odds[:, None], Y[:5000], weights)
     assert [slope, offsets[1]] == pytest.approx(
         [oracle.coef_[0, 0], oracle.intercept_[0]], rel=0.01

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from catboost import CatBoostClassifier
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as with_samplers
 from imblearn.under_sampling import RandomUnderSampler
@@ -50,6 +51,18 @@ def xgboost():
     return XGBClassifier(n_estimators=5)
 
 
+def catboost():
+    return CatBoostClassifier(
+        iterations=8,
+        learning_rate=0.5,
+        depth=3,
+        ignored_features=[2],
+        verbose=0,
+        allow_writing_files=False,
+        thread_count=1,
+    )
+
+
 def pipeline():
     return make_pipeline(StandardScaler(), LogisticRegression())
 
@@ -60,7 +73,7 @@ def grid_search():
 
 GUIDED = [AutoSelector(max_evaluations=8), EvoCore(max_evaluations=20, n_jobs=1)]
 guided = pytest.mark.parametrize("selector", GUIDED, ids=lambda own: type(own).__name__)
-learners = pytest.mark.parametrize("make", [lightgbm, xgboost, pipeline, grid_search])
+learners = pytest.mark.parametrize("make", [lightgbm, xgboost, catboost, pipeline, grid_search])
 scorings = pytest.mark.parametrize("scoring", ["f1_weighted", "neg_log_loss"])
 
 

@@ -29,7 +29,7 @@ GOOD = verdict_of(-1.3, [-1.99, -2, -2.01], larger=LARGER, is_whole=True, select
         (-1.5, "could be chance"),
         (-1.9, "did not beat"),
         (-2.9, "perhaps by chance"),
-        (-3.1, "are worse"),
+        (-4.5, "are worse"),
     ],
 )
 def test_it_admits_a_loss(score, words):
@@ -52,8 +52,8 @@ def test_worth_and_payback():
 def test_one_more_random_sample_is_seldom_said_to_beat_the_others():
     scores = np.random.default_rng(0).normal(size=(2000, 6))
     outcomes = np.array([verdict_of(draw[0], draw[1:]).outcome for draw in scores])
-    for claim in ("better", "worse"):
-        assert np.mean(outcomes == claim) == pytest.approx(0.05, abs=0.015)
+    assert np.mean(outcomes == "better") == pytest.approx(0.05, abs=0.015)
+    assert 0.005 < np.mean(outcomes == "worse") < 0.03
 
 
 def test_the_advice_weighs_the_random_sample_that_is_as_good():

@@ -129,6 +129,7 @@ def _add_select(command: ArgumentParser) -> None:
         help="for --keep auto: match the score of N random rows, rather than of all",
     )
     option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
+    option("--whole-groups", action="store_true", help="keep or drop each --group as one")
     option("--by", metavar="COL", help="keep a row of each value of this column, and report each")
     option(
         "--weighted",
@@ -377,8 +378,9 @@ def _add_model(option: AddOption) -> None:
     option(
         "--model",
         metavar="NAME",
-        help="the model that you will train: lightgbm, xgboost, boosting, forest, logistic, ridge, "
-        "knn, svm, gsgp, formula, or your own as module:Class (default: forest, boosting for a "
+        help="the model that you will train: lightgbm, xgboost, catboost, boosting, forest, "
+        "logistic, ridge, knn, svm, gsgp, formula, or your own as module:Class (default: forest, "
+        "boosting for a "
         "large table, or the one that the method is built around)",
     )
 
@@ -409,6 +411,11 @@ def _add_scoring(command: ArgumentParser) -> AddOption:
         default="auto",
         help="what kind of target it is (default: auto, which reads text, or up to 20 distinct "
         "whole numbers, as classes)",
+    )
+    option(
+        "--loss",
+        help="a ready-made booster's loss: absolute, huber:1, quantile:0.9, poisson, gamma or "
+        "tweedie:1.5",
     )
     option(
         "--scoring",

@@ -8,14 +8,20 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
-from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
+from coresift.jobs.methods import (
+    Model,
+    choose_model,
+    load_own_model,
+    load_selector,
+    set_up,
+    task_for,
+)
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import find_roles
 from coresift.jobs.summary import describe
 from coresift.jobs.table import Table, table_of
 from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
-from coresift.learners.estimators import task_of
 from coresift.selectors.base import count_kept
 
 
@@ -32,7 +38,7 @@ def compare_methods(
     roles = find_roles(source, request)
     if isinstance(source, Parts):
         source = source.meaning(source.load(roles.used(source.schema.names()), None))
-    table = table_of(source, roles, request, task_of(own_model, request.task, request.scoring), say)
+    table = table_of(source, roles, request, task_for(request, own_model), say)
     say("\n".join(describe(table, request)))
     problem, seed = table.problem.alone(), request.seed
     if folds > len(problem):

@@ -29,6 +29,7 @@ def select(
     target: Any = None,
     keep: float | Literal["auto"] | None = None,
     model: Any = None,
+    loss: str | None = None,
     method: Any = None,
     scoring: Any = None,
     pos_label: Any = None,
@@ -37,6 +38,7 @@ def select(
     task: Task = "auto",
     ignore: str | Sequence[str] = (),
     group: Any = None,
+    whole_groups: bool = False,
     time: Any = None,
     always_keep: Any = None,
     by: Any = None,
@@ -71,8 +73,10 @@ def select(
     keep : int, float or "auto", optional
         By default the method's own, which for "auto" is a tenth.
     model : str or estimator, optional
-        A ready-made model's name, or your estimator. A `Pipeline` sees the features as given, and
-        any other estimator as numbers.
+        A ready-made model's name, or your estimator. A `Pipeline`, or CatBoost with
+        ``cat_features``, sees the features as given, and any other estimator as numbers.
+    loss : str, optional
+        For a ready-made booster: "quantile:0.9", "poisson" and so on.
     method : str or Selector, optional
         By default "auto", or "summary" without a target.
     scoring, pos_label, tolerance, reference_size, weighted, max_time
@@ -84,6 +88,8 @@ def select(
         Columns that are returned, but are not features.
     group, time : str or array, optional
         Hold out whole groups, or the latest rows.
+    whole_groups : bool
+        Keep or drop each group as one. A ranker's groups are its queries, and always are.
     always_keep, weight_column : str or array, optional
     by : str or array, optional
         Keep a row of each of this column's values, and report how each fares.
@@ -148,6 +154,8 @@ def select(
         + ["(by)"] * ("by" in arrays),
         drop_missing_target=drop_missing_target,
         model=model,
+        loss=loss,
+        whole_groups=whole_groups,
         scoring=scoring,
         pos_label=pos_label,
         max_time=max_time,

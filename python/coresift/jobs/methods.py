@@ -5,21 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-
 from coresift.jobs.request import Request
 from coresift.kernels.arguments import check_choice
-from coresift.learners.estimators import configured, filled_in, load_estimator
+from coresift.learners.estimators import configured, filled_in, load_estimator, reads_text, task_of
 from coresift.learners.kinds import innermost
 from coresift.learners.learner import Learner, is_from_model
+from coresift.learners.losses import SQUARED, parse_loss
 from coresift.learners.models import default_model, ready_model
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Form
-from coresift.problem.target import Target
+from coresift.problem.target import Target, Task
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import LISTED, METHODS
+from coresift.support.copying import copy_of
 from coresift.support.threads import threads_for_libraries
 from coresift.support.wording import named, option
 
@@ -68,6 +67,12 @@ def load_own_model(model: Any) -> Any:
     return estimator
 
 
+def task_for(request: Request, own_model: Any) -> Task:
+    if request.loss is not None and request.task == "classification":
+        raise ValueError(f"{named('loss')} is for a numeric target")
+    return task_of(own_model, "regression" if request.loss else request.task, request.scoring)
+
+
 def choose_model(
     request: Request,
     own: Any,
@@ -77,16 +82,28 @@ def choose_model(
     is_compared: bool = False,
 ) -> Model:
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
-    name = request.model
+    name, loss = request.model, SQUARED if request.loss is None else parse_loss(request.loss)
+    if loss is None:
+        raise ValueError(
+            f"{option('loss', request.loss)} is not squared, absolute, poisson, gamma, "
+            "huber:REACH, "
+            "quantile:Q with Q between 0 and 1, or tweedie:POWER with POWER between 1 and 2"
+        )
+    if request.loss is not None and own is not None:
+        raise ValueError(
+            f"{named('loss')} is for the ready-made boosters; set your own model's itself"
+        )
+    name = "boosting" if name is None and loss != SQUARED else name
     if name is None:
         name = (
             len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
         ) or default_model(problem, count)
     name = name if isinstance(name, str) else type(innermost(name)).__name__
-    # A pipeline of the user's does its own preprocessing.
-    is_as_given = isinstance(own, Pipeline) or problem.inputs.is_sparse
+    is_as_given = reads_text(own) or problem.inputs.is_sparse
     estimator, form = (
-        ready_model(name, problem) if own is None else (own, None if is_as_given else TableEncoder)
+        ready_model(name, problem, loss=loss)
+        if own is None
+        else (own, None if is_as_given else TableEncoder)
     )
     learner = Learner(
         estimator,
@@ -112,7 +129,7 @@ def load_selector(method: Any) -> Selector:
         raise ValueError(
             f"{option('method', method)} must make a coresift.Selector, not {selector!r}"
         )
-    return clone(selector)
+    return copy_of(selector)
 
 
 def set_up(

@@ -46,7 +46,7 @@ def picture(heading: str, caption: str, ax: "Axes") -> str:
     image = io.BytesIO()
     # Matplotlib warns of each character that its font lacks.
     with no_warnings():
-        ax.figure.savefig(image, format="png", dpi=150)  # type: ignore[union-attr]
+        ax.figure.savefig(image, format="png", dpi=120)  # type: ignore[union-attr]
     data = base64.b64encode(image.getvalue()).decode()
     return section(
         heading, caption, f'<img alt="{escape(heading)}" src="data:image/png;base64,{data}">'

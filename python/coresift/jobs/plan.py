@@ -6,20 +6,27 @@ from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.lake import Lake
 from coresift.jobs.lake.tables import pool_table, sample_lake
-from coresift.jobs.methods import Model, choose_model, load_own_model, load_selector, set_up
+from coresift.jobs.methods import (
+    Model,
+    choose_model,
+    load_own_model,
+    load_selector,
+    set_up,
+    task_for,
+)
 from coresift.jobs.opening import after_previous
 from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import describe
 from coresift.jobs.table import Table, read_table
 from coresift.judging.leaks import giveaways
 from coresift.kernels.arguments import Indices
-from coresift.learners.estimators import task_of
+from coresift.learners.estimators import reads_text
+from coresift.learners.losses import UNKNOWN, is_ranker
 from coresift.problem import Problem
 from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import Split, hold_out, split_around
@@ -29,9 +36,7 @@ from coresift.selectors.base import Selector, count_kept
 from coresift.study import Study
 from coresift.support.wording import listed, named, option
 
-HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 10_000
-# In time order the whole share is held out, so that it spans more time, and this many are scored.
-MOST_SCORED_IN_TIME = 16_000
+HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 20_000
 # The encoding's means and levels come from at most about this many rows.
 TYPICAL_ROWS = 200_000
 WEIGHT_COLUMN = "weight"
@@ -72,13 +77,16 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
         # Rows are judged under the model that they are chosen for.
         request = replace(request, model=getattr(method, "estimator", None))
     own_model = load_own_model(request.model)
+    request = replace(request, whole_groups=request.whole_groups or is_ranker(own_model))
+    if request.whole_groups and request.group is None:
+        raise ValueError(f"a ranker, or {option('whole_groups', True)}, needs {option('group')}")
     if request.no_target:
         _check_without_target(method, request)
-    task, lake = task_of(own_model, request.task, request.scoring), None
+    task, lake = task_for(request, own_model), None
     if isinstance(source := after_previous(source, request), Parts):
         table = pool_table(lake := sample_lake(source, request, task, method, say), request)
     else:
-        table = read_table(source, request, task, say, isinstance(own_model, Pipeline))
+        table = read_table(source, request, task, say, reads_text(own_model))
     facts = describe(table, request)
     say("\n".join(facts))
     said = len(facts)
@@ -105,9 +113,10 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     facts += [f"Warning: {text}." for text in _warnings(table, method, model, held, request)]
     say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
-    if problem.times is not None and request.holdout is None:
+    if problem.times is not None and request.holdout is None and not request.whole_groups:
+        # The whole share is held out, so that it spans more time, but not all of it is scored.
         held = held[np.argsort(problem.times[held], kind="stable")]
-        held = np.sort(held[:: 1 + len(held) // MOST_SCORED_IN_TIME])
+        held = np.sort(held[:: 1 + (len(held) - 1) // MOST_HELD or 1])
     problem, learner = (problem.given_as(model.form), model.learner) if model else (problem, None)
     study = Study(problem, learner, request.seed, request.jobs, candidates, held)
     wishes = {
@@ -123,7 +132,10 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
 
 def _prepared(table: Table, request: Request, count: int | None) -> Table:
     """With its copies known, and a row of each value of `by` marked to be kept."""
-    problem = table.problem if request.no_target else with_originals(table.problem)
+    if request.whole_groups and table.is_sampled:
+        raise ValueError("the table is too large to load, and a sample of it has no whole groups")
+    problem = replace(table.problem, has_whole_groups=request.whole_groups)
+    problem = problem if request.no_target else with_originals(problem)
     if table.by is not None:
         order = np.random.default_rng(request.seed).permutation(len(problem))
         if problem.times is not None:
@@ -147,6 +159,12 @@ def _warnings(
         yield f"{named('scheduler')} has no effect on a single file"
     if table.weight_name and model and not model.learner.weight_parameter:
         yield f"{model.name} takes no weights, so it is trained without them"
+    if model and model.learner.loss == UNKNOWN:
+        yield (
+            f"the loss of {model.name} is unknown, so the rows are chosen for the loss "
+            f"{model.learner.taught_loss}; a pinball or deviance metric as {named('scoring')} "
+            "changes that"
+        )
     if table.by is not None and table.is_sampled:
         yield f"{named('by')} only knows the values among the {len(problem):,} rows that were drawn"
     if problem.originals is not None:
@@ -156,7 +174,7 @@ def _warnings(
             f"{listed(names)} alone gives the target away. If it is not known when you predict, "
             f"leave it out with {option('ignore', names[0])}"
         )
-    if groups is not None and problem.times is not None and len(held):
+    if groups is not None and problem.times is not None and len(held) and not request.whole_groups:
         earlier = groups[problem.times < problem.times[held].min()]
         if np.isin(groups[held], earlier).mean() > 0.5:
             yield (
@@ -171,7 +189,7 @@ def _check_without_target(method: Selector, request: Request) -> None:
             f"{request.method_name} needs a target; without one, use summary, representatives or "
             "random"
         )
-    for name in ("model", "scoring", "pos_label", "by"):
+    for name in ("model", "scoring", "pos_label", "by", "loss"):
         if getattr(request, name) is not None:
             raise ValueError(
                 f"{named(name)} needs a target, so it cannot go with {option('target', False)}"

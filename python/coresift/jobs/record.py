@@ -58,7 +58,7 @@ def selection_record(run: Run) -> dict[str, Any]:
             "seconds": {"selection": run.select_seconds, "verdict": run.verdict_seconds},
             "verdict": run.verdict and _verdict_record(run.verdict),
             "correction": run.correction
-            and {"slope": run.correction.slope, "offsets": run.correction.offsets.tolist()},
+            and run.correction._asdict() | {"offsets": run.correction.offsets.tolist()},
             "notes": list(run.notes),
             "copies": int(plan.problem.is_copy.sum()),
         }

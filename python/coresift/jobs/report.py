@@ -20,7 +20,7 @@ from coresift.problem.coordinates import coordinates
 from coresift.problem.strata import essentials_first, least_size, stratified_order
 from coresift.support.atomic import whole_or_nothing
 
-CURVE_SHARES = (0.25, 0.5)
+SMALLER_SHARE = 0.35
 DOUBTFUL_ROWS, MOST_CLASSES, MOST_SHOWN_COLUMNS, LONGEST_CELL = 15, 100, 20, 40
 
 
@@ -159,19 +159,19 @@ def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]
         as_trained(plan, run.judged),
         least_size(study.problem.target, study.problem.always_keep),
     )
-    for size in sorted({round(len(kept) * share) for share in CURVE_SHARES} - {len(kept)}):
-        if size < max(least, test.target.n_classes):
-            continue
-        points.append((RANDOM, size, study.fit_random(size).on(test).score))
-        # A size at which the method cannot select is left off the curve.
-        with contextlib.suppress(ValueError):
-            if stages is not None and kept.weights is None:
-                # Each start of a selection in rounds is a smaller one.
-                order = essentials_first(
-                    np.argsort(stages, kind="stable"), kept.target, kept.always_keep
-                )
-                points.append((name, size, study.fit(kept.take(order[:size])).on(test).score))
-            elif plan.size is not None:
-                other = as_trained(plan, choose(plan, study.candidates, size))
-                points.append((name, len(other), study.fit(other).on(test).score))
+    size = round(len(kept) * SMALLER_SHARE)
+    if size < max(least, test.target.n_classes):
+        return points
+    points.append((RANDOM, size, study.fit_random(size).on(test).score))
+    # A size at which the method cannot select is left off the curve.
+    with contextlib.suppress(ValueError):
+        if stages is not None and kept.weights is None and not kept.has_whole_groups:
+            # Each start of a selection in rounds is a smaller one.
+            order = essentials_first(
+                np.argsort(stages, kind="stable"), kept.target, kept.always_keep
+            )
+            points.append((name, size, study.fit(kept.take(order[:size])).on(test).score))
+        elif plan.size is not None:
+            other = as_trained(plan, choose(plan, study.candidates, size))
+            points.append((name, len(other), study.fit(other).on(test).score))
     return points

@@ -28,6 +28,7 @@ class Request:
     drop_missing_target: bool = False
 
     model: Any = None
+    loss: str | None = None
     scoring: Any = None
     pos_label: Any = None
     max_time: float | None = None
@@ -50,6 +51,7 @@ class Request:
     scheduler: str | None = None
     previous: Path | History | None = None
     by: str | None = None
+    whole_groups: bool = False
 
     @property
     def method_name(self) -> str:

@@ -21,7 +21,10 @@ def describe(table: Table, request: Request) -> list[str]:
         isinstance(request.model, str) and ":" not in request.model
     )
     task_is_guessed = (
-        request.task == "auto" and is_ready_made and not scores_numbers(request.scoring)
+        request.task == "auto"
+        and is_ready_made
+        and not request.loss
+        and not scores_numbers(request.scoring)
     )
     most = (
         CategoryCoder.most_levels

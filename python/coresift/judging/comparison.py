@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from coresift.learners.estimators import (
 )
 from coresift.learners.fits import Fit
 from coresift.learners.learner import Learner, is_from_model
+from coresift.learners.losses import is_ranker
 from coresift.problem import Problem
 from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import splitter, without_leaks
@@ -113,6 +115,7 @@ def compare(
     """
     seed, threads = draw_seed(random_state), threads_for_libraries(n_jobs)
     problem = Problem.of(X, y, task_of(estimator, task, scoring), groups=groups)
+    problem = replace(problem, has_whole_groups=is_ranker(estimator))
     learner = Learner(
         estimator, problem.target, scoring, pos_label, seed=seed, threads=threads, silent=False
     )
@@ -205,7 +208,7 @@ def compare_on_folds(
                             training,
                             learner,
                         )
-                    seconds, fit = time.perf_counter() - start, Fit(learner, kept)
+                    seconds, fit = time.perf_counter() - start, Fit(learner, kept, training)
                     if failure := (scores := fit.on(held_out)).failure:
                         raise failure
                 except Exception as error:

@@ -86,12 +86,12 @@ def judge(
         ]
         baseline = Measurement(0, constant.score, standard_error(constant.parts))
         verdict = replace(verdict, baseline=baseline, beat_baseline=(leads[0], leads[1]))
-    if test.target.columns > 1:
+    if test.target.columns > 1 or study.learner.loss.name == "rank":
         return Judgement(verdict, None)
     with study.learner.running():
         groups = group_scores(study, categories, kept, ours, reference, bool(larger))
         outputs = model_outputs(ours.outputs, test.given, test.target.classes)
-    correction = Correction.fit(outputs, test.target, test.weights)
+    correction = Correction.fit(outputs, test.target, test.weights, study.learner.loss)
     return Judgement(replace(verdict, groups=groups), correction)
 
 
@@ -147,7 +147,7 @@ def _larger(study: Study, samples: list[Fit], ours: Scores, limit: float) -> Ite
 
 
 def _constant(study: Study, test: Problem) -> Scores:
-    """Of always predicting the training rows' mean, or their classes' shares."""
+    """Of always predicting the training rows' mean or quantile, or their classes' shares."""
     target = study.training.target
     weights = target.weights_in_table(study.training.weights)
     if target.n_classes:
@@ -155,6 +155,10 @@ def _constant(study: Study, test: Problem) -> Scores:
         model: Any = KnownChances(target.classes, np.tile(sizes / sizes.sum(), (len(test), 1)))
     else:
         mean = np.average(target.values, 0, weights)
+        if (loss := study.learner.taught_loss).name == "quantile":
+            mean = np.quantile(
+                target.values, loss.parameter, 0, weights=weights, method="inverted_cdf"
+            )
         mean = mean.round().astype(np.intp) if target.is_multilabel else mean
         model = KnownNumbers(np.broadcast_to(mean, test.target.values.shape))
     with no_warnings():

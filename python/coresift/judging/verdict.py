@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from coresift.judging import verdict_words
 from coresift.support.naming import top_level
 
-CONFIDENCE = 0.95
+# A random sample's score strays further down than up, so "worse" takes a wider bound.
+CONFIDENCE, CONFIDENCE_IN_WORSE = 0.95, 0.985
 # A 95% interval reaches this many standard errors either way.
 INTERVAL = 2.1
 HEADLINES = {
@@ -147,13 +148,16 @@ class Verdict:
     def outcome(self) -> str:
         lead, samples = self.kept.score - self.random.score, len(self.samples)
         # Student's prediction bound for one more random sample.
-        bound = stdtrit(samples - 1, CONFIDENCE) * np.sqrt(1 + 1 / samples) * self.spread
-        # A sample's score strays further down than up.
-        if -lead > bound and not -lead <= 2 * self.lead_error:
+        bound, lower = (
+            stdtrit(samples - 1, [CONFIDENCE, CONFIDENCE_IN_WORSE])
+            * np.sqrt(1 + 1 / samples)
+            * self.spread
+        )
+        if -lead > lower and not -lead <= 2 * self.lead_error:
             return "worse"
         if lead <= self.spread or not any(self.beat_baseline):
             return "level"
-        return "better" if lead > bound and not lead <= self.lead_error else "ahead"
+        return "better" if lead > bound and not lead <= 1.5 * self.lead_error else "ahead"
 
     @property
     def worth(self) -> int:

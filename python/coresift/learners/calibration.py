@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import log_softmax, softmax
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.losses import SQUARED, Loss, loss_of
 from coresift.learners.outputs import as_predictions, class_positions, class_scores
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class, stratified_order
@@ -24,24 +25,30 @@ SAMPLE_ROWS, FOLDS = 100_000, 5
 class Correction(NamedTuple):
     """Each class's log chance is multiplied by `slope`, and gets its offset.
 
-    With two classes that is Platt's scaling. A regressor's prediction only gets an offset.
+    With two classes that is Platt's scaling. A regressor's prediction only gets an offset, or
+    under a log link a `factor`.
     """
 
     slope: float
     offsets: Floats
+    factor: float = 1.0
 
     @classmethod
-    def fit(cls, outputs: Floats, target: Target, weights: Floats | None) -> Self:
+    def fit(
+        cls, outputs: Floats, target: Target, weights: Floats | None, loss: Loss = SQUARED
+    ) -> Self:
         """From `model_outputs` on rows that stand for the table."""
         weights = np.ones(len(outputs)) if weights is None or not weights.any() else weights
         shares = weights / weights.sum()
         if not target.n_classes:
-            return cls(1.0, np.array([shares @ (target.values - outputs)]))
+            if loss.name == "tweedie" and (predicted := shares @ outputs) > 0:
+                return cls(1.0, np.zeros(1), float(shares @ target.values / predicted))
+            return cls(1.0, np.array([_centre(target.values - outputs, shares, loss)]))
         # Classes by rows: NumPy reduces over a short axis much faster when it comes first.
         scores, prior = np.ascontiguousarray(outputs.T), PRIOR_ROWS / len(outputs)
         own, start = (target.labels, np.arange(len(outputs))), np.r_[1.0, np.zeros(len(scores))]
 
-        def loss(values: Floats) -> tuple[float, Floats]:
+        def log_loss(values: Floats) -> tuple[float, Floats]:
             logs = log_softmax(values[0] * scores + values[1:, None], axis=0)
             misses = np.exp(logs)
             misses[own] -= 1
@@ -52,11 +59,22 @@ class Correction(NamedTuple):
             return prior * np.log1p(moved**2).sum() - shares @ logs[own], slopes + prior * pull
 
         bounds = [(LEAST_SLOPE, None)] + [(None, None)] * len(scores)
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
+        best = minimize(log_loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
         return cls(float(best[0]), best[1:] - best[1])
 
     def __call__(self, outputs: Floats) -> Floats:
-        return self.slope * outputs + self.offsets
+        return self.factor * self.slope * outputs + self.offsets
+
+
+def _centre(misses: Floats, shares: Floats, loss: Loss) -> float:
+    """The shift that makes their loss least."""
+    if loss.name not in ("quantile", "huber") or not np.ptp(misses):
+        return float(shares @ misses)
+    if loss.name == "huber" and (reach := loss.parameter):
+        return brentq(
+            lambda shift: shares @ (misses - shift).clip(-reach, reach), misses.min(), misses.max()
+        )
+    return float(np.quantile(misses, loss.parameter or 0.5, weights=shares, method="inverted_cdf"))
 
 
 def model_outputs(model: Any, X: Any, classes: np.ndarray) -> Floats:
@@ -100,7 +118,7 @@ def correction_for(
                 other = refit(np.delete(np.arange(len(kept)), fold))
                 outputs[own] = model_outputs(other, sample.take(own).given, classes)
     weights = weights[rows] * (1 if sample.weights is None else sample.weights)
-    return Correction.fit(outputs, sample.target, weights)
+    return Correction.fit(outputs, sample.target, weights, loss_of(model))
 
 
 def calibrated_chances(scores: Floats, test: Problem) -> Floats:

@@ -7,19 +7,26 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
-from coresift.learners.kinds import count_folds, kind_of, own_kind, parameters_of, wrapped_by
-from coresift.learners.label_coder import LabelCoder
+from coresift.learners.kinds import (
+    count_folds,
+    layers_of,
+    own_kind,
+    parameters_of,
+    setting,
+    wrapped_by,
+)
+from coresift.learners.losses import is_ranker
 from coresift.learners.scoring import scores_numbers
 from coresift.problem import Problem
-from coresift.problem.containers import take_per_row, take_rows
 from coresift.problem.strata import essentials_first, places_in_class, rows_for_values
 from coresift.problem.target import Task
+from coresift.support.copying import copy_of
 
 THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
 # Above this many rows, scikit-learn's histogram boosting stops early unless told not to.
@@ -42,7 +49,7 @@ def parts_of(value: Any) -> Iterator[Any]:
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """An unfitted copy, with `seed` wherever the original or any part of it has none."""
-    copy = clone(estimator, safe=False)
+    copy = copy_of(estimator)
     for part in parts_of(copy):
         if hasattr(part, "get_params"):
             if part.get_params(deep=False).get("random_state", 0) is None:
@@ -83,7 +90,7 @@ def configured(selector: Any, seed: int, **wishes: Any) -> Any:
 def filled_in(selector: Any, offers: dict[str, Any]) -> Any:
     """A copy of any selector, with those of `offers` that it has as parameters and left unset."""
     own = selector.get_params(deep=False)
-    return clone(selector).set_params(
+    return copy_of(selector).set_params(
         **{name: offers[name] for name in offers if own.get(name, 0) is None}
     )
 
@@ -98,6 +105,8 @@ def load_estimator(reference: str) -> Any:
 
 def task_of(estimator: Any, task: Task, scoring: Any = None) -> Task:
     """The estimator's task if it has one, or else `task`, or else that of a metric for numbers."""
+    if is_ranker(estimator):
+        return "regression"
     if not hasattr(estimator, "__sklearn_tags__") or not (
         is_classifier(estimator) or is_regressor(estimator)
     ):
@@ -106,6 +115,17 @@ def task_of(estimator: Any, task: Task, scoring: Any = None) -> Task:
     if task not in ("auto", own):
         raise ValueError(f"task={task!r} does not fit {estimator!r}, which does {own}")
     return own
+
+
+def reads_text(estimator: Any) -> bool:
+    """Whether it does its own preprocessing, and so should see the table as it was given."""
+    named = (
+        setting(parameters_of(part), ("cat_features", "text_features"), ())
+        for part in parts_of(estimator)
+    )
+    return any(isinstance(layer, Pipeline) for layer in layers_of(estimator)[:2]) or any(
+        map(len, named)
+    )
 
 
 def refuse_precomputed(estimator: Any) -> None:
@@ -151,7 +171,7 @@ def cheap_copy(estimator: Any) -> Any:
     if inner is None:
         cheaper = own_kind(estimator).cheaper(parameters).items()
         changes = {name: value for name, value in cheaper if parameters.get(name) != value}
-        return clone(estimator).set_params(**changes) if changes else estimator
+        return copy_of(estimator).set_params(**changes) if changes else estimator
     if "cv" in parameters:
         return cheap_copy(inner)
     if isinstance(estimator, Pipeline):
@@ -159,14 +179,14 @@ def cheap_copy(estimator: Any) -> Any:
     else:
         name = "regressor" if "regressor" in parameters else "estimator"
     cheap = cheap_copy(inner)
-    return estimator if cheap is inner else clone(estimator).set_params(**{name: cheap})
+    return estimator if cheap is inner else copy_of(estimator).set_params(**{name: cheap})
 
 
 def transformers_of(estimator: Any) -> Pipeline | None:
     """The steps of a pipeline that change the columns. Its samplers only change the rows."""
     steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
     transformers = [step for step in steps if hasattr(step[1], "transform")]
-    return clone(Pipeline(transformers)) if transformers else None
+    return copy_of(Pipeline(transformers)) if transformers else None
 
 
 def rows_per_class(estimator: Any, rows: int) -> int:
@@ -207,30 +227,3 @@ def essential_rows(
         covering = rows_for_values(text.codes[problem.positions], kept, order)
         kept = covering if covering.sum() <= min(room, len(problem) // 10) // 2 else kept
     return kept
-
-
-def fit_copy(
-    estimator: Any, X: Any, y: Any, params: dict[str, Any], may_repeat: bool = True
-) -> Any:
-    """A fitted copy, whatever the labels are.
-
-    If it fails, and a class is too small for its own splits, that class's rows are repeated.
-    """
-    model = clone(estimator, safe=False)
-    if kind_of(estimator).needs_codes and is_classifier(estimator) and np.ndim(y) == 1:
-        classes = np.unique(y)
-        if classes.dtype.kind not in "iuf" or not np.array_equal(classes, np.arange(len(classes))):
-            model = LabelCoder(estimator)
-    try:
-        model.fit(X, y, **params)
-    except ValueError:
-        if not may_repeat or task_of(estimator, "auto") != "classification" or np.ndim(y) > 1:
-            raise
-        _, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
-        repeats = -(-rows_per_class(estimator, len(labels)) // sizes[labels])
-        if repeats.max() == 1:
-            raise
-        rows = np.repeat(np.arange(len(labels)), repeats)
-        params = {name: take_per_row(value, rows, len(labels)) for name, value in params.items()}
-        return fit_copy(estimator, take_rows(X, rows), take_rows(y, rows), params, may_repeat=False)
-    return model

@@ -62,14 +62,14 @@ class Scores:
 class Fit:
     """Making one fits the model. It scores each table once."""
 
-    def __init__(self, learner: Learner, kept: Problem) -> None:
+    def __init__(self, learner: Learner, kept: Problem, others: Problem | None = None) -> None:
         self.kept, self.model, self._learner = kept.take(np.arange(len(kept))), None, learner
         self.failure: Exception | None = None
         self._scores: dict[bytes, Scores] = {}
         # Reading the rows is no part of the fit's time.
         _, start, processor = kept.given, time.perf_counter(), processor_seconds()
         try:
-            self.model = learner.fit(kept)
+            self.model = learner.fit(kept, others)
         except Exception as error:
             self.failure = error
         self.seconds = time.perf_counter() - start

@@ -6,16 +6,41 @@ count too. Costs are nominal seconds on one core. No clock is read, so budgets a
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 Parameters = Mapping[str, Any]
 DEFAULT_FOLDS = 5
+# Each setting's names. LightGBM's aliases come first, since they win over scikit-learn's name.
+TREES = (
+    "num_iterations",
+    "num_iteration",
+    "n_iter",
+    "num_tree",
+    "num_trees",
+    "num_round",
+    "num_rounds",
+    "nrounds",
+    "num_boost_round",
+    "max_iter",
+    "iterations",
+    "n_estimators",
+)
+RATE = ("eta", "shrinkage_rate", "learning_rate")
+LEAVES = ("num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes", "num_leaves")
+LEAF_ROWS = (
+    "min_data_in_leaf",
+    "min_data_per_leaf",
+    "min_data",
+    "min_samples_leaf",
+    "min_child_samples",
+)
 STUDENT_BOOSTED_TREES, STUDENT_RATE, STUDENT_FOREST_TREES = 40, 0.2, 12
 
 
@@ -69,21 +94,27 @@ def _boosting(own: Parameters, shape: Shape) -> float:
     return count_trees(own) * shape.outputs * per_tree
 
 
-def count_trees(own: Parameters) -> int:
-    given = (own.get(name) for name in ("n_estimators", "iterations", "max_iter"))
-    return next(filter(None, given), 1000 if "iterations" in own else 100)
+def setting(parameters: Parameters, names: Sequence[str], default: Any) -> Any:
+    """The value of the first of these names that has one."""
+    return next((parameters[name] for name in names if parameters.get(name) is not None), default)
 
 
-def _fewer_boosted_trees(own: Parameters) -> Parameters:
-    """At a higher rate, so that they get as far."""
-    trees = count_trees(own)
-    if trees <= STUDENT_BOOSTED_TREES:
+def count_trees(parameters: Parameters) -> int:
+    return setting(parameters, TREES, 1000 if "iterations" in parameters else 100)
+
+
+def _fewer_boosted_trees(parameters: Parameters) -> Parameters:
+    """At a higher rate, so that they get as far. A forest, whose rate is 1, keeps it."""
+    if (trees := count_trees(parameters)) <= STUDENT_BOOSTED_TREES:
         return {}
-    name = next(name for name in ("iterations", "n_estimators", "max_iter") if name in own)
-    name = "n_estimators" if own.get("n_estimators") else name
-    rate = min((own["learning_rate"] or STUDENT_RATE) * trees / STUDENT_BOOSTED_TREES, STUDENT_RATE)
-    stops = {"early_stopping": False} if "early_stopping" in own else {}
-    return {name: STUDENT_BOOSTED_TREES, "learning_rate": rate, **stops}
+    rate = setting(parameters, RATE, STUDENT_RATE)
+    rate = max(min(rate * trees / STUDENT_BOOSTED_TREES, STUDENT_RATE), rate)
+
+    def set_to(value: float, names: Sequence[str]) -> Parameters:
+        given = [name for name in names if parameters.get(name) is not None]
+        return dict.fromkeys(given or [name for name in names if name in parameters][-1:], value)
+
+    return {**set_to(STUDENT_BOOSTED_TREES, TREES), **set_to(rate, RATE)}
 
 
 def _fewer_forest_trees(own: Parameters) -> Parameters:
@@ -145,8 +176,10 @@ KINDS = (
         trial_settings={"force_col_wise": True},
         library="lightgbm",
     ),
-    _boosted({"booster", "max_cat_to_onehot"}, needs_codes=True),
-    _boosted({"allow_writing_files"}, trial_settings={"allow_writing_files": False}),
+    _boosted({"booster", "max_cat_to_onehot"}, needs_codes=True, library="xgboost"),
+    _boosted(
+        {"allow_writing_files"}, trial_settings={"allow_writing_files": False}, library="catboost"
+    ),
     _boosted({"learning_rate", "max_depth"}),
 )
 UNKNOWN = Kind("unknown", set(), lambda own, shape: _boosting({}, shape))
@@ -169,13 +202,27 @@ def wrapped_by(estimator: Any) -> Any:
     """The one learner directly inside a pipeline, a search or another wrapper, or else None."""
     if isinstance(estimator, Pipeline):
         return estimator[-1]
-    own = parameters_of(estimator)
-    inner = (own.get(name) for name in ("estimator", "regressor"))
-    return next((part for part in inner if hasattr(part, "fit")), None)
+    parameters = parameters_of(estimator)
+    parts = (parameters.get(name) for name in ("estimator", "regressor"))
+    inner = next((part for part in parts if hasattr(part, "fit")), None)
+    # A search may leave a pipeline's step open, and try models in its place.
+    grid = setting(parameters, ("param_grid", "param_distributions"), {})
+    tried = (grid[0] if isinstance(grid, list | tuple) else grid).items()
+    steps = {
+        name: values[0]
+        for name, values in tried
+        if isinstance(values, list | tuple) and hasattr(values[0], "fit")
+    }
+    return clone(inner).set_params(**clone(steps)) if steps else inner
+
+
+def layers_of(estimator: Any) -> list[Any]:
+    """It and each learner within it, the innermost last."""
+    return [estimator] + ([] if (inner := wrapped_by(estimator)) is None else layers_of(inner))
 
 
 def innermost(estimator: Any) -> Any:
-    return estimator if (inner := wrapped_by(estimator)) is None else innermost(inner)
+    return layers_of(estimator)[-1]
 
 
 def kind_of(estimator: Any) -> Kind:

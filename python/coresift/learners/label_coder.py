@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from coresift.problem.containers import take_rows
+from coresift.support.copying import copy_of
 from coresift.support.naming import top_level
 from coresift.support.stored import StoredEstimator
 
@@ -25,8 +27,18 @@ class LabelCoder(ClassifierMixin, StoredEstimator):
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.estimator_ = clone(self.estimator).fit(X, codes, **params)
+        sets = {
+            name: [self._coded(*pair) for pair in pairs]
+            for name, pairs in params.items()
+            if name.endswith("eval_set") and pairs
+        }
+        self.estimator_ = copy_of(self.estimator).fit(X, codes, **params | sets)
         return self
+
+    def _coded(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        """Without the rows of a class that is not being learned."""
+        known = np.flatnonzero(np.isin(y, self.classes_))
+        return take_rows(X, known), np.searchsorted(self.classes_, np.asarray(y)[known])
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         return self.classes_[self.estimator_.predict(X, **params)]

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats
+from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import (
-    fit_copy,
     refuse_precomputed,
     trial_copy,
     weight_parameter,
 )
+from coresift.learners.fitting import MOST_SPARE_ROWS, Examples, fit_copy
 from coresift.learners.kinds import kind_of
+from coresift.learners.losses import SQUARED, UNKNOWN, loss_of, loss_scored_by
 from coresift.learners.outputs import as_predictions, class_positions
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
+from coresift.problem.strata import even_order
 from coresift.problem.target import Target
+from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.support.silence import no_printing, no_warnings
 from coresift.support.threads import limited_libraries
 
@@ -36,6 +40,9 @@ class Learner:
     ----------
     estimator
         The copy that is cloned for each fit.
+    loss, taught_loss : Loss
+        What the estimator makes small, and what the teacher does. They differ where only the
+        metric names a loss.
     may_repeat_rows : bool
         Whether a class that is too small for the estimator's own splits has its rows repeated.
     """
@@ -55,6 +62,10 @@ class Learner:
         refuse_precomputed(estimator)
         if not target.columns:
             raise ValueError("an estimator requires y to be passed, but the target y is None")
+        self.loss, scored = loss_of(estimator), loss_scored_by(scoring) or SQUARED
+        self.taught_loss = scored if self.loss in (SQUARED, UNKNOWN) else self.loss
+        if scoring is None and target.task == "regression" and self.loss != SQUARED:
+            scoring = self.loss.scoring
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
@@ -62,13 +73,15 @@ class Learner:
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 
-    def fit(self, kept: Problem) -> Any:
-        """A fitted copy."""
+    def fit(self, kept: Problem, others: Problem | None = None) -> Any:
+        """A fitted copy. One that stops early does so on the `others` that are not kept."""
         is_weighted = self.weight_parameter and kept.weights is not None
         params = {str(self.weight_parameter): kept.weights} if is_weighted else {}
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
+        rows = Examples(kept.given, kept.target.given, params, kept.groups)
+        spare = None if others is None else partial(spare_rows, others, kept.positions)
         with self.running(len(kept)):
-            return fit_copy(estimator, kept.given, kept.target.given, params, self.may_repeat_rows)
+            return fit_copy(estimator, rows, spare, self.may_repeat_rows)
 
     def predict(self, model: Any, problem: Problem) -> Floats:
         """Numbers, or positions among the classes, like the target's `values`."""
@@ -94,6 +107,21 @@ class Learner:
         except Exception as error:
             vars(error)[_FROM_MODEL] = True
             raise
+
+
+def spare_rows(problem: Problem, kept: Indices) -> Examples:
+    """A few that are not at the `kept` positions, with even classes, and in whole groups."""
+    rng = np.random.default_rng(0)
+    order = (
+        random_group_order(problem, rng)
+        if problem.has_whole_groups
+        else even_order(problem.target, rng)
+    )
+    order = order[~np.isin(problem.positions[order], kept)]
+    part = problem.take(
+        np.sort(whole_start(order, problem, MOST_SPARE_ROWS) if len(order) else order)
+    )
+    return Examples(part.given, part.target.given, {}, part.groups)
 
 
 def is_from_model(error: Exception) -> bool:

@@ -18,8 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils import get_tags
 
+from coresift.learners.losses import SQUARED, Loss
 from coresift.problem import Problem
-from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
+from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder, WholeCategoryCoder
 from coresift.problem.inputs import Form
 from coresift.support.extras import require
 from coresift.symbolic.formula import FormulaRegressor
@@ -71,11 +72,63 @@ def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
     return getattr(require("xgboost", "xgboost"), f"XGB{kind}")(**NATIVE_BOOSTING, **native)
 
 
+def _catboost(kind: str, categorical: list[int], columns: int) -> Any:
+    native = {"cat_features": tuple(categorical)} if categorical else {}
+    quiet = {"verbose": False, "allow_writing_files": False}
+    return getattr(require("catboost", "catboost"), f"CatBoost{kind}")(
+        **NATIVE_BOOSTING, **native, **quiet
+    )
+
+
 # These read a `CategoryCoder`'s columns, with their categories and missing cells.
-NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost}
+NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catboost}
 
 
-def ready_model(name: str, problem: Problem, form: Form = TableEncoder) -> tuple[Any, Form]:
+def _loss_settings(name: str, loss: Loss) -> dict[str, Any]:
+    value = loss.parameter
+    # For boosting, lightgbm, xgboost and catboost, where each has the loss.
+    table: dict[str, list[Any]] = {
+        "absolute": [
+            {"loss": "absolute_error"},
+            {"objective": "l1"},
+            {"objective": "reg:absoluteerror"},
+            {"loss_function": "MAE"},
+        ],
+        "poisson": [
+            {"loss": "poisson"},
+            {"objective": "poisson"},
+            {"objective": "count:poisson"},
+            {"loss_function": "Poisson"},
+        ],
+        "gamma": [{"loss": "gamma"}, {"objective": "gamma"}, {"objective": "reg:gamma"}, None],
+        "quantile": [
+            {"loss": "quantile", "quantile": value},
+            {"objective": "quantile", "alpha": value},
+            {"objective": "reg:quantileerror", "quantile_alpha": value},
+            {"loss_function": f"Quantile:alpha={value}"},
+        ],
+        "huber": [
+            None,
+            {"objective": "huber", "alpha": value},
+            {"objective": "reg:pseudohubererror", "huber_slope": value},
+            {"loss_function": f"Huber:delta={value}"},
+        ],
+        "tweedie": [
+            None,
+            {"objective": "tweedie", "tweedie_variance_power": value},
+            {"objective": "reg:tweedie", "tweedie_variance_power": value},
+            {"loss_function": f"Tweedie:variance_power={value}"},
+        ],
+    }
+    choices = zip(("boosting", *NATIVE_BOOSTERS), table[str(loss).partition(":")[0]], strict=True)
+    if name not in (able := {model: settings for model, settings in choices if settings}):
+        raise ValueError(f"{name} has no loss {loss}; these models have: {', '.join(able)}")
+    return able[name]
+
+
+def ready_model(
+    name: str, problem: Problem, form: Form = TableEncoder, loss: Loss = SQUARED
+) -> tuple[Any, Form]:
     """The model, and how it sees the table: through `form`, unless it has a better way."""
     task = problem.target.task
     if name in NATIVE_BOOSTERS:
@@ -83,19 +136,20 @@ def ready_model(name: str, problem: Problem, form: Form = TableEncoder) -> tuple
         if problem.is_wide_sparse:
             model, form = NATIVE_BOOSTERS[name](kind, [], 0), SparseEncoder
         else:
-            coder, form = problem.inputs.encoder(CategoryCoder), CategoryCoder
+            coder = problem.inputs.encoder(CategoryCoder)
+            form = WholeCategoryCoder if name == "catboost" else CategoryCoder
             columns = len(coder.means_) + len(coder.levels_)
             model = NATIVE_BOOSTERS[name](kind, coder.categorical, columns)
     else:
         model = make_model(name, task)
         is_scaled = isinstance(model, Pipeline)
-        if (
-            problem.is_wide_sparse
-            and get_tags(own := model[-1] if is_scaled else model).input_tags.sparse
-        ):
-            model, form = own, SparseEncoder
+        last = model[-1] if is_scaled else model
+        if problem.is_wide_sparse and get_tags(last).input_tags.sparse:
+            model, form = last, SparseEncoder
         elif is_scaled and (problem.is_one_vector or problem.vectors == [slice(0, problem.width)]):
-            model, form = model[-1], TableEncoder
+            model, form = last, TableEncoder
+    if loss != SQUARED:
+        model.set_params(**_loss_settings(name, loss))
     if problem.target.columns > 1 and name not in SEVERAL_TARGET_MODELS:
         model = (MultiOutputClassifier if task == "classification" else MultiOutputRegressor)(model)
     return model, form

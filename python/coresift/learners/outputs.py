@@ -9,7 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.kinds import innermost, kind_of, parameters_of
+from coresift.learners.kinds import kind_of, parameters_of, wrapped_by
 from coresift.learners.label_coder import estimator_has
 from coresift.problem.target import Target
 
@@ -52,10 +52,28 @@ def class_chances(model: Any, X: Any, classes: np.ndarray) -> Floats:
 def class_margins(model: Any, X: Any, classes: np.ndarray) -> Floats:
     """The decision function, with a column for each of `classes`. Unseen ones come last."""
     margins = np.asarray(model.decision_function(X), np.float64)
-    margins = np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
+    if margins.ndim == 1:
+        margins = np.column_stack([-margins, margins]) / 2
+    elif _has_paired_margins(model):
+        # A class's margin is that at its nearest border.
+        first, second = np.triu_indices(len(model.classes_), 1)
+        borders = (
+            np.hstack([margins[:, first == nth], -margins[:, second == nth]])
+            for nth in range(len(model.classes_))
+        )
+        margins = np.column_stack([pairs.min(axis=1) for pairs in borders]) / 2
     padded = np.full((len(margins), len(classes)), margins.min() - 1)
     padded[:, class_positions(classes, model.classes_)] = margins
     return padded
+
+
+def _has_paired_margins(model: Any) -> bool:
+    """Whether there is one for each pair of classes. The wrappers for many classes have none."""
+    if hasattr(model, "best_estimator_"):
+        return _has_paired_margins(model.best_estimator_)
+    if (inner := wrapped_by(model)) is None:
+        return parameters_of(model).get("decision_function_shape") == "ovo"
+    return type(model).__module__ != "sklearn.multiclass" and _has_paired_margins(inner)
 
 
 def class_scores(model: Any, X: Any, classes: np.ndarray) -> Floats:
@@ -77,22 +95,9 @@ def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
     rows = np.arange(len(target.values))
     if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
         return softmax(class_scores(model, X, target.classes), axis=1)[rows, target.labels]
-    if (
-        parameters_of(innermost(model)).get("decision_function_shape") == "ovo"
-        and target.n_classes > 2
-    ):
-        # The votes of a one-against-one SVM hide how near a row is to its nearest border.
-        first, second = class_positions(target.classes, model.classes_)[
-            np.array(np.triu_indices(len(model.classes_), 1))
-        ]
-        margins, labels = model.decision_function(X), target.labels[:, None]
-        leads = np.where(
-            labels == first, margins, np.where(labels == second, -margins, np.inf)
-        ).min(axis=1)
-    else:
-        margins = class_margins(model, X, target.classes)
-        leads, margins[rows, target.labels] = margins[rows, target.labels], -np.inf
-        leads -= margins.max(axis=1)
+    margins = class_margins(model, X, target.classes)
+    leads, margins[rows, target.labels] = margins[rows, target.labels], -np.inf
+    leads -= margins.max(axis=1)
     return expit(MARGIN_LOG_ODDS * leads)
 
 

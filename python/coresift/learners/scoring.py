@@ -21,6 +21,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
 from coresift.learners.label_coder import estimator_has
+from coresift.learners.losses import loss_scored_by
 from coresift.learners.outputs import (
     Recorded,
     class_chances,
@@ -28,6 +29,7 @@ from coresift.learners.outputs import (
     class_positions,
     class_scores,
 )
+from coresift.learners.ranking import CUTOFF, ndcg_by_query
 from coresift.problem import Problem
 from coresift.problem.splits import parts_for_noise
 from coresift.problem.target import Target
@@ -44,6 +46,9 @@ SHORT_NAMES = {
     "neg_log_loss": "log loss",
     "f1_weighted": "weighted F1",
     "neg_root_mean_squared_error": "RMSE",
+    "neg_mean_poisson_deviance": "Poisson deviance",
+    "neg_mean_gamma_deviance": "gamma deviance",
+    "ndcg": f"NDCG at {CUTOFF}",
 }
 
 
@@ -78,12 +83,19 @@ class Scorer:
             and scoring in PROBABILITY_METRICS
         )
         self.scoring = default_scoring(target) if scoring is None else scoring
-        if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
+        if isinstance(self.scoring, str) and self.scoring not in (*get_scorer_names(), "ndcg"):
             raise ValueError(
                 f"{option('scoring', scoring)} is not one of scikit-learn's scorers, such as "
                 "accuracy, f1_macro, roc_auc, r2 or neg_mean_absolute_error"
             )
-        self._score, self._classes = check_scoring(estimator, self.scoring), target.classes
+        self._score: Any = (
+            None if self.scoring == "ndcg" else check_scoring(estimator, self.scoring)
+        )
+        self._classes = target.classes
+        self.needs_model = not (
+            isinstance(self.scoring, str) or hasattr(self.scoring, "_score_func")
+        )
+        """The user's own function may need more of a model than its outputs."""
         self.positive = positive_class(target, pos_label)
         # What the scorer is told that each class is called. The positive one is 1.
         self._names = np.arange(target.n_classes)[:: -1 if self.positive == 0 else 1]
@@ -130,9 +142,12 @@ class Scorer:
         return Recorded(KnownChances(self._classes, chances), test.given)
 
     def of_judged(self, judged: Recorded, test: Problem) -> float:
-        # The user's own function may need the model itself.
-        is_named = isinstance(self.scoring, str)
-        return self._score_as_it_is(judged if is_named else judged.estimator, test)
+        if self._score is None:
+            each = ndcg_by_query(
+                test.target.values, judged.predict(test.given), test.required_groups
+            )
+            return float(each[~np.isnan(each)].mean()) if not np.isnan(each).all() else np.nan
+        return self._score_as_it_is(judged.estimator if self.needs_model else judged, test)
 
     def on_parts(self, judged: Recorded, test: Problem) -> Floats:
         """The scores of parts of `test`, whose spread tells how noisy the whole's is."""
@@ -146,8 +161,15 @@ class Scorer:
             return np.array([self._on_part(judged.on(rows), test.take(rows)) for rows in parts])
 
     def row_losses(self, judged: Recorded, test: Problem) -> Floats:
-        """For one target: the absolute error, the log loss, or 1 for a wrong class."""
+        """For one target: the absolute or pinball error, the log loss, or 1 for a wrong class."""
         target = test.target
+        if (
+            not target.n_classes
+            and (loss := loss_scored_by(self.scoring))
+            and loss.name == "quantile"
+        ):
+            misses = target.values - judged.predict(test.given).ravel()
+            return 2 * np.maximum(loss.parameter * misses, (loss.parameter - 1) * misses)
         if not target.n_classes:
             return np.abs(judged.predict(test.given).ravel() - target.values)
         if self.scoring in PROBABILITY_METRICS:
@@ -281,7 +303,11 @@ class Metric(NamedTuple):
     @classmethod
     def of(cls, scoring: Any) -> "Metric":
         if not isinstance(scoring, str):
-            return cls("score", 1)
+            loss = loss_scored_by(scoring)
+            if loss is None or scoring._sign > 0:
+                return cls("score", 1)
+            name = "pinball loss at" if loss.name == "quantile" else "Tweedie deviance of power"
+            return cls(f"{name} {loss.parameter:g}", -1)
         name = SHORT_NAMES.get(scoring, scoring.removeprefix("neg_"))
         return cls(name, -1 if scoring.startswith("neg_") else 1)
 

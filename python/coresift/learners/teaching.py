@@ -13,6 +13,7 @@ from coresift.kernels.boosting import Settings
 from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.estimators import cheap_copy, task_of
 from coresift.learners.learner import Learner
+from coresift.learners.losses import SQUARED
 from coresift.learners.outputs import LEAST_COUNTED_CHANCE, chances_of, class_positions
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
@@ -76,7 +77,7 @@ class Teacher:
     estimator: Any = None
     """The user's teacher, or predictions that they made. By default our booster."""
     learner: Learner | None = None
-    """If it is linear, it teaches where a table is too wide for trees."""
+    """It sets the loss. If it is linear, it teaches where a table is too wide for trees."""
     folds: int = 2
     deadline: Deadline = field(default_factory=Deadline)
 
@@ -127,6 +128,9 @@ class Teacher:
         )
         if is_wide and learner and learner.kind.name == "linear" and not target.is_multilabel:
             return problem, cheap_copy(learner.estimator)
+        if learner and learner.taught_loss.name in ("quantile", "tweedie") and is_wide:
+            # Ridge would teach the mean.
+            return problem, cheap_copy(learner.estimator) if problem.is_wide_sparse else None
         if not problem.is_mostly_vectors:
             return problem, None
         if problem.is_wide_sparse:
@@ -153,8 +157,8 @@ class Teacher:
         )
         turns = np.empty(len(rows), np.intp)
         turns[order] = np.arange(len(rows)) * count // len(rows)
-        if problem.originals is not None:
-            _, firsts, kinds = np.unique(problem.originals[rows], True, True)
+        if (units := problem.groups if problem.has_whole_groups else problem.originals) is not None:
+            _, firsts, kinds = np.unique(units[rows], True, True)
             turns = turns[firsts][kinds]
         folds = []
         for turn in np.unique(turns):
@@ -198,7 +202,16 @@ class Teacher:
             sample = target.take(known)
             usual = sample.table_sizes.clip(1) / sample.class_sizes.clip(1)
             weights, shifts = weights / usual[target.labels], np.log(usual)
-        trees, start = Trees(problem, weights, self.n_jobs, known), self.deadline.elapsed
+        trees, start = (
+            Trees(
+                problem,
+                weights,
+                self.n_jobs,
+                self.learner.taught_loss if self.learner else SQUARED,
+                known,
+            ),
+            self.deadline.elapsed,
+        )
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
         settings = teacher_settings(len(folds[0][0]), target.n_classes, self.count)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)

@@ -14,9 +14,12 @@ from coresift.kernels.boosting import (
     fit_boosters,
     predict_scores,
 )
+from coresift.learners.losses import Loss
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 
+# Huber's reach in standard deviations of the target: where the model finds its own, and the least.
+RELATIVE_REACH, LEAST_REACH = 0.5, 0.02
 # One for each target.
 Boosters: TypeAlias = Sequence[Booster]
 
@@ -39,14 +42,26 @@ class Trees:
         problem: Problem,
         weights: Floats | None,
         n_jobs: int | None,
+        loss: Loss,
         known: Indices | slice = slice(None),
     ) -> None:
         target, self._weights = problem.target, weights
         self._bins, self._positions = problem.inputs.bins(n_jobs), problem.positions
         self._classes, values = target.n_classes, target.values
+        self._loss, self._has_log_link = loss_for(self._classes), False
         if not self._classes:
             # The booster works in float32.
-            self._scale = Standardiser.of(values[known])
+            self._scale = scale = Standardiser.of(values[known])
+            if loss.name == "tweedie" and values[known].min() >= 0 and np.all(scale.mean > 0):
+                self._scale, self._has_log_link = Standardiser(0, scale.mean), True
+                self._loss = "tweedie", float(np.clip(loss.parameter, 1, 2))
+            elif loss.name == "quantile":
+                self._loss = "pinball", loss.parameter
+            elif loss.name == "huber":
+                self._loss = (
+                    "huber",
+                    max(loss.parameter / np.mean(scale.spread) or RELATIVE_REACH, LEAST_REACH),
+                )
             values = self._scale(values)
         self._columns = values.reshape(len(values), -1).T
 
@@ -73,7 +88,7 @@ class Trees:
                 Task(examples(rows, column), examples(stop, column) if len(stop) else None, number)
                 for number, (rows, stop) in enumerate(pairs, seed)
             ]
-            return fit_boosters(self._bins, tasks, loss_for(self._classes), settings, n_jobs)
+            return fit_boosters(self._bins, tasks, self._loss, settings, n_jobs)
 
         return list(zip(*map(fit_column, self._columns), strict=True))
 
@@ -86,4 +101,5 @@ class Trees:
         """Numbers, or log chances with a column for each class."""
         if self._classes:
             return as_class_scores(scores)
-        return self._scale.undo(scores.astype(np.float64))
+        scores = scores.astype(np.float64)
+        return self._scale.undo(np.exp(scores) if self._has_log_link else scores)

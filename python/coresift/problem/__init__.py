@@ -14,6 +14,7 @@ from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
 from coresift.problem.inputs import Form, Inputs
 from coresift.problem.strata import essentials_first, least_size
 from coresift.problem.target import Target, Task, read_target, read_weights
+from coresift.support.wording import option
 
 # A stored cell of a sparse matrix costs a model about as much as this many dense ones.
 SPARSE_CELL_COST = 4
@@ -56,6 +57,8 @@ class Problem:
     _form: Form = None
     is_one_vector: bool = False
     """Whether the user said that the columns must not be scaled one by one."""
+    has_whole_groups: bool = False
+    """Whether each group is kept or dropped as one."""
 
     @classmethod
     def of(
@@ -72,10 +75,18 @@ class Problem:
         target, weights = read_target(y, rows, task), read_weights(sample_weight, rows)
         inputs.check()
         mask = read_mask(always_keep, rows)
-        return cls(target, mask, weights, _read_groups(groups, rows), None, inputs)
+        return cls(target, mask, weights, read_groups(groups, rows), None, inputs)
 
     def __len__(self) -> int:
         return len(self.target.values)
+
+    @property
+    def required_groups(self) -> Indices:
+        if self.groups is None:
+            raise ValueError(
+                f"a ranker, or {option('whole_groups', True)}, needs each row's query or group"
+            )
+        return self.groups
 
     @property
     def positions(self) -> Indices:
@@ -118,7 +129,10 @@ class Problem:
     @property
     def is_plain(self) -> bool:
         """Whether `given` holds only numbers, with none missing."""
-        return self._form not in (None, CategoryCoder) or self.inputs.is_plain
+        return (
+            not (self._form is None or issubclass(self._form, CategoryCoder))
+            or self.inputs.is_plain
+        )
 
     @property
     def vectors(self) -> Sequence[slice]:
@@ -190,7 +204,7 @@ class Problem:
     def _rows_or_more(self, is_wanted: np.ndarray | bool, count: int) -> Indices:
         has_weight = True if self.weights is None else self.weights > 0
         is_wanted = (is_wanted & has_weight) | self.always_keep
-        if is_wanted.all():
+        if is_wanted.all() or self.has_whole_groups:
             return np.arange(len(self))
         # At random, so that the rows which only fill up are not all from the table's start.
         rows = np.random.default_rng(0).permutation(len(self))
@@ -207,7 +221,7 @@ class Problem:
         return replace(self, always_keep=mask)
 
 
-def _read_groups(groups: Any, rows: int) -> Indices | None:
+def read_groups(groups: Any, rows: int) -> Indices | None:
     """Any labels as numbers from 0. Rows without a label are one group."""
     if groups is None:
         return None

@@ -17,6 +17,8 @@ MOST_BLOCKS, MOST_REPEATS = 32, 30
 
 def with_originals(problem: Problem) -> Problem:
     """With `originals` set if its rows, targets included, repeat more than chance explains."""
+    if problem.has_whole_groups:
+        return problem
     blocks = _block_hashes(problem)
     hashes = blocks.sum(axis=0)
     sizes = _run_lengths(hashes)

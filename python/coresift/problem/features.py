@@ -115,6 +115,16 @@ class CategoryCoder(TableEncoder):
         return np.column_stack([cells.numbers, *columns]) if codes else cells.numbers
 
 
+class WholeCategoryCoder(CategoryCoder):
+    """For CatBoost, which takes no fractional type as a category. A missing one is -1."""
+
+    def encode(self, cells: Cells) -> Any:
+        if not self.levels_:
+            return cells.numbers
+        codes = [self._codes(cells, position).astype(object) for position in self.levels_]
+        return np.column_stack([cells.numbers.astype(object), *codes])
+
+
 class BalancedEncoder(TableEncoder):
     """For the default trees, which work in float32: balanced values cannot overflow it."""
 

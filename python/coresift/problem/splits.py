@@ -97,6 +97,14 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
         held = hold_out(sample, min(size, len(typical) // 2), seed).validation
         return split_around(problem, typical[held], seed)
     groups, times, forced = problem.groups, problem.times, problem.always_keep
+    if problem.has_whole_groups and times is not None:
+        # A group's time is that of its first row.
+        np.minimum.at(
+            firsts := np.full(problem.required_groups.max() + 1, times.max()),
+            problem.required_groups,
+            times,
+        )
+        problem = replace(problem, times=(times := firsts[groups]))
     # Only the first of its copies is scored.
     size = min(round(size / (1 - problem.is_copy.mean())), max(size, rows // 5))
     if not size or (groups is None and times is None):
@@ -162,7 +170,7 @@ def split_around(problem: Problem, validation: Indices, seed: int) -> Split:
 def parts_for_noise(test: Problem) -> list[Indices]:
     """Up to `NOISE_PARTS` parts, such that rows in different ones are independent."""
     rows, count = np.arange(len(test)), max(min(NOISE_PARTS, len(test) // LEAST_PART_ROWS), 1)
-    if test.times is not None:
+    if test.times is not None and not test.has_whole_groups:
         return np.array_split(np.argsort(test.times, kind="stable"), count)
     if test.groups is not None:
         turns = np.unique(test.groups, return_inverse=True)[1] % count
@@ -188,6 +196,8 @@ def _completed(
     if times is None:
         training = np.union1d(training, everything[problem.always_keep])
     training = np.append(training, rows_for_missing_classes(training, target, everything))
+    if problem.has_whole_groups:
+        training = everything[np.isin(problem.required_groups, problem.required_groups[training])]
     validation = np.setdiff1d(validation, training)
     if groups is not None:
         validation = validation[~np.isin(groups[validation], groups[training])]

@@ -16,11 +16,13 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from coresift.kernels.arguments import Floats, Indices, check_seconds, draw_seed
 from coresift.learners.estimators import essential_rows, task_of
 from coresift.learners.learner import Learner
+from coresift.learners.losses import is_ranker
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows
 from coresift.problem.copies import with_originals
 from coresift.problem.strata import essentials_first, least_size, rows_for_labels
 from coresift.problem.target import Target
+from coresift.problem.whole_groups import as_whole_groups
 from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline, Progress, progress_bar
@@ -175,13 +177,15 @@ class Selector(StoredEstimator, ABC):
             A method that fits an estimator trains and scores it with these. The kept rows'
             weights go to `sample_weight_`.
         groups : array of shape (rows,), optional
-            A method that holds rows out holds out whole groups.
+            A method that holds rows out holds out whole groups. For a ranker they are the
+            queries, and each is kept or dropped as one.
         always_keep : array, optional
             A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
         estimator, scoring = getattr(self, "estimator", None), getattr(self, "scoring", None)
         task = task_of(estimator, getattr(self, "task", "auto"), scoring)
-        return self._fit(Problem.of(X, y, task, sample_weight, groups, always_keep))
+        problem = Problem.of(X, y, task, sample_weight, groups, always_keep)
+        return self._fit(replace(problem, has_whole_groups=is_ranker(estimator)))
 
     def fit_resample(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
@@ -231,12 +235,28 @@ class Selector(StoredEstimator, ABC):
         if self._has_teacher and study is None:
             problem = with_originals(problem)
         problem = self._with_essential_rows(problem, count, seed)
+        if problem.has_whole_groups:
+            groups = problem.required_groups
+            problem = problem.keeping(np.isin(groups, groups[problem.always_keep]))
+            if (
+                needed := problem.always_keep.sum()
+                or np.unique(groups, return_counts=True)[1].min()
+            ) > count:
+                raise ValueError(
+                    f"{count:,} rows are too few to keep whole groups, which take {needed:,}"
+                )
         is_shown = bool(getattr(self, "verbose", False)) and not progress
         with limited_libraries(), progress_bar(name, is_shown) as own_progress:
             n_jobs = getattr(self, "n_jobs", None)
             context = Context(count, seed, None, n_jobs, progress or own_progress, deadline, study)
             run = self._run if self.builds_around else self._run_on_the_rest
             selection = run(choose or self.choose, problem, context)
+        if problem.has_whole_groups:
+            rows = as_whole_groups(selection.rows, problem, count, seed)
+            ones = (
+                None if selection.weights is None else np.full(len(rows), len(problem) / len(rows))
+            )
+            selection = selection if rows is selection.rows else Selection(rows, ones)
         order = np.argsort(selection.rows)
         self.task_: Any = target.task if target.columns else None
         self.sample_indices_ = selection.rows[order]
@@ -367,7 +387,8 @@ def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selecti
     if (repeats := np.bincount(rows, minlength=1)).max() > 1:
         raise ValueError(f"{name} chose repeated rows, such as row {repeats.argmax()}")
     added = np.setdiff1d(np.flatnonzero(problem.always_keep), rows)
-    if (size := len(rows) + len(added)) > count:
+    # One group may be larger.
+    if (size := len(rows) + len(added)) > count and not problem.has_whole_groups:
         raise ValueError(f"{name} chose too many rows: {size}, where keep allows {count}")
     if weights is not None:
         weights = np.asarray(weights, np.float64)

@@ -6,6 +6,7 @@ from coresift.kernels.arguments import Seed
 from coresift.problem import Problem
 from coresift.problem.strata import stratified_order
 from coresift.problem.target import Task
+from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.support.naming import top_level
 
@@ -49,5 +50,7 @@ class RandomSample(Selector):
         self.random_state = random_state
 
     def choose(self, problem: Problem, context: Context) -> Selection:
-        order = stratified_order(problem.target, np.random.default_rng(context.seed))
-        return Selection(order[: context.count])
+        rng = np.random.default_rng(context.seed)
+        if problem.has_whole_groups:
+            return Selection(whole_start(random_group_order(problem, rng), problem, context.count))
+        return Selection(stratified_order(problem.target, rng)[: context.count])

@@ -1,33 +1,42 @@
 """A selector and an estimator as one estimator."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
+from functools import cache, partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from coresift.kernels.arguments import Floats, Indices, draw_seed
+from coresift.kernels.arguments import Floats, draw_seed
 from coresift.learners.calibration import Correction, correction_for, model_outputs
 from coresift.learners.estimators import (
-    fit_copy,
     refuse_precomputed,
     require_weight_parameter,
     task_of,
 )
+from coresift.learners.fitting import QUERIES, Examples, fit_copy
+from coresift.learners.kinds import layers_of
 from coresift.learners.label_coder import estimator_has
-from coresift.problem import Problem
+from coresift.learners.learner import spare_rows
+from coresift.learners.losses import UNKNOWN, is_ranker, loss_of
+from coresift.problem import Problem, read_groups
 from coresift.problem.containers import as_table, take_per_row, take_rows
-from coresift.selectors.base import PER_ROW_PARAMETERS
+from coresift.selectors.base import PER_ROW_PARAMETERS, run_selector
+from coresift.support.copying import copy_of
 from coresift.support.naming import top_level
 from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
@@ -35,6 +44,17 @@ from coresift.support.stored import StoredEstimator
 
 def _offers(method: str) -> Callable[[Any], bool]:
     return lambda self: (self.calibrate and is_classifier(self)) or estimator_has(method)(self)
+
+
+def _with_queries_as_groups(params: dict[str, Any]) -> dict[str, Any]:
+    """A ranker's queries may also come as its own library takes them: as sizes, or as ids."""
+    given = {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
+    if (name := next((name for name in QUERIES.values() if name in given), None)) is None:
+        return params
+    queries = (params := dict(params)).pop(given[name])
+    return params | {
+        "groups": np.repeat(np.arange(len(queries)), queries) if name == "group" else queries
+    }
 
 
 @top_level
@@ -46,7 +66,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     Parameters
     ----------
     selector : selector
-        With ``task="auto"`` it takes the estimator's task.
+        With ``task="auto"`` it takes the estimator's task. A `keep` above the number of rows
+        keeps them all.
     estimator : estimator
     calibrate : bool
         Correct a classifier's probabilities and decisions, or a regressor's bias, on a random
@@ -59,7 +80,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         others, is the `estimator_` of a wrapper that translates them.
     correction_ : dict or None
         With `calibrate`, the ``slope`` that multiplies each class's log probability, and the
-        ``offsets`` that are then added. A regressor's prediction gets the one offset.
+        ``offsets`` that are then added. A regressor's prediction gets the one offset, which
+        centres it as its loss would, or under a log link is multiplied by a ``factor``.
 
     Examples
     --------
@@ -83,17 +105,35 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         ``sample_weight``, ``groups`` and ``always_keep`` go to a selector that takes them, and
         the kept rows' weights go on to the estimator, or to a pipeline's last step. Any other
         parameter goes to the estimator, cut to the kept rows if it has an entry for each row.
+        ``groups`` also reach a search that splits by them, and are a ranker's queries. A booster
+        that stops early, and gets no ``eval_set``, stops on rows that were dropped.
         With scikit-learn's metadata routing, each of the two gets what it requested.
         """
         refuse_precomputed(self.estimator)
         if y is None:
             raise ValueError("SelectThenFit requires y to be passed, but the target y is None")
-        selector = clone(self.selector)
+        selector, task = copy_of(self.selector), task_of(self.estimator, "auto")
+        rows, ranks = as_table(X).shape[0], is_ranker(self.estimator)
         if getattr(selector, "task", None) == "auto":
-            selector.set_params(task=task_of(self.estimator, "auto"))
+            selector.set_params(task=task)
+        # A halving search or a learning curve starts with fewer rows than `keep`.
+        if isinstance(keep := getattr(selector, "keep", None), Integral) and int(keep) > rows:
+            selector.set_params(keep=rows)
+        if ranks:
+            fit_params = _with_queries_as_groups(fit_params)
+        groups = read_groups(fit_params.get("groups"), rows)
         selector_params, params, is_routed = self._share_out(fit_params)
-        kept = selector.fit(X, y, **selector_params).sample_indices_
-        rows = as_table(X).shape[0]
+
+        @cache
+        def problem() -> Problem:
+            weights, forced = (
+                selector_params.get(name) for name in ("sample_weight", "always_keep")
+            )
+            return replace(Problem.of(X, y, task, weights, groups, forced), has_whole_groups=ranks)
+
+        if ranks:
+            run_selector(selector, problem())
+        kept = (selector if ranks else selector.fit(X, y, **selector_params)).sample_indices_
         params = {name: take_per_row(value, kept, rows) for name, value in params.items()}
         weights = getattr(selector, "sample_weight_", None)
         if weights is not None and (not is_routed or getattr(selector, "gives_weights", True)):
@@ -103,25 +143,25 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         y_kept = take_rows(y, kept)
         if np.ndim(y_kept) == 2 and np.shape(y_kept)[1] == 1:
             y_kept = column_or_1d(y_kept, warn=True)
-        self.estimator_ = fit_copy(self.estimator, take_rows(X, kept), y_kept, params)
-        self.selector_, self.correction_ = selector, None
+        examples = Examples(
+            take_rows(X, kept), y_kept, params, None if groups is None else groups[kept]
+        )
+        fit = partial(fit_copy, self.estimator, spare=lambda: spare_rows(problem(), kept))
+        self.estimator_, self.selector_, self.correction_ = fit(examples), selector, None
         if self.calibrate:
-            problem = Problem.of(
-                X, y, task_of(self.estimator, "auto"), selector_params.get("sample_weight")
-            )
-            if problem.target.columns > 1:
-                raise ValueError("calibrate=True takes one target, not several")
-
-            def refit(places: Indices) -> Any:
-                own = {
-                    name: take_per_row(value, places, len(kept)) for name, value in params.items()
-                }
-                return fit_copy(
-                    self.estimator, take_rows(X, kept[places]), take_rows(y_kept, places), own
+            if ranks or problem().target.columns > 1:
+                raise ValueError("calibrate=True takes one target, not several, and no ranker")
+            if loss_of(self.estimator) == UNKNOWN:
+                warnings.warn(
+                    "the estimator's loss is unknown, so its mean error is corrected", stacklevel=2
                 )
-
             seed = draw_seed(getattr(selector, "random_state", 0))
-            self.correction_ = correction_for(self.estimator_, refit, problem, kept, seed)._asdict()
+            correction = correction_for(
+                self.estimator_, lambda places: fit(examples.take(places)), problem(), kept, seed
+            )
+            self.correction_ = correction._asdict()
+            if correction.factor == 1:
+                del self.correction_["factor"]
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -165,9 +205,24 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The fitted estimator's predictions, corrected if `calibrate`."""
         if self._is_corrected() and is_classifier(self):
-            return self.classes_[self._corrected(X).argmax(axis=1)]
+            return self._decide(X)
         predicted = self.estimator_.predict(X, **self._for_estimator("predict", params))
-        return predicted + self.correction_["offsets"][0] if self.correction_ else predicted
+        return Correction(**self.correction_)(predicted) if self.correction_ else predicted
+
+    def _decide(self, X: Any) -> np.ndarray:
+        """A fixed threshold holds for the corrected chances. Any other keeps its decisions."""
+        kinds = FixedThresholdClassifier | TunedThresholdClassifierCV
+        rule = next((part for part in layers_of(self.estimator) if isinstance(part, kinds)), None)
+        if rule is None:
+            return self.classes_[self._corrected(X).argmax(axis=1)]
+        is_chance = rule.response_method != "decision_function" and hasattr(rule, "predict_proba")
+        if not (is_chance and isinstance(rule, FixedThresholdClassifier)):
+            return self.estimator_.predict(X)
+        positive = int(rule.pos_label is None or rule.pos_label == self.classes_[1])
+        is_positive = self.predict_proba(X)[:, positive] >= (
+            0.5 if rule.threshold == "auto" else rule.threshold
+        )
+        return self.classes_[np.where(is_positive, positive, 1 - positive)]
 
     @available_if(_offers("predict_proba"))
     @restored_filters()

@@ -11,6 +11,7 @@ from coresift.learners.learner import Learner
 from coresift.learners.teaching import Lesson, Teacher
 from coresift.problem import Problem
 from coresift.problem.strata import essentials_first, stratified_order
+from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.support.progress import Deadline
 
 # On a smaller table, each of the teacher's boosters needs more than half of the rows.
@@ -75,21 +76,29 @@ class Study:
         """In the table's order, as the user will train on them."""
         kept = kept.take(np.argsort(kept.positions, kind="stable"))
         if kept.key not in self._fits:
-            self._fits[kept.key] = Fit(self.learner, kept)
+            self._fits[kept.key] = Fit(self.learner, kept, self.training)
         return self._fits[kept.key]
 
     def fit_random(self, count: int, number: int = 0) -> Fit:
         """On a random sample of `training`. Those of one `number` are nested."""
-        return self.fit(self.training.take(self.random_order(number)[:count]))
+        return self.fit(
+            self.training.take(whole_start(self.random_order(number), self.training, count))
+        )
 
     def random_order(self, number: int = 0) -> Indices:
         """Of `training`, led by the rows that any selection needs."""
         training = self.training
         if (key := (training.key, number)) not in self._orders:
             # A stream of its own, or one sample would be `RandomSample`'s very rows.
-            order = stratified_order(training.target, np.random.default_rng([self.seed, number, 1]))
+            rng = np.random.default_rng([self.seed, number, 1])
             needed = essential_rows(self.learner.estimator, training, 0, self.seed)
-            self._orders[key] = essentials_first(order, training.target, needed)
+            self._orders[key] = (
+                random_group_order(training, rng)
+                if training.has_whole_groups
+                else essentials_first(
+                    stratified_order(training.target, rng), training.target, needed
+                )
+            )
         return self._orders[key]
 
     def random_sizes(self) -> list[int]:

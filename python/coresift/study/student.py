@@ -1,18 +1,28 @@
 """A cheap version of the user's model, which errs on the same rows."""
 
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.boosting import Settings
 from coresift.learners.estimators import cheap_copy, transformers_of
-from coresift.learners.kinds import count_trees, innermost, parameters_of
+from coresift.learners.kinds import (
+    LEAF_ROWS,
+    LEAVES,
+    RATE,
+    count_trees,
+    innermost,
+    parameters_of,
+    setting,
+)
 from coresift.learners.learner import Learner
+from coresift.learners.losses import UNKNOWN, Loss
 from coresift.learners.outputs import chances_of, own_class_chances
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
@@ -20,9 +30,11 @@ from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
 from coresift.study import Study
 from coresift.support.blocks import row_blocks
+from coresift.support.copying import copy_of
 from coresift.support.threads import in_threads
 
-# `benches/large.py settings` measures these. For many classes there are twice as many trees.
+# `benches/large.py settings` measures these. Many classes, quantiles and counts get twice the
+# trees.
 TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 40, 0.25, 64, 10_000
 # Where the user's booster does not say.
 USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
@@ -52,9 +64,13 @@ class BoostedStudent:
     """Our own booster, with trees like those of the user's."""
 
     def __init__(self, study: Study, problem: Problem) -> None:
-        self._trees, self._target = Trees(problem, problem.weights, study.n_jobs), problem.target
+        loss = study.learner.taught_loss if study.learner.loss == UNKNOWN else study.learner.loss
+        self._trees, self._target = (
+            Trees(problem, problem.weights, study.n_jobs, loss),
+            problem.target,
+        )
         self._settings = _like(
-            parameters_of(innermost(study.learner.estimator)), self._target.n_classes
+            parameters_of(innermost(study.learner.estimator)), self._target.n_classes, loss
         )
         self._study = study
 
@@ -79,20 +95,20 @@ class BoostedStudent:
         return self._trees.scores(model, asked, n_jobs)
 
 
-def _like(parameters: dict[str, Any], classes: int) -> Settings:
+def _like(parameters: dict[str, Any], classes: int, loss: Loss) -> Settings:
     """Few trees that get as far as the user's many, and are of their size."""
 
-    def first(default: float, *names: str) -> Any:
-        given = (parameters.get(name) for name in names)
-        return next((n for n in given if isinstance(n, int | float) and n > 0), default)
+    def positive(names: Sequence[str], default: float) -> Any:
+        value = setting(parameters, names, default)
+        return value if isinstance(value, Real) and float(value) > 0 else default
 
-    leaves = first(2**USUAL_DEPTH, "num_leaves", "max_leaf_nodes", "max_leaves")
-    depth = min(first(USUAL_DEPTH, "max_depth", "depth"), USUAL_DEPTH)
-    reach = first(USUAL_RATE, "eta", "learning_rate") * count_trees(parameters)
-    least = first(USUAL_LEAF_ROWS, "min_data_in_leaf", "min_child_samples", "min_samples_leaf")
+    leaves = positive(LEAVES, 2**USUAL_DEPTH)
+    depth = min(positive(("max_depth", "depth"), USUAL_DEPTH), USUAL_DEPTH)
+    reach, least = positive(RATE, USUAL_RATE) * count_trees(parameters), positive(LEAF_ROWS, 1)
     return Settings(
-        trees=TREES * (2 if classes > 2 else 1),
-        rate=min(reach / TREES, MOST_RATE),
+        trees=TREES * (2 if classes > 2 or loss.name in ("quantile", "tweedie") else 1),
+        # Long steps would learn the noise of small counts, and then choose rows against it.
+        rate=min(reach / TREES, MOST_RATE) / (2 if loss.name == "tweedie" else 1),
         leaves=int(np.clip(min(leaves, 2**depth), 2, MOST_LEAVES)),
         penalty=1.0,
         least_rows=max(int(least), USUAL_LEAF_ROWS),
@@ -109,7 +125,7 @@ class CopiedStudent:
         is_projected = learner.kind.name in PROJECTED_KINDS and not problem.is_wide_sparse
         if is_projected and problem.width > 2 * COMPONENTS:
             problem = problem.with_inputs(_project(estimator, learner, problem, study.seed))
-            estimator = clone(estimator[-1] if isinstance(estimator, Pipeline) else estimator)
+            estimator = copy_of(estimator[-1] if isinstance(estimator, Pipeline) else estimator)
         is_same = estimator is learner.estimator
         self._learner = learner if is_same else Learner(estimator, problem.target, seed=study.seed)
         self._problem = problem

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -27,6 +27,7 @@ from coresift.kernels.arguments import (
 from coresift.kernels.formula import Code, Rows, search
 from coresift.problem.scaling import moments
 from coresift.support.blocks import row_blocks
+from coresift.support.copying import copy_of
 from coresift.support.naming import top_level
 from coresift.support.progress import Budget, Deadline, progress_bar
 from coresift.support.silence import restored_filters
@@ -273,7 +274,7 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         held_out, rest = whole.take(slice(held)), whole.take(slice(held, None))
         if self.selector is None or rows - held <= most:
             return held_out, rest.take(slice(most))
-        selector = clone(self.selector)
+        selector = copy_of(self.selector)
         own = selector.get_params(deep=False)
         wanted = {"keep": most, "task": "regression"}
         wanted |= {"random_state": seed} if own.get("random_state") is None else {}

@@ -179,7 +179,7 @@ class AutoSelector(Selector):
         else:
             entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
             with no_warnings():
-                outcome = race(replace(usable, groups=None), split, entry, context)
+                outcome = race(usable, split, entry, context)
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
         self.scores_, self.n_evaluations_ = outcome.scores, context.study.n_fits - fits
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected

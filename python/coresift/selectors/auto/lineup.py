@@ -44,10 +44,16 @@ class Entry(NamedTuple):
     """Whether any winner will select again from all rows."""
 
 
+def is_for_teacher(pool: Problem, learner: Learner, entry: Entry) -> bool:
+    """The other methods mend a mean's errors, row by row."""
+    is_special = learner.taught_loss.name in ("quantile", "tweedie") or pool.has_whole_groups
+    return entry.is_large or pool.target.is_rare_event or is_special
+
+
 def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     """Each candidate costs one evaluation, and one more for each of its rounds."""
     count, evaluations, features = entry.size, entry.evaluations, pool.width
-    is_taught = entry.is_large or pool.target.is_rare_event
+    is_taught = is_for_teacher(pool, learner, entry)
     shape = Shape(count, features, pool.target.n_classes, min(len(pool), pool_size(count)))
     cost = nominal_seconds(learner.estimator, shape)
     # Boosting grows trees for each class, so a forest can guide many rounds for the price of one.
@@ -84,11 +90,12 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         for name, method in METHODS.items()
         if method.races(conditions) and _serves(method.selector_class, pool)
     ]
+    names = ["random", "teacher"] if pool.has_whole_groups else names
     in_rounds = "teacher" if is_taught else "growth"
     others = [name for name in names if name != in_rounds]
     most_rounds = (
         round(
-            default_rounds(count, len(pool))
+            default_rounds(count, len(pool), learner)
             * (1 if has_boosted_student(learner, pool) else RACED_ROUNDS_SHARE)
         )
         if is_taught

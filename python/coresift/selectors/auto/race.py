@@ -14,7 +14,7 @@ from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size, stratified_order
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
-from coresift.selectors.auto.lineup import Entry, Lineup, line_up
+from coresift.selectors.auto.lineup import Entry, Lineup, is_for_teacher, line_up
 from coresift.selectors.auto.polish import polish
 from coresift.selectors.base import RESUMED_SHARE, Context, Selection, Selector
 from coresift.selectors.registry import METHODS
@@ -51,7 +51,7 @@ class _OutOfTime(Exception):
 
 def race(problem: Problem, split: Split, entry: Entry, context: Context) -> Outcome:
     study, pool, fits = context.study, problem.take(np.sort(split.training)), context.study.n_fits
-    is_in_time, is_taught = split.times is not None, entry.is_large or pool.target.is_rare_event
+    is_in_time, is_taught = split.times is not None, is_for_teacher(pool, study.learner, entry)
     # Having won with most of the rows, the teacher chooses the rest from all rows. Judging then
     # costs neither a second run nor the held-out rows.
     resumes = is_taught and not (is_in_time or split.is_given)
@@ -76,7 +76,7 @@ def race(problem: Problem, split: Split, entry: Entry, context: Context) -> Outc
     reselects |= METHODS[name].gains_from_all_rows and not (deadline.was_missed or split.is_given)
     if reselects:
         winner, selection = reselect(winner, problem, selection, context)
-    elif selection.weights is None and not entry.is_large:
+    elif selection.weights is None and not (entry.is_large or problem.has_whole_groups):
         rows = polish(selection.rows, problem, split, budget, context)
         selection = selection if rows is selection.rows else Selection(rows)
         best = study.fit(problem.take(rows)).on(best.test)
@@ -154,7 +154,8 @@ def _has_stand_in(study: Study, problem: Problem, lineup: Lineup) -> bool:
     return (
         has_boosted_student(learner, problem)
         and wrapped_by(learner.estimator) is None
-        and isinstance(learner.scorer.scoring, str)
+        and not learner.scorer.needs_model
+        and learner.loss.name not in ("unknown", "rank")
         and problem.target.columns == 1
         and problem.target.n_classes != 1
         and "importance" not in lineup.candidates
@@ -171,12 +172,18 @@ def _enter(
 
     wishes = {"keep": context.count, "task": pool.target.task, "n_jobs": context.n_jobs}
     selector = configured(candidate, context.seed, **wishes)
+    # With one group left, a method could not hold any out.
+    pool = (
+        pool
+        if pool.has_whole_groups or pool.groups is None or np.ptp(pool.groups)
+        else replace(pool, groups=None)
+    )
     chosen = selector._select(pool, context.study, context.deadline, quit_if_late)
     return selector, _filled_up(chosen, pool, context)
 
 
 def _filled_up(chosen: Selection, problem: Problem, context: Context) -> Selection:
-    if (lacking := context.count - len(chosen.rows)) <= 0:
+    if (lacking := context.count - len(chosen.rows)) <= 0 or problem.has_whole_groups:
         return chosen
     order = stratified_order(problem.target, np.random.default_rng(context.seed))
     return replace(

@@ -14,10 +14,11 @@ from coresift.learners.models import LARGE_ROWS
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
+from coresift.problem.whole_groups import whole_start
 from coresift.selectors.auto.race import Outcome, reselect
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.teacher import TeacherSample, default_rounds
+from coresift.selectors.teacher import TeacherSample, default_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.study import Study
 from coresift.study.timing import whole_fit_seconds
@@ -79,7 +80,11 @@ class SizeSearch:
             best = min(gaps, key=gaps.__getitem__)
             if is_cut_short or gaps[best] <= self._goal.tolerance:
                 size, stages = len(rounds.kept), rounds.stages if best == "teacher" else None
-                rows = self._study.random_order()[:size] if stages is None else rounds.kept
+                rows = (
+                    whole_start(self._study.random_order(), self._pool, size)
+                    if stages is None
+                    else rounds.kept
+                )
                 winner, chosen, is_reselected = self._deliver(rows, stages)
                 outcome = Outcome(chosen, winner, scores, scores[best], is_reselected)
             else:
@@ -98,7 +103,11 @@ class SizeSearch:
         taught = study.taught(
             pool, round(TAUGHT_SHARE * len(pool)) * is_boosted, budget.deadline, folds
         )
-        rounds, has_lost, earlier = Rounds(study, pool, taught, size), False, (size / 2, math.inf)
+        rounds, has_lost, earlier = (
+            rounds_for(pool)(study, pool, taught, size),
+            False,
+            (size / 2, math.inf),
+        )
         while True:
             start = budget.deadline.elapsed
             is_costly = (
@@ -209,7 +218,7 @@ class SizeSearch:
             estimator=learner.estimator,
             scoring=learner.scorer.scoring,
             pos_label=learner.scorer.positive_label,
-            rounds=max(min(default_rounds(len(places), len(problem)), left), 1),
+            rounds=max(min(default_rounds(len(places), len(problem), learner), left), 1),
             n_jobs=context.n_jobs,
         )
         is_wanted = split.times is not None or (

@@ -7,6 +7,7 @@ import numpy as np
 
 from coresift.kernels.arguments import Indices, Seed, check_count
 from coresift.learners.fits import raise_if_all_failed
+from coresift.learners.learner import Learner
 from coresift.learners.models import ready_model
 from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
@@ -14,6 +15,7 @@ from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.teacher.group_rounds import GroupRounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
@@ -116,7 +118,7 @@ class TeacherSample(Selector):
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         planned = (
-            default_rounds(context.count, len(problem))
+            default_rounds(context.count, len(problem), context.required_learner)
             if self.rounds is None
             else check_count("rounds", self.rounds, least=0)
         )
@@ -148,7 +150,7 @@ class TeacherSample(Selector):
         else:
             teacher = Teacher(context.seed, context.n_jobs, count, self.teacher)
             taught = teacher.teach(problem, rows).predictions[rows]
-        rounds = Rounds(study, problem.take(rows), taught, count)
+        rounds = rounds_for(problem)(study, problem.take(rows), taught, count)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
         left = math.log(count / len(rounds.kept)) / (math.log(count / rounds.start) or 1)
@@ -165,5 +167,11 @@ class TeacherSample(Selector):
         return rounds
 
 
-def default_rounds(count: int, rows: int) -> int:
-    return int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, MOST_ROUNDS))
+def rounds_for(problem: Problem) -> type[Rounds]:
+    return GroupRounds if problem.has_whole_groups else Rounds
+
+
+def default_rounds(count: int, rows: int, learner: Learner) -> int:
+    """Counts get twice as many, since their noise can only be balanced, not avoided."""
+    rounds = int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, MOST_ROUNDS))
+    return rounds * (2 if learner.taught_loss.name == "tweedie" else 1)

@@ -10,6 +10,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import ClassGain, NumberGain
 from coresift.learners.learner import Learner
+from coresift.learners.losses import SQUARED, Loss
 from coresift.learners.outputs import chances_of
 from coresift.learners.scoring import KnownChances
 from coresift.problem import Problem
@@ -18,6 +19,10 @@ from coresift.problem.strata import stratified_order
 
 # How far a kept row pulls the student toward its target.
 PULL = 0.8
+# For a quantile, this share of the rows counts as near the teacher.
+NEAR_SHARE = 0.15
+# Where most counts are zero, the pull is this many times the share of the others.
+COUNT_PULL = 1.2
 # Sharper odds make a few rows show a weak signal, but only bias many rows, or a strong signal. So
 # the log odds' spread is raised by this over the root of the rows to keep, up to a factor.
 SHARPENING, MOST_SHARPNESS = 45, 3
@@ -26,7 +31,7 @@ FEW_ROWS = 300
 # Added to both chances, so that a student's near-zeros do not outweigh all else.
 CHANCE_FLOOR = 0.1
 # A row that the teacher misses as much as usual is offered this much more often than an easy one.
-HARD_OFFERS = 2
+HARD_OFFERS = 1.5
 # Powers of the classes' shares to divide out: for calibrated chances of two classes and of more,
 # and to try for other metrics.
 TWO_CLASS_BALANCE, MANY_CLASS_BALANCE, BALANCES = 0.7, 0.4, (0.5, 0.75, 0.25, 1.0, 0.0)
@@ -40,38 +45,64 @@ class Goal(NamedTuple):
     """For the rows that are drawn before any student is fitted."""
     pool_chances: Floats
     gain: NumberGain | ClassGain
-    scale: Standardiser | None
+    scale: Standardiser | None = None
     """Of a numeric target, which the gain holds standardised."""
+    loss: Loss = SQUARED
 
     def read(self, rows: Indices, guesses: Floats) -> tuple[Floats, NumberGain | ClassGain | None]:
         """A student's guesses and the gain, as `Candidates.choose` takes them."""
-        guesses = guesses if self.scale is None else self.scale(guesses)
-        if guesses.ndim == 1 or isinstance(self.gain, ClassGain):
-            return guesses, self.gain
-        # Several targets' gains add up.
-        gaps, pulls = self.gain.teacher[rows] - guesses, PULL * (self.gain.targets[rows] - guesses)
-        return (gaps**2 - (gaps - pulls) ** 2).sum(axis=1), None
+        if guesses.ndim > 1 or self.loss.name in ("quantile", "tweedie"):
+            return self.gains(rows, guesses), None
+        return guesses if self.scale is None else self.scale(guesses), self.gain
+
+    def gains(self, rows: Indices, guesses: Floats) -> Floats:
+        """For what the kernel's two gains do not cover. Several targets' gains add up."""
+        if self.scale is None or isinstance(self.gain, ClassGain):
+            beliefs = self.gain[0][rows]
+            return beliefs * np.log((beliefs + CHANCE_FLOOR) / (guesses + CHANCE_FLOOR))
+        teacher, guesses = self.gain.teacher[rows], self.scale(guesses)
+        pulled = guesses + self.gain.pull * (self.gain.targets[rows] - guesses)
+        gains = self._distance(teacher, guesses) - self._distance(teacher, pulled)
+        return gains.reshape(len(rows), -1).sum(axis=1)
+
+    def _distance(self, teacher: Floats, student: Floats) -> Floats:
+        """About how much loss the student has in excess of the teacher's."""
+        if self.loss.name == "tweedie":
+            means = np.maximum((teacher + student) / 2, 1e-6)
+            return (teacher - student) ** 2 / means**self.loss.parameter
+        return np.abs(teacher - student) ** (1 if self.loss.name == "quantile" else 2)
 
 
 def make_goal(problem: Problem, taught: Floats, learner: Learner, count: int, seed: int) -> Goal:
-    # Other models are offered so few candidates that the hard ones would crowd out the rest.
-    favour = HARD_OFFERS * (learner.kind.name == "boosting")
+    # Among many classes, or a smooth model's few candidates, the hard rows would crowd out the
+    # rest.
+    favour = HARD_OFFERS * (learner.kind.name == "boosting" and problem.target.n_classes <= 2)
     if not problem.target.n_classes:
-        return _number_goal(problem, taught, favour)
+        return _number_goal(problem, taught, learner.taught_loss, favour)
     balance = _choose_balance(taught, problem, learner, seed)
     return _class_goal(problem, taught, balance, count, favour)
 
 
-def _number_goal(problem: Problem, predictions: Floats, favour: float) -> Goal:
+def _number_goal(problem: Problem, predictions: Floats, loss: Loss, favour: float) -> Goal:
     """A row gains by how much nearer to the teacher it would pull the student."""
     target, scale = problem.target, Standardiser.of(problem.target.values)
+    if loss.name == "tweedie":
+        scale = Standardiser(0, np.where(scale.mean > 0, scale.mean, 1))
     y, teacher = scale(target.values), scale(predictions)
     noise = ((y - teacher) ** 2).reshape(len(y), -1).mean(axis=1)
     # A rare label's rows all look like noise, so none is passed over at the start.
     first = np.exp(-noise * (not target.is_multilabel) / (noise.mean() or 1))
     # Offered a lake's hard rows alone, the student would neglect the usual ones.
     offers = target.weights_in_table(_favouring(np.sqrt(noise), favour))
-    return Goal(first, offers, NumberGain(teacher, y, PULL), scale)
+    if loss.name == "quantile":
+        # Only the rows near their quantile show it, and those are not the usual ones.
+        first = 1 / (1 + noise / (np.quantile(noise, NEAR_SHARE) or 1))
+        offers = target.weights_in_table(np.sqrt(first))
+    pull = min(COUNT_PULL * np.mean(y > 0), PULL) if loss.name == "tweedie" else PULL
+    if pull < PULL:
+        # No row is near the teacher, and only many together move a model.
+        offers = target.weights_in_table(first := np.ones(len(y)))
+    return Goal(first, offers, NumberGain(teacher, y, pull), scale, loss)
 
 
 def _class_goal(
@@ -90,7 +121,7 @@ def _class_goal(
     offers = np.sqrt((beliefs + 1e-3) / shares[target.labels]) * _favouring(
         1 - chances[labelled], favour
     )
-    return Goal(first, offers, ClassGain(beliefs, CHANCE_FLOOR), None)
+    return Goal(first, offers, ClassGain(beliefs, CHANCE_FLOOR))
 
 
 def _favouring(misses: Floats, favour: float) -> Floats:

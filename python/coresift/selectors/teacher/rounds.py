@@ -39,9 +39,7 @@ class Rounds:
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         self.kept, self._sizes = np.empty(0, np.intp), list[int]()
         self.aim_at(count)
-        self.start = max(
-            round(max(START_SHARE * count, min(MOST_START_SHARE * count, START_ROWS))), 1
-        )
+        self.start = self._start_rows(count)
         self.fill(max(self.start, least_size(problem.target, problem.always_keep)))
         self.failures: list[Exception | None] = []
         """One entry for each round."""
@@ -64,18 +62,32 @@ class Rounds:
     def grow(self, size: int) -> None:
         """Fit a student, and add the best of a pool of candidates, up to `size` rows."""
         self._sizes.append(len(self.kept))
+        self._add_best(size)
+
+    def _start_rows(self, count: int) -> int:
+        return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, START_ROWS))), 1)
+
+    def _add_best(self, size: int) -> None:
         kind, added = self._learner.kind, size - len(self.kept)
         most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * (kind.name == "boosting"))
         pool = self._candidates.draw(min(kind.choices * added, most))
-        try:
-            guesses, gain = self._goal.read(pool, self._student.guesses(np.sort(self.kept), pool))
-            self.failures.append(None)
-        # A later, larger selection may suit the user's model. Until then the draw decides.
-        except Exception as error:
-            guesses, gain = None, None
-            self.failures.append(error)
+        guesses, gain = (
+            (None, None)
+            if (guesses := self._guess(pool)) is None
+            else self._goal.read(pool, guesses)
+        )
         staying = int(STAYING_SHARE * len(pool)) * (kind.name == "boosting")
         self.kept = np.append(self.kept, self._candidates.choose(guesses, gain, added, staying))
+
+    def _guess(self, pool: Indices) -> Floats | None:
+        try:
+            guesses = self._student.guesses(np.sort(self.kept), pool)
+        # A later, larger selection may suit the user's model. Until then the draw decides.
+        except Exception as error:
+            self.failures.append(error)
+            return None
+        self.failures.append(None)
+        return guesses
 
     def fill(self, size: int) -> None:
         """Add rows without a fit: those that must be kept, one of each class, and drawn ones."""

@@ -1,0 +1,173 @@
+"""Fitting a copy of the user's estimator on some rows, with whatever else its `fit` needs."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from coresift.kernels.arguments import Indices
+from coresift.learners.estimators import rows_per_class, task_of, transformers_of
+from coresift.learners.kinds import innermost, kind_of, own_kind, parameters_of, setting
+from coresift.learners.label_coder import LabelCoder
+from coresift.learners.losses import is_ranker
+from coresift.problem.containers import take_per_row, take_rows
+from coresift.support.copying import copy_of
+
+# A booster that stops early gets this share of its rows to stop on, or up to so many other rows.
+STOPPING_SHARE, MOST_SPARE_ROWS, LEAST_STOPPING_ROWS = 0.1, 3000, 5
+STOPPING = (
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "early_stopping",
+    "n_iter_no_change",
+    "od_wait",
+)
+QUERIES = {"lightgbm": "group", "xgboost": "qid", "catboost": "group_id"}
+
+
+class Examples(NamedTuple):
+    X: Any
+    y: Any
+    params: dict[str, Any]
+    """For `fit`. Those with an entry for each row go with the rows."""
+    groups: Indices | None = None
+
+    def take(self, rows: Indices) -> "Examples":
+        params = {
+            name: take_per_row(value, rows, len(self.y)) for name, value in self.params.items()
+        }
+        groups = None if self.groups is None else self.groups[rows]
+        return Examples(take_rows(self.X, rows), take_rows(self.y, rows), params, groups)
+
+
+# Gives rows that are not being trained on.
+Spare: TypeAlias = Callable[[], Examples] | None
+
+
+def fit_copy(estimator: Any, rows: Examples, spare: Spare = None, may_repeat: bool = True) -> Any:
+    """A fitted copy, whatever the labels are.
+
+    If it fails, and a class is too small for its own splits, that class's rows are repeated.
+    """
+    has_classes = task_of(estimator, "auto") == "classification" and np.ndim(rows.y) == 1
+    try:
+        return _fit(copy_of(estimator), rows, spare, has_classes)
+    except ValueError:
+        if not may_repeat or not has_classes:
+            raise
+        _, labels, sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
+        repeats = -(-rows_per_class(estimator, len(labels)) // sizes[labels])
+        if repeats.max() == 1:
+            raise
+        return fit_copy(
+            estimator, rows.take(np.repeat(np.arange(len(labels)), repeats)), spare, False
+        )
+
+
+def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
+    last, prefix = model, ""
+    while isinstance(last, Pipeline):
+        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
+    prefix = "" if get_config()["enable_metadata_routing"] else prefix
+    rows, extra = _with_queries(last, rows, prefix)
+    if _stops_early(last) and not any(
+        name.endswith(("eval_set", "eval_X")) for name in rows.params
+    ):
+        rows, stopping = _split_off_stopping_rows(rows, spare, has_classes)
+        (rows, extra), (stopping, queries) = (
+            _with_queries(last, part, prefix) for part in (rows, stopping)
+        )
+        if (transformers := transformers_of(model)) is not None:
+            stopping = stopping._replace(X=transformers.fit(rows.X, rows.y).transform(stopping.X))
+        extra["eval_set"] = [(stopping.X, stopping.y)]
+        if own_kind(last).library == "catboost" and queries:
+            del extra["eval_set"]
+        else:
+            extra |= {f"eval_{name}": [value] for name, value in queries.items()}
+        if own_kind(last).library == "xgboost" and f"{prefix}verbose" not in rows.params:
+            extra["verbose"] = False
+    if rows.groups is not None and _splits_by_groups(last):
+        extra["groups"] = rows.groups
+    if has_classes and kind_of(model).library:
+        model = _suited_to(np.unique(rows.y), model)
+    model.fit(
+        rows.X, rows.y, **({prefix + name: value for name, value in extra.items()} | rows.params)
+    )
+    return model
+
+
+def _suited_to(classes: np.ndarray, model: Any) -> Any:
+    """A booster that was set up for more classes, or that only takes labels from 0 up."""
+    booster, kind = innermost(model), kind_of(model)
+    parameters = parameters_of(booster)
+    if (
+        kind.library in ("lightgbm", "xgboost")
+        and len(classes) <= 2
+        and str(parameters["objective"]).startswith("multi")
+    ):
+        booster.set_params(objective="binary" + ":logistic" * (kind.library == "xgboost"))
+        booster.set_params(**{"num_class": None} if "num_class" in parameters else {})
+    are_codes = classes.dtype.kind in "iuf" and np.array_equal(classes, np.arange(len(classes)))
+    return (
+        LabelCoder(model) if kind.needs_codes and is_classifier(model) and not are_codes else model
+    )
+
+
+def _with_queries(model: Any, rows: Examples, prefix: str) -> tuple[Examples, dict[str, Any]]:
+    """For a ranker, the rows query by query, and the queries as its library takes them."""
+    if not is_ranker(model):
+        return rows, {}
+    if rows.groups is None:
+        raise ValueError("a ranker needs its queries; pass each row's query as its group")
+    groups, rows = np.sort(rows.groups), rows.take(np.argsort(rows.groups, kind="stable"))
+    _, starts, sizes = np.unique(groups, return_index=True, return_counts=True)
+    library, weights = own_kind(model).library, rows.params.get(f"{prefix}sample_weight")
+    if library == "xgboost" and weights is not None and len(weights) == len(groups):
+        # XGBoost weighs queries rather than rows.
+        rows.params[f"{prefix}sample_weight"] = np.add.reduceat(weights, starts) / sizes
+    return rows, {QUERIES[library]: sizes if library == "lightgbm" else groups}
+
+
+def _stops_early(model: Any) -> bool:
+    parameters = parameters_of(model)
+    callbacks = (type(callback).__name__ for callback in parameters.get("callbacks") or ())
+    is_set = setting(parameters, STOPPING, 0) or "EarlyStopping" in callbacks
+    return bool(own_kind(model).library and is_set and not parameters.get("eval_fraction"))
+
+
+def _split_off_stopping_rows(
+    rows: Examples, spare: Spare, has_classes: bool
+) -> tuple[Examples, Examples]:
+    """Spare rows are better: selected ones were chosen because the others do not predict them."""
+    rng, count = np.random.default_rng(0), len(rows.y)
+    if spare and len((others := spare()).y) >= STOPPING_SHARE * count:
+        if not has_classes:
+            return rows, others
+        # With the classes' shares that the model learns, or its loss would only seem to rise.
+        classes, sizes = np.unique(rows.y, return_counts=True)
+        members = [np.flatnonzero(np.asarray(others.y) == label) for label in classes]
+        share = min(len(group) / size for group, size in zip(members, sizes, strict=True))
+        if share >= STOPPING_SHARE:
+            taken = [
+                group[: int(np.ceil(share * size))]
+                for group, size in zip(members, sizes, strict=True)
+            ]
+            return rows, others.take(np.sort(np.concatenate(taken)))
+    units = (
+        np.arange(count) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
+    )
+    is_held = rng.permutation(units.max() + 1)[units] <= STOPPING_SHARE * units.max()
+    if has_classes:
+        is_held[np.unique(rows.y, return_index=True)[1]] = False
+    if is_held.all() or is_held.sum() < LEAST_STOPPING_ROWS:
+        return rows, rows
+    return rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))
+
+
+def _splits_by_groups(model: Any) -> bool:
+    cv = parameters_of(model).get("cv")
+    return hasattr(cv, "split") and bool(get_routing_for_object(cv).consumes("split", ["groups"]))
