@@ -45,7 +45,7 @@ def pinball(task: Task, quantile: float, rows: np.ndarray) -> float:
 def quantiles(*names: str) -> None:
     header("task", "quantile", "worth", "coverage as trained", "calibrated")
     worths = []
-    for name, quantile in product(names or ("delay", "ozone", "nitrogen"), (0.1, 0.9)):
+    for name, quantile in product(names or ("delay", "ozone"), (0.1, 0.9)):
         task = load(name)
         curve = random_curve(len(task.y), partial(pinball, task, quantile))
         model, runs = task.model(objective="quantile", alpha=quantile), []

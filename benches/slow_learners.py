@@ -109,7 +109,7 @@ mean_of = partial(np.mean, axis=0)
 def random_trials(case: Case, size: int) -> list[tuple[float, float]]:
     orders = (
         np.random.default_rng(seed).permutation(len(case.task.y))
-        for seed in range(3 if size <= 4000 else 1)
+        for seed in range(3 if size <= (1000 if case.kind == "gp" else 4000) else 1)
     )
     return [case.trial(np.sort(order[:size])) for order in orders]
 
@@ -171,7 +171,7 @@ def others() -> None:
         "worth",
         "speed-up",
     )
-    cases = [(Case(name, "gp", 4000 * 8), 1000) for name in ("nitrogen", "delay", "ozone")]
+    cases = [(Case(name, "gp", ROWS), 1000) for name in ("nitrogen", "delay", "ozone")]
     for case, count in [*cases, (Case("cover", "svm", 100_000), 3000)]:
         loss, worth, _, ratio, is_bound = measure(case, count, 1)
         random = ", ".join(f"{each:.3f}" for each, _ in random_trials(case, count))

@@ -85,7 +85,19 @@ def test_every_method_keeps_every_class(select, method):
 
 @pytest.mark.parametrize(
     "model",
-    ["ridge", "svm", "forest", "boosting", "gsgp", "lightgbm", "xgboost", "sklearn.svm:SVR"],
+    [
+        "ridge",
+        "svm",
+        "mlp",
+        "gp",
+        "catboost",
+        "forest",
+        "boosting",
+        "gsgp",
+        "lightgbm",
+        "xgboost",
+        "sklearn.svm:SVR",
+    ],
 )
 def test_every_model_gets_a_verdict(select, model):
     assert (

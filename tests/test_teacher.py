@@ -4,13 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.linalg import sqrtm
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1, make_moons
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
@@ -18,6 +24,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from coresift import AutoSelector, EvoCore, ImportanceSample, RandomSample, TeacherSample
 from coresift.learners.estimators import cheap_copy
+from coresift.learners.learner import Learner
+from coresift.learners.smooth import Features, SmoothModel
+from coresift.problem import Problem
 from coresift.selectors.importance import inclusion_chances
 
 MOONS = make_moons(9000, noise=0.2, random_state=0)
@@ -97,17 +106,46 @@ def test_the_student_is_a_cheap_version_of_the_model():
 
 
 def test_a_wide_table_is_projected_for_a_student_that_measures_distances():
-    class Spy(SVC):
+    class Spy(KNeighborsClassifier):
         def fit(self, X, y):
             widths.add(X.shape[1])
             return super().fit(X, y)
 
     X, y = (part[:600] for part in MOONS)
     widths, wide = set(), X @ np.random.default_rng(0).normal(size=(2, 200))
-    model = make_pipeline(StandardScaler(), Spy(C=10))
+    model = make_pipeline(StandardScaler(), Spy(1))
     kept = TeacherSample(model, keep=40, rounds=6, random_state=0).fit_resample(wide, y)
     assert widths == {48}
     assert model.fit(*kept).score(wide, y) > 0.93
+
+
+@pytest.mark.parametrize(
+    "kind", [SVR, MLPRegressor, GaussianProcessRegressor, RandomForestRegressor]
+)
+def test_a_slow_model_is_never_fitted_while_selecting(kind):
+    class Refusing(kind):
+        def fit(self, X, y):
+            raise AssertionError
+
+    selector = AutoSelector(make_pipeline(StandardScaler(), Refusing()), keep=400, random_state=0)
+    assert isinstance(selector.fit(*FRIEDMAN).best_selector_, TeacherSample)
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_the_smooth_student_equals_a_kernel_model_when_every_row_is_a_landmark(has_classes):
+    X, y = (part[:150] for part in (sectors(150) if has_classes else FRIEDMAN))
+    problem, rows = Problem.of(X, y), np.arange(150)
+    learner = Learner((SVC if has_classes else SVR)(gamma=0.7), problem.target, seed=0)
+    model = SmoothModel(Features(learner, problem, rows, 800, 0), learner, problem, rows)
+    ours = [model.outputs(rows[:size], rows) for size in (40, 90, 90, 90)][-1]
+    kernel = rbf_kernel(X, gamma=0.7) + 9
+    if has_classes:
+        points = np.real(sqrtm(kernel))
+        oracle = LogisticRegression(C=1 / 0.7, fit_intercept=False).fit(points[:90], y[:90])
+        np.testing.assert_allclose(softmax(ours, axis=1), oracle.predict_proba(points), atol=0.02)
+    else:
+        oracle = KernelRidge(y.std(), kernel="precomputed").fit(kernel[:90, :90], y[:90] - y.mean())
+        np.testing.assert_allclose(ours, oracle.predict(kernel[:, :90]) + y.mean(), atol=0.05)
 
 
 def test_categories_reach_the_teacher():

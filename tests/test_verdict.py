@@ -106,6 +106,21 @@ def test_the_interval_covers_the_true_score():
     assert covered >= 53
 
 
+def test_for_neighbours_the_verdict_states_the_time_to_predict():
+    verdicts = [
+        select(make_friedman1(600), model=name, method="random").verdict
+        for name in ("knn", "ridge")
+    ]
+    assert ["Predicting the unseen rows takes" in str(verdict) for verdict in verdicts] == [
+        True,
+        False,
+    ]
+    quick = replace(
+        GOOD, kept=Measurement(100, -1.3, 0.1, 30, 1), larger=[Measurement(3000, -1, 0.1, 1, 9)]
+    )
+    assert quick.advice == "train on the kept rows, which predict 9 times as fast as 3,000 do"
+
+
 def test_a_fall_in_recall_is_shown():
     class WithoutC(Selector):
         def choose(self, problem, context):

@@ -379,7 +379,8 @@ def _add_model(option: AddOption) -> None:
         "--model",
         metavar="NAME",
         help="the model that you will train: lightgbm, xgboost, catboost, boosting, forest, "
-        "logistic, ridge, knn, svm, gsgp, formula, or your own as module:Class (default: forest, "
+        "mlp, gp, logistic, ridge, knn, svm, gsgp, formula, or your own as module:Class (default: "
+        "forest, "
         "boosting for a "
         "large table, or the one that the method is built around)",
     )

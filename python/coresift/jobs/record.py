@@ -123,6 +123,7 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
             "score": verdict.sign * own.score,
             "interval": interval,
             "fit_seconds": own.fit_seconds,
+            "predict_seconds": own.predict_seconds,
         }
 
     return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,10 +35,14 @@ class Judgement(NamedTuple):
     correction: Correction | None
 
 
-def measure(fit: Fit, test: Problem) -> Measurement:
+def measure(fit: Fit, test: Problem, predicts_slowly: bool) -> Measurement:
     scores = fit.on(test)
     return Measurement(
-        len(fit.kept), scores.score, standard_error(scores.parts), fit.processor_seconds
+        len(fit.kept),
+        scores.score,
+        standard_error(scores.parts),
+        fit.processor_seconds,
+        scores.processor_seconds if predicts_slowly else np.nan,
     )
 
 
@@ -63,13 +68,14 @@ def judge(
         why_not_whole = str(error)
     reference, constant = (larger or samples)[-1].on(test), _constant(study, test)
     random_parts = np.mean([sample.on(test).parts for sample in samples], axis=0)
+    measured = partial(measure, test=test, predicts_slowly=study.learner.kind.name == "neighbours")
     verdict = Verdict(
         *study.learner.scorer.metric,
         model,
         len(test),
-        measure(fit, test),
-        [measure(sample, test) for sample in samples],
-        [measure(sample, test) for sample in larger],
+        measured(fit),
+        [measured(sample) for sample in samples],
+        [measured(sample) for sample in larger],
         is_whole=not why_not_whole,
         why_not_whole=why_not_whole,
         lead_error=standard_error(ours.parts - random_parts),

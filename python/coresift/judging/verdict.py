@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +35,8 @@ class Measurement:
     """The score's standard error, from the held-out rows' noise."""
     fit_seconds: float = math.nan
     """Processor time, on one thread."""
+    predict_seconds: float = math.nan
+    """For the held-out rows. Only measured for nearest neighbours, which spend their time there."""
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -128,7 +130,7 @@ class Verdict:
 
     @property
     def random(self) -> Measurement:
-        means = np.mean([(one.score, one.error, one.fit_seconds) for one in self.samples], axis=0)
+        means = np.mean([astuple(sample)[1:] for sample in self.samples], axis=0)
         return Measurement(self.kept.size, *map(float, means))
 
     @property

@@ -11,7 +11,7 @@ from coresift.support.wording import option
 if TYPE_CHECKING:
     from coresift.judging.verdict import GroupScore, Measurement, Verdict, Wording
 
-MOST_NAMED = 5
+MOST_NAMED, LEAST_SPEED_UP = 5, 2
 GROUP_TITLES = ("value", "rows", "kept", "held out", "loss", "reference's loss")
 
 
@@ -24,6 +24,11 @@ def advice(verdict: "Verdict") -> str:
         return (
             f"use a random sample, which {doubt} as well"
             + ", or train on everything" * verdict.is_whole
+        )
+    if (ratio := verdict.reference.predict_seconds / verdict.kept.predict_seconds) > LEAST_SPEED_UP:
+        return (
+            f"train on the kept rows, which predict {ratio:,.0f} times as fast as "
+            f"{verdict.reference.size:,} do"
         )
     if verdict.is_whole and verdict.larger and verdict.payback_fits is None:
         return "train on everything, since a fit on the kept rows saves no time"
@@ -99,6 +104,9 @@ def _times(verdict: "Verdict", largest: str) -> str:
     if not verdict.larger:
         return f"{times}."
     times += f" and {show_seconds(verdict.reference.fit_seconds)} on {largest}."
+    if not np.isnan(seconds := verdict.reference.predict_seconds):
+        kept = show_seconds(verdict.kept.predict_seconds)
+        return f"{times} Predicting the unseen rows takes {kept} and {show_seconds(seconds)}."
     if verdict.outcome != "better" or (fits := verdict.payback_fits) is None:
         return times
     return f"{times} Against those, it pays for itself after {fits:,} fit{'s' * (fits > 1)}."

@@ -29,6 +29,7 @@ class Scores:
     ) -> None:
         self._learner, self.test, self.failure = learner, test, failure
         self.outputs, self.score, start = Recorded(model, test.given), -np.inf, time.perf_counter()
+        processor = processor_seconds()
         if failure is None:
             try:
                 with learner.running(len(test)):
@@ -38,6 +39,7 @@ class Scores:
             except Exception as error:
                 self.failure = error
         self.seconds = time.perf_counter() - start
+        self.processor_seconds = processor_seconds() - processor
 
     @property
     def is_known(self) -> bool:

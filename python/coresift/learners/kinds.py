@@ -153,14 +153,16 @@ _boosted = partial(Kind, "boosting", cost=_boosting, cheaper=_fewer_boosted_tree
 # The first that matches counts.
 KINDS = (
     Kind("symbolic", {"population_size", "generations"}, _symbolic),
-    Kind("kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process, most_rows=8000),
+    Kind(
+        "kernel", {"kernel", "n_restarts_optimizer"}, _gaussian_process, most_rows=8000, choices=25
+    ),
     Kind("kernel", {"kernel"}, _kernel, cheaper=_plain_margins, choices=30),
     # A small subset leaves many rows with no neighbour in the radius.
     Kind(
         "neighbours", {"radius", "outlier_label"}, _neighbours, {"outlier_label": "most_frequent"}
     ),
     Kind("neighbours", {"leaf_size", "metric"}, _neighbours, choices=6),
-    Kind("network", {"hidden_layer_sizes"}, _network),
+    Kind("network", {"hidden_layer_sizes"}, _network, choices=25),
     Kind("linear", {"fit_intercept"}, _linear, choices=4),
     Kind(
         "forest",

@@ -10,9 +10,12 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -34,7 +37,7 @@ LARGE_ROWS = 12_000
 BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
 NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
 # The others are fitted once for each target.
-SEVERAL_TARGET_MODELS = ("ridge", "knn", "forest", "xgboost")
+SEVERAL_TARGET_MODELS = ("ridge", "knn", "forest", "xgboost", "mlp")
 
 
 def _scaled(estimator: Any) -> Any:
@@ -46,6 +49,8 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "logistic": lambda: _scaled(LogisticRegression(max_iter=1000)),
     "knn": lambda: _scaled(KNeighborsClassifier(1)),
     "svm": lambda: _scaled(SVC(C=10)),
+    "mlp": lambda: _scaled(MLPClassifier()),
+    "gp": lambda: _scaled(GaussianProcessClassifier(ConstantKernel() * RBF(3))),
     "forest": lambda: RandomForestClassifier(50),
     "boosting": lambda: HistGradientBoostingClassifier(**BOOSTING),
 }
@@ -53,6 +58,12 @@ REGRESSORS: dict[str, Callable[[], Any]] = {
     "ridge": lambda: _scaled(Ridge()),
     "knn": lambda: _scaled(KNeighborsRegressor(3)),
     "svm": lambda: _scaled(TransformedTargetRegressor(SVR(C=10), transformer=StandardScaler())),
+    "mlp": lambda: _scaled(
+        TransformedTargetRegressor(MLPRegressor(), transformer=StandardScaler())
+    ),
+    "gp": lambda: _scaled(
+        GaussianProcessRegressor(ConstantKernel() * RBF(3) + WhiteKernel(0.1), normalize_y=True)
+    ),
     "forest": lambda: RandomForestRegressor(50, max_features=0.5),
     "boosting": lambda: HistGradientBoostingRegressor(**BOOSTING),
     "gsgp": GSGPRegressor,

@@ -29,6 +29,7 @@ from coresift.support.threads import count_threads, in_threads
 TREES, RATE, PENALTY, PATIENCE = 100, 0.2, 20.0, 10
 # A student cannot learn more detail than its rows hold, so the trees grow with the rows to keep.
 KEPT_ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES = 55, 31, 200
+FOREST_DETAIL = 2
 # Each tree sees half of the rows, within these bounds.
 LEAST_DRAWN, MOST_DRAWN = 3000, 16_000
 # In a row's prediction, the share of the boosters that saw it. More lets wrong labels through.
@@ -192,6 +193,13 @@ class Teacher:
 
         return in_threads(outputs, range(len(folds)), self.n_jobs)
 
+    @property
+    def _detail(self) -> int:
+        """A forest's deep trees learn more from each row than a booster's."""
+        return self.count * (
+            FOREST_DETAIL if self.learner and self.learner.kind.name == "forest" else 1
+        )
+
     def _boost(
         self, problem: Problem, folds: list[Fold], asked: list[Indices], known: Indices
     ) -> list[Floats]:
@@ -213,7 +221,7 @@ class Teacher:
             self.deadline.elapsed,
         )
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
-        settings = teacher_settings(len(folds[0][0]), target.n_classes, self.count)
+        settings = teacher_settings(len(folds[0][0]), target.n_classes, self._detail)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)
         pairs = [(training, others[:STOPPING_ROWS]) for training, others in folds]
         models = trees.fit(pairs, settings, self.seed, self.n_jobs)

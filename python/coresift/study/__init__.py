@@ -8,6 +8,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import essential_rows
 from coresift.learners.fits import Fit
 from coresift.learners.learner import Learner
+from coresift.learners.smooth import Features, is_smooth
 from coresift.learners.teaching import Lesson, Teacher
 from coresift.problem import Problem
 from coresift.problem.strata import essentials_first, stratified_order
@@ -16,6 +17,8 @@ from coresift.support.progress import Deadline
 
 # On a smaller table, each of the teacher's boosters needs more than half of the rows.
 MOST_THREEFOLD_ROWS = 80_000
+# For a smooth model, the share of the teacher that is smoothed. A kernel classifier is stiffest.
+SMOOTHED_SHARE, STIFF_SHARE = 0.5, 0.8
 
 
 class Study:
@@ -50,6 +53,7 @@ class Study:
         self.training, self.other_fits = problem.take(self.candidates), 0
         self.reselects_later = False
         self.lesson: Lesson | None = None
+        self._features: Features | None = None
         self._teacher: Teacher | None = None
         self._fits: dict[bytes, Fit] = {}
         self._orders: dict[tuple[bytes, int], Indices] = {}
@@ -111,7 +115,8 @@ class Study:
         """The teacher's predictions. It learns from the first part that is asked about."""
         rows = self.rows_of(part)
         if self.lesson is None:
-            folds = folds or (3 if len(part) < MOST_THREEFOLD_ROWS else 2)
+            is_boosted = self._learner is None or self._learner.kind.name == "boosting"
+            folds = folds or (3 if is_boosted and len(part) < MOST_THREEFOLD_ROWS else 2)
             # Taught again, it is as strong as the teacher that was judged.
             teacher = self._teacher or Teacher(
                 self.seed, self.n_jobs, count, None, self._learner, folds
@@ -119,4 +124,26 @@ class Study:
             self._teacher = replace(teacher, deadline=deadline)
             problem = replace(self.problem, is_one_vector=part.is_one_vector)
             self.lesson = self._teacher.teach(problem, rows)
+            if (
+                self._learner
+                and is_smooth(self._learner, problem)
+                and problem.target.n_classes != 1
+            ):
+                self.lesson = self._smoothed(self.lesson, rows, count)
         return self.lesson.predictions[rows]
+
+    def features(self, known: Indices, count: int) -> Features:
+        """For a smooth model. They suit the rows and the size that are first asked about."""
+        self._features = self._features or Features(
+            self.learner, self.problem, known, count, self.seed
+        )
+        return self._features
+
+    def _smoothed(self, lesson: Lesson, known: Indices, count: int) -> Lesson:
+        """The booster teaches detail that a smooth model cannot learn, so part of it is lost."""
+        taught, has_classes = lesson.predictions, bool(self.problem.target.n_classes)
+        smooth = self.features(known, count).smoothed(taught, known, has_classes)
+        share = (
+            STIFF_SHARE if has_classes and self.learner.kind.name == "kernel" else SMOOTHED_SHARE
+        )
+        return lesson._replace(predictions=taught + share * (smooth - taught))

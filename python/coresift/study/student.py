@@ -24,6 +24,7 @@ from coresift.learners.kinds import (
 from coresift.learners.learner import Learner
 from coresift.learners.losses import UNKNOWN, Loss
 from coresift.learners.outputs import chances_of, own_class_chances
+from coresift.learners.smooth import SmoothModel, is_smooth
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
@@ -36,6 +37,8 @@ from coresift.support.threads import in_threads
 # `benches/large.py settings` measures these. Many classes, quantiles and counts get twice the
 # trees.
 TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 40, 0.25, 64, 10_000
+# A forest's mean of trees falls short of its rows' extremes, and so does a booster that ends early.
+FOREST = Settings(trees=20, rate=0.17, leaves=31, penalty=1.0, least_rows=5, drawn_rows=MOST_DRAWN)
 # Where the user's booster does not say.
 USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
 # On fewer cells, threads mostly wait for each other.
@@ -51,13 +54,41 @@ class Student(Protocol):
         """After a fit on the `kept` rows: numbers, or the chance of each asked row's own class."""
 
 
-def make_student(study: Study, problem: Problem) -> Student:
-    kind = BoostedStudent if has_boosted_student(study.learner, problem) else CopiedStudent
-    return kind(study, problem)
+def make_student(study: Study, problem: Problem, count: int) -> Student:
+    return make_stand_in(study, problem, count) or CopiedStudent(study, problem)
+
+
+def make_stand_in(
+    study: Study, problem: Problem, count: int
+) -> "BoostedStudent | SmoothStudent | None":
+    """A student of our own, which never fits the user's model."""
+    if has_boosted_student(study.learner, problem):
+        return BoostedStudent(study, problem)
+    return SmoothStudent(study, problem, count) if is_smooth(study.learner, problem) else None
 
 
 def has_boosted_student(learner: Learner, problem: Problem) -> bool:
-    return learner.kind.name == "boosting" and not problem.is_wide_sparse
+    is_forest = learner.kind.name == "forest" and "bootstrap" in learner.kind.marks
+    return (learner.kind.name == "boosting" or is_forest) and not problem.is_wide_sparse
+
+
+class SmoothStudent:
+    def __init__(self, study: Study, problem: Problem, count: int) -> None:
+        rows, self._study, self._target = study.rows_of(problem), study, problem.target
+        self._model = SmoothModel(study.features(rows, count), study.learner, problem, rows)
+
+    def outputs(self, kept: Indices, asked: Indices) -> Floats:
+        """Numbers, or log chances with a column for each class."""
+        self._study.other_fits += 1
+        return self._model.outputs(kept, asked)
+
+    def guesses(self, kept: Indices, asked: Indices) -> Floats:
+        outputs, target = self.outputs(kept, asked), self._target
+        return (
+            chances_of(outputs)[np.arange(len(asked)), target.labels[asked]]
+            if target.n_classes
+            else outputs
+        )
 
 
 class BoostedStudent:
@@ -72,6 +103,10 @@ class BoostedStudent:
         self._settings = _like(
             parameters_of(innermost(study.learner.estimator)), self._target.n_classes, loss
         )
+        if study.learner.kind.name == "forest":
+            self._settings = FOREST._replace(
+                trees=FOREST.trees * (2 if self._target.n_classes > 2 else 1)
+            )
         self._study = study
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:

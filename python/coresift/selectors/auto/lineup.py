@@ -13,7 +13,6 @@ from coresift.selectors.auto.pool import pool_size
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
 from coresift.selectors.teacher import default_rounds
-from coresift.study.student import has_boosted_student
 
 # A small table's default budget is worth about this long for each 10,000 rows.
 SECONDS = 25
@@ -21,8 +20,6 @@ LEAST_EVALUATIONS, MOST_EVALUATIONS = 6, 32
 MOST_GROWTH_ROUNDS = 10
 # With fewer rounds than this, a cheap substitute for the estimator guides more of them.
 LEAST_ROUNDS = 5
-# The teacher goes on after the race, so it takes fewer rounds of a slow student within it.
-RACED_ROUNDS_SHARE = 0.7
 # A ranking costs more than everything else here beyond this many cells.
 MOST_RANKED_CELLS = 2_000_000
 LEAST_WIDE_COLUMNS = 100
@@ -93,14 +90,7 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     names = ["random", "teacher"] if pool.has_whole_groups else names
     in_rounds = "teacher" if is_taught else "growth"
     others = [name for name in names if name != in_rounds]
-    most_rounds = (
-        round(
-            default_rounds(count, len(pool), learner)
-            * (1 if has_boosted_student(learner, pool) else RACED_ROUNDS_SHARE)
-        )
-        if is_taught
-        else MOST_GROWTH_ROUNDS
-    )
+    most_rounds = default_rounds(count, len(pool), learner) if is_taught else MOST_GROWTH_ROUNDS
     runs = 2 if entry.refits or is_taught else 1
     if is_wide_linear and not is_taught:
         # Influence only fits the estimator once it has won.

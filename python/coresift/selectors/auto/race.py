@@ -10,6 +10,7 @@ from coresift.learners.fits import Scores, raise_if_all_failed
 from coresift.learners.kinds import wrapped_by
 from coresift.learners.outputs import chances_of
 from coresift.learners.scoring import KnownChances, KnownNumbers
+from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size, stratified_order
@@ -19,7 +20,7 @@ from coresift.selectors.auto.polish import polish
 from coresift.selectors.base import RESUMED_SHARE, Context, Selection, Selector
 from coresift.selectors.registry import METHODS
 from coresift.study import Study
-from coresift.study.student import BoostedStudent, has_boosted_student
+from coresift.study.student import has_boosted_student, make_stand_in
 from coresift.support.progress import Budget
 
 # Of a time limit, what the race may use if its winner is to select again from all rows.
@@ -123,8 +124,8 @@ def _run(
         except _OutOfTime:
             continue
         chosen, start = replace(chosen, rows=pool_rows[chosen.rows]), deadline.elapsed
-        if has_stand_in:
-            outputs = BoostedStudent(study, problem).outputs(chosen.rows, validation)
+        if has_stand_in and (student := make_stand_in(study, problem, context.count)):
+            outputs = student.outputs(chosen.rows, validation)
             classes = problem.target.classes
             known = (
                 KnownChances(classes, chances_of(outputs))
@@ -139,7 +140,11 @@ def _run(
             max(longest, deadline.elapsed - start),
         )
         budget.spend(max(study.n_fits - fits, 1), longest)
-    if has_stand_in and _best(entrants) != "teacher" and budget.left >= len(entrants):
+    # Only a booster is cheap enough for a second opinion.
+    is_doubted = (
+        has_stand_in and study.learner.kind.name == "boosting" and _best(entrants) != "teacher"
+    )
+    if is_doubted and budget.left >= len(entrants):
         for name, entrant in entrants.items():
             entrants[name] = entrant._replace(
                 scores=study.fit(kept(entrant.selection)).on(held_out)
@@ -149,11 +154,11 @@ def _run(
 
 
 def _has_stand_in(study: Study, problem: Problem, lineup: Lineup) -> bool:
-    """Whether our booster judges first. The user's is then only fitted if the teacher loses."""
+    """Whether a student of our own may judge, so that the user's model need not be fitted."""
     learner = study.learner
     return (
-        has_boosted_student(learner, problem)
-        and wrapped_by(learner.estimator) is None
+        (wrapped_by(learner.estimator) is None or learner.kind.name != "boosting")
+        and (is_smooth(learner, problem) or has_boosted_student(learner, problem))
         and not learner.scorer.needs_model
         and learner.loss.name not in ("unknown", "rank")
         and problem.target.columns == 1

@@ -22,6 +22,8 @@ from coresift.support.silence import no_warnings
 
 # The rounds times the share that is kept come to this, within these bounds on the rounds.
 STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.5, 10, 28
+# Models other than boosters start with more rows, and gain little from more rounds than this.
+MOST_OTHER_ROUNDS = 16
 
 
 @top_level
@@ -51,7 +53,8 @@ class TeacherSample(Selector):
     pos_label : label, optional
         As in `AutoSelector`.
     rounds : int, optional
-        The most fits of the student. By default 28, and fewer when over 5% of the rows are kept.
+        The most fits of the student. By default 28 for a booster and 16 for other models, and fewer
+        when many of the rows are kept.
     max_time : float, optional
         Teach with fewer trees, and skip rounds, to end after about this many seconds. The result
         then depends on the machine's speed, and `timed_out_` says so.
@@ -173,5 +176,6 @@ def rounds_for(problem: Problem) -> type[Rounds]:
 
 def default_rounds(count: int, rows: int, learner: Learner) -> int:
     """Counts get twice as many, since their noise can only be balanced, not avoided."""
-    rounds = int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, MOST_ROUNDS))
+    most = MOST_ROUNDS if learner.kind.name == "boosting" else MOST_OTHER_ROUNDS
+    rounds = int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, most))
     return rounds * (2 if learner.taught_loss.name == "tweedie" else 1)

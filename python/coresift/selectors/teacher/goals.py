@@ -112,7 +112,7 @@ def _class_goal(
     target, scores = problem.target, _balanced_scores(chances, problem, balance)
     sample = scores[:: 1 + len(scores) // SCORED_ROWS]
     spread = np.diff(sample, axis=1).std(axis=0).mean() * np.sqrt(count)
-    sharpening = max(SHARPENING / max(spread, 1e-9), FEW_ROWS / count)
+    sharpening = max(SHARPENING / max(spread, 1e-9), min(FEW_ROWS / count, 1))
     goal = chances_of(min(1 + sharpening, MOST_SHARPNESS) * scores)
     labelled = np.arange(len(problem)), target.labels
     beliefs, shares = goal[labelled], target.class_sizes.clip(1) / len(problem)

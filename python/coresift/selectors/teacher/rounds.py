@@ -14,7 +14,7 @@ from coresift.study import Study
 from coresift.study.student import make_student
 
 # The share of the rows that is drawn before any student is fitted. It is larger while it
-# would be under so many rows.
+# would be under so many rows, and for models that our students are less like than like boosters.
 START_SHARE, MOST_START_SHARE, START_ROWS = 0.1, 0.25, 100
 # A round predicts at most this many candidates for each row to keep, or else this many in all.
 MOST_POOL_FACTOR, SMALL_POOL = 5, 15_000
@@ -34,7 +34,10 @@ class Rounds:
             study.learner,
             study.seed,
         )
-        self._student, self._rng = make_student(study, problem), np.random.default_rng(study.seed)
+        self._student, self._rng = (
+            make_student(study, problem, count),
+            np.random.default_rng(study.seed),
+        )
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         self.kept, self._sizes = np.empty(0, np.intp), list[int]()
@@ -65,7 +68,8 @@ class Rounds:
         self._add_best(size)
 
     def _start_rows(self, count: int) -> int:
-        return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, START_ROWS))), 1)
+        rows = START_ROWS if self._learner.kind.name == "boosting" else count
+        return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, rows))), 1)
 
     def _add_best(self, size: int) -> None:
         kind, added = self._learner.kind, size - len(self.kept)
