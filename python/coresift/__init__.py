@@ -46,12 +46,14 @@ if TYPE_CHECKING:
     from coresift.selectors.summary import SummarySample as SummarySample
     from coresift.selectors.summary.split import SummarySplit as SummarySplit
     from coresift.selectors.teacher import TeacherSample as TeacherSample
+    from coresift.selectors.teacher.distilled import DistilledSample as DistilledSample
     from coresift.symbolic.formula import FormulaRegressor as FormulaRegressor
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoSelector": "selectors.auto",
+    "DistilledSample": "selectors.teacher.distilled",
     "EvoCore": "selectors.evocore",
     "FormulaRegressor": "symbolic.formula",
     "GSGPRegressor": "symbolic.gsgp",

@@ -132,6 +132,11 @@ def _add_select(command: ArgumentParser) -> None:
     option("--whole-groups", action="store_true", help="keep or drop each --group as one")
     option("--by", metavar="COL", help="keep a row of each value of this column, and report each")
     option(
+        "--distil",
+        action="store_true",
+        help="let the method give the kept rows new targets, and write those as further columns",
+    )
+    option(
         "--weighted",
         action="store_true",
         help="let the method weight the kept rows, and write the weights as a column",

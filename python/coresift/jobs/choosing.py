@@ -38,7 +38,10 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
         and not plan.table.is_sampled
     ):
         # No size was enough.
-        return judged, judged._replace(selection=Selection(everything, problem.weights))
+        targets = None if judged.selection.targets is None else problem.target.as_new_targets()
+        return judged, judged._replace(
+            selection=Selection(everything, problem.weights, None, targets)
+        )
     if study.reselects_later or (may_reselect and _lacks_rows(plan, judged)):
         return judged, choose(plan, everything, plan.size or len(judged.selection.rows), judged)
     return judged, judged
@@ -60,7 +63,12 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Choice | None 
         selector, _ = earlier.selector._reselect(
             problem, earlier.selection, count or 0, plan.shared_study
         )
-        chosen = Selection(selector.sample_indices_, selector.sample_weight_, selector._stages)
+        chosen = Selection(
+            selector.sample_indices_,
+            selector.sample_weight_,
+            selector._stages,
+            getattr(selector, "targets_", None),
+        )
     if is_matched and not selector.gives_weights:
         chosen = replace(chosen, weights=None if given is None else given[chosen.rows])
     if chosen.weights is not None and getattr(selector, "best_selector_", selector).gives_weights:
@@ -82,7 +90,8 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Choice | None 
 def as_trained(plan: Plan, choice: Choice) -> Problem:
     """With weights only if the user gets a column of them."""
     kept = choice.selection
-    return plan.problem.take(kept.rows).weighted(kept.weights if plan.table.weight_name else None)
+    weights = kept.weights if plan.table.weight_name else None
+    return replace(plan.problem.take(kept.rows), weights=weights, new_targets=kept.targets)
 
 
 def _lacks_rows(plan: Plan, choice: Choice) -> bool:

@@ -44,6 +44,7 @@ def select(
     by: Any = None,
     weight_column: Any = None,
     weighted: bool = False,
+    distil: bool = False,
     scale: bool = True,
     metric: str | None = None,
     drop_missing_target: bool = False,
@@ -79,7 +80,7 @@ def select(
         For a ready-made booster: "quantile:0.9", "poisson" and so on.
     method : str or Selector, optional
         By default "auto", or "summary" without a target.
-    scoring, pos_label, tolerance, reference_size, weighted, max_time
+    scoring, pos_label, tolerance, reference_size, weighted, distil, max_time
         As in `AutoSelector`.
     scale, metric
         As in `SummarySample`.
@@ -167,6 +168,7 @@ def select(
         reference_size=reference_size,
         holdout=holdout,
         weighted=weighted,
+        distil=distil,
         scale=scale,
         metric=metric,
         reselect=reselect,

@@ -23,8 +23,13 @@ from coresift.support.wording import listed
 def check_output(plan: Plan, output: Path | None) -> None:
     """Refuse a format that cannot hold the rows, before they are selected."""
     table = plan.table
-    if output_format(output) == "LibSVM" and _new_weights(plan):
-        raise ValueError("LibSVM has no place for the rows' weights; use -o OUT.parquet")
+    is_extended = (table.weight_name and plan.selector.gives_weights) or getattr(
+        plan.selector, "distil", False
+    )
+    if output_format(output) == "LibSVM" and is_extended:
+        raise ValueError(
+            "LibSVM has no place for the rows' weights or new targets; use -o OUT.parquet"
+        )
     if _lines(table.source, output):
         return
     check_fits(output, table.source, plan.size or 0)
@@ -40,10 +45,9 @@ def write_rows(run: Run, output: Path | None) -> None:
     table, source = run.plan.table, run.plan.table.source
     if output and (lines := _lines(source, output)):
         kept = lines.text[run.positions]
-        if name := _new_weights(run.plan):
-            write_lines(with_key(kept, pl.concat(run.cells())[name]), output)
-        else:
-            write_lines(kept, output)
+        for name, values in run.new_columns.items():
+            kept = with_key(kept, pl.Series(name, values))
+        write_lines(kept, output)
     elif output_format(output) == "LibSVM":
         names = [*table.feature_names, table.target_name]
         write_table([source.values(names, run.positions)], source.form, output)
@@ -54,8 +58,3 @@ def write_rows(run: Run, output: Path | None) -> None:
 def _lines(source: Source, output: Path | None) -> Lines | None:
     lines = source.lines if isinstance(source, TableFile) else None
     return lines if lines and lines.format == output_format(output) else None
-
-
-def _new_weights(plan: Plan) -> str | None:
-    """The name of their column."""
-    return plan.table.weight_name if plan.selector.gives_weights else None

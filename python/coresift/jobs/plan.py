@@ -33,6 +33,7 @@ from coresift.problem.splits import Split, hold_out, split_around
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector, count_kept
+from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.support.wording import listed, named, option
 
@@ -93,6 +94,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     method._check_target(table.problem.target)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)
+    method = _with_distilling(table, method, request)
     table = _prepared(table, request, count)
     candidates, held, why_no_verdict = _set_aside(table.problem, count, request)
     # The scout learns from the candidates alone, so the verdict's rows play no part.
@@ -243,6 +245,22 @@ def _with_weights(table: Table, method: Selector, request: Request) -> tuple[Tab
             f"with {option('weight_column')}"
         )
     return table._replace(weight_name=WEIGHT_COLUMN), method
+
+
+def _with_distilling(table: Table, method: Selector, request: Request) -> Selector:
+    if request.distil and isinstance(method, AutoSelector):
+        method = method.set_params(distil=True)
+    if not getattr(method, "distil", False):
+        if request.distil:
+            raise ValueError(
+                f"{option('distil', True)} needs the method auto or distil, not "
+                f"{request.method_name}"
+            )
+        return method
+    check_distillable(replace(table.problem, has_whole_groups=request.whole_groups))
+    if taken := [name for name in table.distilled_names if name in table.source.schema]:
+        raise ValueError(f"the table has a column {taken[0]!r} already, which distilling would add")
+    return method
 
 
 def _set_aside(

@@ -60,6 +60,7 @@ def selection_record(run: Run) -> dict[str, Any]:
             "correction": run.correction
             and run.correction._asdict() | {"offsets": run.correction.offsets.tolist()},
             "notes": list(run.notes),
+            "distilled_columns": list(run.distilled),
             "copies": int(plan.problem.is_copy.sum()),
         }
     )
@@ -145,6 +146,7 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
             for own in getattr(verdict, "columns", ())
         ],
         "baseline": verdict.baseline and measured(verdict.baseline),
+        "teacher": verdict.teacher and measured(verdict.teacher),
         "reference_beats_baseline": bool(verdict.beat_baseline[0]),
         "worth_range": verdict.worth_range and list(verdict.worth_range),
         "payback_fits_against_random": verdict.payback_fits_against_random,

@@ -45,6 +45,7 @@ class Request:
     reference_size: int | None = None
     holdout: float | None = None
     weighted: bool = False
+    distil: bool = False
     scale: bool = True
     metric: str | None = None
     reselect: bool = True

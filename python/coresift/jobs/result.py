@@ -16,7 +16,7 @@ from coresift.jobs.page import summary_markup
 from coresift.jobs.record import selection_record, write_json
 from coresift.jobs.report import write_report
 from coresift.jobs.run import Run
-from coresift.problem.containers import as_frame, as_table, take_rows
+from coresift.problem.containers import as_frame, as_table, take_rows, with_columns
 from coresift.support.naming import top_level
 from coresift.support.stored import upgraded, with_version
 
@@ -34,6 +34,8 @@ class Result:
         polars frame.
     target : array
         Their target's values, with a column for each of several. None without a target.
+    distilled : array or None
+        Any new targets, as in `DistilledSample`. A frame of `rows` has them as further columns.
     positions : array
         Where they are in the table, ascending and from 0.
     weights : array or None
@@ -47,30 +49,35 @@ class Result:
     notes : list of str
     """
 
+    # Older pickles lack it.
+    distilled: Any = None
+
     def __init__(self, run: Run) -> None:
         self._run: Run | None = run
         kept, self.selector = run.choice
         self.positions, self.weights = run.positions, kept.weights
         target, self.verdict = run.plan.problem.target, run.verdict
         self.target = target.given[kept.rows] if target.columns else None
+        self.distilled = kept.targets
         self.notes, self._facts = list(run.notes), list(run.facts)
         self._text = "\n".join([*run.facts, *[str(run.verdict)] * bool(run.verdict), *run.notes])
         self._markup = summary_markup(run.facts, run.verdict, run.notes)
         # Now, since the user may change their table later.
         if isinstance(source := run.plan.table.source, TableInMemory):
-            self.rows = take_rows(source.given, self.positions)
+            self.rows = with_columns(take_rows(source.given, self.positions), run.distilled)
 
     @cached_property
     def rows(self) -> Any:
         source = self._live_run().plan.table.source
         rows = with_types(pl.concat(source.cells(self.positions)), source.form)
         if not isinstance(source, Parts) or source.given is None:
-            return rows
+            return with_columns(rows, self._live_run().distilled)
         # The arrays that came beside the table are its last columns.
         rows = rows[:, : (given := as_table(source.given)).shape[1]]
         frame = as_frame(given)
         if frame is None:
             return rows.to_numpy()
+        rows = with_columns(rows, self._live_run().distilled)
         return rows.to_pandas() if frame.implementation.is_pandas() else rows
 
     def explain(self) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
 from coresift.judging.row_scores import score_problem
 from coresift.judging.verdict import Verdict
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import Correction
 from coresift.problem.strata import stratified_order
 
@@ -50,23 +50,32 @@ class Run:
         parts = as_parts(table.source, request.hints, Readers())
         return History.of(parts, parts.partitions[0].draws(request.seed))
 
-    def cells(self) -> Iterator[pl.DataFrame]:
-        """The kept rows as they came, a part at a time, with any new weights in their column."""
-        source, name, done = self.plan.table.source, self.plan.table.weight_name, 0
-        weights = (
-            self.choice.selection.weights if name and self.plan.selector.gives_weights else None
+    @property
+    def distilled(self) -> dict[str, Floats]:
+        """Any new targets, by their columns' names."""
+        if (targets := self.choice.selection.targets) is None:
+            return {}
+        return dict(
+            zip(self.plan.table.distilled_names, targets.reshape(len(targets), -1).T, strict=True)
         )
-        if weights is not None:
-            source.form.numbers_as_text = [
-                own for own in source.form.numbers_as_text if own != name
-            ]
+
+    @property
+    def new_columns(self) -> dict[str, Floats]:
+        name, weights = self.plan.table.weight_name, self.choice.selection.weights
+        is_weighted = name and weights is not None and self.plan.selector.gives_weights
+        return ({name: weights} if is_weighted else {}) | self.distilled  # type: ignore[dict-item]
+
+    def cells(self) -> Iterator[pl.DataFrame]:
+        """The kept rows as they came, a part at a time, with any new weights and targets."""
+        source, columns, done = self.plan.table.source, self.new_columns, 0
+        source.form.numbers_as_text = [
+            name for name in source.form.numbers_as_text if name not in columns
+        ]
         for part in source.cells(self.positions):
-            yield (
-                part
-                if weights is None
-                else part.with_columns(pl.Series(name, weights[done : done + len(part)]))
+            rows = slice(done, done := done + len(part))
+            yield part.with_columns(
+                pl.Series(name, values[rows]) for name, values in columns.items()
             )
-            done += len(part)
 
     @cached_property
     def explanation(self) -> pl.DataFrame:

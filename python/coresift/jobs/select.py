@@ -22,11 +22,13 @@ from coresift.judging.judge import judge
 from coresift.judging.likeness import judge_likeness
 from coresift.judging.verdict import INTERVAL, Verdict
 from coresift.problem.coordinates import coordinates
+from coresift.problem.target import Target
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selection
+from coresift.selectors.teacher.distilled import DistilledSample
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries
-from coresift.support.wording import named, option
+from coresift.support.wording import listed, named, option
 
 
 def select_rows(
@@ -164,16 +166,30 @@ def _cautions(run: Run) -> list[str]:
     notes: list[str | None] = []
     if isinstance(selector, AutoSelector) and selector.reference_:
         notes.append(_size_note(run, selector))
+    if run.distilled and isinstance(getattr(selector, "best_selector_", selector), DistilledSample):
+        # The rows' own targets no longer matter.
+        target = Target.absent(len(target.values))
     shifted = share_warning(target, target.take(kept.rows), table.problem.weights, weights)
     is_biased = shifted or (
         run.plan.selector._is_judged_calibrated and not run.plan.selector.gives_weights
     )
     notes += [
         shifted,
-        correction_advice(run.correction, target) if run.correction and is_biased else None,
+        correction_advice(run.correction, target)
+        if run.correction and is_biased and target.columns
+        else None,
     ]
     if target.n_classes:
         notes.append(loss_warning(target, target.take(kept.rows)))
+    if run.distilled:
+        how = (
+            "a copy of each row for each class, weighted by its chance in"
+            if table.problem.target.n_classes
+            else "the new target in"
+        )
+        notes.append(
+            f"Train on {how} {listed(list(run.distilled), 3)}; the table's own target is untouched."
+        )
     if kept.weights is not None and not table.weight_name:
         notes.append(
             f"These rows are meant to be weighted; {option('weighted', True)} adds the weights' "

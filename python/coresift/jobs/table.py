@@ -48,6 +48,12 @@ class Table(NamedTuple):
         return self.problem.target.stands_for is not None
 
     @property
+    def distilled_names(self) -> list[str]:
+        """Of the columns for new targets."""
+        name, classes = self.target_name.strip("()"), self.problem.target.classes.tolist()
+        return [f"{name}_chance_{label}" for label in classes] or [f"{name}_distilled"]
+
+    @property
     def categories(self) -> Categories:
         """The text features, and the column of which every value is wanted."""
         inputs = self.problem.inputs

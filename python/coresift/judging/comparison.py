@@ -234,7 +234,9 @@ def _selected(selector: Any, training: Problem, learner: Learner) -> Problem:
     selection = run_selector(selector, training)
     if selection.weights is not None:
         require_weight_parameter(learner.estimator)
-    return training.take(selection.rows).weighted(selection.weights)
+    return replace(
+        training.take(selection.rows), weights=selection.weights, new_targets=selection.targets
+    )
 
 
 def smallest_size(results: pl.DataFrame, *, within: float = 0.01) -> dict[str, int | None]:

@@ -92,6 +92,21 @@ def judge(
         ]
         baseline = Measurement(0, constant.score, standard_error(constant.parts))
         verdict = replace(verdict, baseline=baseline, beat_baseline=(leads[0], leads[1]))
+    if kept.new_targets is not None and study.lesson is not None:
+        taught, classes = study.lesson.predictions[study.test], test.target.classes
+        teacher = Scores(
+            study.learner,
+            KnownChances(classes, taught) if len(classes) else KnownNumbers(taught),
+            test,
+        )
+        if teacher.is_known:
+            is_better = teacher.score - reference.score > INTERVAL * teacher.lead_error(reference)
+            measurement = Measurement(
+                len(study.training), teacher.score, standard_error(teacher.parts)
+            )
+            verdict = replace(
+                verdict, teacher=measurement, is_teacher_better=bool(is_better and larger)
+            )
     if test.target.columns > 1 or study.learner.loss.name == "rank":
         return Judgement(verdict, None)
     with study.learner.running():

@@ -84,6 +84,8 @@ class Verdict:
         `reference` is the whole table if `is_whole`, or else the largest sample that was fitted.
     baseline : Measurement or None
         Of a constant prediction.
+    teacher : Measurement or None
+        Of the teacher itself, if the kept rows carry its predictions.
     outcome : {"better", "ahead", "level", "worse"}
         The kept rows against the random samples. Only "better" and "worse" are beyond chance.
     worth : int
@@ -127,6 +129,9 @@ class Verdict:
     """The standard error of the kept rows' gap to the reference."""
     is_in_time: bool = False
     groups: tuple[GroupScore, ...] = ()
+    teacher: Measurement | None = None
+    is_teacher_better: bool = False
+    """Whether it beat the reference beyond the noise."""
 
     @property
     def random(self) -> Measurement:

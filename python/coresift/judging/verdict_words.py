@@ -64,9 +64,15 @@ def wording(verdict: "Verdict") -> "Wording":
         row(f"the {kept.size:,} kept rows", kept),
         row(samples, verdict.random, f" ± {show_number(verdict.spread, 2)}"),
         *[row(largest, reference)] * bool(verdict.larger),
+        *([row("the teacher that gave the targets", verdict.teacher)] if verdict.teacher else []),
         *([row("a constant prediction", verdict.baseline)] if verdict.baseline else []),
     ]
     sentences = [_worth(verdict), _times(verdict, largest), _recalls(verdict), *_groups(verdict)]
+    if verdict.is_teacher_better and verdict.outcome == "better":
+        sentences.append(
+            f"The teacher is a better model of this table than {verdict.model} is, so part of the "
+            "gain comes from that, and a stronger model of your own might gain as much."
+        )
     if not verdict.is_whole:
         sentences.append(f"The whole table was not fitted, because {verdict.why_not_whole}.")
     if verdict.is_earlier:

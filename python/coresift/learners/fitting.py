@@ -9,12 +9,13 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import rows_per_class, task_of, transformers_of
 from coresift.learners.kinds import innermost, kind_of, own_kind, parameters_of, setting
 from coresift.learners.label_coder import LabelCoder
 from coresift.learners.losses import is_ranker
 from coresift.problem.containers import take_per_row, take_rows
+from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
 
 # A booster that stops early gets this share of its rows to stop on, or up to so many other rows.
@@ -42,6 +43,21 @@ class Examples(NamedTuple):
         }
         groups = None if self.groups is None else self.groups[rows]
         return Examples(take_rows(self.X, rows), take_rows(self.y, rows), params, groups)
+
+
+def with_new_targets(
+    rows: Examples, targets: Floats, classes: np.ndarray, weight_name: str | None
+) -> Examples:
+    """Chances become weighted copies of each row, or without weights its likeliest class."""
+    if not len(classes):
+        return rows._replace(y=targets)
+    if weight_name is None:
+        return rows._replace(y=classes[likeliest_classes(targets)])
+    places, labels, weights = likely_classes(targets)
+    rows = rows.take(places)
+    given = rows.params.get(weight_name)
+    rows.params[weight_name] = weights if given is None else weights * np.asarray(given)
+    return rows._replace(y=classes[labels])
 
 
 # Gives rows that are not being trained on.

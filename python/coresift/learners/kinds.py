@@ -161,7 +161,7 @@ KINDS = (
     Kind(
         "neighbours", {"radius", "outlier_label"}, _neighbours, {"outlier_label": "most_frequent"}
     ),
-    Kind("neighbours", {"leaf_size", "metric"}, _neighbours, choices=6),
+    Kind("neighbours", {"leaf_size", "metric"}, _neighbours, choices=4),
     Kind("network", {"hidden_layer_sizes"}, _network, choices=25),
     Kind("linear", {"fit_intercept"}, _linear, choices=4),
     Kind(

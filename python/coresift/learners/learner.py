@@ -13,7 +13,7 @@ from coresift.learners.estimators import (
     trial_copy,
     weight_parameter,
 )
-from coresift.learners.fitting import MOST_SPARE_ROWS, Examples, fit_copy
+from coresift.learners.fitting import MOST_SPARE_ROWS, Examples, fit_copy, with_new_targets
 from coresift.learners.kinds import kind_of
 from coresift.learners.losses import SQUARED, UNKNOWN, loss_of, loss_scored_by
 from coresift.learners.outputs import as_predictions, class_positions
@@ -79,6 +79,8 @@ class Learner:
         params = {str(self.weight_parameter): kept.weights} if is_weighted else {}
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
         rows = Examples(kept.given, kept.target.given, params, kept.groups)
+        if kept.new_targets is not None:
+            rows = with_new_targets(rows, kept.new_targets, self._classes, self.weight_parameter)
         spare = None if others is None else partial(spare_rows, others, kept.positions)
         with self.running(len(kept)):
             return fit_copy(estimator, rows, spare, self.may_repeat_rows)

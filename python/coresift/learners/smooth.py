@@ -52,7 +52,7 @@ class Features:
         self, learner: Learner, problem: Problem, known: Indices, count: int, seed: int
     ) -> None:
         sample = np.random.default_rng(seed).permutation(known)[:TRANSFORMER_ROWS]
-        points = _as_seen(learner, problem, np.sort(sample))
+        points = as_seen(learner, problem, np.sort(sample))
         parameters, typical = parameters_of(innermost(learner.estimator)), points[sample]
         width = parameters.get("gamma")
         unit = np.abs(typical).max() or 1.0
@@ -131,9 +131,8 @@ class SmoothModel:
         self._features, self._rows, target = features, rows, problem.target
         self._weights = np.ones(len(problem)) if problem.weights is None else problem.weights
         self._classes, self._scale = target.n_classes, Standardiser.of(target.values)
-        self._y: Any = (
-            target.labels if self._classes else self._scale(target.values).reshape(len(problem), -1)
-        )
+        y = target.as_new_targets() if problem.new_targets is None else problem.new_targets
+        self._y = y if self._classes else self._scale(y).reshape(len(problem), -1)
         self._penalty = _penalty(
             learner.estimator, self._classes, float(np.mean(self._scale.spread))
         )
@@ -150,9 +149,8 @@ class SmoothModel:
         self._gram += features.T @ features
         y, weights = self._y[self._added], self._weights[self._added, None].astype(np.float32)
         if self._classes:
-            labels = np.eye(self._classes, dtype=np.float32)[y]
             self._coefficients = _fit_softmax(
-                self._matrix, self._gram, labels, weights, self._penalty, self._coefficients
+                self._matrix, self._gram, y, weights, self._penalty, self._coefficients
             )
             return self._features.predict(self._rows[asked], self._coefficients)
         moments = self._matrix.T @ (weights * y).astype(np.float32)
@@ -179,7 +177,8 @@ def _fit_softmax(
     return last
 
 
-def _as_seen(learner: Learner, problem: Problem, sample: Indices) -> np.ndarray:
+def as_seen(learner: Learner, problem: Problem, sample: Indices) -> np.ndarray:
+    """The numbers that reach the model's last step, whose earlier steps learn from `sample`."""
     if (transformers := transformers_of(cheap_copy(learner.estimator))) is None:
         return problem.numbers()
     with learner.running():

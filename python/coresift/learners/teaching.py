@@ -30,6 +30,8 @@ TREES, RATE, PENALTY, PATIENCE = 100, 0.2, 20.0, 10
 # A student cannot learn more detail than its rows hold, so the trees grow with the rows to keep.
 KEPT_ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES = 55, 31, 200
 FOREST_DETAIL = 2
+# A thorough teacher has this many times the trees and leaves, at a lower rate.
+THOROUGH_FACTOR, THOROUGH_RATE_SHARE = 2, 0.6
 # Each tree sees half of the rows, within these bounds.
 LEAST_DRAWN, MOST_DRAWN = 3000, 16_000
 # In a row's prediction, the share of the boosters that saw it. More lets wrong labels through.
@@ -81,6 +83,8 @@ class Teacher:
     """It sets the loss. If it is linear, it teaches where a table is too wide for trees."""
     folds: int = 2
     deadline: Deadline = field(default_factory=Deadline)
+    is_thorough: bool = False
+    """Whether to spend several times as much on it, since no row's own target will be kept."""
 
     def teach(self, problem: Problem, rows: Indices) -> Lesson:
         """For every row, from the targets of `rows` alone."""
@@ -98,7 +102,7 @@ class Teacher:
         outputs = self._outputs(problem, estimator, folds, [everything] * len(folds), rows)
         unseen = _mean(outputs, ~saw | saw.all(axis=0))
         seen = _mean(outputs, saw | ~saw.any(axis=0)) if estimator is None else unseen
-        blend = unseen + SEEN_SHARE * (seen - unseen)
+        blend = unseen + (1 - 1 / len(folds) if self.is_thorough else SEEN_SHARE) * (seen - unseen)
         if target.n_classes and estimator is not None:
             # Its outputs may be margins, on any scale.
             known = problem.take(rows)
@@ -223,6 +227,14 @@ class Teacher:
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
         settings = teacher_settings(len(folds[0][0]), target.n_classes, self._detail)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)
+        if self.is_thorough:
+            settings = settings._replace(
+                trees=THOROUGH_FACTOR * settings.trees,
+                rate=THOROUGH_RATE_SHARE * settings.rate,
+                leaves=min(THOROUGH_FACTOR * settings.leaves, 255),
+                penalty=settings.penalty / THOROUGH_FACTOR,
+                patience=THOROUGH_FACTOR * settings.patience,
+            )
         pairs = [(training, others[:STOPPING_ROWS]) for training, others in folds]
         models = trees.fit(pairs, settings, self.seed, self.n_jobs)
         if self.deadline.elapsed - start >= settings.seconds:

@@ -17,6 +17,7 @@ from coresift.kernels.boosting import (
 from coresift.learners.losses import Loss
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
+from coresift.problem.target import likely_classes
 
 # Huber's reach in standard deviations of the target: where the model finds its own, and the least.
 RELATIVE_REACH, LEAST_REACH = 0.5, 0.02
@@ -47,7 +48,11 @@ class Trees:
     ) -> None:
         target, self._weights = problem.target, weights
         self._bins, self._positions = problem.inputs.bins(n_jobs), problem.positions
-        self._classes, values = target.n_classes, target.values
+        self._classes, values, self._chances = target.n_classes, target.values, None
+        if (new := problem.new_targets) is not None and self._classes > 2:
+            self._chances = new
+        elif new is not None:
+            values = new[:, 1] if self._classes else new
         self._loss, self._has_log_link = loss_for(self._classes), False
         if not self._classes:
             # The booster works in float32.
@@ -81,6 +86,10 @@ class Trees:
 
         def examples(rows: Indices, column: Floats) -> Examples:
             weights = None if self._weights is None else self._weights[rows]
+            if self._chances is not None:
+                places, labels, shares = likely_classes(self._chances[rows])
+                weights = shares if weights is None else shares * weights[places]
+                return Examples(self._positions[rows[places]], labels.astype(float), weights)
             return Examples(self._positions[rows], column[rows], weights)
 
         def fit_column(column: Floats) -> list[Booster]:

@@ -59,6 +59,8 @@ class Problem:
     """Whether the user said that the columns must not be scaled one by one."""
     has_whole_groups: bool = False
     """Whether each group is kept or dropped as one."""
+    new_targets: Floats | None = None
+    """To train on in the target's place: numbers, or a chance for each class."""
 
     @classmethod
     def of(
@@ -95,10 +97,11 @@ class Problem:
 
     @cached_property
     def key(self) -> bytes:
-        """Tells apart tables, their parts and their weights."""
+        """Tells apart tables, their parts, and their weights and new targets."""
         digest = hashlib.sha1(f"{id(self.inputs)} {self._form}".encode(), usedforsecurity=False)
         digest.update(self.positions.astype(np.intp).tobytes())
-        digest.update(b"" if self.weights is None else self.weights.tobytes())
+        for values in (self.weights, self.new_targets):
+            digest.update(b"-" if values is None else values.tobytes())
         return digest.digest()
 
     @cached_property
@@ -172,6 +175,7 @@ class Problem:
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
             originals=None if self.originals is None else self.originals[rows],
+            new_targets=None if self.new_targets is None else self.new_targets[rows],
             _rows=rows if self._rows is None else self._rows[rows],
         )
 

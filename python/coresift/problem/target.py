@@ -26,6 +26,8 @@ Series: TypeAlias = nw.Series[Any] | np.ndarray
 MOST_WHOLE_NUMBER_CLASSES = 20
 # A class is rare with under this much of an even share of the rows: of two classes, under 15%.
 RARE_SHARE = 0.3
+# Of more than two classes, one with a smaller chance than this gets no copy of the row.
+LEAST_LIKELY = 0.002
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,30 @@ class Target:
         present, labels = np.unique(self.values, return_inverse=True)
         return replace(self, values=labels.astype(float), classes=self.classes[present.astype(int)])
 
+    def as_new_targets(self) -> Floats:
+        """Its own numbers, or chances of 0 and 1."""
+        return np.eye(self.n_classes)[self.labels] if self.n_classes else self.values
+
     def name_of(self, label: int) -> str:
         return repr(str(self.classes[label]))
+
+
+def likely_classes(chances: Floats) -> tuple[Indices, Indices, Floats]:
+    """A row, a class and a weight for each copy that stands for these chances. No class is lost."""
+    is_likely = chances >= (LEAST_LIKELY if chances.shape[1] > 2 else np.finfo(np.float32).tiny)
+    is_likely[np.arange(len(chances)), chances.argmax(axis=1)] = True
+    is_likely[chances.argmax(axis=0), np.arange(chances.shape[1])] = True
+    rows, labels = np.nonzero(is_likely)
+    return rows, labels, chances[rows, labels] / (chances * is_likely).sum(axis=1)[rows]
+
+
+def likeliest_classes(chances: Floats) -> Indices:
+    """Except that a class that is nowhere the likeliest gets its best row, if it can."""
+    labels = chances.argmax(axis=1)
+    for label in np.setdiff1d(np.arange(chances.shape[1]), labels):
+        if (is_spare := np.bincount(labels)[labels] > 1).any():
+            labels[np.where(is_spare, chances[:, label], -1).argmax()] = label
+    return labels
 
 
 def read_target(y: Any, rows: int, task: Task) -> Target:

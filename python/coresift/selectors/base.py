@@ -18,10 +18,10 @@ from coresift.learners.estimators import essential_rows, task_of
 from coresift.learners.learner import Learner
 from coresift.learners.losses import is_ranker
 from coresift.problem import Problem
-from coresift.problem.containers import take_rows
+from coresift.problem.containers import take_rows, with_values
 from coresift.problem.copies import with_originals
 from coresift.problem.strata import essentials_first, least_size, rows_for_labels
-from coresift.problem.target import Target
+from coresift.problem.target import Target, likeliest_classes
 from coresift.problem.whole_groups import as_whole_groups
 from coresift.study import Study
 from coresift.support.naming import top_level
@@ -48,11 +48,14 @@ class Selection:
         One for each row, if the rows are meant to be trained on with weights.
     stages : array of int, optional
         For each row, the round that chose it, or 0 if it was there from the start.
+    targets : array, optional
+        For each row, a new target to train on: a number, or a chance for each class.
     """
 
     rows: Indices
     weights: Floats | None = None
     stages: Indices | None = None
+    targets: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +191,10 @@ class Selector(StoredEstimator, ABC):
         return self._fit(replace(problem, has_whole_groups=is_ranker(estimator)))
 
     def fit_resample(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
-        """Fit, and return the kept rows of `X` and `y`, in their own order and containers."""
+        """Fit, and return the kept rows of `X` and `y`, in their own order and containers.
+
+        A method that distils returns its new targets, with the likeliest class for chances.
+        """
         kept = self.fit(X, y, **fit_params).sample_indices_
         winner: Selector = vars(self).get("best_selector_", self)
         if winner._needs_weights:
@@ -197,6 +203,9 @@ class Selector(StoredEstimator, ABC):
                 "cannot return; train with sample_weight_, or use SelectThenFit",
                 stacklevel=2,
             )
+        if (targets := getattr(self, "targets_", None)) is not None:
+            values = self.classes_[likeliest_classes(targets)] if len(self.classes_) else targets
+            return take_rows(X, kept), with_values(take_rows(y, kept), values)
         return take_rows(X, kept), None if y is None else take_rows(y, kept)
 
     def get_metadata_routing(self) -> Any:
@@ -266,7 +275,15 @@ class Selector(StoredEstimator, ABC):
                 self.sample_indices_
             ]
         self._stages = None if selection.stages is None else selection.stages[order]
-        return Selection(self.sample_indices_, own, self._stages)
+        if selection.targets is None and not getattr(self, "distil", False):
+            vars(self).pop("targets_", None)
+            return Selection(self.sample_indices_, own, self._stages)
+        self.classes_ = problem.target.classes
+        kept = problem.target.take(self.sample_indices_)
+        self.targets_ = (
+            kept.as_new_targets() if selection.targets is None else selection.targets[order]
+        )
+        return Selection(self.sample_indices_, own, self._stages, self.targets_)
 
     def _check_target(self, target: Target) -> None:
         name = type(self).__name__
@@ -399,7 +416,14 @@ def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selecti
         if np.shape(stages) != rows.shape:
             raise ValueError(f"{name} must give each row one stage")
         stages = np.append(stages, np.zeros_like(added))
-    return Selection(np.append(rows, added), weights, stages)
+    if (targets := selection.targets) is not None:
+        own = problem.target.take(added).as_new_targets()
+        if np.shape(targets) != (len(rows), *own.shape[1:]) or not np.isfinite(targets).all():
+            raise ValueError(
+                f"{name} must give each row one finite target, or a chance for each class"
+            )
+        targets = np.concatenate([targets, own])
+    return Selection(np.append(rows, added), weights, stages, targets)
 
 
 def as_factors(masses: Floats, problem: Problem, rows: Indices) -> Floats:
@@ -428,6 +452,7 @@ def run_selector(selector: Any, problem: Problem, study: Study | None = None) ->
         selector.sample_indices_,
         getattr(selector, "sample_weight_", None),
         getattr(selector, "_stages", None),
+        getattr(selector, "targets_", None),
     )
 
 

@@ -16,6 +16,8 @@ class Conditions(NamedTuple):
     """The table is large, or has a rare class."""
     is_weighted: bool
     """The user asked for weights."""
+    distils: bool
+    """The user allows new targets."""
     is_in_time: bool
     counts_neighbours: bool
     """The estimator is k nearest neighbours."""
@@ -79,6 +81,12 @@ METHODS = {
     "teacher": Method(
         "TeacherSample",
         races=lambda case: case.is_taught,
+        gains_from_all_rows=True,
+        model="boosting",
+    ),
+    "distil": Method(
+        "DistilledSample",
+        races=lambda case: case.distils,
         gains_from_all_rows=True,
         model="boosting",
     ),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from numbers import Integral
 from typing import Any, Self
 
@@ -21,14 +21,15 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from coresift.kernels.arguments import Floats, draw_seed
+from coresift.kernels.arguments import Floats, Indices, draw_seed
 from coresift.learners.calibration import Correction, correction_for, model_outputs
 from coresift.learners.estimators import (
     refuse_precomputed,
     require_weight_parameter,
     task_of,
+    weight_parameter,
 )
-from coresift.learners.fitting import QUERIES, Examples, fit_copy
+from coresift.learners.fitting import QUERIES, Examples, fit_copy, with_new_targets
 from coresift.learners.kinds import layers_of
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
@@ -146,8 +147,18 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         examples = Examples(
             take_rows(X, kept), y_kept, params, None if groups is None else groups[kept]
         )
-        fit = partial(fit_copy, self.estimator, spare=lambda: spare_rows(problem(), kept))
-        self.estimator_, self.selector_, self.correction_ = fit(examples), selector, None
+        targets = getattr(selector, "targets_", None)
+
+        def fit(places: Indices | None = None) -> Any:
+            part = examples if places is None else examples.take(places)
+            if targets is not None:
+                new = targets if places is None else targets[places]
+                part = with_new_targets(
+                    part, new, selector.classes_, weight_parameter(self.estimator)
+                )
+            return fit_copy(self.estimator, part, lambda: spare_rows(problem(), kept))
+
+        self.estimator_, self.selector_, self.correction_ = fit(), selector, None
         if self.calibrate:
             if ranks or problem().target.columns > 1:
                 raise ValueError("calibrate=True takes one target, not several, and no ranker")
@@ -156,9 +167,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
                     "the estimator's loss is unknown, so its mean error is corrected", stacklevel=2
                 )
             seed = draw_seed(getattr(selector, "random_state", 0))
-            correction = correction_for(
-                self.estimator_, lambda places: fit(examples.take(places)), problem(), kept, seed
-            )
+            correction = correction_for(self.estimator_, fit, problem(), kept, seed)
             self.correction_ = correction._asdict()
             if correction.factor == 1:
                 del self.correction_["factor"]

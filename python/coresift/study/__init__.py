@@ -34,6 +34,8 @@ class Study:
         a size search holds out.
     reselects_later : bool
         Whether the rows will be selected again with the test rows, so that no selector need do so.
+    distils : bool
+        Whether the teacher's predictions may become targets, so that it should be at its best.
     lesson : Lesson or None
         What the teacher makes of every row, once it has been asked.
     """
@@ -51,7 +53,7 @@ class Study:
         self.candidates = np.arange(len(problem)) if candidates is None else candidates
         self.test = self.candidates[:0] if test is None else test
         self.training, self.other_fits = problem.take(self.candidates), 0
-        self.reselects_later = False
+        self.reselects_later = self.distils = False
         self.lesson: Lesson | None = None
         self._features: Features | None = None
         self._teacher: Teacher | None = None
@@ -115,13 +117,17 @@ class Study:
         """The teacher's predictions. It learns from the first part that is asked about."""
         rows = self.rows_of(part)
         if self.lesson is None:
-            is_boosted = self._learner is None or self._learner.kind.name == "boosting"
-            folds = folds or (3 if is_boosted and len(part) < MOST_THREEFOLD_ROWS else 2)
+            is_demanding = (
+                self.distils or not self._learner or self._learner.kind.name == "boosting"
+            )
+            folds = folds or (
+                3 if is_demanding and len(part) < MOST_THREEFOLD_ROWS * (1 + self.distils) else 2
+            )
             # Taught again, it is as strong as the teacher that was judged.
             teacher = self._teacher or Teacher(
                 self.seed, self.n_jobs, count, None, self._learner, folds
             )
-            self._teacher = replace(teacher, deadline=deadline)
+            self._teacher = replace(teacher, deadline=deadline, is_thorough=self.distils)
             problem = replace(self.problem, is_one_vector=part.is_one_vector)
             self.lesson = self._teacher.teach(problem, rows)
             if (
@@ -146,4 +152,6 @@ class Study:
         share = (
             STIFF_SHARE if has_classes and self.learner.kind.name == "kernel" else SMOOTHED_SHARE
         )
+        # Tuning new targets moves them toward what the model can learn anyway.
+        share /= 2 if self.distils else 1
         return lesson._replace(predictions=taught + share * (smooth - taught))

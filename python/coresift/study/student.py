@@ -1,6 +1,6 @@
 """A cheap version of the user's model, which errs on the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.boosting import Settings
+from coresift.learners.calibration import model_outputs
 from coresift.learners.estimators import cheap_copy, transformers_of
 from coresift.learners.kinds import (
     LEAF_ROWS,
@@ -50,8 +51,11 @@ PREDICTED_BLOCK_ROWS = 20_000
 
 
 class Student(Protocol):
+    def outputs(self, kept: Indices, asked: Indices) -> Floats:
+        """After a fit on the `kept` rows: numbers, or log chances with a column for each class."""
+
     def guesses(self, kept: Indices, asked: Indices) -> Floats:
-        """After a fit on the `kept` rows: numbers, or the chance of each asked row's own class."""
+        """Likewise: numbers, or the chance of each asked row's own class."""
 
 
 def make_student(study: Study, problem: Problem, count: int) -> Student:
@@ -78,7 +82,6 @@ class SmoothStudent:
         self._model = SmoothModel(study.features(rows, count), study.learner, problem, rows)
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
-        """Numbers, or log chances with a column for each class."""
         self._study.other_fits += 1
         return self._model.outputs(kept, asked)
 
@@ -107,10 +110,12 @@ class BoostedStudent:
             self._settings = FOREST._replace(
                 trees=FOREST.trees * (2 if self._target.n_classes > 2 else 1)
             )
+        if problem.new_targets is not None:
+            # Targets without noise have more to teach.
+            self._settings = self._settings._replace(trees=2 * self._settings.trees)
         self._study = study
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
-        """Numbers, or log chances with a column for each class."""
         return self._trees.outputs(self._scores(kept, asked))
 
     def guesses(self, kept: Indices, asked: Indices) -> Floats:
@@ -165,7 +170,19 @@ class CopiedStudent:
         self._learner = learner if is_same else Learner(estimator, problem.target, seed=study.seed)
         self._problem = problem
 
+    def outputs(self, kept: Indices, asked: Indices) -> Floats:
+        return self._ask(
+            kept, asked, lambda model, part: model_outputs(model, part.given, part.target.classes)
+        )
+
     def guesses(self, kept: Indices, asked: Indices) -> Floats:
+        if not self._problem.target.n_classes:
+            return self._ask(kept, asked, self._learner.predict)
+        return self._ask(
+            kept, asked, lambda model, part: own_class_chances(model, part.given, part.target)
+        )
+
+    def _ask(self, kept: Indices, asked: Indices, read: Callable[[Any, Problem], Floats]) -> Floats:
         learner, problem, study = self._learner, self._problem, self._study
         if learner is study.learner:
             if (fit := study.fit(problem.take(kept))).failure:
@@ -176,11 +193,8 @@ class CopiedStudent:
             model = learner.fit(problem.take(kept))
 
         def guess(rows: Indices) -> Floats:
-            part = problem.take(rows)
-            if not part.target.n_classes:
-                return learner.predict(model, part)
             with learner.running():
-                return own_class_chances(model, part.given, part.target)
+                return read(model, problem.take(rows))
 
         blocks = np.array_split(asked, -(-len(asked) // PREDICTED_BLOCK_ROWS))
         return np.concatenate(in_threads(guess, blocks, study.n_jobs))

@@ -19,6 +19,7 @@ from coresift.selectors.auto.race import race, reselect
 from coresift.selectors.auto.sizing import CURVE_COLUMNS, Goal, SizeSearch
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
+from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
@@ -60,6 +61,9 @@ class AutoSelector(Selector):
     weighted : bool
         Let weighted methods race too. `sample_weight_` then holds the weights to train with, which
         are all 1 if another method wins.
+    distil : bool
+        Let `DistilledSample` race too, or with "auto" grow its rows. `targets_` then holds the
+        targets to train on, which are the rows' own if another method wins.
     scale : bool
         False takes the table as one vector, such as an embedding, wherever a method measures
         distances.
@@ -99,6 +103,8 @@ class AutoSelector(Selector):
         loss's excess over the reference's, as a share of it, in ``gap`` and ``gap_error``.
     reference_ : str or None
         With "auto", what the loss was compared with.
+    targets_, classes_ : array
+        With `distil`, as in `DistilledSample`.
     validation_indices_ : array
     n_evaluations_ : int
     timed_out_ : bool
@@ -129,6 +135,7 @@ class AutoSelector(Selector):
         scoring: Any = None,
         pos_label: Any = None,
         weighted: bool = False,
+        distil: bool = False,
         scale: bool = True,
         max_time: float | None = None,
         max_evaluations: int | None = None,
@@ -145,6 +152,7 @@ class AutoSelector(Selector):
         self.scoring = scoring
         self.pos_label = pos_label
         self.weighted = weighted
+        self.distil = distil
         self.scale = scale
         self.max_time = max_time
         self.max_evaluations = max_evaluations
@@ -162,6 +170,9 @@ class AutoSelector(Selector):
         finds_size = self._finds_size()
         if context.count == len(problem) and not finds_size:
             return self._keep_all(problem)
+        if self.distil:
+            check_distillable(problem)
+            context.study.distils = True
         if self.weighted:
             require_weight_parameter(context.required_learner.estimator)
         rows, fits = problem.distinct_rows(1 if finds_size else context.count), context.study.n_fits
@@ -177,7 +188,14 @@ class AutoSelector(Selector):
             search = SizeSearch(usable, split, self._goal(), context)
             outcome, self._curve, self.reference_ = search.run(), search.curve, search.reference
         else:
-            entry = Entry(context.count, self.max_evaluations, is_large, bool(self.weighted), False)
+            entry = Entry(
+                context.count,
+                self.max_evaluations,
+                is_large,
+                bool(self.weighted),
+                bool(self.distil),
+                False,
+            )
             with no_warnings():
                 outcome = race(usable, split, entry, context)
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
@@ -206,7 +224,10 @@ class AutoSelector(Selector):
             else check_count("reference_size", self.reference_size)
         )
         return Goal(
-            check_not_negative(named("tolerance"), self.tolerance), size, self.max_evaluations
+            check_not_negative(named("tolerance"), self.tolerance),
+            size,
+            self.max_evaluations,
+            bool(self.distil),
         )
 
     def _count(self, problem: Problem) -> int:
@@ -219,7 +240,7 @@ class AutoSelector(Selector):
             if chosen.weights is None and self.weighted
             else chosen.weights
         )
-        return Selection(rows[chosen.rows], weights, chosen.stages)
+        return Selection(rows[chosen.rows], weights, chosen.stages, chosen.targets)
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:

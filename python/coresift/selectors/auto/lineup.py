@@ -1,6 +1,6 @@
 """Which methods race, and with what budget. Only shapes and the learner's kind decide."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from coresift.learners.estimators import configured
 from coresift.learners.kinds import Shape, innermost, nominal_seconds, parameters_of
@@ -13,6 +13,7 @@ from coresift.selectors.auto.pool import pool_size
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import METHODS, Conditions
 from coresift.selectors.teacher import default_rounds
+from coresift.selectors.teacher.distilling import TUNING_FITS
 
 # A small table's default budget is worth about this long for each 10,000 rows.
 SECONDS = 25
@@ -22,6 +23,7 @@ MOST_GROWTH_ROUNDS = 10
 LEAST_ROUNDS = 5
 # A ranking costs more than everything else here beyond this many cells.
 MOST_RANKED_CELLS = 2_000_000
+LEAST_DISTILLING_EVALUATIONS = 14
 LEAST_WIDE_COLUMNS = 100
 
 
@@ -37,6 +39,7 @@ class Entry(NamedTuple):
     evaluations: int | None
     is_large: bool
     is_weighted: bool
+    distils: bool
     refits: bool
     """Whether any winner will select again from all rows."""
 
@@ -44,11 +47,23 @@ class Entry(NamedTuple):
 def is_for_teacher(pool: Problem, learner: Learner, entry: Entry) -> bool:
     """The other methods mend a mean's errors, row by row."""
     is_special = learner.taught_loss.name in ("quantile", "tweedie") or pool.has_whole_groups
-    return entry.is_large or pool.target.is_rare_event or is_special
+    return entry.is_large or pool.target.is_rare_event or is_special or entry.distils
 
 
 def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     """Each candidate costs one evaluation, and one more for each of its rounds."""
+
+    def candidate(name: str, rounds: int, guide: Any = None) -> Selector:
+        metric = {"scoring": learner.scorer.scoring, "pos_label": learner.scorer.positive_label}
+        return configured(
+            METHODS[name].make(),
+            seed,
+            estimator=learner.estimator,
+            rounds=rounds,
+            guide=guide,
+            **metric,
+        )
+
     count, evaluations, features = entry.size, entry.evaluations, pool.width
     is_taught = is_for_teacher(pool, learner, entry)
     shape = Shape(count, features, pool.target.n_classes, min(len(pool), pool_size(count)))
@@ -73,6 +88,7 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         is_large=entry.is_large,
         is_taught=is_taught,
         is_weighted=entry.is_weighted,
+        distils=entry.distils,
         is_in_time=pool.times is not None,
         counts_neighbours=has_neighbours and learner.kind.name == "neighbours",
         is_batched_ridge=batched_settings(learner, pool) is not None,
@@ -89,6 +105,15 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
     ]
     names = ["random", "teacher"] if pool.has_whole_groups else names
     in_rounds = "teacher" if is_taught else "growth"
+    if entry.distils and (evaluations is None or evaluations >= LEAST_DISTILLING_EVALUATIONS):
+        # The teacher's rows have half the rounds, since new targets nearly always beat them.
+        rounds = default_rounds(count, len(pool), learner)
+        rounds = min(rounds, ((evaluations or 10**9) - 2 * TUNING_FITS - len(names)) // 3)
+        shares = {"teacher": rounds // 2, "distil": rounds}
+        return Lineup(
+            {name: candidate(name, shares.get(name, 0)) for name in names}, evaluations or 10**9
+        )
+    names = [name for name in names if name != "distil"]
     others = [name for name in names if name != in_rounds]
     most_rounds = default_rounds(count, len(pool), learner) if is_taught else MOST_GROWTH_ROUNDS
     runs = 2 if entry.refits or is_taught else 1
@@ -106,19 +131,10 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, seed: int) -> Lineup:
         rounds = max((evaluations - len(names)) // runs, 0) if rounds < 1 else rounds
     elif rounds < 1:
         names = others[:evaluations]
-    candidates = {
-        name: configured(
-            METHODS[name].make(),
-            seed,
-            estimator=learner.estimator,
-            guide=substitute if is_substituted else None,
-            scoring=learner.scorer.scoring,
-            pos_label=learner.scorer.positive_label,
-            rounds=rounds if name == in_rounds else 0,
-        )
-        for name in names
-    }
-    return Lineup(candidates, evaluations)
+    guide = substitute if is_substituted else None
+    return Lineup(
+        {name: candidate(name, rounds * (name == in_rounds), guide) for name in names}, evaluations
+    )
 
 
 def _serves(kind: type[Selector], pool: Problem) -> bool:

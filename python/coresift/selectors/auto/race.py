@@ -106,7 +106,7 @@ def _run(
     held_out, entrants, longest = problem.take(validation), dict[str, Entrant](), 0.0
 
     def kept(chosen: Selection) -> Problem:
-        part = problem.take(chosen.rows)
+        part = replace(problem.take(chosen.rows), new_targets=chosen.targets)
         if chosen.weights is None:
             return part
         factors = part.target.weights_in_table(part.weights)
@@ -163,7 +163,7 @@ def _has_stand_in(study: Study, problem: Problem, lineup: Lineup) -> bool:
         and learner.loss.name not in ("unknown", "rank")
         and problem.target.columns == 1
         and problem.target.n_classes != 1
-        and "importance" not in lineup.candidates
+        and not {"importance", "distil"} & lineup.candidates.keys()
     )
 
 
@@ -204,7 +204,8 @@ def _best(entrants: dict[str, Entrant]) -> str:
 def _winner(entrants: dict[str, Entrant], pool: Problem) -> str:
     """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
     name = _best(entrants)
-    rivals = ["teacher"] if name == "random" or pool.target.is_rare_event else []
+    rivals = ["distil", "teacher"] if name == "random" or pool.target.is_rare_event else []
+    rivals = [] if name == "distil" else rivals
     rivals += ["influence"] if name in ("random", "representatives") else []
     for rival in (rival for rival in rivals if rival != name and rival in entrants):
         first, second = entrants[name].scores, entrants[rival].scores

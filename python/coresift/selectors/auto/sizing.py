@@ -18,7 +18,8 @@ from coresift.problem.whole_groups import whole_start
 from coresift.selectors.auto.race import Outcome, reselect
 from coresift.selectors.base import Context, Selection, Selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.teacher import TeacherSample, default_rounds, rounds_for
+from coresift.selectors.registry import METHODS
+from coresift.selectors.teacher import default_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.study import Study
 from coresift.study.timing import whole_fit_seconds
@@ -54,6 +55,7 @@ class Goal(NamedTuple):
     tolerance: float
     reference_size: int | None
     evaluations: int | None
+    distils: bool
 
 
 class SizeSearch:
@@ -64,6 +66,7 @@ class SizeSearch:
         self._study = study = context.study
         study.training = self._pool = problem.take(np.sort(split.training))
         self._held_out = problem.take(split.validation) if len(split.validation) else self._pool
+        self._name = "distil" if goal.distils else "teacher"
         self._least = least_size(self._pool.target, self._pool.always_keep)
         self._budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
         size, self._reference = self._fit_reference(study)
@@ -79,7 +82,7 @@ class SizeSearch:
             rounds, scores, gaps, is_cut_short = self._search()
             best = min(gaps, key=gaps.__getitem__)
             if is_cut_short or gaps[best] <= self._goal.tolerance:
-                size, stages = len(rounds.kept), rounds.stages if best == "teacher" else None
+                size, stages = len(rounds.kept), rounds.stages if best == self._name else None
                 rows = (
                     whole_start(self._study.random_order(), self._pool, size)
                     if stages is None
@@ -104,7 +107,7 @@ class SizeSearch:
             pool, round(TAUGHT_SHARE * len(pool)) * is_boosted, budget.deadline, folds
         )
         rounds, has_lost, earlier = (
-            rounds_for(pool)(study, pool, taught, size),
+            rounds_for(pool, self._goal.distils)(study, pool, taught, size),
             False,
             (size / 2, math.inf),
         )
@@ -114,15 +117,17 @@ class SizeSearch:
                 not is_boosted and len(pool) > LARGE_ROWS and size > COSTLY_SHARE * len(pool)
             )
             self._grow(rounds, size, math.inf if is_costly else ROUND_GROWTH)
-            scores = {"teacher": study.fit(pool.take(rounds.kept)).on(self._held_out)}
-            gaps = {"teacher": self._record("teacher", size, scores["teacher"])}
-            is_stalled = gaps["teacher"] > max(STALLED_SHARE * earlier[1], self._goal.tolerance)
+            fits = study.n_fits
+            self._kept = rounds.trained_on()
+            scores = {self._name: study.fit(self._kept).on(self._held_out)}
+            gaps = {self._name: self._record(self._name, size, scores[self._name])}
+            is_stalled = gaps[self._name] > max(STALLED_SHARE * earlier[1], self._goal.tolerance)
             if not has_lost or (is_stalled and size > RETURN_SHARE * len(pool)):
                 scores["random"] = study.fit_random(size).on(self._held_out)
                 gaps["random"] = self._record("random", size, scores["random"])
             gap = min(gaps.values())
-            has_lost = gaps["teacher"] == gap < math.inf
-            budget.spend(len(gaps), budget.deadline.elapsed - start)
+            has_lost = gaps[self._name] == gap < math.inf
+            budget.spend(max(len(gaps), study.n_fits - fits), budget.deadline.elapsed - start)
             self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
             is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= MOST_SHARE * self._most
             if is_last or budget.left < 2:
@@ -209,10 +214,15 @@ class SizeSearch:
         problem, split, context, left = self._problem, self._split, self._context, self._budget.left
         learner, chosen = (
             self._study.learner,
-            Selection(np.sort(split.training)[places], None, stages),
+            Selection(
+                np.sort(split.training)[places],
+                None,
+                stages,
+                None if stages is None else self._kept.new_targets,
+            ),
         )
         winner = configured(
-            RandomSample() if stages is None else TeacherSample(),
+            RandomSample() if stages is None else METHODS[self._name].make(),
             context.seed,
             keep=len(places),
             estimator=learner.estimator,
@@ -232,6 +242,8 @@ class SizeSearch:
         winner.sample_indices_ = np.sort(places)
         if stages is not None:
             winner.order_ = places
+        if chosen.targets is not None:
+            winner.targets_ = chosen.targets[np.argsort(places)]
         return winner, chosen, False
 
     def _warn_if_unmet(self, kept: int, unmet_gap: float | None) -> None:

@@ -15,6 +15,7 @@ from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.teacher.distilling import DistilRounds
 from coresift.selectors.teacher.group_rounds import GroupRounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.naming import top_level
@@ -91,6 +92,7 @@ class TeacherSample(Selector):
 
     keeps_classes = builds_around = _has_teacher = _is_judged_calibrated = True
     keeps_sparse = takes_several_targets = True
+    distil = False
 
     def __init__(
         self,
@@ -126,7 +128,7 @@ class TeacherSample(Selector):
             else check_count("rounds", self.rounds, least=0)
         )
         rows, stages = problem.distinct_rows(context.count), None
-        self.n_rounds_ = 0
+        self.n_rounds_, targets = 0, None
         if len(rows) == context.count or problem.target.n_classes == 1:
             shuffled = np.random.default_rng(context.seed).permutation(rows)
             order = essentials_first(shuffled, problem.target, problem.always_keep)
@@ -134,10 +136,11 @@ class TeacherSample(Selector):
         else:
             with no_warnings():
                 rounds = self._grow(problem, rows, context, planned)
+                targets = rounds.trained_on().new_targets
             self.order_, stages = rows[rounds.kept], rounds.stages
             self.n_rounds_ = len(rounds.failures)
         self.timed_out_ = context.deadline.was_missed
-        return Selection(self.order_, stages=stages)
+        return Selection(self.order_, None, stages, targets)
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
@@ -148,12 +151,13 @@ class TeacherSample(Selector):
 
     def _grow(self, problem: Problem, rows: Indices, context: Context, planned: int) -> Rounds:
         count, deadline, study = context.count, context.deadline, context.study
+        study.distils |= self.distil
         if self.teacher is None:
             taught = study.taught(problem.take(rows), count, deadline)
         else:
             teacher = Teacher(context.seed, context.n_jobs, count, self.teacher)
             taught = teacher.teach(problem, rows).predictions[rows]
-        rounds = rounds_for(problem)(study, problem.take(rows), taught, count)
+        rounds = rounds_for(problem, self.distil)(study, problem.take(rows), taught, count)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
         left = math.log(count / len(rounds.kept)) / (math.log(count / rounds.start) or 1)
@@ -170,8 +174,8 @@ class TeacherSample(Selector):
         return rounds
 
 
-def rounds_for(problem: Problem) -> type[Rounds]:
-    return GroupRounds if problem.has_whole_groups else Rounds
+def rounds_for(problem: Problem, distils: bool) -> type[Rounds]:
+    return DistilRounds if distils else GroupRounds if problem.has_whole_groups else Rounds
 
 
 def default_rounds(count: int, rows: int, learner: Learner) -> int:

@@ -3,7 +3,7 @@
 `benches/large.py settings` measures the constants.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,8 @@ class Goal(NamedTuple):
     first_chances: Floats
     """For the rows that are drawn before any student is fitted."""
     pool_chances: Floats
-    gain: NumberGain | ClassGain
+    gain: Any
+    """A `NumberGain` or a `ClassGain`."""
     scale: Standardiser | None = None
     """Of a numeric target, which the gain holds standardised."""
     loss: Loss = SQUARED

@@ -3,6 +3,8 @@
 `benches/large.py settings` measures the constants.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
@@ -67,6 +69,10 @@ class Rounds:
         self._sizes.append(len(self.kept))
         self._add_best(size)
 
+    def trained_on(self) -> Problem:
+        """The kept rows, as the user's model is to see them."""
+        return self._problem.take(self.kept)
+
     def _start_rows(self, count: int) -> int:
         rows = START_ROWS if self._learner.kind.name == "boosting" else count
         return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, rows))), 1)
@@ -83,9 +89,11 @@ class Rounds:
         staying = int(STAYING_SHARE * len(pool)) * (kind.name == "boosting")
         self.kept = np.append(self.kept, self._candidates.choose(guesses, gain, added, staying))
 
-    def _guess(self, pool: Indices) -> Floats | None:
+    def _guess(
+        self, pool: Indices, ask: Callable[[Indices, Indices], Floats] | None = None
+    ) -> Floats | None:
         try:
-            guesses = self._student.guesses(np.sort(self.kept), pool)
+            guesses = (ask or self._student.guesses)(np.sort(self.kept), pool)
         # A later, larger selection may suit the user's model. Until then the draw decides.
         except Exception as error:
             self.failures.append(error)
