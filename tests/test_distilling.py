@@ -117,7 +117,7 @@ def test_the_verdict_is_on_true_targets_that_the_teacher_never_saw():
 def test_compare_trains_on_the_new_targets():
     model = LGBMRegressor(**QUICK)
     selectors = [kind(model, keep=200) for kind in (DistilledSample, TeacherSample)]
-    table = compare(selectors, X, Y, estimator=model, cv=2, random_state=0)
+    table = compare(X, Y, selectors, estimator=model, keep=200, cv=2, random_state=0)
     scores = dict(table.group_by("method").agg(pl.col("score").mean()).rows())
     assert scores["DistilledSample"] > scores["TeacherSample"]
 
