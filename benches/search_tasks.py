@@ -53,9 +53,13 @@ class Search(NamedTuple):
     trials: int
 
     @classmethod
-    def of(cls, learner: str, name: str, rows: int | None, trials: int, inner: bool = False):
+    def of(
+        cls, learner: str, name: str, rows: int | None, trials: int, inner: bool = False
+    ) -> "Search":
         task = load(name, rows, inner)
-        task = task._replace(X_test=task.X_test[:20_000], y_test=task.y_test[:20_000])
+        task = task._replace(
+            X_test=task.X_test[:MOST_VALIDATION_ROWS], y_test=task.y_test[:MOST_VALIDATION_ROWS]
+        )
         if learner != "lightgbm":
             scaler = make_pipeline(SimpleImputer(), StandardScaler()).fit(task.X)
             task = task._replace(X=scaler.transform(task.X), X_test=scaler.transform(task.X_test))

@@ -1,10 +1,12 @@
 import gc
 import os
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+import object_store
 from processes import running
 
 
@@ -55,6 +57,16 @@ def short_searches(monkeypatch):
     monkeypatch.setattr(plan, "ESTIMATOR_EVALUATIONS", 60)
     for name in ("LEAST_SECONDS", "LEAST_NUDGED_SECONDS"):
         monkeypatch.setattr(plan, name, 0.05)
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    """A folder served as S3. polars remembers a bucket's server, so each has its own name."""
+    (folder := tmp_path / uuid.uuid4().hex).mkdir()
+    with object_store.serving(tmp_path) as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        yield folder
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""As much of an S3 server as polars needs, on loopback, over a folder."""
+"""As much of an S3 server as a reader needs, on loopback, over a folder."""
 
 import re
 import threading
@@ -9,6 +9,8 @@ from xml.sax.saxutils import escape
 
 KEY, SECRET, TOKEN = "DUMMYKEYID", "dummy-secret-key", "dummy-session-token"
 SIGNATURE = "dummy-signature"
+# A bucket that holds this file may not be listed.
+NO_LISTING = ".no-listing"
 
 
 @contextmanager
@@ -23,6 +25,8 @@ def serving(root):
             if not is_signed and f"={KEY}/" not in self.headers.get("Authorization", ""):
                 # S3 quotes the request that it refuses, too.
                 self.answer(403, f"<Error>{escape(str(self.headers))}</Error>".encode())
+            elif "list-type" in query and (path / NO_LISTING).exists():
+                self.answer(403, b"<Error><Code>AccessDenied</Code></Error>")
             elif "list-type" in query:
                 self.answer(200, listing(path, query.get("prefix", [""])[0]).encode())
             elif not path.is_file():

@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from coresift.files.parquet import measure_parquet
 from file_jobs import saved, values
 
 LONG = "x" * 10**5
@@ -31,12 +30,6 @@ def test_it_is_refused(tmp_path, monkeypatch, kind):
     monkeypatch.setattr("coresift.support.memory._free_bytes", lambda: 8 * 10**7)
     with pytest.raises(ValueError, match=r"would need 0\.\d GB of memory"):
         values(path)
-
-
-def test_measuring_needs_only_the_footer(tmp_path):
-    table = pa.table({"at": pa.array([0, 1], pa.timestamp("ms", "+05:30"))})
-    pq.write_table(table, path := tmp_path / "in.parquet")
-    assert measure_parquet(path) == ({"at": pl.Datetime("ms", "UTC")}, 2)
 
 
 @pytest.mark.parametrize("table", [pa.table({}), pa.table({"a": pa.array([], pa.string())})])

@@ -151,7 +151,7 @@ def test_a_last_row_that_is_not_surely_totals_is_data(read, rows):
 
 
 def test_keel_names_its_target_and_sparse_arff_has_defaults(read):
-    assert read(SAVED["KEEL"]).form.target == "size"
+    assert read(SAVED["KEEL"]).form.targets == ["size"]
     assert values(read(ARFF + "{1 2.5}\n{0 3, 2 blue}\n")).rows() == [
         (0, 2.5, "röd", 0),
         (3, 0, "blue", 0),

@@ -92,3 +92,60 @@ def test_the_first_format_opens(tmp_path):
     assert result.to_dict()["input"]["rows"] == 1100
     assert result.rows["row"].to_list() == result.positions.tolist()
     assert (result.positions < 1000).sum() > 35
+
+
+def total_rows(*arguments, **options):
+    quick = {"ignore": "row", "keep": 50, "method": "random", "holdout": 0}
+    return select(*arguments, **quick | options).to_dict()["input"]["rows"]
+
+
+def test_the_first_format_still_recognises_its_files(tmp_path):
+    folder = shutil.copytree(FIXTURE.parent.with_name("previous-1-files"), tmp_path / "old")
+    for _ in range(2):
+        assert total_rows(folder / "batch.csv", previous=folder / "history.parquet") == 300
+
+
+def test_the_second_format_opens(tmp_path):
+    folder = shutil.copytree(FIXTURE.parent.with_name("previous-2"), tmp_path / "old")
+    history = folder / "history.parquet"
+    assert total_rows(folder / "batch.csv", previous=history) == 300
+    TABLE[300:400].select("label", "row", "b", "a").write_csv(path := tmp_path / "next.csv")
+    result = select(path, previous=history, ignore="row", method="random", holdout=0)
+    assert result.to_dict()["input"]["target"] == "label"
+    assert result.rows["row"].to_list() == result.positions.tolist()
+
+
+def test_a_batch_that_was_corrected_in_its_middle_is_new(tmp_path):
+    corrected = TABLE.with_columns(TABLE["row"].clone().scatter(6001, 6002))
+    for nth, table in enumerate((TABLE, corrected), 1):
+        table.write_csv(path := tmp_path / "batch.csv")
+        assert total_rows(path, previous=tmp_path / "files") == nth * ROWS
+        assert total_rows(table, previous=tmp_path / "frames") == nth * ROWS
+
+
+def test_a_result_does_not_need_its_file_again(tmp_path):
+    TABLE[:500].write_csv(path := tmp_path / "batch.csv")
+    first = select(path, ignore="row", method="random", holdout=0)
+    TABLE[500:900].write_csv(path)
+    assert total_rows(path, previous=first) == 900
+    path.rename(other := tmp_path / "next.csv")
+    assert total_rows(other, previous=first) == 900
+
+
+def test_it_says_when_too_few_rows_are_stored(tmp_path):
+    total_rows(TABLE[:6000], previous=(history := tmp_path / "history"))
+    with pytest.raises(ValueError, match=r"holds 1,\d+ of the 6,000 earlier rows; keep fewer"):
+        total_rows(TABLE[6000:], previous=history, keep=0.8)
+    with pytest.warns(UserWarning, match="the latest batch is favoured"):
+        total_rows(TABLE[6000:], previous=history, keep=0.4)
+
+
+def test_the_batch_is_stored_although_the_reader_has_had_enough(tmp_path, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("coresift.cli.select.write_rows", closed)
+    monkeypatch.setattr("coresift.cli.discard_the_rest", lambda _: None)
+    TABLE[:500].write_csv(path := tmp_path / "batch.csv")
+    assert main(["select", str(path), *QUICK, "--previous", str(tmp_path / "history")]) == 0
+    assert len(pl.read_parquet(tmp_path / "history")) == 500

@@ -3,7 +3,6 @@
 import datetime
 import json
 import os
-import uuid
 
 import numpy as np
 import polars as pl
@@ -134,8 +133,6 @@ def test_unlike_parts_are_named(tmp_path, capsys):
     assert f"but String in {folder / 'part.1.parquet'}" in error_of(capsys, folder)
     (folder / "part.1.parquet").write_bytes(b"PAR1\x15 cut short")
     assert f"cannot read {folder / 'part.1.parquet'}" in error_of(capsys, folder)
-    (folder / "_delta_log").mkdir()
-    assert "polars.scan_delta" in error_of(capsys, folder)
     assert "there is no file" in error_of(capsys, tmp_path / "x*.parquet")
 
 
@@ -145,16 +142,6 @@ def test_a_lazy_frame_is_its_result(tmp_path):
     assert_frame_equal(select(query, **options).rows, select(query.collect(), **options).rows)
     with pytest.raises(ValueError, match=r"cannot read the LazyFrame.*nothing"):
         select(query.select("nothing"))
-
-
-@pytest.fixture
-def bucket(tmp_path, monkeypatch):
-    """polars remembers each bucket's server, so every test has a bucket of its own."""
-    (folder := tmp_path / uuid.uuid4().hex).mkdir()
-    with object_store.serving(tmp_path) as environment:
-        for name, value in environment.items():
-            monkeypatch.setenv(name, value)
-        yield folder
 
 
 def test_an_object_store_gives_the_rows_of_a_folder(bucket, tmp_path):
@@ -175,7 +162,7 @@ def test_credentials_stay_out_of_all_output(bucket, tmp_path, capsys, monkeypatc
     assert main(["select", address, *map(str, options)]) == 0
     said = capsys.readouterr().err + record.read_text() + page.read_text()
     assert address in json.loads(record.read_text())["command"]
-    assert "404" in error_of(capsys, f"s3://{bucket.name}/none.parquet")
+    assert "there is no file" in error_of(capsys, f"s3://{bucket.name}/none.parquet")
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "WRONGKEYID")
     said += (refusal := error_of(capsys, f"s3://other{bucket.name}/lake/"))
     assert "403" in refusal

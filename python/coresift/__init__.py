@@ -49,10 +49,12 @@ if TYPE_CHECKING:
     from coresift.selectors.teacher.distilled import DistilledSample as DistilledSample
     from coresift.symbolic.formula import FormulaRegressor as FormulaRegressor
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
+    from coresift.tuning import CoresetSearchCV as CoresetSearchCV
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoSelector": "selectors.auto",
+    "CoresetSearchCV": "tuning",
     "DistilledSample": "selectors.teacher.distilled",
     "EvoCore": "selectors.evocore",
     "FormulaRegressor": "symbolic.formula",

@@ -1,8 +1,11 @@
 """The `coresift` command."""
 
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -12,12 +15,22 @@ from coresift.support.standard_output import discard_the_rest
 from coresift.support.wording import in_terms_of_options, say
 
 
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so that no draft or temporary file is left behind."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            undo.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(sys.argv[1:] if arguments is None else arguments)
     # Last, so that module:Class finds the user's file but no file there replaces a library.
     sys.path.append(str(Path.cwd()))
     try:
-        with warnings.catch_warnings(), in_terms_of_options():
+        with _orderly_termination(), warnings.catch_warnings(), in_terms_of_options():
             if getattr(options, "quiet", False):
                 warnings.simplefilter("ignore")
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

@@ -22,7 +22,7 @@ def _parser() -> ArgumentParser:
     # An abbreviation that works today would break when a later release adds a similar option.
     root = ArgumentParser(
         "coresift",
-        usage="coresift {demo,select,compare,formula,reproduce} [--help] ...",
+        usage="coresift {demo,select,compare,tune,formula,reproduce} [--help] ...",
         description="Finds the rows of a table that are worth training on.",
         epilog="Start with 'coresift demo'. 'coresift COMMAND --help' lists a command's options.",
         allow_abbrev=False,
@@ -49,6 +49,12 @@ def _parser() -> ArgumentParser:
             _add_compare,
             "score several methods at several sizes",
             "houses.csv --target price --model svm --keep 500,2000",
+        ),
+        (
+            "tune TABLE...",
+            _add_tune,
+            "search for a model's best setting, and score it beside the default",
+            "houses.csv --target price --model lightgbm",
         ),
         (
             "formula TABLE...",
@@ -94,8 +100,8 @@ def _add_select(command: ArgumentParser) -> None:
         type=values.size_or_auto,
         metavar="N",
         help="how many rows: a count (500), a share (0.1 or 10%%), or auto for the fewest within "
-        "--tolerance of all rows' score (default: 10%%, but 5%% for teacher and importance, "
-        "75%% for smits)",
+        "--tolerance of all rows' score (default: 10%%, but 5%% for teacher, distil and "
+        "importance, 75%% for smits)",
     )
     _add_model(option)
     option(
@@ -172,7 +178,7 @@ def _add_select(command: ArgumentParser) -> None:
         type=values.holdout,
         metavar="N",
         help="rows set aside for the verdict, which compares the kept rows with random ones; 0 "
-        "skips it (default: 20%%, at most 10,000)",
+        "skips it (default: 20%%, at most 20,000)",
     )
     option(
         "--reselect",
@@ -246,6 +252,23 @@ def _add_compare(command: ArgumentParser) -> None:
 
     option = _add_outputs(command)
     option("-o", "--output", type=Path, metavar="FILE", help="write every fold's scores as a table")
+    _add_running(command)
+    _add_file_hints(command)
+
+
+def _add_tune(command: ArgumentParser) -> None:
+    option = _add_table_and_target(command)
+    _add_model(option)
+    option(
+        "--trials",
+        type=values.count_from(1),
+        default=50,
+        metavar="N",
+        help="the most settings to try, most of them cheaply (default: 50)",
+    )
+    _add_columns(command)("--weight-column", metavar="COL", help="the rows' weights")
+    _add_scoring(command)
+    _add_outputs(command)
     _add_running(command)
     _add_file_hints(command)
 
@@ -373,7 +396,7 @@ def _add_table_and_target(
         nargs="+",
         metavar="TABLE",
         help="a file (CSV, Parquet, Excel and others), a folder or pattern of files that make one "
-        "table, an s3:// address, or - for standard input",
+        "table, a Delta or Iceberg table, an s3:// address, or - for standard input",
     )
     option("--target", action="append", default=[], metavar="COL", help=target_help)
     return option
@@ -385,9 +408,7 @@ def _add_model(option: AddOption) -> None:
         metavar="NAME",
         help="the model that you will train: lightgbm, xgboost, catboost, boosting, forest, "
         "mlp, gp, logistic, ridge, knn, svm, gsgp, formula, or your own as module:Class (default: "
-        "forest, "
-        "boosting for a "
-        "large table, or the one that the method is built around)",
+        "forest, boosting for a large table, or the one that the method is built around)",
     )
 
 
@@ -427,7 +448,7 @@ def _add_scoring(command: ArgumentParser) -> AddOption:
         "--scoring",
         metavar="NAME",
         help="a scikit-learn scorer, such as r2 or roc_auc (default: RMSE for numbers, weighted F1 "
-        "for classes; select uses log loss if a class is rare)",
+        "for classes; select and tune use log loss if a class is rare)",
     )
     option(
         "--positive",
@@ -492,6 +513,18 @@ def _add_file_hints(command: ArgumentParser) -> None:
     option("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark: . or ,")
     option("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     option(
+        "--header-rows",
+        type=values.count_from(1),
+        default=1,
+        metavar="N",
+        help="the lines that make up the header, such as names above units (default: 1)",
+    )
+    option(
+        "--quotes",
+        action=BooleanOptionalAction,
+        help="whether quotes enclose cells, rather than being plain characters",
+    )
+    option(
         "--skip-rows",
         type=values.whole_number,
         default=0,
@@ -503,4 +536,9 @@ def _add_file_hints(command: ArgumentParser) -> None:
         "--date-order",
         choices=("dmy", "mdy"),
         help="whether 01/02/2024 has its day or its month first",
+    )
+    option(
+        "--time-format",
+        metavar="LAYOUT",
+        help="how --time is written, in strptime's codes, such as %%b-%%y for Jan-15",
     )

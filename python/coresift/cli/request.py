@@ -9,6 +9,7 @@ from typing import Any
 
 from coresift.files.source import Hints
 from coresift.files.writing import check_path
+from coresift.jobs.opening import check_outside
 from coresift.jobs.request import Request, Say
 from coresift.support.wording import say
 
@@ -32,5 +33,7 @@ def check_outputs(
     paths = {name: path for name in suffixes if (path := getattr(options, name))}
     for name, path in paths.items():
         check_path(path, suffixes[name], inputs)
+        if ".csv" in (suffixes[name] or ()):
+            check_outside(path, options.tables, inputs)
         if [own.resolve() for own in paths.values()].count(path.resolve()) > 1:
             raise ValueError(f"cannot write {path}: it is named for two outputs")

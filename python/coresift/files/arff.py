@@ -58,7 +58,7 @@ def _declare(line: str, form: Form, levels: dict[str, list[str]]) -> Row:
     keyword, *names = line.replace(",", " ").split() or [""]
     if not (match := ATTRIBUTE.fullmatch(line)):
         if keyword.lower() in ("@output", "@outputs") and len(names) == 1:
-            form.target = _unquote(names[0])
+            form.targets = [_unquote(names[0])]
         elif not keyword.lower().startswith(("@relation", "@input", "@output")):
             raise ValueError(f"{line[:60]!r} is neither an @attribute nor @data")
         return []

@@ -80,9 +80,13 @@ def to_arrow(frame: pl.DataFrame, form: Form) -> pa.Table:
     fields, columns, unchanged = list(table.schema), table.columns, set()
     for nth, (name, dtype) in enumerate(frame.schema.items()):
         if stored and stored.dtypes.get(name) == dtype:
-            fields[nth] = stored.schema.field(name)
-            columns[nth] = _restore(columns[nth], fields[nth].type, stored.levels.get(name))
-            unchanged.add(name)
+            field = stored.schema.field(name)
+            # The stored types are one part's, which another part's cells need not fit.
+            if (cells := _restore(columns[nth], field.type, stored.levels.get(name))) is not None:
+                is_nullable = field.nullable or cells.null_count > 0
+                fields[nth] = field.with_type(cells.type).with_nullable(is_nullable)
+                columns[nth] = cells
+                unchanged.add(name)
     schema = pa.schema(fields, metadata_for(frame.columns, unchanged, form))
     return pa.Table.from_arrays(columns, schema=schema)
 
@@ -131,11 +135,20 @@ def extension_name(field: pa.Field) -> str:
 
 def _restore(
     column: pa.ChunkedArray, kind: pa.DataType, levels: pa.Array | None
-) -> pa.ChunkedArray:
+) -> pa.ChunkedArray | None:
+    """None if that would alter a cell."""
     if (as_lists := _maps_as_lists(kind)) != kind:
         return pa.chunked_array([own.view(kind) for own in column.cast(as_lists).chunks], kind)
     if not pa.types.is_dictionary(kind):
-        return _cast(column, kind)
+        try:
+            cells = _cast(column, kind)
+        except pa.ArrowInvalid:
+            return None
+        # Unlike other casts, this one rounds without a word.
+        is_rounded = "halffloat" in str(kind) and not pl.Series(cells.cast(column.type)).equals(
+            pl.Series(column)
+        )
+        return None if is_rounded else cells
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     # Arrow's lookups take no views.
@@ -143,7 +156,9 @@ def _restore(
     cells = column.cast(looked_up).combine_chunks()
     known = [] if levels is None else [levels.cast(looked_up)]
     levels = pa.chunked_array([*known, cells]).unique().drop_null()
-    codes = pc.index_in(cells, levels).cast(kind.index_type)
+    codes = pc.index_in(cells, levels)
+    if len(levels) <= 2 ** (kind.index_type.bit_width - 1):
+        codes = codes.cast(kind.index_type)
     coded = pa.DictionaryArray.from_arrays(
         codes, levels.cast(kind.value_type), ordered=kind.ordered
     )

@@ -71,11 +71,15 @@ def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
         ends = column.struct.unnest().select(pl.when(end.is_finite()).then(end))
         return ends.mean_horizontal().alias(column.name)
     if column.dtype.is_nested() and column.dtype not in (pl.List, pl.Array):
-        raise ValueError(
-            f"column {column.name!r} holds records, not single values; give each field a column "
-            f"of its own, or pass {option('ignore', column.name)}"
-        )
+        raise records_error(column.name)
     return column
+
+
+def records_error(name: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} holds records, not single values; give each field a column of its own, "
+        f"or pass {option('ignore', name)}"
+    )
 
 
 def padded_codes(cells: pl.Series) -> pl.Series | None:

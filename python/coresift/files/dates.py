@@ -13,6 +13,7 @@ YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
 NAMED_MONTH = (
     r"(?i)^(\w+,? )?(\d{1,2}[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+\d"
 )
+DAY_OR_YEAR = r"^[A-Za-z]+[-. ]+\d\d?$"
 TIME = r"(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?$"
 DOTTED_TIME = r"([01]?\d|2[0-3])\.([0-5]\d)\.([0-5]\d)(?:[.,](\d+))?$"
 DOTTED_DAY = r"^(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d$"
@@ -27,6 +28,8 @@ def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
     text = _with_colons(text)
     pattern = next((pattern for pattern in PATTERNS if text.str.contains(pattern).all()), None)
     if pattern is None:
+        return None
+    if pattern == NAMED_MONTH and text.str.contains(DAY_OR_YEAR).all():
         return None
     day_first = pattern == YEAR_LAST and _is_day_first(text, order)
     if text.str.contains(FULL_DATE).all():

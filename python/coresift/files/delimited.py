@@ -11,7 +11,14 @@ import clevercsv
 import numpy as np
 import polars as pl
 
-from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
+from coresift.files.layout import (
+    SAMPLE_RECORDS,
+    Layout,
+    Record,
+    columns_in_use,
+    find_layout,
+    name_columns,
+)
 from coresift.files.quoting import as_written, unquote, with_doubled_quotes
 from coresift.files.source import Contents, Form, Hints, Quoting
 from coresift.support.memory import check_cells
@@ -29,7 +36,7 @@ def read_delimited(text: str, hints: Hints) -> Contents:
         return _read(text, hints)
     except ValueError as error:
         # Spark, and R's write.table, escape a quote with a backslash rather than doubling it.
-        if '\\"' in text:
+        if '\\"' in text and hints.quotes is not False:
             with suppress(ValueError):
                 contents = _read(with_doubled_quotes(text), hints)
                 contents.form.quoting.escape = "\\"
@@ -38,24 +45,29 @@ def read_delimited(text: str, hints: Hints) -> Contents:
 
 
 def _read(text: str, hints: Hints) -> Contents:
-    separator = hints.separator or _detect(text, hints.skip_rows)
-    records = _records(text, separator, hints.skip_rows)
+    # Quotes that mean nothing would mislead the detector.
+    separator = hints.separator or _detect(
+        text.replace('"', "") if hints.quotes is False else text, hints.skip_rows
+    )
+    records = _records(text, separator, hints)
     sample = list(itertools.islice(records, SAMPLE_RECORDS))
     if not sample:
         return Contents(pl.DataFrame(), Form())
-    layout = find_layout(sample, hints.header)
+    layout = find_layout(sample, hints)
     lines = text.count("\n") or text.count("\r")
     # A quoted cell can span lines, so the separators bound the rows too.
     rows = min(lines, text.count(separator) // (layout.width - 1))
     check_cells(rows, layout.width, BYTES_PER_CELL, "convert it to Parquet parts")
-    body = (
-        as_written(record.text, layout.fit(record), separator)
-        for record in itertools.chain(sample[layout.start :], records)
-    )
-    header = sample[layout.start - 1]
+    header, is_off = sample[layout.start - 1], hints.quotes is False
     written = as_written(header.text, header.cells, separator) if layout.header else []
-    has_quoted_header = any(written) and all(own[0] == '"' for own in written if own)
-    cells, quoted, markers = unquote(_as_columns(body, layout.width), has_quoted_header)
+    has_quoted_header = any(written) and all(own[0] == '"' for own in written if own) and not is_off
+    if (cells := _read_plain(text, separator, layout, sample)) is None:
+        body = (
+            layout.fit(record) if is_off else as_written(record.text, layout.fit(record), separator)
+            for record in itertools.chain(sample[layout.start :], records)
+        )
+        cells = _as_columns(body, layout.width)
+    cells, quoted, markers = unquote(cells, has_quoted_header, is_off)
     used = columns_in_use(cells, layout)
     cells, form = name_columns(cells, layout)
     names = dict(zip(map(str, used), cells.columns, strict=True))
@@ -63,6 +75,7 @@ def _read(text: str, hints: Hints) -> Contents:
         {names[own] for own in quoted if own in names},
         has_quoted_header,
         {names[own]: marker for own, marker in markers.items() if own in names},
+        is_off=is_off,
     )
     if layout.has_short_header and cells[:, 0].is_duplicated().any():
         # With a name twice, the first column is not R's row names, so the header lacks a cell.
@@ -70,6 +83,35 @@ def _read(text: str, hints: Hints) -> Contents:
     form.separator = separator
     form.notes.insert(0, f"separated by {SEPARATORS.get(separator, repr(separator))}")
     return Contents(cells, form)
+
+
+def _read_plain(
+    text: str, separator: str, layout: Layout, sample: list[Record]
+) -> pl.DataFrame | None:
+    """Through polars, if no cell is quoted, and every line is one full row."""
+    if separator == " " or not separator.isascii() or len(sample) <= layout.start:
+        return None
+    skipped = sample[layout.start].line - 1
+    body = text.split("\n", skipped)[-1].rstrip("\r\n")
+    rows = body.count("\n") + 1
+    if (
+        '"' in body
+        or "\ufeff" in body
+        or text.count("\r") != text.count("\r\n")
+        or body.count(separator) != rows * (layout.width - 1)
+    ):
+        return None
+    schema = dict.fromkeys(map(str, range(layout.width)), pl.String)
+    # With the right count, a line that is too short means another that is too long.
+    with suppress(pl.exceptions.PolarsError):
+        cells = pl.read_csv(
+            body.encode(), has_header=False, separator=separator, quote_char=None, schema=schema
+        )
+        # A line of separators alone is no row.
+        may_be_blank = (cells["0"].str.strip_chars() == "").fill_null(True).any()
+        is_blank = may_be_blank and re.search(rf"(?m)^[\s{re.escape(separator)}]*$", body)
+        return None if is_blank or len(cells) != rows else cells
+    return None
 
 
 def _as_columns(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
@@ -100,7 +142,11 @@ def _detect(text: str, skipped: int) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _records(text: str, separator: str, skipped: int) -> Iterator[Record]:
+def _records(text: str, separator: str, hints: Hints) -> Iterator[Record]:
+    skipped, quoting = (
+        hints.skip_rows,
+        csv.QUOTE_NONE if hints.quotes is False else csv.QUOTE_MINIMAL,
+    )
     lines: Iterator[str] = itertools.islice(io.StringIO(text, newline=""), skipped, None)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -111,16 +157,33 @@ def _records(text: str, separator: str, skipped: int) -> Iterator[Record]:
     # The reader takes no line ahead, so these are the lines of its latest record.
     lines, copies = itertools.tee(lines)
     done = 0
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=is_padded, quoting=quoting, strict=True
+    )
     try:
         for cells in reader:
             written, done = next(copies), done + 1
             if done < reader.line_num:
                 written += "".join(itertools.islice(copies, reader.line_num - done))
+                if hints.quotes is None:
+                    _check_joined_lines(written, len(cells), separator, skipped + done)
                 done = reader.line_num
             if any(map(str.strip, cells)):
                 yield Record(skipped + done, cells, written)
     except csv.Error as error:
         raise ValueError(
-            f"line {skipped + reader.line_num} has a stray or unclosed quote ({error})"
+            f"line {skipped + reader.line_num} has a stray or unclosed quote ({error}); pass "
+            f"{option('quotes', False)} if quotes are plain characters in this file"
         ) from None
+
+
+def _check_joined_lines(written: str, width: int, separator: str, line: int) -> None:
+    """Two stray quotes would make one cell of all the rows between them."""
+    lines = [one for one in io.StringIO(written, newline=None) if one.strip()]
+    # A text of two lines may well have a comma in the right place.
+    least = 2 if separator == "\t" else 3
+    if len(lines) >= least and all(one.count(separator) == width - 1 > 0 for one in lines):
+        raise ValueError(
+            f"the {len(lines)} lines from line {line} could be rows, or one row with a quoted "
+            f"cell; pass {option('quotes', False)} if they are rows, or {option('quotes', True)}"
+        )

@@ -16,7 +16,7 @@ from coresift.files.delimited import read_delimited
 from coresift.files.feather import read_arrow
 from coresift.files.formats import START_BYTES, binary_format, not_read
 from coresift.files.parquet import read_parquet
-from coresift.files.source import Contents, Hints
+from coresift.files.source import Contents, Form, Hints
 from coresift.files.workbook import read_workbook
 from coresift.support.memory import check_memory
 from coresift.support.wording import option
@@ -27,14 +27,20 @@ BYTES_PER_BYTE = 8
 MOST_PACKINGS = 2
 
 
-def read_contents(path: Path, hints: Hints, name: str, content: bytes | None) -> Contents:
+def read_contents(
+    path: Path, hints: Hints, name: str, content: pa.NativeFile | None, is_part: bool
+) -> Contents:
     try:
         if content is None:
             with path.open("rb") as stream:
                 # Such as the shell's <(...).
-                content = None if stream.seekable() else read_all(stream, 1)
-        with pa.OSFile(str(path)) if content is None else pa.BufferReader(content) as file:
-            return _read(file, path, hints)
+                content = (
+                    pa.OSFile(str(path))
+                    if stream.seekable()
+                    else pa.BufferReader(read_all(stream, 1))
+                )
+        with content as file:
+            return _read(file, path, hints, is_part)
     except (
         pl.exceptions.PolarsError,
         pa.ArrowException,
@@ -49,27 +55,37 @@ def read_contents(path: Path, hints: Hints, name: str, content: bytes | None) ->
         raise ValueError(f"cannot read {name}: {error}".splitlines()[0]) from None
 
 
-def _read(file: pa.NativeFile, path: Path, hints: Hints, packings: int = 0) -> Contents:
+def _read(
+    file: pa.NativeFile, path: Path, hints: Hints, is_part: bool, packings: int = 0
+) -> Contents:
     kind, suffix = binary_format(file.read(START_BYTES)), path.suffix.lower()
     file.seek(0)
     if kind and kind in CODECS.values():
         if packings == MOST_PACKINGS:
             raise ValueError("it is compressed many times over; unpack it first")
         inner = pa.BufferReader(unpack(file, kind, BYTES_PER_BYTE))
-        return _read(inner, Path(path.stem), hints, packings + 1)
-    if kind == "Arrow":
-        return read_arrow(file)
-    if kind == "Parquet" or (not kind and suffix == ".parquet"):
-        return read_parquet(file)
+        return _read(inner, Path(path.stem), hints, is_part, packings + 1)
+    if kind in ("Arrow", "Parquet") or (not kind and suffix == ".parquet"):
+        return _read_typed(file, kind == "Arrow")
     is_workbook = kind or suffix in WORKBOOKS
     needed = (1 if is_workbook else BYTES_PER_BYTE) * file.size()
     check_memory(needed, "reading it", "convert it to Parquet parts")
     if not is_workbook:
-        return _read_text(_decode(file.read(), hints.encoding), suffix, hints)
+        return _read_text(_decode(file.read(), hints.encoding), suffix, hints, is_part)
     book = io.BytesIO(file.read())
     if kind == "zip":
         _refuse_archive(book)
     return read_workbook(book, hints)
+
+
+def _read_typed(file: pa.NativeFile, is_arrow: bool) -> Contents:
+    try:
+        return read_arrow(file) if is_arrow else read_parquet(file)
+    # Integers of 128 bits are polars' own addition to both formats.
+    except pa.ArrowNotImplementedError:
+        check_memory(BYTES_PER_BYTE * file.size(), "reading it")
+        read = pl.read_ipc if is_arrow else pl.read_parquet
+        return Contents(read(file.read_at(file.size(), 0)), Form(is_typed=True))
 
 
 def _refuse_archive(book: io.BytesIO) -> None:
@@ -108,11 +124,11 @@ def _decode(content: bytes, encoding: str | None) -> str:
     raise ValueError(f"line {line} holds a zero byte, which text cannot; remove it")
 
 
-def _read_text(text: str, suffix: str, hints: Hints) -> Contents:
+def _read_text(text: str, suffix: str, hints: Hints, is_part: bool) -> Contents:
     if suffix == ".arff" or arff.START.match(text):
         return arff.read_arff(text)
     if not hints.separator and json_lines.START.match(text):
-        return json_lines.read_json_lines(text)
+        return json_lines.read_json_lines(text, is_part)
     is_named = suffix in (".libsvm", ".svm", ".svmlight") and text.strip()
     if not hints.separator and (is_named or libsvm.START.match(text)):
         return libsvm.read_libsvm(text)

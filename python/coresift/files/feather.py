@@ -1,6 +1,5 @@
 """Arrow's own files and streams. Feather is another name for the file."""
 
-from collections.abc import Iterable
 from typing import IO
 
 import polars as pl
@@ -21,21 +20,16 @@ def read_arrow(source: pa.NativeFile) -> Contents:
     check_memory(COPIES * source.size(), "reading it", ADVICE)
     start = source.read_at(4, 0)
     source.seek(0)
-    try:
-        table = feather.read_table(source) if start == b"FEA1" else _read_batches(source, start)
-    except pa.ArrowNotImplementedError:
-        # Integers of 128 bits are polars' own addition to the format.
-        read = pl.read_ipc if start == b"ARRO" else pl.read_ipc_stream
-        return Contents(read(source.read_at(source.size(), 0)), Form(is_typed=True))
+    table = feather.read_table(source) if start == b"FEA1" else _read_batches(source, start)
     # Unlike Parquet's, this reader trusts the file's offsets, and polars would follow them.
     table.validate(full=True)
     table = with_range_as_column(table)
     return Contents(to_polars(table), form_of(table))
 
 
-def write_arrow(parts: Iterable[pl.DataFrame], form: Form, file: IO[bytes]) -> None:
-    # At once, because a file holds only one dictionary for each column.
-    table = to_arrow(pl.concat(parts, rechunk=True), form)
+def write_arrow(frame: pl.DataFrame, form: Form, file: IO[bytes]) -> None:
+    # In one piece, because a file holds only one dictionary for each column.
+    table = to_arrow(frame.rechunk(), form)
     with pa.ipc.new_file(file, table.schema) as writer:
         writer.write_table(table)
 

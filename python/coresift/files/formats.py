@@ -1,7 +1,6 @@
 """Telling a file's format from its content, and naming those that we do not read."""
 
 import re
-from pathlib import Path
 
 # Enough to reach a tar archive's mark.
 START_BYTES = 512
@@ -53,9 +52,8 @@ def binary_format(start: bytes) -> str | None:
     return _first_match(BINARY, start)
 
 
-def is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _first_match(BINARY, file.read(START_BYTES)) == "Parquet"
+def is_parquet(start: bytes) -> bool:
+    return _first_match(BINARY, start) == "Parquet"
 
 
 def not_read(what: str, advice: str = "save the table as Parquet or CSV") -> ValueError:

@@ -1,7 +1,10 @@
 """JSON Lines: one object on each line."""
 
+import io
+import itertools
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,40 +19,71 @@ from coresift.support.memory import check_cells
 # An object, or an array of objects or arrays. A CSV's header may start with a bracket too.
 # Comments are no JSON, but the message should say so.
 START = re.compile(r'(\s|(#|//|```)[^\r\n]*+)*+(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
-# Each is a Python object in a dictionary, and then in a list.
-BYTES_PER_CELL = 100
+# Each is a Python object in a list, and then part of a column. A line costs as much as two more.
+BYTES_PER_CELL = 60
+# A record that is deeper, or has more keys in all its rows, stays JSON text.
+MOST_DEPTH, MOST_KEYS = 12, 200
+ADVICE = "convert it to Parquet parts"
 
 
-def read_json_lines(text: str) -> Contents:
-    numbered = [
-        (nth, line) for nth, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()
-    ]
-    if len(numbered) == 1 or re.match(r"\s*(\[|\{(?!.*\}))", numbered[0][1]):
+def read_json_lines(text: str, is_part: bool) -> Contents:
+    """Alone, a single line is taken for one JSON document."""
+    lines = (
+        (nth, line.rstrip("\n"))
+        for nth, line in enumerate(io.StringIO(text, newline=None), 1)
+        if line.strip()
+    )
+    first = list(itertools.islice(lines, 2))
+    if (len(first) == 1 and not is_part) or re.match(r"\s*(\[|\{(?!.*\}))", first[0][1]):
         raise not_read("one JSON document", "save it as JSON Lines, with an object on each line")
-    advice = "convert it to Parquet parts"
-    check_cells(len(numbered), len(_parse(*numbered[0])), BYTES_PER_CELL, advice)
-    rows = [_parse(*own) for own in numbered]
-    names = list({name: None for row in rows for name in row})
-    # A key that few rows have still makes a whole column.
-    check_cells(len(rows), len(names), 16, advice)
-    form, columns = Form(notes=["JSON Lines"]), {}
-    for name in names:
-        cells = [row.get(name) for row in rows]
-        if (column := _of_one_kind(cells)) is None:
+    most = text.count("\n") or text.count("\r")
+    check_cells(most, len(_parse(*first[0])) + 2, BYTES_PER_CELL, ADVICE)
+    written, columns = list[str](), dict[str, list[Any]]()
+    for number, line in itertools.chain(first, lines):
+        for name, cell in _parse(number, line).items():
+            if (cells := columns.get(name)) is None:
+                # A key that few rows have still makes a whole column.
+                check_cells(most, len(columns) + 1, 16, ADVICE)
+                cells = columns[name] = []
+            if len(cells) < len(written):
+                cells += [None] * (len(written) - len(cells))
+            cells.append(cell)
+        written.append(line)
+    form, arrays = Form(notes=["JSON Lines"], omits_nulls=True), {}
+    for name, cells in columns.items():
+        cells += [None] * (len(written) - len(cells))
+        if not _is_simple(cells):
+            form.records.add(name)
+        if name in form.records or (array := _of_one_kind(cells)) is None:
             # A column of several kinds is read like a text file's.
-            column = pa.array(map(_spell, cells), pa.large_string())
+            array = pa.array(map(_spell, cells), pa.large_string())
         else:
             form.text_columns.add(name)
-        columns[name] = column
-    lines = Lines("JSON Lines", pl.Series([line for _, line in numbered]))
-    return Contents(to_polars(pa.table(columns)), form, lines)
+        arrays[name] = array
+    return Contents(to_polars(pa.table(arrays)), form, Lines("JSON Lines", pl.Series(written)))
+
+
+def _is_simple(cells: list[Any]) -> bool:
+    """Arrow would make a column of each key, and overflows its stack on a deep type."""
+    keys = 0
+    for _ in range(MOST_DEPTH):
+        if {dict, list}.isdisjoint(map(type, cells)):
+            return True
+        records = [cell for cell in cells if isinstance(cell, dict)]
+        if (keys := keys + len(set().union(*records))) > MOST_KEYS:
+            return False
+        inner = [*map(dict.values, records), *(cell for cell in cells if isinstance(cell, list))]
+        cells = list(itertools.chain.from_iterable(inner))
+    return False
 
 
 def with_key(lines: pl.Series, values: pl.Series) -> Iterator[str]:
     """The lines, with these values under their name."""
     for line, value in zip(lines, values, strict=True):
         if values.name in (row := json.loads(line)) or not row:
-            yield json.dumps(row | {values.name: value}, ensure_ascii=False)
+            written = json.dumps(row | {values.name: value}, ensure_ascii=False)
+            # Half a character goes back as the escape that it came as.
+            yield written.encode(errors="backslashreplace").decode()
         else:
             yield f"{line.rstrip()[:-1]},{json.dumps({values.name: value})[1:]}"
 
@@ -57,12 +91,22 @@ def with_key(lines: pl.Series, values: pl.Series) -> Iterator[str]:
 def _parse(number: int, line: str) -> dict[str, Any]:
     try:
         row = json.loads(line)
+        if re.search(r"\\u[dD][89a-fA-F]", line):
+            row = _without_halves(number, row)
     except (json.JSONDecodeError, RecursionError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
         raise ValueError(f"line {number} is not valid JSON ({reason})") from None
     if not isinstance(row, dict):
         raise ValueError(f"line {number} is not a JSON object, as each of JSON Lines must be")
     return row
+
+
+def _without_halves(number: int, row: Any) -> Any:
+    """A text that was cut within an emoji holds half a character, which UTF-8 cannot."""
+    text = json.dumps(row, ensure_ascii=False)
+    if (whole := text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")) != text:
+        warnings.warn(f"line {number} holds half a character, read as U+FFFD", stacklevel=1)
+    return json.loads(whole)
 
 
 def _of_one_kind(cells: list[Any]) -> pa.Array | None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from coresift.files.header import is_header, is_number, is_numeric, names_in
-from coresift.files.source import Form
+from coresift.files.source import Form, Hints
+from coresift.kernels.arguments import check_count
 from coresift.support.wording import named, option
 
 SAMPLE_RECORDS, SAMPLE_CELLS = 200, 200_000
@@ -29,6 +30,7 @@ class Layout(NamedTuple):
     start: int
     """The position of the first record of data."""
     has_short_header: bool = False
+    header_rows: int = 1
 
     def fit(self, record: Record) -> list[str]:
         """The record's cells. A separator too many at the end of a line is harmless."""
@@ -42,7 +44,8 @@ class Layout(NamedTuple):
         return record.cells[: self.width]
 
 
-def find_layout(records: list[Record], has_header: bool | None) -> Layout:
+def find_layout(records: list[Record], hints: Hints) -> Layout:
+    has_header, header_rows = hints.header, check_count("header_rows", hints.header_rows, least=1)
     later = records[len(records) // 2 :]
     width = Counter(len(record.cells) for record in later).most_common(1)[0][0]
     body = [record.cells for record in later if len(record.cells) == width]
@@ -63,6 +66,9 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
 
     first = next((nth for nth, record in enumerate(records) if is_full(record)), 0)
     candidate = Layout(width, [], 0).fit(records[first])
+    if header_rows > 1:
+        rows = [(record.cells + [""] * width)[:width] for record in records[first:][:header_rows]]
+        return Layout(width, _joined_names(rows), first + len(rows), header_rows=len(rows))
     following = [record for record in records[first + 1 :] if _has_width(record, width)]
     rest = [record.cells[:width] for record in following]
     if first and has_header is not False and _lacks_a_name(records[first - 1], [candidate, *rest]):
@@ -76,9 +82,12 @@ def find_layout(records: list[Record], has_header: bool | None) -> Layout:
         has_header = is_header(records[first].line, candidate, rest, numeric)
         has_second = len(rest) > 1 and 2 * names_in(rest[0], rest[1:], numeric) > len(numeric)
         if has_header and has_second and is_full(following[0]):
+            is_data = (any(is_number(row[nth]) for nth in numeric) for row in rest)
+            count = 1 + next((nth for nth, found in enumerate(is_data) if nth and found), 1)
             raise ValueError(
                 f"lines {records[first].line} and {following[0].line} could both be the header; "
-                f"pass {option('skip_rows', following[0].line - 1)} to use the second, or remove it"
+                f"pass {option('header_rows', count)} if they belong together, or "
+                f"{option('skip_rows', following[0].line - 1)} to use the second alone"
             )
     if has_header:
         return Layout(width, candidate, first + 1)
@@ -118,11 +127,23 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, For
     if any(form.header or []):
         # pandas and R write the rows' names first, under no name.
         form.index = names[: next(nth for nth, name in enumerate(form.header or []) if name)]
-    if titles := layout.start - bool(layout.header):
+    if layout.header_rows > 1:
+        form.notes.append(f"{layout.header_rows} header lines made one")
+    if titles := layout.start - bool(layout.header) * layout.header_rows:
         form.notes.append(f"{titles} title line{'s' * (titles > 1)} skipped")
     if not layout.header:
         form.notes.append(f"no header unless {option('header', True)}")
     return pl.DataFrame({name: cells[:, nth] for name, nth in zip(names, used, strict=True)}), form
+
+
+def _joined_names(rows: list[list[str]]) -> list[str]:
+    """The first row's, such as names above units. The rows below are added until they differ."""
+    for depth in range(1, len(rows) + 1):
+        names = [" ".join(filter(None, cells)) for cells in zip(*rows[:depth], strict=True)]
+        if len(set(names)) == len(names):
+            break
+    # pandas names its index on a line of its own.
+    return [rows[-1][0], *names[1:]] if rows[-1][0] and not any(rows[-1][1:]) else names
 
 
 def _lacks_a_name(record: Record, rows: list[list[str]]) -> bool:

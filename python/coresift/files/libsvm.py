@@ -40,7 +40,7 @@ def read_libsvm(text: str) -> Contents:
     )
     cells = {QUERY: rows.str.extract(r"^\s*\S+\s+qid:(\S+)"), LABEL: rows.str.extract(r"([^\s#]+)")}
     cells = {name: own.str.strip_prefix("+") for name, own in cells.items() if own.count()}
-    form = Form(notes=["LibSVM"], target=LABEL, index=[QUERY] * (QUERY in cells))
+    form = Form(notes=["LibSVM"], targets=[LABEL], index=[QUERY] * (QUERY in cells))
     form.declared = dict.fromkeys(cells, "numeric")
     names = list(map(str, used.tolist()))
     return Contents(pl.DataFrame(cells), form, Lines("LibSVM", rows), matrix, names)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,26 +18,45 @@ def index_columns(schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if name in described or UNNAMED.fullmatch(name)]
 
 
-def with_range_as_column(table: pa.Table) -> pa.Table:
-    """pandas stores evenly spaced labels as their range, which no longer fits once rows are gone.
+class RowLabels(NamedTuple):
+    """pandas stores evenly spaced labels as their range, which no longer fits kept rows."""
 
-    Plain positions from 0 are no labels, and stay out.
-    """
-    pandas = _described(table.schema)
-    match pandas.get("index_columns"):
+    name: Any
+    field: str
+    values: range
+
+    def are_positions(self, start: int) -> bool:
+        """Plain positions are no labels."""
+        return self.name is None and (self.values.start, self.values.step) == (start, 1)
+
+    def of(self, rows: slice) -> np.ndarray:
+        values = self.values[rows]
+        return np.arange(values.start, values.stop, values.step)
+
+    def added_to(self, table: pa.Table, rows: slice) -> pa.Table:
+        pandas = _described(table.schema)
+        pandas["index_columns"] = [self.field]
+        pandas["columns"] = [*pandas.get("columns", []), _entry(self.name, self.field)]
+        table = table.append_column(self.field, pa.array(self.of(rows)))
+        metadata = table.schema.metadata | {b"pandas": json.dumps(pandas)}
+        return table.replace_schema_metadata(metadata)
+
+
+def row_labels(schema: pa.Schema, rows: int) -> RowLabels | None:
+    match _described(schema).get("index_columns"):
         case [{"name": name, "start": int(start), "stop": int(stop), "step": int(step)}] if (
-            name,
-            start,
-            step,
-        ) != (None, 0, 1) and len(range(start, stop, step)) == len(table):
-            is_free = isinstance(name, str) and name not in table.column_names
-            field = name if is_free else "__index_level_0__"
-            pandas["index_columns"] = [field]
-            pandas["columns"] = [*pandas.get("columns", []), _entry(name, field)]
-            table = table.append_column(field, pa.array(np.arange(start, stop, step)))
-            metadata = table.schema.metadata | {b"pandas": json.dumps(pandas)}
-            return table.replace_schema_metadata(metadata)
-    return table
+            step and len(range(start, stop, step)) == rows
+        ):
+            is_free = isinstance(name, str) and name not in schema.names
+            return RowLabels(
+                name, name if is_free else "__index_level_0__", range(start, stop, step)
+            )
+    return None
+
+
+def with_range_as_column(table: pa.Table) -> pa.Table:
+    labels = row_labels(table.schema, len(table))
+    return table if not labels or labels.are_positions(0) else labels.added_to(table, slice(None))
 
 
 def metadata_for(names: list[str], unchanged: set[str], form: Form) -> dict[bytes, Any]:

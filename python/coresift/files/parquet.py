@@ -1,11 +1,10 @@
 """One Parquet file. pyarrow reads and writes it, because polars alters or refuses some types."""
 
 import datetime
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections import Counter
 from typing import IO
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,130 +16,123 @@ from coresift.files.source import Contents, Form
 from coresift.support.memory import check_memory
 
 IN_PARTS = "put it in a folder and pass that, so that it is read in parts"
-BYTES_PER_VALUE = 8
-# Text is held by Arrow, and again while it is encoded or written.
-TEXT_COPIES = 2
-ROW_GROUP_BYTES = 1 << 26
+LEAST_CELL_BYTES, GLANCED_ROWS, BUFFER_BYTES = 8.0, 256, 1 << 22
+# Cells are held by Arrow, and again while they are encoded or written.
+COPIES = 2
 # What nanoseconds in 64 bits can hold, in whole years.
 NANOSECOND_YEARS = (datetime.datetime(1678, 1, 1), datetime.datetime(2262, 1, 1))
 UNWRITABLE = ("Interval", "BSON", "Geometry", "Geography")
-ALTERED_BY_POLARS = r"INT96|tz=[-+]|extension|decimal256|halffloat|Variant|" + "|".join(UNWRITABLE)
 
 
-def scan_parquet(path: Path) -> pl.LazyFrame:
-    """Brackets or ``key=value`` in a file's path mean nothing here. See `needs_pyarrow`."""
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+class ParquetFile:
+    def __init__(self, source: pa.NativeFile) -> None:
+        # INT96 comes in microseconds, since a day such as 9999-12-31 overflows nanoseconds.
+        self._source, self._file = source, self._open(source, "us")
+        self.rows: int = self._file.metadata.num_rows
+        self._int96 = [leaf.path for leaf in self._file.schema if leaf.physical_type == "INT96"]
 
+    @staticmethod
+    def _open(source: pa.NativeFile, unit: str) -> pq.ParquetFile:
+        return pq.ParquetFile(source, buffer_size=BUFFER_BYTES, coerce_int96_timestamp_unit=unit)
 
-def open_parquet(source: Path | pa.NativeFile) -> pq.ParquetFile:
-    """INT96 comes in microseconds, since a day such as 9999-12-31 overflows nanoseconds."""
-    return pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
+    def read(self) -> pa.Table:
+        what = f"its {self.rows:,} rows of {len(self._file.schema_arrow):,} columns"
+        check_memory(COPIES * self.rows * sum(self.cell_bytes().values()), what, IN_PARTS)
+        table = self._file.read()
+        return _with_columns(table, self._nanoseconds(table))
 
+    def empty_table(self) -> pa.Table:
+        """With INT96 in nanoseconds only if it has any, since another part may have far days."""
+        table = self._file.schema_arrow.empty_table()
+        coarse = self._file.read([name for name in self._int96 if name in table.column_names])
+        exact = self._nanoseconds(coarse)
+        finer = {
+            name: cells[:0]
+            for name, cells in exact.items()
+            if not cells.equals(coarse[name].cast(cells.type))
+        }
+        return _with_columns(table, finer)
 
-def needs_pyarrow(file: pq.ParquetFile) -> bool:
-    """Whether `scan_parquet` might panic, or give other types or values than `to_polars`."""
-    leaves = (f"{own.physical_type} {own.logical_type}" for own in file.schema)
-    return bool(re.search(ALTERED_BY_POLARS, f"{file.schema_arrow} {' '.join(leaves)}"))
+    def read_rows(self, names: list[str], rows: slice, in_nanoseconds: list[str]) -> pa.Table:
+        table = _read_rows(self._file, names, rows)
+        if not (exact := [name for name in in_nanoseconds if name in self._int96]):
+            return table
+        finer = _read_rows(self._open(self._source, "ns"), exact, rows)
+        return _with_columns(table, {name: finer[name] for name in exact})
 
+    def cell_bytes(self) -> dict[str, float]:
+        """From the footer, and from the first rows, since that counts a repeated text once."""
+        footer, schema = self._file.metadata, self._file.schema_arrow
+        sizes = dict.fromkeys(schema.names, LEAST_CELL_BYTES)
+        varying = [field.name for field in schema if not pa.types.is_primitive(field.type)]
+        if not (varying and self.rows):
+            return sizes
+        packed = Counter[str]()
+        for group in map(footer.row_group, range(footer.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                path = chunk.path_in_schema
+                size = max(chunk.total_uncompressed_size, LEAST_CELL_BYTES * chunk.num_values)
+                packed[path if path in sizes else path.partition(".")[0]] += size
+        first = next(self._file.iter_batches(GLANCED_ROWS, columns=varying))
+        for name, cells in zip(first.column_names, first.columns, strict=True):
+            unpacked = 0 if pa.types.is_dictionary(cells.type) else cells.nbytes / len(cells)
+            sizes[name] = max(unpacked, packed[name] / self.rows)
+        return sizes
 
-def measure_parquet(path: Path) -> tuple[pl.Schema, int]:
-    """Its columns and its number of rows, from the footer alone."""
-    try:
-        with open_parquet(path) as file:
-            return to_polars(file.schema_arrow.empty_table()).schema, file.metadata.num_rows
-    except pa.ArrowNotImplementedError:
-        scan = scan_parquet(path)
-        return scan.collect_schema(), scan.select(pl.len()).collect().item()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
+    def form(self, table: pa.Table) -> Form:
+        """Only with the file's whole `table` is the order of its categories known."""
+        form, leaves = form_of(table), self._file.schema
+        assert form.stored
+        # pyarrow writes either all moments as INT96, or none.
+        has_others = any(leaf.logical_type.type == "TIMESTAMP" for leaf in leaves)
+        form.stored.has_int96 = bool(self._int96) and not has_others
+        form.stored.unwritable = {
+            leaf.path: kind
+            for leaf in leaves
+            for kind in UNWRITABLE
+            if str(leaf.logical_type).startswith(kind)
+        }
+        return form
 
-
-def parquet_form(file: pq.ParquetFile, table: pa.Table | None = None) -> Form:
-    """Only with the file's `table` is the order of its categories known."""
-    form = form_of(file.schema_arrow.empty_table() if table is None else table)
-    assert form.stored
-    # pyarrow writes either all moments as INT96, or none.
-    moments = [own for own in file.schema if own.logical_type.type == "TIMESTAMP"]
-    form.stored.has_int96 = not moments and any(own.physical_type == "INT96" for own in file.schema)
-    form.stored.unwritable = {
-        own.path: kind
-        for own in file.schema
-        for kind in UNWRITABLE
-        if str(own.logical_type).startswith(kind)
-    }
-    return form
+    def _nanoseconds(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+        """Hive and Impala fill INT96 to the nanosecond, so it is read again where that fits."""
+        exact, (low, high) = {}, NANOSECOND_YEARS
+        for name in set(self._int96) & set(table.column_names):
+            moments = table[name].cast(pa.timestamp("us"))
+            if not pc.any(pc.or_(pc.less(moments, low), pc.greater(moments, high))).as_py():
+                exact[name] = self._open(self._source, "ns").read([name])[0]
+        return exact
 
 
 def read_parquet(source: pa.NativeFile) -> Contents:
-    try:
-        file = open_parquet(source)
-    except pa.ArrowNotImplementedError:
-        # Integers of 128 bits are polars' own addition to the format.
-        check_memory(BYTES_PER_VALUE * source.size(), "reading it", IN_PARTS)
-        return Contents(pl.read_parquet(source.read_at(source.size(), 0)), Form(is_typed=True))
-    _check_size(source, file)
-    table = with_range_as_column(_with_nanoseconds(source, file, file.read()))
-    return Contents(to_polars(table), parquet_form(file, table))
+    table = with_range_as_column((file := ParquetFile(source)).read())
+    return Contents(to_polars(table), file.form(table))
 
 
-def write_parquet(parts: Iterable[pl.DataFrame], form: Form, file: IO[bytes]) -> None:
-    tables = (to_arrow(group, form) for group in _row_groups(parts))
-    first = next(tables)
+def write_parquet(table: pl.DataFrame, form: Form, file: IO[bytes]) -> None:
     has_int96 = bool(form.stored and form.stored.has_int96)
-    with pq.ParquetWriter(
-        file, first.schema, compression="zstd", use_deprecated_int96_timestamps=has_int96
-    ) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+    pq.write_table(
+        to_arrow(table, form), file, compression="zstd", use_deprecated_int96_timestamps=has_int96
+    )
 
 
-def _row_groups(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    group, size = [], 0.0
-    for part in parts:
-        group.append(part)
-        if (size := size + part.estimated_size()) > ROW_GROUP_BYTES:
-            yield pl.concat(group)
-            group, size = [], 0
-    if group:
-        yield pl.concat(group)
-
-
-def _with_nanoseconds(source: pa.NativeFile, file: pq.ParquetFile, table: pa.Table) -> pa.Table:
-    """Hive and Impala fill INT96 to the nanosecond, so it is read again where that fits."""
-    for own in file.schema:
-        if own.physical_type == "INT96" and own.path in table.column_names:
-            moments = table[own.path].cast(pa.timestamp("us"))
-            low, high = NANOSECOND_YEARS
-            if not pc.any(pc.or_(pc.less(moments, low), pc.greater(moments, high))).as_py():
-                exact = pq.ParquetFile(source).read([own.path])
-                table = table.set_column(
-                    table.column_names.index(own.path), exact.field(0), exact[0]
-                )
+def _with_columns(table: pa.Table, columns: dict[str, pa.ChunkedArray]) -> pa.Table:
+    for name, cells in columns.items():
+        nth = table.column_names.index(name)
+        table = table.set_column(nth, table.field(nth).with_type(cells.type), cells)
     return table
 
 
-def _check_size(source: pa.NativeFile, file: pq.ParquetFile) -> None:
-    footer, needed = file.metadata, 0
-    what, coded = f"its {footer.num_rows:,} rows of {len(file.schema_arrow):,} columns", set()
-    for group in map(footer.row_group, range(footer.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
-            needed += BYTES_PER_VALUE * chunk.num_values
-            if chunk.physical_type in ("BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"):
-                needed += TEXT_COPIES * chunk.total_uncompressed_size
-            if chunk.physical_type == "BYTE_ARRAY" and "DICTIONARY" in str(chunk.encodings):
-                coded.add(chunk.path_in_schema)
-    check_memory(needed, what, IN_PARTS)
-    # The footer counts a repeated text once, however often it is unpacked.
-    repeated = [
-        own.name
-        for own in file.schema_arrow
-        if own.name in coded and not pa.types.is_dictionary(own.type)
-    ]
-    as_codes = pq.ParquetFile(source, metadata=footer, read_dictionary=repeated)
-    for name in repeated:
-        for chunk in as_codes.read([name])[0].chunks:
-            if pa.types.is_dictionary(chunk.type):
-                lengths = pc.binary_length(chunk.dictionary.cast(pa.large_binary()))
-                needed += TEXT_COPIES * (pc.sum(lengths.take(chunk.indices)).as_py() or 0)
-    check_memory(needed, what, IN_PARTS)
+def _read_rows(file: pq.ParquetFile, names: list[str], rows: slice) -> pa.Table:
+    """A batch at a time, since one row group may be larger than memory."""
+    sizes = [file.metadata.row_group(nth).num_rows for nth in range(file.num_row_groups)]
+    starts = np.cumsum([0, *sizes])
+    first, last = np.searchsorted(starts, [rows.start, rows.stop - 1], "right") - 1
+    start, count, batches = int(starts[first]), rows.stop - rows.start, []
+    # The partitions are already read side by side.
+    for batch in file.iter_batches(count, range(first, last + 1), names, use_threads=False):
+        if start + len(batch) > rows.start:
+            batches.append(batch[max(rows.start - start, 0) : rows.stop - start])
+        if (start := start + len(batch)) >= rows.stop:
+            break
+    return pa.Table.from_batches(batches)

@@ -33,12 +33,16 @@ def as_written(text: str, cells: list[str], separator: str) -> list[str]:
 
 
 def unquote(
-    written: pl.DataFrame, has_quoted_header: bool
+    written: pl.DataFrame, has_quoted_header: bool, is_off: bool
 ) -> tuple[pl.DataFrame, set[str], dict[str, str]]:
     """The cells, the columns that are always quoted, and each column's word for a missing cell.
 
     The columns are named by their positions.
     """
+    if is_off:
+        nulls = [cells.name for cells in written if (cells == DATABASE_NULL).any()]
+        unmarked = written.with_columns(pl.col(nulls).replace(DATABASE_NULL, None))
+        return unmarked, set(), dict.fromkeys(nulls, DATABASE_NULL)
     special = written.select(pl.all().str.contains(r'^("|\\N$)').any())
     if not (names := [own.name for own in special if own.any()]):
         return written, set(), {}

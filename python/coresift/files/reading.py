@@ -5,19 +5,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 from scipy import sparse
 
-from coresift.files.columns import interpret, padded_codes, typed_meaning
+from coresift.files.columns import interpret, padded_codes, records_error, typed_meaning
 from coresift.files.compression import read_all
 from coresift.files.declared import as_declared
 from coresift.files.dispatch import read_contents
+from coresift.files.lake.storage import File
 from coresift.files.libsvm import check_dense
 from coresift.files.numerals import decimal_mark, plain_number_columns
 from coresift.files.pandas_index import UNNAMED
+from coresift.files.periods import as_times
 from coresift.files.source import Form, Hints
 from coresift.files.totals import ends_in_totals
 from coresift.kernels.arguments import Indices
 from coresift.support.wording import listed
+
+
+class EmptyTableError(ValueError):
+    pass
 
 
 class LoadedTable:
@@ -30,8 +37,8 @@ class LoadedTable:
         self, cells: pl.DataFrame, form: Form, hints: Hints, name: str, paths: list[Path]
     ) -> None:
         if cells.is_empty():
-            raise ValueError(f"{name} is empty: it has no rows")
-        self._cells, self.form, self._hints = cells, form, hints
+            raise EmptyTableError(f"{name} is empty: it has no rows")
+        self.stored_cells, self.form, self._hints = cells, form, hints
         self.name, self.paths, self.schema = name, paths, cells.schema
         self._values: dict[str, pl.Series] = {}
         if not form.is_typed:
@@ -44,8 +51,12 @@ class LoadedTable:
         table = pl.DataFrame({name: self._values[name] for name in names})
         return table if rows is None or not names else table[rows]
 
+    def times(self, name: str) -> pl.Series:
+        times = as_times(self._present(name), self._hints.time_format)
+        return self.values([name]).to_series() if times is None else times
+
     def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
-        yield self._cells[rows]
+        yield self.stored_cells[rows]
 
     def codes(self, name: str) -> pl.Series | None:
         """A column such as "007" as text, although `values` reads it as numbers."""
@@ -55,15 +66,15 @@ class LoadedTable:
 
     def _study_text(self) -> None:
         form = self.form
-        form.decimal = form.decimal or self._hints.decimal or decimal_mark(self._cells)
-        if form.header is not None and ends_in_totals(self._cells, form.decimal):
-            self._cells = self._cells[:-1]
+        form.decimal = form.decimal or self._hints.decimal or decimal_mark(self.stored_cells)
+        if form.header is not None and ends_in_totals(self.stored_cells, form.decimal):
+            self.stored_cells = self.stored_cells[:-1]
             form.notes.append("a last row of totals skipped")
-        form.numbers_as_text = plain_number_columns(self._cells, form)
+        form.numbers_as_text = plain_number_columns(self.stored_cells, form)
 
     def _present(self, name: str) -> pl.Series:
         """With the cells that the user calls missing as nulls."""
-        column, missing = self._cells[name], self._hints.missing
+        column, missing = self.stored_cells[name], self._hints.missing
         if not missing or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
             return column
         words = pl.Series([missing] if isinstance(missing, str) else list(map(str, missing)))
@@ -76,6 +87,8 @@ class LoadedTable:
         return pl.select(pl.when(~is_missing).then(column)).to_series()
 
     def _meaning(self, column: pl.Series) -> pl.Series:
+        if column.name in self.form.records:
+            raise records_error(column.name)
         if self.form.is_typed or column.dtype != pl.String:
             return typed_meaning(column, self.form)
         # Writers of ARFF keep to no one layout for a date whose format they leave out.
@@ -87,13 +100,19 @@ class LoadedTable:
 class TableFile(LoadedTable):
     """From a text file every cell is text, so that "007" stays "007".
 
-    With `content`, the file's bytes, `path` only lends its ending.
+    With `content`, `path` only lends its ending.
     """
 
     def __init__(
-        self, path: Path, hints: Hints, name: str | None = None, content: bytes | None = None
+        self,
+        path: Path,
+        hints: Hints,
+        name: str | None = None,
+        content: pa.NativeFile | None = None,
+        is_part: bool = False,
     ) -> None:
-        contents = read_contents(path, hints, name or str(path), content)
+        self.file = File.at(str(path)) if content is None and path.is_file() else None
+        contents = read_contents(path, hints, name or str(path), content, is_part)
         cells, form, self.lines, self.matrix, self._matrix_names = contents
         form.index += [
             own for own in cells.columns if UNNAMED.fullmatch(own) and own not in form.index
@@ -104,12 +123,16 @@ class TableFile(LoadedTable):
 
     def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
         if self.matrix is None:
-            yield self._cells[rows]
+            yield self.stored_cells[rows]
         else:
             check_dense(len(rows), self.matrix.shape[1])
             dense = self.matrix[rows].toarray(order="F")
-            yield pl.from_numpy(dense, self._matrix_names, orient="row").hstack(self._cells[rows])
+            yield pl.from_numpy(dense, self._matrix_names, orient="row").hstack(
+                self.stored_cells[rows]
+            )
 
 
 def read_standard_input(hints: Hints) -> TableFile:
-    return TableFile(Path(), hints, "standard input", read_all(sys.stdin.buffer, 1))
+    return TableFile(
+        Path(), hints, "standard input", pa.BufferReader(read_all(sys.stdin.buffer, 1))
+    )

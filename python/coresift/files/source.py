@@ -20,9 +20,12 @@ class Hints:
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    header_rows: int = 1
+    quotes: bool | None = None
     skip_rows: int = 0
     sheet: str | None = None
     date_order: str | None = None
+    time_format: str | None = None
     missing: str | Sequence[str] = ()
 
 
@@ -37,6 +40,8 @@ class Quoting:
     """What stood for a missing cell in each column, where that was not an empty one."""
     escape: str = '"'
     """What comes before a quote inside a cell."""
+    is_off: bool = False
+    """Whether a quote is a character like any other."""
 
 
 @dataclass
@@ -75,7 +80,12 @@ class Form:
     """Those that the file stored as text, whatever they look like."""
     numbers_as_text: list[str] = field(default_factory=list)
     """The text columns that a typed format can hold as numbers, with nothing lost."""
-    target: str | None = None
+    targets: Sequence[str] = ()
+    """Unless the user names others."""
+    omits_nulls: bool = False
+    """Whether a column in which every cell is missing may be absent."""
+    records: set[str] = field(default_factory=set)
+    """The columns whose cells are the JSON text of records."""
     notes: list[str] = field(default_factory=list)
     """Each guess that was made, for the user to check."""
 
@@ -106,6 +116,9 @@ class Source(Protocol):
 
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
         """Columns with numbers as numbers and missing cells as nulls. `rows` ascend."""
+
+    def times(self, name: str) -> pl.Series:
+        """A column that orders the rows in time."""
 
     def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
         """The rows as they came, a part at a time."""

@@ -20,6 +20,13 @@ def header_text(names: list[str], form: Form, separator: str) -> Iterator[bytes]
 def rows_text(part: pl.DataFrame, form: Form, separator: str) -> bytes:
     """Quotes and missing cells are spelled as the input spelled them."""
     quoting = form.quoting
+    if quoting.is_off and separator == form.separator:
+        part = part.with_columns(
+            pl.col(name).fill_null(one) for name, one in quoting.markers.items()
+        )
+        return part.write_csv(
+            include_header=False, separator=separator, quote_style="never"
+        ).encode()
     if not (quoting.columns or quoting.markers or quoting.escape != '"'):
         return part.write_csv(include_header=False, separator=separator).encode()
     part = part.with_columns(

@@ -31,7 +31,7 @@ def read_workbook(file: IO[bytes], hints: Hints) -> Contents:
     sample = [
         Record(line, [_spell(row[nth]) for nth in used]) for line, row in rows[:SAMPLE_RECORDS]
     ]
-    layout = find_layout(sample, hints.header)
+    layout = find_layout(sample, hints)
     for line, row in rows[layout.start :] if layout.width < len(used) else []:
         layout.fit(Record(line, [_spell(row[nth]) for nth in used]))
     columns = [

@@ -1,7 +1,6 @@
 """Kept rows out, as they came."""
 
 import io
-import itertools
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -39,8 +38,6 @@ FORMATS = {
 OUTPUT_SUFFIXES = tuple(FORMATS)
 # For tables of results, which hold text.
 TABLE_SUFFIXES = tuple(own for own in FORMATS if FORMATS[own] != "LibSVM")
-# polars' own addition to Parquet and Arrow, which pyarrow cannot hold.
-WIDE_INTEGER = "Int128"
 
 
 def output_format(output: Path | None) -> str:
@@ -111,7 +108,7 @@ def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) 
         return
     with _opened(output) as file:
         if kind in ("Parquet", "Arrow"):
-            _write_typed((with_types(part, form) for part in parts), form, kind, file)
+            _write_typed(with_types(pl.concat(parts), form), form, kind, file)
         elif kind == "a workbook":
             header, table = _as_grid(pl.concat(parts), form)
             file.write(workbook_bytes(header, with_types(table, form), table))
@@ -158,16 +155,13 @@ def _opened(output: Path) -> Iterator[IO[bytes]]:
         raise ValueError(f"cannot write {output}: {error}".splitlines()[0]) from None
 
 
-def _write_typed(parts: Iterator[pl.DataFrame], form: Form, kind: str, file: IO[bytes]) -> None:
-    first = next(parts)
-    parts = itertools.chain([first], parts)
-    if WIDE_INTEGER in str(first.dtypes):
-        # Through memory, because polars reports a full disk as an error of its own.
-        table, buffer = pl.concat(parts), io.BytesIO()
-        (table.write_parquet if kind == "Parquet" else table.write_ipc)(buffer)
-        file.write(buffer.getbuffer())
-    else:
-        (write_parquet if kind == "Parquet" else write_arrow)(parts, form, file)
+def _write_typed(table: pl.DataFrame, form: Form, kind: str, file: IO[bytes]) -> None:
+    if "Int128" not in str(table.dtypes):
+        (write_parquet if kind == "Parquet" else write_arrow)(table, form, file)
+        return
+    # Only polars can. Through memory, because it reports a full disk as an error of its own.
+    (table.write_parquet if kind == "Parquet" else table.write_ipc)(buffer := io.BytesIO())
+    file.write(buffer.getbuffer())
 
 
 def _text(parts: Iterable[pl.DataFrame], form: Form, kind: str) -> Iterator[bytes]:

@@ -18,10 +18,11 @@ from coresift.jobs.methods import (
 )
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import find_roles
-from coresift.jobs.summary import describe
+from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, table_of
 from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
+from coresift.learners.estimators import reads_text
 from coresift.selectors.base import count_kept
 
 
@@ -40,6 +41,8 @@ def compare_methods(
         source = source.meaning(source.load(roles.used(source.schema.names()), None))
     table = table_of(source, roles, request, task_for(request, own_model), say)
     say("\n".join(describe(table, request)))
+    if not reads_text(own_model):
+        check_usable(table)
     problem, seed = table.problem.alone(), request.seed
     if folds > len(problem):
         raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")

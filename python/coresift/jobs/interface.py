@@ -110,8 +110,8 @@ def select(
     verbose : bool
         Show progress and the verdict on standard error.
     **reading
-        For a file: `encoding`, `separator`, `decimal`, `header`, `skip_rows`, `sheet`,
-        `date_order` and `missing`.
+        For a file: `encoding`, `separator`, `decimal`, `header`, `header_rows`, `quotes`,
+        `skip_rows`, `sheet`, `date_order`, `time_format` and `missing`.
 
     Examples
     --------
@@ -132,6 +132,18 @@ def select(
         "by": by,
         "weight_column": weight_column,
     }
+    # Under two levels of names, pandas calls a column by a tuple.
+    columns = list(getattr(table, "columns", ())) if not isinstance(table, pl.LazyFrame) else []
+
+    def as_name(given: Any) -> Any:
+        return str(given) if isinstance(given, tuple) and given in columns else given
+
+    roles, ignore = {role: as_name(given) for role, given in roles.items()}, as_name(ignore)
+    target = (
+        list(map(as_name, target))
+        if isinstance(target, list) and len(target) <= len(columns)
+        else as_name(target)
+    )
     arrays = {role: own for role, own in roles.items() if own is not None and not np.isscalar(own)}
     # In brackets, so that they cannot be mistaken for columns of the table.
     names: dict[str, Any] = {

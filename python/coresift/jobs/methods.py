@@ -86,8 +86,7 @@ def choose_model(
     if loss is None:
         raise ValueError(
             f"{option('loss', request.loss)} is not squared, absolute, poisson, gamma, "
-            "huber:REACH, "
-            "quantile:Q with Q between 0 and 1, or tweedie:POWER with POWER between 1 and 2"
+            "huber:REACH, quantile:Q with Q from 0 to 1, or tweedie:POWER with POWER from 1 to 2"
         )
     if request.loss is not None and own is not None:
         raise ValueError(

@@ -21,7 +21,7 @@ from coresift.jobs.methods import (
 )
 from coresift.jobs.opening import after_previous
 from coresift.jobs.request import Request, Say
-from coresift.jobs.summary import describe
+from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, read_table
 from coresift.judging.leaks import giveaways
 from coresift.kernels.arguments import Indices
@@ -33,6 +33,7 @@ from coresift.problem.splits import Split, hold_out, split_around
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector, count_kept
+from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.support.wording import listed, named, option
@@ -91,6 +92,8 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     facts = describe(table, request)
     say("\n".join(facts))
     said = len(facts)
+    if not (isinstance(method, RandomSample) or reads_text(own_model)):
+        check_usable(table)
     method._check_target(table.problem.target)
     method, count = _with_size(method, table, request)
     table, method = _with_weights(table, method, request)

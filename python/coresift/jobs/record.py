@@ -15,6 +15,7 @@ from coresift.files.lake.addresses import without_secrets
 from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
+from coresift.jobs.tune import Tuned
 from coresift.judging.comparison import WHOLE, smallest_size
 from coresift.judging.likeness import ENERGY_DISTANCE
 from coresift.judging.verdict import Measurement, Verdict
@@ -75,6 +76,24 @@ def comparison_record(
             **_heading("compare", table, model, seed, command),
             "results": results.with_columns(pl.col("score") * sign).to_dicts(),
             "smallest_size": smallest_size(results) if WHOLE in results["method"] else None,
+        }
+    )
+
+
+def tuning_record(tuned: Tuned, seed: int, command: str | None) -> dict[str, Any]:
+    sign = tuned.model.learner.scorer.metric.sign
+    heading = _heading("tune", tuned.table, tuned.model, seed, command)
+    return _plain(
+        {
+            "tune_schema": heading.pop("schema_version"),
+            **heading,
+            "best_params": tuned.setting,
+            "score": sign * tuned.score,
+            "default_score": sign * tuned.default_score,
+            "held_out": tuned.held_out,
+            "trials": len(tuned.search.cv_results_["params"]),
+            "timed_out": tuned.search.timed_out_,
+            "seconds": {"search": tuned.seconds},
         }
     )
 
@@ -158,7 +177,7 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN or infinity, so those are null. A label of any other type is its text."""
     if isinstance(value, dict):
         return {name: _plain(own) for name, own in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_plain(own) for own in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None

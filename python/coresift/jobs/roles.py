@@ -57,7 +57,7 @@ def _target_names(source: Source, request: Request, taken: set[str | None]) -> l
         # The folders' columns come last, wherever they stood in the table.
         taken = taken.union(source.in_folders)
     last_free = next((name for name in reversed(names) if name not in taken), names[-1])
-    wanted = request.target or [source.form.target or last_free]
+    wanted = request.target or source.form.targets or [last_free]
     return list(dict.fromkeys(_find_column(name, names) for name in wanted))
 
 

@@ -46,9 +46,9 @@ class Run:
         """What a later batch needs of this table."""
         table, request = self.plan.table, self.plan.request
         if self.plan.lake:
-            return History.of(self.plan.lake.parts, self.plan.lake.pool.draws)
+            return History.of(self.plan.lake.parts, self.plan.lake.pool.draws, table.target_names)
         parts = as_parts(table.source, request.hints, Readers())
-        return History.of(parts, parts.partitions[0].draws(request.seed))
+        return History.of(parts, parts.partitions[0].draws(request.seed), table.target_names)
 
     @property
     def distilled(self) -> dict[str, Floats]:

@@ -50,15 +50,16 @@ def select_rows(
     # Workers' processor time is not ours to read, but they took at least the clock's.
     processor = max(processor, seconds) if request.scheduler else processor
     run = Run(plan, judged, choice, seconds, processor, plan.facts + _outcome(plan, choice))
-    deliver(run)
-    run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
-        f": {request.output}" if request.output else "."
-    )
+    # First, since a pipe's reader may end the run by having had enough.
     if isinstance(request.previous, Path):
         (history := run.history).write(request.previous)
         run.facts.append(
             f"Stored {len(history.cells):,} rows for the next batch: {request.previous}"
         )
+    deliver(run)
+    run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
+        f": {request.output}" if request.output else "."
+    )
     say("\n".join(run.facts[len(plan.facts) :]))
     _judge(run)
     if run.verdict:

@@ -12,7 +12,7 @@ from coresift.problem.features import MOST_LEVELS, CategoryCoder
 from coresift.support.wording import listed, option
 
 # With more different texts than this share of its rows, a column is hardly categorical.
-DISTINCT_SHARE = 0.2
+DISTINCT_SHARE, UNUSABLE_SHARE = 0.2, 0.9
 IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
 
 
@@ -70,6 +70,19 @@ def describe(table: Table, request: Request) -> list[str]:
             f"number; {option('ignore')} leaves a column out."
         )
     return [*facts, aim]
+
+
+def check_usable(table: Table) -> None:
+    """Refuse a table whose every feature is text that hardly repeats."""
+    if table.problem.inputs.is_sparse:
+        return
+    columns = table.source.values(table.feature_names, table.rows)
+    least = max(MOST_LEVELS, UNUSABLE_SHARE * len(columns))
+    if all(column.dtype in TEXT and column.n_unique() > least for column in columns):
+        raise ValueError(
+            f"no feature is usable: {listed(columns.columns)} hold identifiers or free text. Turn "
+            "text into vectors first, and store vectors as lists, in Parquet or JSON Lines"
+        )
 
 
 def _describe_target(table: Table, task_is_guessed: bool) -> str:

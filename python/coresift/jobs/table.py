@@ -95,7 +95,7 @@ def table_of(
         read_flags(read_column(source, forced)[rows]) if forced else np.zeros(len(rows), bool),
         _read_weights(read_column(source, weight)[rows]) if weight else None,
         _ranks(read_column(source, group)[rows]) if group else None,
-        _read_times(read_column(source, time)[rows]) if time else None,
+        _read_times(source.times(time)[rows]) if time else None,
         inputs,
         is_one_vector=not request.scale,
     )
@@ -127,9 +127,11 @@ def _read_weights(column: pl.Series) -> Floats | None:
 
 
 def _read_times(column: pl.Series) -> Indices:
+    column = column.fill_nan(None) if column.dtype.is_float() else column
     if _filled(column, "time").dtype in TEXT:
         raise ValueError(
-            f"{option('time', column.name)} must hold dates or numbers, but has {column[0]!r}"
+            f"{option('time', column.name)} must hold dates or numbers, but has {column[0]!r}; "
+            f"name their layout, such as {option('time_format', '%d %b %y')}"
         )
     return _ranks(column)
 

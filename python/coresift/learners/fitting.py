@@ -60,6 +60,17 @@ def with_new_targets(
     return rows._replace(y=classes[labels])
 
 
+def with_queries_as_groups(params: dict[str, Any]) -> dict[str, Any]:
+    """A ranker's queries may also come as its own library takes them: as sizes, or as ids."""
+    given = {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
+    if (name := next((name for name in QUERIES.values() if name in given), None)) is None:
+        return params
+    queries = (params := dict(params)).pop(given[name])
+    return params | {
+        "groups": np.repeat(np.arange(len(queries)), queries) if name == "group" else queries
+    }
+
+
 # Gives rows that are not being trained on.
 Spare: TypeAlias = Callable[[], Examples] | None
 

@@ -103,18 +103,28 @@ def count_trees(parameters: Parameters) -> int:
     return setting(parameters, TREES, 1000 if "iterations" in parameters else 100)
 
 
+def learning_rate(parameters: Parameters) -> float:
+    """Where it is unset, XGBoost's default, or about what CatBoost picks."""
+    return setting(parameters, RATE, 0.07 if "iterations" in parameters else 0.3)
+
+
+def with_fewer_trees(parameters: Parameters, trees: int, rate: float) -> Parameters:
+    """The changes that set these, under whichever names are in use."""
+
+    def set_to(value: float, names: Sequence[str]) -> Parameters:
+        given = [name for name in names if parameters.get(name) is not None]
+        return dict.fromkeys(given or [name for name in names if name in parameters][-1:], value)
+
+    return {**set_to(trees, TREES), **set_to(rate, RATE)}
+
+
 def _fewer_boosted_trees(parameters: Parameters) -> Parameters:
     """At a higher rate, so that they get as far. A forest, whose rate is 1, keeps it."""
     if (trees := count_trees(parameters)) <= STUDENT_BOOSTED_TREES:
         return {}
     rate = setting(parameters, RATE, STUDENT_RATE)
     rate = max(min(rate * trees / STUDENT_BOOSTED_TREES, STUDENT_RATE), rate)
-
-    def set_to(value: float, names: Sequence[str]) -> Parameters:
-        given = [name for name in names if parameters.get(name) is not None]
-        return dict.fromkeys(given or [name for name in names if name in parameters][-1:], value)
-
-    return {**set_to(STUDENT_BOOSTED_TREES, TREES), **set_to(rate, RATE)}
+    return with_fewer_trees(parameters, STUDENT_BOOSTED_TREES, rate)
 
 
 def _fewer_forest_trees(own: Parameters) -> Parameters:

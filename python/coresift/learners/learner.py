@@ -73,12 +73,14 @@ class Learner:
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 
-    def fit(self, kept: Problem, others: Problem | None = None) -> Any:
+    def fit(
+        self, kept: Problem, others: Problem | None = None, params: dict[str, Any] | None = None
+    ) -> Any:
         """A fitted copy. One that stops early does so on the `others` that are not kept."""
         is_weighted = self.weight_parameter and kept.weights is not None
-        params = {str(self.weight_parameter): kept.weights} if is_weighted else {}
+        weighting = {str(self.weight_parameter): kept.weights} if is_weighted else {}
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
-        rows = Examples(kept.given, kept.target.given, params, kept.groups)
+        rows = Examples(kept.given, kept.target.given, weighting | (params or {}), kept.groups)
         if kept.new_targets is not None:
             rows = with_new_targets(rows, kept.new_targets, self._classes, self.weight_parameter)
         spare = None if others is None else partial(spare_rows, others, kept.positions)

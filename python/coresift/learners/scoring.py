@@ -63,6 +63,11 @@ def scores_numbers(scoring: Any) -> bool:
     return getattr(function, "__module__", "") == mean_squared_error.__module__
 
 
+def needs_model(scoring: Any) -> bool:
+    """The user's own function may need more of a model than its outputs."""
+    return not (isinstance(scoring, str) or hasattr(scoring, "_score_func"))
+
+
 class Scorer:
     """Scores a model whatever its labels are, and whichever classes it or the rows lack.
 
@@ -92,10 +97,7 @@ class Scorer:
             None if self.scoring == "ndcg" else check_scoring(estimator, self.scoring)
         )
         self._classes = target.classes
-        self.needs_model = not (
-            isinstance(self.scoring, str) or hasattr(self.scoring, "_score_func")
-        )
-        """The user's own function may need more of a model than its outputs."""
+        self.needs_model = needs_model(self.scoring)
         self.positive = positive_class(target, pos_label)
         # What the scorer is told that each class is called. The positive one is 1.
         self._names = np.arange(target.n_classes)[:: -1 if self.positive == 0 else 1]

@@ -29,7 +29,7 @@ from coresift.learners.estimators import (
     task_of,
     weight_parameter,
 )
-from coresift.learners.fitting import QUERIES, Examples, fit_copy, with_new_targets
+from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries_as_groups
 from coresift.learners.kinds import layers_of
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
@@ -45,17 +45,6 @@ from coresift.support.stored import StoredEstimator
 
 def _offers(method: str) -> Callable[[Any], bool]:
     return lambda self: (self.calibrate and is_classifier(self)) or estimator_has(method)(self)
-
-
-def _with_queries_as_groups(params: dict[str, Any]) -> dict[str, Any]:
-    """A ranker's queries may also come as its own library takes them: as sizes, or as ids."""
-    given = {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
-    if (name := next((name for name in QUERIES.values() if name in given), None)) is None:
-        return params
-    queries = (params := dict(params)).pop(given[name])
-    return params | {
-        "groups": np.repeat(np.arange(len(queries)), queries) if name == "group" else queries
-    }
 
 
 @top_level
@@ -121,7 +110,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         if isinstance(keep := getattr(selector, "keep", None), Integral) and int(keep) > rows:
             selector.set_params(keep=rows)
         if ranks:
-            fit_params = _with_queries_as_groups(fit_params)
+            fit_params = with_queries_as_groups(fit_params)
         groups = read_groups(fit_params.get("groups"), rows)
         selector_params, params, is_routed = self._share_out(fit_params)
 

@@ -60,7 +60,12 @@ def reading_source(estimator: Any, positions: Sequence[int]) -> list[str]:
     return [
         'if hasattr(X, "columns"):',
         f"    names = {[names[position] for position in positions]!a}",
-        "    X = np.array([np.asarray(X[name], dtype=np.float64) for name in names]).T",
+        "    X = [np.asarray(X[name]) for name in names]",
+        "    # Dates and durations count in seconds.",
+        "    X = [x.astype('M8[us]') if x.size and hasattr(x[0], 'toordinal') else x for x in X]",
+        "    X = [x - np.datetime64(0, 's') if x.dtype.kind == 'M' else x for x in X]",
+        "    X = [x / np.timedelta64(1, 's') if x.dtype.kind == 'm' else x for x in X]",
+        "    X = np.array(X, dtype=np.float64).T",
         "else:",
         f"    {by_position}",
     ]

@@ -55,21 +55,25 @@ def _typed(text: pl.Series) -> pl.Series:
 
 
 def shared_schema(
-    schemas: dict[str, pl.Schema], is_empty: Callable[[str, str], bool]
+    schemas: dict[str, pl.Schema], is_empty: Callable[[str, str], bool], may_lack: bool = False
 ) -> dict[str, pl.DataType]:
-    """The narrowest types that hold every file's. `is_empty` takes a file and a column."""
+    """The narrowest types that hold every file's. `is_empty` takes a file and a column.
+
+    With `may_lack`, a file need not have a column in which all its cells are missing.
+    """
     first, shared = next(iter(schemas)), {}
     for address, schema in schemas.items():
-        if unshared := schema.keys() ^ schemas[first].keys():
+        if not may_lack and (unshared := schema.keys() ^ schemas[first].keys()):
             name = min(unshared)
             raise _unlike(name, {own: schemas[own].get(name) for own in (first, address)})
-    for name in schemas[first]:
-        types = {address: schema[name] for address, schema in schemas.items()}
-        if len(set(map(_family, types.values()))) > 1:
+    # The file with the most columns knows their order best.
+    fullest = max(schemas.values(), key=len)
+    for name in dict.fromkeys([*fullest, *(name for one in schemas.values() for name in one)]):
+        types = {address: schema[name] for address, schema in schemas.items() if name in schema}
+        if len({(_family(dtype), dtype.is_integer()) for dtype in types.values()}) > 1:
             # A writer has to guess the type of a column in which every cell is missing.
-            types = {own: dtype for own, dtype in types.items() if not is_empty(own, name)} or {
-                first: types[first]
-            }
+            filled = {address: types[address] for address in types if not is_empty(address, name)}
+            types = filled or dict([types.popitem()])
         examples = {_family(dtype): address for address, dtype in reversed(types.items())}
         if len(examples) > 1:
             raise _unlike(name, {own: types[own] for own in types if own in examples.values()})
@@ -82,9 +86,18 @@ def has_no_values(cells: pl.Series) -> bool:
 
 
 def with_type(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if cells.dtype != dtype and has_no_values(cells):
+    """Raises rather than round a cell."""
+    if cells.dtype == dtype:
+        return cells
+    if has_no_values(cells):
         return pl.Series(cells.name, [], dtype).clear(len(cells))
-    return cells.cast(dtype)
+    widened = cells.cast(dtype, strict=False)
+    if dtype not in TEXT and not (back := widened.cast(cells.dtype, strict=False)).equals(cells):
+        raise ValueError(
+            f"column {cells.name!r} is {dtype} in some parts, which cannot hold "
+            f"{cells.filter(back.ne_missing(cells))[0]} from another; give it one type in all"
+        )
+    return widened
 
 
 def _family(dtype: pl.DataType) -> object:
@@ -105,6 +118,8 @@ def _widest(types: list[pl.DataType]) -> pl.DataType:
     if types[0].is_temporal():
         # polars would take the coarser unit.
         return max(types, key=lambda own: ["ms", "us", "ns"].index(own.time_unit))  # type: ignore[attr-defined]
+    if pl.UInt64 in types and all(dtype.is_integer() for dtype in types):
+        return pl.Int64() if any(dtype.is_signed_integer() for dtype in types) else pl.UInt64()
     frames = [pl.DataFrame(schema={"cells": own}) for own in types]
     return pl.concat(frames, how="vertical_relaxed").dtypes[0]
 

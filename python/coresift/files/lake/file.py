@@ -1,112 +1,90 @@
 """One file of a table in parts, local or in an object store."""
 
-import re
-from base64 import b64decode
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from coresift.files.arrow_types import form_of, to_polars
-from coresift.files.lake.addresses import (
-    PACKED,
-    is_parquet,
-    is_remote,
-    reading,
-    scan_lines,
-    without_secrets,
-)
-from coresift.files.parquet import measure_parquet, needs_pyarrow, open_parquet, parquet_form
-from coresift.files.reading import TableFile
+from coresift.files.arrow_types import to_polars
+from coresift.files.lake.addresses import without_secrets
+from coresift.files.lake.listing import is_parquet
+from coresift.files.lake.storage import File
+from coresift.files.pandas_index import RowLabels, row_labels
+from coresift.files.parquet import ParquetFile
+from coresift.files.reading import EmptyTableError, TableFile
 from coresift.files.source import Form, Hints
-
-# Parquet is read a slice at a time, and through pyarrow where polars would alter its types.
-Reader = Literal["polars", "pyarrow", "whole"]
 
 
 class Outline(NamedTuple):
+    """What a file holds, and how to read it again."""
+
+    file: File
+    hints: Hints
     schema: pl.Schema
     rows: int
     form: Form
-    reader: Reader
-    bytes: float = 0
-    """Unpacked, where that is known."""
+    cell_bytes: dict[str, float]
+    """About what each column's cells take in memory."""
+    is_parquet: bool = False
+    labels: RowLabels | None = None
+    parsed: Path | None = None
+    """An Arrow file of its cells, so that text is only parsed once."""
 
     @property
     def order(self) -> list[str]:
         """The table's columns before pandas moved some into folders' names, if it did."""
         described = self.form.stored and self.form.stored.schema.pandas_metadata
-        return [own.get("field_name") for own in (described or {}).get("columns", [])]
+        return [column.get("field_name") for column in (described or {}).get("columns", [])]
+
+    def read(self, names: list[str], rows: slice) -> pl.DataFrame:
+        """At least these columns."""
+        if not self.is_parquet and self.parsed is None:
+            return _parse(self.file, self.hints).stored_cells[rows]
+        with self.file.opened() as stream:
+            if self.parsed:
+                return pl.read_ipc(self.parsed.read_bytes(), columns=names)[rows]
+            exact = [name for name in names if getattr(self.schema[name], "time_unit", "") == "ns"]
+            return to_polars(ParquetFile(stream).read_rows(names, rows, exact))
+
+    def with_labels(self) -> "Outline":
+        """pandas' range of row labels as a column, which `FilePartition` fills."""
+        if not (self.labels and self.form.stored):
+            return self
+        stored = self.form.stored
+        labelled = self.labels.added_to(stored.schema.empty_table(), slice(0))
+        schema = pl.Schema(self.schema | {self.labels.field: pl.Int64()})
+        stored = replace(stored, schema=labelled.schema, dtypes=schema)
+        form = replace(self.form, stored=stored, index=[self.labels.field])
+        return self._replace(schema=schema, form=form)
 
 
-def outline(address: str, hints: Hints) -> Outline:
-    """From a Parquet file's footer. Any other file is read."""
-    with reading(address):
-        if is_parquet(address):
-            return _remote_outline(address) if is_remote(address) else _local_outline(Path(address))
+def outline(item: tuple[File, Path | None], hints: Hints) -> Outline:
+    """From a Parquet file's footer. Any other is parsed, and its cells are saved at the path."""
+    file, parsed = item
+    if is_parquet(file):
+        with file.opened() as stream:
+            parquet = ParquetFile(stream)
+            empty, rows = parquet.empty_table(), parquet.rows
+            sizes, labels = parquet.cell_bytes(), row_labels(empty.schema, rows)
+            schema = to_polars(empty).schema
+            return Outline(file, hints, schema, rows, parquet.form(empty), sizes, True, labels)
     try:
-        cells, form = _read_whole(address, hints)
-    except ValueError as error:
-        # Tools write a file for a partition without rows too.
-        if " is empty" not in str(error):
-            raise
-        cells, form = pl.DataFrame(), Form()
-    return Outline(cells.schema, len(cells), form, "whole", cells.estimated_size())
+        table = _parse(file, hints)
+    # Tools write a file for a partition without rows too.
+    except EmptyTableError:
+        return Outline(file, hints, pl.Schema(), 0, Form(), {})
+    cells = table.stored_cells
+    if parsed:
+        cells.write_ipc(parsed, compression="lz4")
+    sizes = {column.name: column.estimated_size() / len(cells) for column in cells}
+    return Outline(file, hints, cells.schema, len(cells), table.form, sizes, parsed=parsed)
 
 
-def read_rows(
-    address: str, reader: Reader, names: list[str], rows: slice, hints: Hints
-) -> pl.DataFrame:
-    """At least these columns."""
-    if reader == "whole":
-        return _read_whole(address, hints)[0]
-    with reading(address):
-        if reader == "polars":
-            return _scan(address)[rows].select(pl.selectors.by_name(names)).collect()
-        with open_parquet(Path(address)) as file:
-            sizes = [file.metadata.row_group(nth).num_rows for nth in range(file.num_row_groups)]
-            starts = np.cumsum([0, *sizes])
-            first, last = np.searchsorted(starts, [rows.start, rows.stop - 1], "right") - 1
-            table = file.read_row_groups(range(first, last + 1), names)
-        return to_polars(table.slice(rows.start - starts[first], rows.stop - rows.start))
-
-
-def _local_outline(path: Path) -> Outline:
-    schema, rows = measure_parquet(path)
-    try:
-        with open_parquet(path) as file:
-            reader: Reader = "pyarrow" if needs_pyarrow(file) else "polars"
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            size = sum(own.total_byte_size for own in groups)
-            return Outline(schema, rows, parquet_form(file), reader, size)
-    except pa.ArrowNotImplementedError:
-        return Outline(schema, rows, Form(is_typed=True), "polars")
-
-
-def _remote_outline(address: str) -> Outline:
-    scan, form = _scan(address), Form(is_typed=True)
-    if stored := pl.read_parquet_metadata(address).get("ARROW:schema"):
-        with suppress(pa.ArrowException):
-            form = form_of(pa.ipc.read_schema(pa.py_buffer(b64decode(stored))).empty_table())
-    return Outline(scan.collect_schema(), scan.select(pl.len()).collect().item(), form, "polars")
-
-
-def _read_whole(address: str, hints: Hints) -> tuple[pl.DataFrame, Form]:
-    name = without_secrets(address)
-    if not is_remote(address):
-        table = TableFile(Path(address), hints)
-    else:
-        with reading(address):
-            lines = scan_lines(address, glob=False, raise_if_empty=False).collect()
-        text = lines.write_csv(include_header=False, quote_style="never").encode()
-        table = TableFile(Path(re.sub(PACKED, "", name)), hints, name, text)
+def _parse(file: File, hints: Hints) -> TableFile:
+    name = without_secrets(file.address)
+    with file.opened() as stream:
+        table = TableFile(Path(name), hints, name, stream, is_part=True)
     if table.matrix is not None:
         raise ValueError(f"{name} holds sparse features, which cannot be read in parts")
-    return table._cells, table.form
-
-
-def _scan(address: str) -> pl.LazyFrame:
-    return pl.scan_parquet(address, glob=False, hive_partitioning=False)
+    return table

@@ -1,20 +1,18 @@
 """What a growing table carries from one selection to the next: a pool of its earlier rows."""
 
-import hashlib
 import json
-import os
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 import polars as pl
 
-from coresift.files.lake.addresses import is_remote, reading, without_secrets
+from coresift.files.lake.addresses import reading
 from coresift.files.lake.columns import TEXT, has_no_values, shared_schema
+from coresift.files.lake.marks import first_format_marks, is_first_format, marks_of
 from coresift.files.lake.partitions import (
     Draws,
-    FilePartition,
     LoadedPartition,
     Partition,
     SampledPartition,
@@ -26,9 +24,8 @@ from coresift.support.atomic import whole_or_nothing
 from coresift.support.wording import named
 
 # A change to the columns or the description needs a new version, and a reader for the old one.
-FORMAT_VERSION, DESCRIPTION_KEY = 1, "coresift.previous"
+FORMAT_VERSION, DESCRIPTION_KEY = 2, "coresift.previous"
 DRAW_COLUMNS = [f"(coresift {own})" for own in ("position", "lot", "chance", "stands for")]
-MARKED_BYTES, MARKED_ROWS = 1 << 16, 1000
 
 
 class History(NamedTuple):
@@ -41,14 +38,17 @@ class History(NamedTuple):
     is_typed: bool
     decimal: str | None
     numbers_as_text: list[str]
+    targets: Sequence[str] = ()
+    """The first format has none."""
 
     @classmethod
-    def of(cls, parts: Parts, draws: Draws) -> Self:
+    def of(cls, parts: Parts, draws: Draws, targets: list[str]) -> Self:
         columns = map(pl.Series, DRAW_COLUMNS, draws)
         cells = parts.load(parts.schema.names(), draws.positions).with_columns(columns)
-        marks, form = list(dict.fromkeys([*parts.marks, *_marks(parts)])), parts.form
-        marks = [own for own in marks if own]
-        return cls(cells, parts.size, marks, form.is_typed, form.decimal, form.numbers_as_text)
+        marks, form = list(parts.marks or dict.fromkeys(marks_of(parts.partitions))), parts.form
+        return cls(
+            cells, parts.size, marks, form.is_typed, form.decimal, form.numbers_as_text, targets
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -57,13 +57,11 @@ class History(NamedTuple):
             if DESCRIPTION_KEY not in metadata:
                 raise ValueError(
                     f"{path} was not written by {named('previous')}. Kept rows alone are a biased "
-                    "sample, "
-                    f"so {named('previous')} stores more: name a new file, on the first batch and "
-                    "on each "
-                    "later one"
+                    f"sample, so {named('previous')} stores more: name a new file, on the first "
+                    "batch and on each later one"
                 )
             description = json.loads(metadata[DESCRIPTION_KEY])
-            if (version := description.pop("version")) != FORMAT_VERSION:
+            if (version := description.pop("version")) not in (1, FORMAT_VERSION):
                 raise ValueError(
                     f"{path} was stored in format {version}, and this coresift reads formats up "
                     f"to {FORMAT_VERSION}; upgrade coresift"
@@ -87,11 +85,15 @@ class History(NamedTuple):
         schema = self._shared_schema(batch)
         draws = Draws(*(self.cells[name].to_numpy() for name in DRAW_COLUMNS))
         partitions: list[Partition] = [SampledPartition(0, self.rows, schema, self.cells, draws)]
-        start, known = self.rows, set(self.marks)
-        for partition, mark in zip(batch.partitions, _marks(batch), strict=True):
-            if mark not in known:
+        start, known, marks = self.rows, set(self.marks), marks_of(batch.partitions)
+        has_old_marks = any(map(is_first_format, known))
+        olds = first_format_marks(batch.partitions) if has_old_marks else marks
+        for partition, mark, old in zip(batch.partitions, marks, olds, strict=True):
+            if known.isdisjoint((mark, old)):
                 partitions.append(replace(partition, start=start, schema=schema))
                 start += partition.size
+        # An old mark gives way to the new one, which also sees a change in a file's middle.
+        marks = sorted(known.difference(olds).union(marks))
         notes = [*batch.form.notes, f"after {self.rows:,} earlier rows"]
         if repeated := self.rows + batch.size - start:
             notes.append(f"without {repeated:,} that are among those")
@@ -102,8 +104,15 @@ class History(NamedTuple):
                 own for own in batch.form.numbers_as_text if own in self.numbers_as_text
             ],
             notes=notes,
+            # The first format's default target is the last of its own columns.
+            targets=self.targets or batch.form.targets or self._last_column(batch),
         )
-        return replace(batch, schema=schema, form=form, partitions=partitions, marks=self.marks)
+        return replace(batch, schema=schema, form=form, partitions=partitions, marks=marks)
+
+    def _last_column(self, batch: Parts) -> list[str]:
+        earlier = self.cells.drop(DRAW_COLUMNS).columns
+        is_moved = not batch.in_folders and earlier[-1] != batch.schema.names()[-1]
+        return earlier[-1:] if is_moved else []
 
     def _shared_schema(self, batch: Parts) -> pl.Schema:
         earlier, later = self.cells.drop(DRAW_COLUMNS).schema, pl.Schema(batch.schema)
@@ -117,7 +126,9 @@ class History(NamedTuple):
                 return has_no_values(self.cells[name])
             return all(has_no_values(own.read([name]).to_series()) for own in batch.partitions)
 
-        return pl.Schema(shared_schema({batch.name: later, named("previous"): earlier}, is_empty))
+        schemas = {batch.name: later, named("previous"): earlier}
+        types = shared_schema(schemas, is_empty, batch.form.omits_nulls)
+        return pl.Schema({name: types[name] for name in [*later, *earlier]})
 
 
 def as_parts(source: Source, hints: Hints, readers: Readers) -> Parts:
@@ -125,39 +136,11 @@ def as_parts(source: Source, hints: Hints, readers: Readers) -> Parts:
         return source
     if source.matrix is not None:
         raise ValueError(f"{named('previous')} cannot store sparse features")
-    cells = cast(LoadedTable, source)._cells
-    partition = LoadedPartition(0, len(cells), source.schema, cells)
+    cells = cast(LoadedTable, source).stored_cells
+    partition = LoadedPartition(
+        0, len(cells), source.schema, cells, file=getattr(source, "file", None)
+    )
     parts = Parts(
         source.name, source.paths, source.schema, source.form, hints, [partition], readers
     )
     return replace(parts, given=getattr(source, "given", None))
-
-
-def _marks(parts: Parts) -> list[str]:
-    """For each partition, a digest that is the same whenever its file or frame is."""
-
-    @cache
-    def of_file(address: str) -> str:
-        if is_remote(address):
-            return _digest(without_secrets(address))
-        with Path(address).open("rb") as file:
-            start, size = file.read(MARKED_BYTES), file.seek(0, os.SEEK_END)
-            file.seek(max(size - MARKED_BYTES, 0))
-            folders = [own for own in Path(address).absolute().parent.parts if "=" in own]
-            return _digest(start, size, file.read(), folders)
-
-    def of(partition: Partition) -> str:
-        if isinstance(partition, FilePartition):
-            return of_file(partition.address)
-        if isinstance(partition, SampledPartition) or not isinstance(partition, LoadedPartition):
-            return ""
-        if parts.paths:
-            return of_file(str(parts.paths[0]))
-        spaced = partition.cells.gather_every(1 + partition.size // MARKED_ROWS)
-        return _digest(partition.size, spaced.rows())
-
-    return list(map(of, parts.partitions))
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]

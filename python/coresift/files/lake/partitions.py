@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ import polars as pl
 
 from coresift.files.lake.addresses import reading
 from coresift.files.lake.columns import with_type
-from coresift.files.lake.file import Reader, read_rows
-from coresift.files.source import Hints
+from coresift.files.lake.file import Outline
+from coresift.files.lake.storage import File
 from coresift.kernels.arguments import Floats, Indices
 
 
@@ -40,12 +40,17 @@ class Partition(ABC):
 
     @abstractmethod
     def stored(self, names: list[str]) -> dict[str, pl.Series]:
-        """At least these columns, in their own types."""
+        """At least those of these columns that it has, in their own types."""
 
     def read(self, names: list[str]) -> pl.DataFrame:
         columns = self.stored(names)
         with reading("a part"):
-            return pl.DataFrame([with_type(columns[name], self.schema[name]) for name in names])
+            return pl.DataFrame(
+                with_type(columns[name], self.schema[name])
+                if name in columns
+                else pl.Series(name, [], self.schema[name]).clear(self.size)
+                for name in names
+            )
 
     def draws(self, seed: int) -> Draws:
         """A row's lot depends on its position alone, however the table is cut or shared out."""
@@ -61,32 +66,33 @@ class Partition(ABC):
 
 @dataclass(frozen=True)
 class FilePartition(Partition):
-    address: str
-    reader: Reader
+    outline: Outline
     offset: int
     """Its first row's position in the file."""
     in_folders: pl.DataFrame
     """One row, of the columns that only its folders' names hold."""
-    hints: Hints
 
     def stored(self, names: list[str]) -> dict[str, pl.Series]:
+        rows, labels = slice(self.offset, self.offset + self.size), self.outline.labels
         columns = {
-            own.name: own.new_from_index(0, self.size)
-            for own in self.in_folders
-            if own.name in names
+            column.name: column.new_from_index(0, self.size)
+            for column in self.in_folders
+            if column.name in names
         }
-        if not (in_file := [name for name in names if name not in columns]):
-            return columns
-        rows = slice(self.offset, self.offset + self.size)
-        cells = read_rows(self.address, self.reader, in_file, rows, self.hints)
-        if len(cells) != self.size:
-            raise ValueError(f"{self.address} changed while it was being read")
-        return columns | cells.to_dict()
+        if labels and labels.field in names:
+            columns[labels.field] = pl.Series(labels.field, labels.of(rows))
+        if in_file := [
+            name for name in names if name in self.outline.schema and name not in columns
+        ]:
+            columns |= self.outline.read(in_file, rows).to_dict()
+        return columns
 
 
 @dataclass(frozen=True)
 class LoadedPartition(Partition):
     cells: pl.DataFrame
+    file: File | None = field(default=None, kw_only=True)
+    """Where they were read from."""
 
     def stored(self, names: list[str]) -> dict[str, pl.Series]:
         return self.cells.to_dict()

@@ -1,9 +1,10 @@
 """A table in many files, read a partition at a time, here or on a Dask cluster."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,11 +16,13 @@ from tqdm import tqdm
 from coresift.files.lake.addresses import is_remote, reading, without_secrets
 from coresift.files.lake.columns import folder_columns, has_no_values, shared_schema
 from coresift.files.lake.file import Outline, outline
+from coresift.files.lake.listing import Listing
 from coresift.files.lake.partitions import FilePartition, Partition, copied_rows
+from coresift.files.lake.storage import File
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Form, Hints
 from coresift.kernels.arguments import Indices
-from coresift.support.memory import check_cells
+from coresift.support.memory import check_memory
 from coresift.support.workers import Failure, Job, on_each_worker, open_workers
 
 # Powers of two, like most writers' row groups, so that few of those are decoded twice.
@@ -73,10 +76,10 @@ class Parts:
     """The columns that only the folders' names hold."""
     knows_order: bool = False
     """Whether those stand where they stood in the table that was written, rather than last."""
-    row_bytes: float = 0
+    cell_bytes: dict[str, float] = field(default_factory=dict)
     """As far as the files tell."""
     marks: Sequence[str] = ()
-    """Of the earlier batches of a growing table."""
+    """Of all the batches, once a growing table has several."""
     loaded: tuple[Indices, pl.DataFrame] | None = None
     """Ascending rows whose cells need not be read again."""
     scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -85,72 +88,73 @@ class Parts:
     matrix: sparse.csr_array | None = None
 
     @classmethod
-    def of_files(cls, addresses: list[str], hints: Hints, readers: Readers) -> Self:
-        paths = [Path(own) for own in addresses if not is_remote(own)]
-        name = without_secrets(os.path.commonprefix(addresses).rpartition(os.sep)[0] or ".")  # noqa: RUF071
-        # Absolute, because a Dask worker has another working directory.
-        addresses = [own if is_remote(own) else os.path.abspath(own) for own in addresses]  # noqa: PTH100
-        if readers.scheduler:
-            _check_visible(addresses, readers.scheduler)
-        found = zip(addresses, readers.each("Opening", outline, addresses, hints), strict=True)
-        if not (files := {address: own for address, own in found if own.rows}):
+    def of_files(cls, listing: Listing, hints: Hints, readers: Readers) -> Self:
+        addresses = [file.address for file in listing.files]
+        paths = [Path(address) for address in addresses if not is_remote(address)]
+        name = without_secrets(re.sub(r"[^/\\]*$", "", os.path.commonprefix(addresses))[:-1] or ".")  # noqa: RUF071
+        scratch = None if readers.scheduler else tempfile.TemporaryDirectory()
+        if not (files := _outlines(listing.files, hints, readers, scratch)):
             raise ValueError(f"the parts in {name} are empty: they have no rows")
         first = next(iter(files.values()))
         in_folders = folder_columns(list(files))
-        in_folders = in_folders.select(own for own in in_folders if own.name not in first.schema)
+        in_folders = in_folders.select(one for one in in_folders if one.name not in first.schema)
 
         def is_empty(address: str, column: str) -> bool:
-            own = files[address]
-            whole = FilePartition(
-                0, own.rows, own.schema, address, own.reader, 0, pl.DataFrame(), hints
-            )
+            file = files[address]
+            whole = FilePartition(0, file.rows, file.schema, file, 0, pl.DataFrame())
             return has_no_values(whole.read([column]).to_series())
 
-        types = shared_schema({address: own.schema for address, own in files.items()}, is_empty)
+        schemas = {address: file.schema for address, file in files.items()}
+        types = shared_schema(schemas, is_empty, all(f.form.omits_nulls for f in files.values()))
         form, types = _shared_form(files, in_folders.columns), types | in_folders.schema
+        form.notes += listing.notes
         order = first.order if set(first.order) == set(types) else types
         schema = pl.Schema({column: types[column] for column in order})
-        row_bytes = max(8 * len(schema), *(own.bytes / own.rows for own in files.values()))
-        most = min(PARTITION_ROWS, 2 ** int(max(np.log2(PARTITION_BYTES / row_bytes), 0)))
-        partitions, start = list[Partition](), 0
-        for nth, (address, own) in enumerate(files.items()):
-            step = own.rows if own.reader == "whole" else most
-            for offset in range(0, own.rows, step):
-                partitions.append(
-                    FilePartition(
-                        start + offset,
-                        min(step, own.rows - offset),
-                        schema,
-                        address,
-                        own.reader,
-                        offset,
-                        in_folders.slice(nth, 1),
-                        hints,
-                    )
-                )
-            start += own.rows
-        return cls(
+        cell_bytes = {
+            column: max(file.cell_bytes.get(column, 0) for file in files.values())
+            for column in schema
+        }
+        parts = cls(
             name,
             paths,
             schema,
             form,
             hints,
-            partitions,
+            [],
             readers,
             in_folders.columns,
             order is not types,
-            row_bytes,
+            cell_bytes,
+            scratch=scratch,
         )
+        fitting = PARTITION_BYTES / parts.row_bytes(schema.names())
+        most, start = min(PARTITION_ROWS, 2 ** int(max(np.log2(fitting), 0))), 0
+        for nth, file in enumerate(files.values()):
+            step, folders = most if file.is_parquet else file.rows, in_folders.slice(nth, 1)
+            parts.partitions += [
+                FilePartition(start + at, min(step, file.rows - at), schema, file, at, folders)
+                for at in range(0, file.rows, step)
+            ]
+            start += file.rows
+        return parts
 
     @classmethod
-    def of_query(cls, query: pl.LazyFrame, readers: Readers) -> Self:
+    def of_query(cls, query: pl.LazyFrame, name: str, readers: Readers) -> Self:
         """Run once, into a temporary file, since a second run might order its rows otherwise."""
         scratch = tempfile.TemporaryDirectory()
-        with reading("the LazyFrame"):
+        # The library behind a query may raise errors of any kind.
+        with reading(name, Exception):
             query.sink_parquet(path := Path(scratch.name) / "query.parquet")
-        parts = cls.of_files([str(path)], Hints(), readers)
+        try:
+            parts = cls.of_files(Listing([File.at(str(path))], []), Hints(), readers)
+        except ValueError as error:
+            message = str(error).replace(str(path), name).replace(scratch.name, name)
+            raise ValueError(message) from None
         form = Form(is_typed=True)
-        return replace(parts, name="the LazyFrame", paths=[], form=form, scratch=scratch)
+        return replace(parts, name=without_secrets(name), paths=[], form=form, scratch=scratch)
+
+    def row_bytes(self, names: list[str]) -> float:
+        return sum(max(self.cell_bytes.get(name, 0), 8) for name in names)
 
     @property
     def size(self) -> int:
@@ -166,6 +170,9 @@ class Parts:
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
         return self.meaning(self.load(names, rows)).values(names)
 
+    def times(self, name: str) -> pl.Series:
+        return self.meaning(self.load([name], None)).times(name)
+
     def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
         yield self.load(self.schema.names(), rows)
 
@@ -178,7 +185,9 @@ class Parts:
             if set(names) <= set(cells.columns) and np.isin(rows, held).all():
                 return cells[names][np.searchsorted(held, rows)]
         count = self.size if rows is None else len(rows)
-        check_cells(count, len(names), 8, "use fewer of its rows or files")
+        check_memory(
+            count * self.row_bytes(names), f"its {count:,} rows", "use fewer rows or columns"
+        )
         wanted = [(own, None if rows is None else own.places(rows)) for own in self.partitions]
         wanted = [(own, places) for own, places in wanted if places is None or len(places)]
         return pl.concat(self.readers.each("Reading", _load, wanted, names), rechunk=True)
@@ -187,6 +196,40 @@ class Parts:
 def _load(wanted: tuple[Partition, Indices | None], names: list[str]) -> pl.DataFrame:
     partition, places = wanted
     return partition.read(names) if places is None else copied_rows(partition.read(names), places)
+
+
+def _outlines(
+    found: list[File],
+    hints: Hints,
+    readers: Readers,
+    scratch: tempfile.TemporaryDirectory[str] | None,
+) -> dict[str, Outline]:
+    """Of the files that have rows, by their addresses."""
+    # Absolute, because a Dask worker has another working directory.
+    found = [
+        file if is_remote(file.address) else file._replace(address=os.path.abspath(file.address))  # noqa: PTH100
+        for file in found
+    ]
+    if readers.scheduler:
+        _check_visible([file.address for file in found], readers.scheduler)
+    items = [(file, scratch and Path(scratch.name, str(nth))) for nth, file in enumerate(found)]
+    files = [file for file in readers.each("Opening", outline, items, hints) if file.rows]
+    starts, columns = (
+        np.cumsum([0, *(file.rows for file in files)]),
+        {n for f in files for n in f.schema},
+    )
+    ranges = [
+        (file.labels, start) for file, start in zip(files, starts, strict=False) if file.labels
+    ]
+    are_positions = all(
+        labels.field not in columns and (labels.are_positions(0) or labels.are_positions(start))
+        for labels, start in ranges
+    )
+    labelled = [file.with_labels() for file in files]
+    # Where only some parts have labels, they label nothing.
+    if not are_positions and all(file.form.index == labelled[0].form.index for file in labelled):
+        return {file.file.address: file for file in labelled}
+    return {file.file.address: file._replace(labels=None) for file in files}
 
 
 def _shared_form(files: dict[str, Outline], in_folders: list[str]) -> Form:
@@ -206,7 +249,7 @@ def _shared_form(files: dict[str, Outline], in_folders: list[str]) -> Form:
         numbers_as_text=[
             name
             for name in first.numbers_as_text
-            if all(name in own.numbers_as_text for own in forms)
+            if all(name in f.form.numbers_as_text or name not in f.schema for f in files.values())
         ],
         notes=notes + list(dict.fromkeys(note for own in forms for note in own.notes)),
     )
@@ -227,7 +270,8 @@ def _unseen(addresses: list[str]) -> str | None:
             return f"cannot see {address}"
     try:
         for address in [own for own in addresses if is_remote(own)][:1]:
-            outline(address, Hints())
+            with reading(address):
+                File.at(address)
     except ValueError as error:
         return str(error)
     return None

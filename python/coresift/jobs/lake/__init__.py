@@ -22,7 +22,7 @@ from coresift.problem import Problem
 from coresift.problem.target import Task
 from coresift.selectors.base import Selector
 from coresift.selectors.summary import SummarySample
-from coresift.support.memory import check_cells
+from coresift.support.memory import check_memory
 
 # The pool holds this many rows for each that is kept, within bounds.
 CHOICE = 12
@@ -38,7 +38,7 @@ LEAST_CLASS_ROWS = 20
 # The scout sees this many rows for each one in the pool, divided by its number of outputs.
 SEEN_FACTOR, LEAST_SEEN_FACTOR = 8, 2
 MOST_SCOUTED_CLASSES, FACTOR_ROWS = 30, 40_000
-MOST_HELD_BYTES, WORKING_CELL_BYTES = 200_000_000, 24
+MOST_HELD_BYTES, WORKING_COPIES = 200_000_000, 3
 
 
 class Lake:
@@ -50,6 +50,7 @@ class Lake:
         self.parts, self.roles, self._seed, self._is_stored = parts, roles, seed, is_stored
         self.names = parts.schema.names() if is_stored else roles.used(parts.schema.names())
         self._width = parts.width(self.names)
+        self._row_bytes = max(8 * self._width, parts.row_bytes(self.names))
         self.census: Census = take_census(parts, roles, task)
         self._source, self._ceilings = parts, np.empty(0)
 
@@ -60,7 +61,11 @@ class Lake:
         needed = LEAST_RANDOM * (count or 0) + spare
         size = max(min(max(CHOICE * (count or most), least), most), LEAST_CHOICE * needed)
         self._size = size = rows if rows <= (size if self._is_stored else max(size, most)) else size
-        check_cells(int(size), self._width, WORKING_CELL_BYTES, "keep fewer of its rows")
+        check_memory(
+            WORKING_COPIES * size * self._row_bytes,
+            f"a pool of {size:,.0f} of its rows",
+            "keep fewer, or ignore its widest columns",
+        )
         groups, summary = self.census.strata.forced, None
         is_taught = method._has_teacher and size < rows and len(self.roles.targets) == 1
         # Trees are slow on many classes, and weak on vectors.
@@ -76,7 +81,7 @@ class Lake:
         if has_scout:
             seen = size * max(SEEN_FACTOR / (groups if groups > 2 else 1), LEAST_SEEN_FACTOR)
             self._ceilings = np.maximum(self._even(seen), self._floors)
-            if min(seen, rows) * max(8 * self._width, self.parts.row_bytes) <= MOST_HELD_BYTES:
+            if min(seen, rows) * self._row_bytes <= MOST_HELD_BYTES:
                 self._hold(Design(self._ceilings, self._ceilings))
         self._draw(Design(self._floors, self._floors, summary=summary))
 

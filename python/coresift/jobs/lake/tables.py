@@ -1,6 +1,7 @@
 """A lake's pool as the table that a job works on."""
 
 import re
+import warnings
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from coresift.files.lake.partitions import SampledPartition
 from coresift.files.lake.parts import Parts
-from coresift.jobs.lake import Lake
+from coresift.jobs.lake import LEAST_CHOICE, Lake
+from coresift.jobs.lake.census import MOST_LEVELS
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import find_roles
 from coresift.jobs.table import Table, report_missing, table_of
@@ -34,16 +37,38 @@ def sample_lake(parts: Parts, request: Request, task: Task, method: Selector, sa
             f"{option('keep', keep)} is {count} rows, fewer than the {forced} in "
             f"{named('always_keep')}"
         )
+    _check_stored(parts, count or 0, rows, keep)
     # At most half of the random rows are held out, and a search for the size holds out more.
     spare = 2 * (_as_rows(request.holdout, rows) + _as_rows(request.reference_size, rows))
     lake.sample(count, spare, method)
     return lake
 
 
+def _check_stored(parts: Parts, count: int, rows: int, keep: Any) -> None:
+    """Rows that have left a growing table's pool cannot return."""
+    if not isinstance(earlier := parts.partitions[0], SampledPartition):
+        return
+    stored = len(earlier.cells)
+    holds = f"{named('previous')} holds {stored:,} of the {earlier.size:,} earlier rows"
+    if count > parts.size - earlier.size + stored:
+        raise ValueError(f"{option('keep', keep)} is {count:,} rows, but {holds}; keep fewer")
+    if stored < earlier.size and LEAST_CHOICE * count / rows > stored / earlier.size:
+        warnings.warn(
+            f"{holds}, too few for {option('keep', keep)}, so the latest batch is favoured",
+            stacklevel=1,
+        )
+
+
 def pool_table(lake: Lake, request: Request) -> Table:
     table, draws = _table(lake, lake.pool.cells, request), lake.pool.draws
     problem = table.problem
     if (draws.chances < 1).any():
+        is_counted = lake.census.strata.levels is not None or not lake.census.sizes[0]
+        if problem.target.n_classes and problem.target.columns == 1 and not is_counted:
+            raise ValueError(
+                f"the table is too large to load, and its target has over {MOST_LEVELS:,} "
+                "classes, of which a sample would lose many; merge the rare ones"
+            )
         target = replace(problem.target, stands_for=draws.stands_for[table.rows])
         problem = replace(problem, target=target)
     return table._replace(source=lake.parts, problem=problem, rows=draws.positions[table.rows])

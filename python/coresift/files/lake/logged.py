@@ -1,0 +1,71 @@
+"""Tables whose log says which of their files are current."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from coresift.files.lake.addresses import is_remote, reading, without_secrets
+from coresift.files.lake.storage import files_under
+from coresift.support.extras import require
+
+ICEBERG_FILE = r"\.metadata\.json(\.gz)?$"
+# Each kind of log by its folder, and what to do about it.
+LOGS = {
+    "_delta_log": "a Delta table; name the table's own folder, and nothing beside it",
+    "metadata": "an Iceberg table; name its current file in metadata/, ending in .metadata.json",
+    ".hoodie": "a Hudi table, which coresift does not read; export its current rows",
+    "_spark_metadata": "the output of a Spark stream, which coresift does not read; export it",
+}
+
+
+def logged_query(name: str) -> pl.LazyFrame | None:
+    """The current rows, if `name` is a Delta table's folder or an Iceberg table's metadata file."""
+    # These libraries raise errors of many kinds.
+    if re.search(ICEBERG_FILE, name):
+        require("pyiceberg", "iceberg")
+        with reading(name, Exception):
+            return pl.scan_iceberg(name if is_remote(name) else str(Path(name).absolute()))
+    if not name.startswith("http") and _has_log(name.rstrip("/"), "_delta_log"):
+        require("deltalake", "delta")
+        with reading(name, Exception):
+            return pl.scan_delta(name)
+    return None
+
+
+def refuse_logged(files: Sequence[str], seen: Sequence[str], top: str) -> None:
+    """If any of `files` lies in such a table. `seen` is all that a store holds under `top`."""
+    marks = (re.match(rf"(.*)/({'|'.join(map(re.escape, LOGS))})/(.*)", one) for one in seen)
+    known = {mark.group(1, 2) for mark in marks if mark and _is_entry(*mark.group(2, 3))}
+    for folder in dict.fromkeys(folder for file in files for folder in _folders_above(file)):
+        is_seen = bool(seen) and f"{folder}/".startswith(f"{top}/")
+        for log, advice in LOGS.items():
+            if (folder, log) in known if is_seen else _has_log(folder, log):
+                raise ValueError(
+                    f"only its log tells which files in {without_secrets(folder)} are current, "
+                    f"since it is {advice}"
+                )
+
+
+def _folders_above(file: str) -> Iterator[str]:
+    if is_remote(file):
+        names = file.split("/")
+        yield from ("/".join(names[:end]) for end in range(3, len(names)))
+    else:
+        yield from map(str, Path(os.path.realpath(file)).parents)
+
+
+def _is_entry(log: str, name: str) -> bool:
+    return log != "metadata" or bool(re.search(ICEBERG_FILE, name))
+
+
+def _has_log(folder: str, log: str) -> bool:
+    if not is_remote(folder) and log != "metadata":
+        return os.path.isdir(f"{folder}/{log}")  # noqa: PTH112
+    # The right to list may end at the table's own folder.
+    with suppress(ValueError, OSError):
+        return any(files_under(f"{folder}/{log}", lambda names: _is_entry(log, names[0])))
+    return False
