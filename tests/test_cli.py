@@ -293,6 +293,14 @@ def test_the_demo_beats_a_random_sample(capsys):
     assert re.search(r"\d+ rows for auto", out)
 
 
+def test_selecting_from_arrays_imports_no_spreadsheet_library():
+    program = "import coresift; coresift.select([[1], [2], [3]], target=[0, 0, 0], keep=1)"
+    command = [sys.executable, "-X", "importtime", "-c", program]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not re.search(r"\| +(xlsxwriter|python_calamine)", said)
+    assert "keep=1 keeps one row" in said
+
+
 def test_help_does_not_import_scikit_learn():
     command = [sys.executable, "-X", "importtime", "-m", "coresift", "select", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

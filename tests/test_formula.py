@@ -114,6 +114,8 @@ def test_odd_names_stay_text(frame):
     assert r"`x``\n__import__('os')\input{$%}`" in str(model)
     assert r"\textbackslash{}input\{\$\%\}" in model.to_latex()
     assert {symbol.name for symbol in model.to_sympy().free_symbols} == set(ODD)
+    assert all(symbol.is_real for symbol in model.to_sympy().free_symbols)
+    assert model.to_sympy(real=False).free_symbols == set(map(sympy.Symbol, ODD))
     for rows in (X, table, table[ODD[::-1]]):
         np.testing.assert_array_equal(from_source(model)(rows), expected)
 

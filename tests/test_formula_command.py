@@ -39,6 +39,28 @@ def test_it_prints_the_front_and_the_law_and_writes_them(tmp_path, capsys):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_it_points_out_a_short_formula_that_is_nearly_as_good(tmp_path, capsys):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 6000))
+    pl.DataFrame({"a": a, "b": b, "y": 3 * a + 0.2 * a * b + noise}).write_csv(tmp_path / "a.csv")
+    assert main(["formula", str(tmp_path / "a.csv"), "--json", str(tmp_path / "o"), *QUICK]) == 0
+    record = json.loads((tmp_path / "o").read_text())
+    short = record["nearly_as_good"]
+    assert "b" in record["formula"]
+    assert short["nodes"] == 3
+    assert 1 < short["held_out_rmse"] / record["held_out_rmse"] < 1.04
+    assert f": {short['formula']}\n" in capsys.readouterr().out
+
+
+def test_its_source_reads_dates_in_any_unit(tmp_path):
+    days = np.arange(200).astype("M8[D]") + 19_000
+    table = pl.DataFrame({"when": days, "y": np.arange(200) / 50})
+    table.write_parquet(path := tmp_path / "a.parquet")
+    assert main(["formula", str(path), "--json", str(tmp_path / "o"), *QUICK]) == 0
+    exec(json.loads((tmp_path / "o").read_text())["python"], names := {})
+    for frame in (table, table.to_pandas(), table.cast({"when": pl.Datetime("ns")})):
+        np.testing.assert_allclose(names["predict"](frame), table["y"], atol=1e-3)
+
+
 def test_it_says_what_fills_a_gap_and_that_nothing_was_held_out(tmp_path, capsys):
     (path := tmp_path / "a.csv").write_text(
         "x,y\n" + "".join(f"{x},{2 * x}\n" for x in range(11)) + ",10\n"

@@ -1,20 +1,18 @@
-"""`coresift demo`: the main job, on a table that scikit-learn ships."""
+"""`coresift demo`: the main job, on tables that come with scikit-learn."""
 
 import tempfile
 from argparse import Namespace
 from contextlib import chdir
 
-import numpy as np
 import polars as pl
-from scipy import ndimage
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_friedman1
 
 from coresift.cli import compare, select
 from coresift.cli.options import parse
 from coresift.cli.plot import check_plot
 from coresift.support.standard_output import print_out
 
-COPIES = 6
+ROWS = 15_200
 
 
 def run(options: Namespace) -> None:
@@ -23,17 +21,16 @@ def run(options: Namespace) -> None:
         for name, path in (("report", options.report), ("plot", options.plot))
     }
     check_plot(options.plot)
-    digits, scans = _tables()
+    digits, readings = _tables()
     steps = [
         (
-            f"How few of {len(scans):,} shaky scans of handwritten digits does an SVM need?",
+            f"What does an SVM lose by training on 4% of {ROWS:,} noisy, generated readings?",
             select,
-            "select scans.parquet --group original --model svm "
-            "--keep auto --tolerance 0.25 -o kept.csv",
+            "select readings.parquet --model svm --keep 4% -o kept.csv",
             extras["report"],
         ),
         (
-            f"How do the methods compare on the {len(digits):,} originals?",
+            f"How do the methods compare on {len(digits):,} handwritten digits?",
             compare,
             "compare digits.parquet --model svm --keep 5%,20%,40% --cv 2",
             extras["plot"],
@@ -42,31 +39,17 @@ def run(options: Namespace) -> None:
     # Windows cannot delete a file that is still mapped into memory.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         digits.write_parquet("digits.parquet")
-        scans.write_parquet("scans.parquet")
+        readings.write_parquet("readings.parquet")
         for question, command, line, more in steps:
             print_out(f"{question}\n$ coresift {line}")
             command.run(parse([*line.split(), *more]))
             print_out()
-    print_out(
-        "On your own table: coresift select TABLE --target COLUMN --model MODEL "
-        "--keep auto -o kept.csv"
-    )
+    print_out("On your own table: coresift select TABLE --target COLUMN --model MODEL --keep 4%")
 
 
 def _tables() -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The digits, and many copies of each, shifted a little and with noise."""
-    digits, rng = load_digits(), np.random.default_rng(0)
-    copies = [
-        ndimage.shift(digits.images, [0, *rng.uniform(-0.8, 0.8, 2)], order=1)
-        for _ in range(COPIES)
-    ]
-    pixels = np.concatenate(copies).reshape(-1, 64) + rng.normal(
-        size=(COPIES * len(digits.data), 64)
-    )
-    originals = np.tile(np.arange(len(digits.data)), COPIES)
+    digits, (X, y) = load_digits(), make_friedman1(ROWS, 6, noise=2, random_state=0)
     return (
         pl.DataFrame(digits.data, digits.feature_names).with_columns(digit=digits.target),
-        pl.DataFrame(pixels.round(1), digits.feature_names).with_columns(
-            original=originals, digit=digits.target[originals]
-        ),
+        pl.DataFrame(X.round(4), schema=list("abcdef")).with_columns(reading=y.round(2)),
     )

@@ -68,6 +68,13 @@ def _show_choice(found: Found) -> None:
             f"RMSE on {held_out:,} held-out rows: {show_number(found.rmse, 4)}, against "
             f"{show_number(found.mean_rmse, 4)} for predicting the mean."
         )
+    if shorter := found.shorter:
+        error = (
+            ""
+            if found.shorter_rmse is None
+            else f" and a held-out RMSE of {show_number(found.shorter_rmse, 4)}"
+        )
+        print_out(f"Nearly as good, with {shorter.n_nodes_} nodes{error}: {shorter.formula_}")
     for name, mean in found.fills.items():
         print_out(f"A missing {quoted(name, ())} counts as {mean!r}.")
     if model.timed_out_:
@@ -95,4 +102,10 @@ def _record(found: Found, options: Namespace) -> dict[str, Any]:
         "mean_rmse": found.mean_rmse,
         "timed_out": model.timed_out_,
         "front": model.front_.fill_nan(None).to_dicts(),
+        "nearly_as_good": found.shorter
+        and {
+            "formula": found.shorter.formula_,
+            "nodes": found.shorter.n_nodes_,
+            "held_out_rmse": found.shorter_rmse,
+        },
     }

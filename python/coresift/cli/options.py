@@ -35,7 +35,7 @@ def _parser() -> ArgumentParser:
         (
             "demo",
             _add_demo,
-            "shrink a table of handwritten digits, and show what is lost",
+            "shrink a generated table for an SVM, and show what is lost",
             "--report demo.html",
         ),
         (

@@ -17,7 +17,6 @@ from coresift.files.feather import read_arrow
 from coresift.files.formats import START_BYTES, binary_format, not_read
 from coresift.files.parquet import read_parquet
 from coresift.files.source import Contents, Form, Hints
-from coresift.files.workbook import read_workbook
 from coresift.support.memory import check_memory
 from coresift.support.wording import option
 
@@ -72,6 +71,9 @@ def _read(
     check_memory(needed, "reading it", "convert it to Parquet parts")
     if not is_workbook:
         return _read_text(_decode(file.read(), hints.encoding), suffix, hints, is_part)
+    # Imported here, since most runs read no workbook.
+    from coresift.files.workbook import read_workbook
+
     book = io.BytesIO(file.read())
     if kind == "zip":
         _refuse_archive(book)

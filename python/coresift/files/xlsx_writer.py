@@ -9,7 +9,6 @@ from decimal import Decimal
 from typing import Any
 
 import polars as pl
-import xlsxwriter
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 # Excel shows no more digits than this.
@@ -38,6 +37,9 @@ class _StaysOpen(io.BytesIO):
 
 def workbook_bytes(header: list[str], typed: pl.DataFrame, given: pl.DataFrame) -> bytes:
     """`typed`, or `given` where that has no value. Text never becomes a formula, link or number."""
+    # Imported here, since most runs write no workbook.
+    import xlsxwriter
+
     content = _StaysOpen()
     typed = typed.with_columns(
         own.dt.to_string("iso:strict") for own in typed if _is_too_exact(own)

@@ -17,6 +17,8 @@ from coresift.selectors.importance import ImportanceSample
 from coresift.symbolic.formula import FormulaRegressor
 
 MOST_HELD_OUT, LEAST_ROWS_TO_HOLD_OUT = 10_000, 25
+# A formula is nearly as good if its error is at most this much higher.
+NEAR_SHARE = 0.03
 
 
 class Found(NamedTuple):
@@ -28,6 +30,9 @@ class Found(NamedTuple):
     """On the held-out rows: the formula's error, and that of the training rows' mean."""
     fills: dict[str, float]
     """What stands in for the missing cells of each numeric column that has any."""
+    shorter: FormulaRegressor | None
+    shorter_rmse: float | None
+    """The smallest formula that is nearly as good, if that is another, and its held-out error."""
 
 
 def find_formula(source: Source, request: Request, settings: dict[str, Any], say: Say) -> Found:
@@ -54,19 +59,29 @@ def find_formula(source: Source, request: Request, settings: dict[str, Any], say
         n_jobs=request.jobs,
         verbose=request.shows_progress,
     ).fit(frame(training), training.target.values, training.weights)
-    rmse = mean_rmse = None
+    shorter, rmse, mean_rmse, shorter_rmse = _nearly_as_good(model), None, None, None
     if len(test) and (test.weights is None or test.weights.any()):
         mean = np.full(len(test), np.average(training.target.values, weights=training.weights))
-        rmse, mean_rmse = (
+        rmse, shorter_rmse, mean_rmse = (
             float(root_mean_squared_error(test.target.values, guess, sample_weight=test.weights))
-            for guess in (model.predict(frame(test)), mean)
+            for guess in (*(one.predict(frame(test)) for one in (model, shorter or model)), mean)
         )
     fills = {
         name: mean
         for name, mean in zip(names, encoder.means_.tolist(), strict=False)
-        if name in model.features_used_ and read_column(source, name)[table.rows].has_nulls()
+        if name in model.features_used_ + (shorter or model).features_used_
+        and read_column(source, name)[table.rows].has_nulls()
     }
-    return Found(table, model, split, rmse, mean_rmse, fills)
+    return Found(table, model, split, rmse, mean_rmse, fills, shorter, shorter and shorter_rmse)
+
+
+def _nearly_as_good(model: FormulaRegressor) -> FormulaRegressor | None:
+    front = model.front_.with_columns(
+        error=pl.col("validation_rmse").fill_nan(None).fill_null(pl.col("train_rmse"))
+    )
+    enough = (1 + NEAR_SHARE) * front.filter("chosen")["error"][0]
+    nodes = front.filter(pl.col("error") <= enough)["nodes"][0]
+    return model.pick(nodes) if nodes < model.n_nodes_ else None
 
 
 def _held_out_rows(holdout: float | None, rows: int) -> int:

@@ -32,7 +32,7 @@ from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import Split, hold_out, split_around
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
-from coresift.selectors.base import Selector, count_kept
+from coresift.selectors.base import Selector, count_kept, warn_of_one_row
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
@@ -74,6 +74,7 @@ class Plan(NamedTuple):
 
 
 def make_plan(source: Source, request: Request, say: Say) -> Plan:
+    warn_of_one_row(request.keep)
     method = load_selector(request.method or request.method_name)
     if request.model is None and not request.no_target:
         # Rows are judged under the model that they are chosen for.

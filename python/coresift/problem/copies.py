@@ -33,8 +33,7 @@ def with_originals(problem: Problem) -> Problem:
 def copies_warning(problem: Problem) -> str:
     return (
         f"{problem.is_copy.sum():,} of {len(problem):,} rows are copies of others, more than "
-        "chance "
-        "explains, so each is kept on its original's side of every split"
+        "chance explains, so each is kept on its original's side of every split"
     )
 
 

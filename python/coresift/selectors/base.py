@@ -185,6 +185,7 @@ class Selector(StoredEstimator, ABC):
         always_keep : array, optional
             A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
+        warn_of_one_row(getattr(self, "keep", None))
         estimator, scoring = getattr(self, "estimator", None), getattr(self, "scoring", None)
         task = task_of(estimator, getattr(self, "task", "auto"), scoring)
         problem = Problem.of(X, y, task, sample_weight, groups, always_keep)
@@ -454,6 +455,11 @@ def run_selector(selector: Any, problem: Problem, study: Study | None = None) ->
         getattr(selector, "_stages", None),
         getattr(selector, "targets_", None),
     )
+
+
+def warn_of_one_row(keep: Any) -> None:
+    if isinstance(keep, Integral) and not isinstance(keep, bool) and keep == 1:
+        warnings.warn(f"{option('keep', 1)} keeps one row; 1.0 keeps them all", stacklevel=3)
 
 
 def count_kept(keep: Any, problem: Problem) -> int:

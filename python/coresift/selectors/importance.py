@@ -34,6 +34,8 @@ class ImportanceSample(Selector):
     random_state : int, optional
     n_jobs : int, optional
         Threads. By default all cores.
+    verbose : bool
+        Show a progress bar.
 
     Attributes
     ----------
@@ -63,12 +65,14 @@ class ImportanceSample(Selector):
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.keep = keep
         self.teacher = teacher
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         target, forced = problem.target, problem.always_keep
@@ -80,6 +84,7 @@ class ImportanceSample(Selector):
         else:
             teacher = Teacher(context.seed, self.n_jobs, context.count, self.teacher)
             taught = teacher.teach(problem, usable).predictions
+        context.progress(0.9)
         if target.n_classes:
             expected = taught[np.arange(len(problem)), target.labels]
             misses, labels = 1 - expected, target.labels

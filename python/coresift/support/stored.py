@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator
 
 from coresift.support import format_1
 
-FORMAT_VERSION = 2
-# Each takes a state to the next format.
-MIGRATIONS = {1: format_1.migrate}
+FORMAT_VERSION = 3
+# Each takes a state to the next format. The third only added attributes, which have defaults.
+MIGRATIONS = {1: format_1.migrate, 2: lambda _, state: state}
 
 
 def with_version(state: dict[str, Any]) -> dict[str, Any]:

@@ -175,9 +175,13 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         picked._checksum = picked._sum_up()
         return picked
 
-    def to_sympy(self) -> Any:
-        """The formula over symbols that have the columns' names. It needs the ``sympy`` extra."""
-        return notation.as_sympy(self._code, feature_names(self))
+    def to_sympy(self, *, real: bool = True) -> Any:
+        """The formula over symbols that have the columns' names. It needs the ``sympy`` extra.
+
+        The symbols are real, so that ``abs`` and ``sqrt`` simplify and differentiate. With
+        ``real=False`` they equal those of a plain ``sympy.Symbol(name)``.
+        """
+        return notation.as_sympy(self._code, feature_names(self), real)
 
     def to_latex(self) -> str:
         """The formula for LaTeX's mathematics mode, with amsmath."""

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from coresift.learners.kinds import (
     LEAVES,
     count_trees,
@@ -18,7 +20,9 @@ from coresift.learners.kinds import (
 LEAST_ROWS, LEAST_CLASS_ROWS, LEAST_TRIALS = 400, 10, 2
 # A booster's trees are not merged beyond this rate.
 MOST_RATE, MOST_LEAVES = 0.55, 255
-DEPTH = 1
+# On a share of the rows, these are multiplied by the share to this power. A model must be that
+# much coarser to meet as much noise as it would on the whole table.
+POWERS = {"max_depth": 0.2, "gamma": 0.45}
 
 
 class Level(NamedTuple):
@@ -59,9 +63,11 @@ def adapt(estimator: Any, level: Level) -> None:
     if own_kind(model).name == "boosting":
         if level.trees < 1:
             changes = dict(with_fewer_trees(parameters, *merged_trees(parameters, level.trees)))
-    elif level.rows < 1 and (depth := parameters.get("max_depth")):
-        # Its leaves then hold about as many rows, and so as much noise.
-        changes = {"max_depth": max(round(depth * level.rows ** (DEPTH / 10)), 1)}
+    elif level.rows < 1:
+        for name in POWERS.keys() & parameters.keys():
+            if isinstance(value := parameters[name], int | float | np.number):
+                scaled = value * level.rows ** POWERS[name]
+                changes[name] = max(round(scaled), 1) if name == "max_depth" else scaled
     model.set_params(**changes)
 
 

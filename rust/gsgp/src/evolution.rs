@@ -15,8 +15,8 @@ use crate::table::{Table, Tile};
 use crate::{Error, Model, Settings, TrainingSet, Variant};
 
 /// Lines times individuals in one parallel task.
-const TASK_LINES: usize = 512;
-const BRED_PER_TASK: usize = 32;
+const TASK_LINES: usize = 2048;
+const BRED_PER_TASK: usize = 125;
 
 /// One generation's best individual.
 #[derive(Clone, Copy, Debug, PartialEq)]

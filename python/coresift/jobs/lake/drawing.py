@@ -12,7 +12,8 @@ from coresift.jobs.lake.census import Strata
 from coresift.jobs.lake.scout import Scout
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import configured
-from coresift.selectors.base import Selector
+from coresift.problem import Problem
+from coresift.selectors.base import Selector, run_selector
 
 SUMMARY_FACTOR = 4
 
@@ -69,7 +70,7 @@ def _draw(
     if design.summary and len(free := np.flatnonzero(kinds[rows] != strata.forced)):
         table = Cells(cells[rows[free]], strata.form, strata.hints).values(strata.roles.features)
         summary = configured(design.summary, seed, keep=math.ceil(len(free) / SUMMARY_FACTOR))
-        kept = free[summary.fit(table).sample_indices_]
+        kept = free[run_selector(summary, Problem.of(table, None)).rows]
         is_drawn[free], chances[free] = np.isin(free, kept), chances[free] * len(kept) / len(free)
     rows, chances = rows[is_drawn], chances[is_drawn]
     draws = Draws(positions[rows], lots[rows], chances, 1 / chances)

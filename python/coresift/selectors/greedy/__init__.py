@@ -50,6 +50,8 @@ class GreedyCoreset(Selector):
         `timed_out_` says so.
     task : {"auto", "classification", "regression"}
     random_state : int, optional
+    n_jobs : int, optional
+        Accepted like any selector's. Each step needs the last, so one thread does the work.
     verbose : bool
         Show a progress bar.
 
@@ -92,6 +94,7 @@ class GreedyCoreset(Selector):
         max_time: float | None = None,
         task: Task = "auto",
         random_state: Seed = None,
+        n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.method = method
@@ -102,6 +105,7 @@ class GreedyCoreset(Selector):
         self.max_time = max_time
         self.task = task
         self.random_state = random_state
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def choose(self, problem: Problem, context: Context) -> Selection:

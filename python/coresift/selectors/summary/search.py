@@ -19,7 +19,7 @@ from coresift.support.threads import in_threads
 # A table is thinned to this many rows for each one to keep, and to no fewer than LEAST_POOL.
 POOL_FACTOR, LEAST_POOL = 8, 20_000
 # Beyond this many rows after thinning, districts with at most this quota are summarised apart.
-MOST_MATCHED_ROWS, DISTRICT_QUOTA = 120_000, 4000
+MOST_MATCHED_ROWS, DISTRICT_QUOTA = 50_000, 4000
 # Thinning works on regions of at most this many rows, and reports after this many regions.
 THINNED_ROWS, BATCH = 2048, 64
 # A matched region fits this many cells, unless its quota would be too small.
