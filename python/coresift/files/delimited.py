@@ -31,29 +31,31 @@ BATCH_CELLS = 1_000_000
 BYTES_PER_CELL = 40
 
 
-def read_delimited(text: str, hints: Hints) -> Contents:
+def read_delimited(text: str, hints: Hints, first_part: Form | None = None) -> Contents:
     try:
-        return _read(text, hints)
+        return _read(text, hints, first_part)
     except ValueError as error:
         # Spark, and R's write.table, escape a quote with a backslash rather than doubling it.
         if '\\"' in text and hints.quotes is not False:
             with suppress(ValueError):
-                contents = _read(with_doubled_quotes(text), hints)
+                contents = _read(with_doubled_quotes(text), hints, None)
                 contents.form.quoting.escape = "\\"
                 return contents
         raise error
 
 
-def _read(text: str, hints: Hints) -> Contents:
-    # Quotes that mean nothing would mislead the detector.
-    separator = hints.separator or _detect(
-        text.replace('"', "") if hints.quotes is False else text, hints.skip_rows
+def _read(text: str, hints: Hints, first_part: Form | None) -> Contents:
+    known = (
+        _known_layout(text, first_part) if hints.header_rows == 1 and not hints.skip_rows else None
     )
+    # Quotes that mean nothing would mislead the detector.
+    plain = text.replace('"', "") if hints.quotes is False else text
+    separator = known[0] if known else hints.separator or _detect(plain, hints.skip_rows)
     records = _records(text, separator, hints)
-    sample = list(itertools.islice(records, SAMPLE_RECORDS))
+    sample = list(itertools.islice(records, 2 if known else SAMPLE_RECORDS))
     if not sample:
         return Contents(pl.DataFrame(), Form())
-    layout = find_layout(sample, hints)
+    layout = known[1] if known else find_layout(sample, hints)
     lines = text.count("\n") or text.count("\r")
     # A quoted cell can span lines, so the separators bound the rows too.
     rows = min(lines, text.count(separator) // (layout.width - 1))
@@ -83,6 +85,16 @@ def _read(text: str, hints: Hints) -> Contents:
     form.separator = separator
     form.notes.insert(0, f"separated by {SEPARATORS.get(separator, repr(separator))}")
     return Contents(cells, form)
+
+
+def _known_layout(text: str, first_part: Form | None) -> tuple[str, Layout] | None:
+    """A part that starts with the first part's header needs no guessing, which is slow."""
+    if not (first_part and first_part.header and (separator := first_part.separator)):
+        return None
+    header, quote = first_part.header, '"' * first_part.quoting.has_quoted_header
+    line = separator.join(quote + name + quote for name in header)
+    is_same = separator != " " and text.startswith((f"{line}\n", f"{line}\r\n"))
+    return (separator, Layout(len(header), header, 1)) if is_same else None
 
 
 def _read_plain(

@@ -27,7 +27,7 @@ MOST_PACKINGS = 2
 
 
 def read_contents(
-    path: Path, hints: Hints, name: str, content: pa.NativeFile | None, is_part: bool
+    path: Path, hints: Hints, name: str, content: pa.NativeFile | None, first_part: Form | None
 ) -> Contents:
     try:
         if content is None:
@@ -39,7 +39,7 @@ def read_contents(
                     else pa.BufferReader(read_all(stream, 1))
                 )
         with content as file:
-            return _read(file, path, hints, is_part)
+            return _read(file, path, hints, first_part)
     except (
         pl.exceptions.PolarsError,
         pa.ArrowException,
@@ -55,7 +55,7 @@ def read_contents(
 
 
 def _read(
-    file: pa.NativeFile, path: Path, hints: Hints, is_part: bool, packings: int = 0
+    file: pa.NativeFile, path: Path, hints: Hints, first_part: Form | None, packings: int = 0
 ) -> Contents:
     kind, suffix = binary_format(file.read(START_BYTES)), path.suffix.lower()
     file.seek(0)
@@ -63,14 +63,14 @@ def _read(
         if packings == MOST_PACKINGS:
             raise ValueError("it is compressed many times over; unpack it first")
         inner = pa.BufferReader(unpack(file, kind, BYTES_PER_BYTE))
-        return _read(inner, Path(path.stem), hints, is_part, packings + 1)
+        return _read(inner, Path(path.stem), hints, first_part, packings + 1)
     if kind in ("Arrow", "Parquet") or (not kind and suffix == ".parquet"):
         return _read_typed(file, kind == "Arrow")
     is_workbook = kind or suffix in WORKBOOKS
     needed = (1 if is_workbook else BYTES_PER_BYTE) * file.size()
     check_memory(needed, "reading it", "convert it to Parquet parts")
     if not is_workbook:
-        return _read_text(_decode(file.read(), hints.encoding), suffix, hints, is_part)
+        return _read_text(_decode(file.read(), hints.encoding), suffix, hints, first_part)
     # Imported here, since most runs read no workbook.
     from coresift.files.workbook import read_workbook
 
@@ -126,12 +126,12 @@ def _decode(content: bytes, encoding: str | None) -> str:
     raise ValueError(f"line {line} holds a zero byte, which text cannot; remove it")
 
 
-def _read_text(text: str, suffix: str, hints: Hints, is_part: bool) -> Contents:
+def _read_text(text: str, suffix: str, hints: Hints, first_part: Form | None) -> Contents:
     if suffix == ".arff" or arff.START.match(text):
         return arff.read_arff(text)
     if not hints.separator and json_lines.START.match(text):
-        return json_lines.read_json_lines(text, is_part)
+        return json_lines.read_json_lines(text, first_part is not None)
     is_named = suffix in (".libsvm", ".svm", ".svmlight") and text.strip()
     if not hints.separator and (is_named or libsvm.START.match(text)):
         return libsvm.read_libsvm(text)
-    return read_delimited(text, hints)
+    return read_delimited(text, hints, first_part)

@@ -100,7 +100,8 @@ class LoadedTable:
 class TableFile(LoadedTable):
     """From a text file every cell is text, so that "007" stays "007".
 
-    With `content`, `path` only lends its ending.
+    With `content`, `path` only lends its ending. A part of a table gets the form of its
+    `first_part`, which is blank for that part itself.
     """
 
     def __init__(
@@ -109,10 +110,10 @@ class TableFile(LoadedTable):
         hints: Hints,
         name: str | None = None,
         content: pa.NativeFile | None = None,
-        is_part: bool = False,
+        first_part: Form | None = None,
     ) -> None:
         self.file = File.at(str(path)) if content is None and path.is_file() else None
-        contents = read_contents(path, hints, name or str(path), content, is_part)
+        contents = read_contents(path, hints, name or str(path), content, first_part)
         cells, form, self.lines, self.matrix, self._matrix_names = contents
         form.index += [
             own for own in cells.columns if UNNAMED.fullmatch(own) and own not in form.index

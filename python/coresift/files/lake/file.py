@@ -40,7 +40,7 @@ class Outline(NamedTuple):
     def read(self, names: list[str], rows: slice) -> pl.DataFrame:
         """At least these columns."""
         if not self.is_parquet and self.parsed is None:
-            return _parse(self.file, self.hints).stored_cells[rows]
+            return _parse(self.file, self.hints, self.form).stored_cells[rows]
         with self.file.opened() as stream:
             if self.parsed:
                 return pl.read_ipc(self.parsed.read_bytes(), columns=names)[rows]
@@ -59,7 +59,7 @@ class Outline(NamedTuple):
         return self._replace(schema=schema, form=form)
 
 
-def outline(item: tuple[File, Path | None], hints: Hints) -> Outline:
+def outline(item: tuple[File, Path | None], hints: Hints, first_part: Form) -> Outline:
     """From a Parquet file's footer. Any other is parsed, and its cells are saved at the path."""
     file, parsed = item
     if is_parquet(file):
@@ -70,7 +70,7 @@ def outline(item: tuple[File, Path | None], hints: Hints) -> Outline:
             schema = to_polars(empty).schema
             return Outline(file, hints, schema, rows, parquet.form(empty), sizes, True, labels)
     try:
-        table = _parse(file, hints)
+        table = _parse(file, hints, first_part)
     # Tools write a file for a partition without rows too.
     except EmptyTableError:
         return Outline(file, hints, pl.Schema(), 0, Form(), {})
@@ -81,10 +81,10 @@ def outline(item: tuple[File, Path | None], hints: Hints) -> Outline:
     return Outline(file, hints, cells.schema, len(cells), table.form, sizes, parsed=parsed)
 
 
-def _parse(file: File, hints: Hints) -> TableFile:
+def _parse(file: File, hints: Hints, first_part: Form) -> TableFile:
     name = without_secrets(file.address)
     with file.opened() as stream:
-        table = TableFile(Path(name), hints, name, stream, is_part=True)
+        table = TableFile(Path(name), hints, name, stream, first_part)
     if table.matrix is not None:
         raise ValueError(f"{name} holds sparse features, which cannot be read in parts")
     return table

@@ -213,7 +213,9 @@ def _outlines(
     if readers.scheduler:
         _check_visible([file.address for file in found], readers.scheduler)
     items = [(file, scratch and Path(scratch.name, str(nth))) for nth, file in enumerate(found)]
-    files = [file for file in readers.each("Opening", outline, items, hints) if file.rows]
+    [first] = readers.each("Opening", outline, items[:1], hints, Form())
+    others = readers.each("Opening", outline, items[1:], hints, first.form) if items[1:] else []
+    files = [file for file in (first, *others) if file.rows]
     starts, columns = (
         np.cumsum([0, *(file.rows for file in files)]),
         {n for f in files for n in f.schema},
