@@ -27,6 +27,8 @@ PUBLISHED = {
     for cell in read_published("evocore").filter(method="evocore-paper").iter_rows(named=True)
 }
 LARGE = ("isolet", "mnist_784", "covertype")
+# Their scores move most between seeds, so each fold gets three.
+SMALL = ("micro-mass", "soybean", "credit-g", "kr-vs-kp", "abalone")
 # The paper's own budget takes hours on some tables.
 PAPER_SECONDS = 45
 
@@ -52,9 +54,9 @@ def beside_published(parts: int, tables: tuple[str, ...]) -> None:
         *("random", "whole table"),
     )
     for name in tables or [name for name in PUBLISHED if name != "gas-drift"]:
-        results = []
-        for seed, fold in folds_of(name):
-            shared = {"keep": part_size(name, fold[1], parts), "random_state": seed}
+        results, runs = [], range(3 if name in SMALL else 1)
+        for (nth, fold), run in itertools.product(folds_of(name), runs):
+            shared = {"keep": part_size(name, fold[1], parts), "random_state": nth + 10 * run}
             selectors = EvoCore(RidgeClassifier(), **shared), RandomSample(**shared)
             kept = [selector.fit(*fold[:2]).sample_indices_ for selector in selectors]
             results.append([len(kept[0]), *(f1_of(fold, rows) for rows in kept), f1_of(fold)])

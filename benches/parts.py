@@ -110,6 +110,17 @@ def random_samples() -> None:
         row(f"{factor * KEPT_ROWS:,}", precision(generated(0, factor * KEPT_ROWS)))
 
 
+def small_parts() -> None:
+    """2,000 files of 200 rows, from which `--method random` keeps 1,000."""
+    header("format", "seconds")
+    for kind in ("parquet", "csv", "ndjson"):
+        with tempfile.TemporaryDirectory() as folder:
+            for nth in range(2000):
+                getattr(generated(nth, 200), f"write_{kind}")(f"{folder}/{nth}.{kind}")
+            options = "--method", "random", "--holdout", 0, "--keep", 1000
+            row(kind, f"{run_command(folder, *options, '-o', f'{folder}/_kept.csv')[0]:.0f}")
+
+
 def as_table(task: Task) -> pl.DataFrame:
     return pl.DataFrame(task.X).with_columns(target=task.y).with_row_index("row")
 
@@ -196,4 +207,4 @@ def dask() -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(scale, random_samples, dask, worth, growing)
+    common.run_sections(scale, random_samples, small_parts, dask, worth, growing)

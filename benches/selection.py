@@ -1,15 +1,13 @@
 """`AutoSelector` and `Representatives` beside a random sample, under other people's models."""
 
-import time
 import warnings
+from collections import Counter
 from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -192,32 +190,19 @@ def transfer() -> None:
         row(kind, *(f"{mean:.2f}" for mean in means))
 
 
-def payoff() -> None:
-    """A 3-fold search over 12 settings of an RBF SVM, for MNIST, in processor seconds."""
-    digits = common.dataset("mnist_784")
-    X, X_test = np.split(digits.X / 255, [60_000])
-    y, y_test = np.split(digits.y, [60_000])
-    header("rows", "size", "select, s", "search, s", "together, s", "test F1")
-    for label, selector in [
-        ("AutoSelector", AutoSelector(SVC(C=10), keep=1500, random_state=0)),
-        ("random", RandomSample(keep=1500, random_state=0)),
-        ("random", RandomSample(keep=6000, random_state=0)),
-    ]:
-        start = time.process_time()
-        kept = selector.fit_resample(X, y)
-        middle = time.process_time()
-        search = GridSearchCV(
-            SVC(), {"C": [1, 10, 100], "gamma": [0.005, 0.01, 0.02, 0.04]}, cv=3
-        ).fit(*kept)
-        end = time.process_time()
-        f1 = f1_score(y_test, search.predict(X_test), average="weighted")
-        row(
-            label,
-            f"{selector.keep:,}",
-            *(f"{span:.0f}" for span in (middle - start, end - middle, end - start)),
-            f"{f1:.4f}",
-        )
+def winners() -> None:
+    """How often each candidate wins the race on these tables."""
+    header("model", "wins")
+    for kind, models in MODELS.items():
+        wins = Counter[str]()
+        for task, names in TABLES.items():
+            selector = AutoSelector(
+                models[task == "classification"], keep=KEEP[task], random_state=0
+            )
+            fits = (selector.fit(*split(name, 0, 2500)[:2]) for name in names)
+            wins.update(type(fit.best_selector_).__name__ for fit in fits)
+        row(kind, ", ".join(f"{name} {count}" for name, count in wins.most_common()))
 
 
 if __name__ == "__main__":
-    common.run_sections(accuracy, seconds, million, transfer, payoff)
+    common.run_sections(accuracy, seconds, million, transfer, winners)

@@ -100,7 +100,8 @@ def test_a_pipeline_sees_the_users_own_frame():
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["shop"]), ("passthrough", ["a"])
     )
-    result = select(FRAME, model=make_pipeline(columns, LogisticRegression()), method="teacher")
+    model = make_pipeline(columns, LogisticRegression())
+    result = select(FRAME, model=model, method="teacher", keep=200)
     assert result.verdict.model == "LogisticRegression"
     assert result.verdict.kept.score > 0.6
 

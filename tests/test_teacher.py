@@ -58,8 +58,8 @@ def error(model, selector, table, rows=6000):
     ids=lambda value: type(value).__name__,
 )
 def test_its_rows_beat_twice_as_many_random_ones(model, table):
-    random = [error(model, RandomSample(keep=300, random_state=seed), table) for seed in range(3)]
-    ours = [error(model, TeacherSample(model, keep=150, random_state=n), table) for n in range(3)]
+    random = [error(model, RandomSample(keep=300, random_state=seed), table) for seed in range(7)]
+    ours = [error(model, TeacherSample(model, keep=150, random_state=n), table) for n in range(7)]
     assert np.median(ours) < np.mean(random)
 
 

@@ -155,10 +155,7 @@ def _detect(text: str, skipped: int) -> str:
 
 
 def _records(text: str, separator: str, hints: Hints) -> Iterator[Record]:
-    skipped, quoting = (
-        hints.skip_rows,
-        csv.QUOTE_NONE if hints.quotes is False else csv.QUOTE_MINIMAL,
-    )
+    skipped = hints.skip_rows
     lines: Iterator[str] = itertools.islice(io.StringIO(text, newline=""), skipped, None)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -170,7 +167,11 @@ def _records(text: str, separator: str, hints: Hints) -> Iterator[Record]:
     lines, copies = itertools.tee(lines)
     done = 0
     reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=is_padded, quoting=quoting, strict=True
+        lines,
+        delimiter=separator,
+        skipinitialspace=is_padded,
+        quoting=csv.QUOTE_NONE if hints.quotes is False else csv.QUOTE_MINIMAL,
+        strict=True,
     )
     try:
         for cells in reader:

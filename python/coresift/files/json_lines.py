@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -77,7 +77,7 @@ def _is_simple(cells: list[Any]) -> bool:
     return False
 
 
-def with_key(lines: pl.Series, values: pl.Series) -> Iterator[str]:
+def with_key(lines: Iterable[str], values: pl.Series) -> Iterator[str]:
     """The lines, with these values under their name."""
     for line, value in zip(lines, values, strict=True):
         if values.name in (row := json.loads(line)) or not row:

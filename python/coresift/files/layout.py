@@ -82,8 +82,8 @@ def find_layout(records: list[Record], hints: Hints) -> Layout:
         has_header = is_header(records[first].line, candidate, rest, numeric)
         has_second = len(rest) > 1 and 2 * names_in(rest[0], rest[1:], numeric) > len(numeric)
         if has_header and has_second and is_full(following[0]):
-            is_data = (any(is_number(row[nth]) for nth in numeric) for row in rest)
-            count = 1 + next((nth for nth, found in enumerate(is_data) if nth and found), 1)
+            has_numbers = (any(is_number(row[nth]) for nth in numeric) for row in rest)
+            count = 1 + next((nth for nth, found in enumerate(has_numbers) if nth and found), 1)
             raise ValueError(
                 f"lines {records[first].line} and {following[0].line} could both be the header; "
                 f"pass {option('header_rows', count)} if they belong together, or "

@@ -1,6 +1,7 @@
 """A job's kept rows, to a file or to standard output."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -44,7 +45,7 @@ def check_output(plan: Plan, output: Path | None) -> None:
 def write_rows(run: Run, output: Path | None) -> None:
     table, source = run.plan.table, run.plan.table.source
     if output and (lines := _lines(source, output)):
-        kept = lines.text[run.positions]
+        kept: Iterable[str] = lines.text[run.positions]
         for name, values in run.new_columns.items():
             kept = with_key(kept, pl.Series(name, values))
         write_lines(kept, output)

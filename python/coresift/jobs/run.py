@@ -62,8 +62,9 @@ class Run:
     @property
     def new_columns(self) -> dict[str, Floats]:
         name, weights = self.plan.table.weight_name, self.choice.selection.weights
-        is_weighted = name and weights is not None and self.plan.selector.gives_weights
-        return ({name: weights} if is_weighted else {}) | self.distilled  # type: ignore[dict-item]
+        if name and weights is not None and self.plan.selector.gives_weights:
+            return {name: weights} | self.distilled
+        return self.distilled
 
     def cells(self) -> Iterator[pl.DataFrame]:
         """The kept rows as they came, a part at a time, with any new weights and targets."""

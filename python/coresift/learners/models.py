@@ -84,7 +84,7 @@ def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
 
 
 def _catboost(kind: str, categorical: list[int], columns: int) -> Any:
-    native = {"cat_features": tuple(categorical)} if categorical else {}
+    native = {"cat_features": categorical} if categorical else {}
     quiet = {"verbose": False, "allow_writing_files": False}
     return getattr(require("catboost", "catboost"), f"CatBoost{kind}")(
         **NATIVE_BOOSTING, **native, **quiet
@@ -146,6 +146,9 @@ def ready_model(
         kind = "Classifier" if task == "classification" else "Regressor"
         if problem.is_wide_sparse:
             model, form = NATIVE_BOOSTERS[name](kind, [], 0), SparseEncoder
+        # scikit-learn's wrapper for several targets cannot copy CatBoost's list of categories.
+        elif name == "catboost" and problem.target.columns > 1:
+            model = NATIVE_BOOSTERS[name](kind, [], 0)
         else:
             coder = problem.inputs.encoder(CategoryCoder)
             form = WholeCategoryCoder if name == "catboost" else CategoryCoder

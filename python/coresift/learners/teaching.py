@@ -34,6 +34,8 @@ FOREST_DETAIL = 2
 THOROUGH_FACTOR, THOROUGH_RATE_SHARE = 2, 0.6
 # Each tree sees half of the rows, within these bounds.
 LEAST_DRAWN, MOST_DRAWN = 3000, 16_000
+# The upper one for a thorough teacher, and for a quantile, which each row tells less about.
+MOST_THOROUGHLY_DRAWN = 48_000
 # In a row's prediction, the share of the boosters that saw it. More lets wrong labels through.
 SEEN_SHARE = 0.45
 STOPPING_ROWS, MOST_TRAINING_ROWS = 5000, 250_000
@@ -227,6 +229,9 @@ class Teacher:
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
         settings = teacher_settings(len(folds[0][0]), target.n_classes, self._detail)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)
+        if self.is_thorough or (self.learner and self.learner.taught_loss.name == "quantile"):
+            drawn = np.clip(len(folds[0][0]) / 2, LEAST_DRAWN, MOST_THOROUGHLY_DRAWN)
+            settings = settings._replace(drawn_rows=int(drawn))
         if self.is_thorough:
             settings = settings._replace(
                 trees=THOROUGH_FACTOR * settings.trees,

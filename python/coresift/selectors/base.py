@@ -277,7 +277,7 @@ class Selector(StoredEstimator, ABC):
             ]
         self._stages = None if selection.stages is None else selection.stages[order]
         if selection.targets is None and not getattr(self, "distil", False):
-            vars(self).pop("targets_", None)
+            self.__dict__.pop("targets_", None)
             return Selection(self.sample_indices_, own, self._stages)
         self.classes_ = problem.target.classes
         kept = problem.target.take(self.sample_indices_)

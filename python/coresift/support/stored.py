@@ -1,6 +1,7 @@
 """What users pickle: its format version, and names that no move of a module breaks."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -9,7 +10,10 @@ from coresift.support import format_1
 
 FORMAT_VERSION = 3
 # Each takes a state to the next format. The third only added attributes, which have defaults.
-MIGRATIONS = {1: format_1.migrate, 2: lambda _, state: state}
+MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {
+    1: format_1.migrate,
+    2: lambda _, state: state,
+}
 
 
 def with_version(state: dict[str, Any]) -> dict[str, Any]:

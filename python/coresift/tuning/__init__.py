@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import RandomizedSearchCV
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import column_or_1d
 
 from coresift.kernels.arguments import Indices, Seed, check_count, check_seconds, draw_seed
@@ -151,6 +151,7 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
             raise ValueError("CoresetSearchCV requires y to be passed, but the target y is None")
         if as_array(y).shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
+        X, y = indexable(X, y)
         if ranks := is_ranker(self.estimator):
             params = with_queries_as_groups(params)
         weights, groups = params.pop("sample_weight", None), params.pop("groups", None)

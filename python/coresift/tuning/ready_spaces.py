@@ -38,7 +38,7 @@ SPACES: tuple[dict[str, list[Any]], ...] = (
         "min_samples_leaf": _steps(1, 50),
         "max_depth": [6, 10, 14, 20, 30, None],
     },
-    {"C": _steps(0.1, 100), "gamma": _steps(0.001, 1)},
+    {"C": _steps(0.1, 100), "gamma": _steps(0.001, 10)},
     {"n_neighbors": _steps(1, 100), "weights": ["uniform", "distance"]},
     {
         "hidden_layer_sizes": [(30,), (100,), (300,), (50, 50), (100, 100)],

@@ -18,7 +18,7 @@ def results_of(trials: Sequence[Trial], rows: int, failed_score: float) -> dict[
         "params": [trial.setting for trial in trials],
     }
     for name in sorted({name for trial in trials for name in trial.setting}):
-        column = results[f"param_{name}"] = np.ma.masked_all(len(trials), object)
+        column = results[f"param_{name}"] = np.ma.MaskedArray(np.empty(len(trials), object), True)
         for nth, trial in enumerate(trials):
             if name in trial.setting:
                 column[nth] = trial.setting[name]

@@ -42,7 +42,7 @@ class Fold:
         training: Indices,
         validation: Indices,
         estimator: Any,
-        scorers: dict[str, Callable[[bool], Scorer]],
+        scorers: Mapping[str, Callable[[bool], Scorer]],
         fit_params: dict[str, Any],
         seed: int,
     ) -> None:

@@ -61,10 +61,10 @@ class DistilRounds(Rounds):
         problem, study, aims = self._problem, self._study, self._on_link(self._taught)
         is_boosted = self._learner.kind.name == "boosting"
         count = max(MISSED_FACTOR * len(self.kept), LEAST_MISSED_ROWS * (not is_boosted))
-        others = np.random.default_rng(self._seed).exponential(size=len(problem)) / (
+        lots = np.random.default_rng(self._seed).exponential(size=len(problem)) / (
             self._goal.pool_chances * self._weights + 1e-12
         )
-        others = np.setdiff1d(np.argsort(others)[:count], self.kept)
+        others = np.setdiff1d(np.argsort(lots)[:count], self.kept)
         seen, kept, pushed = (
             problem.take(rows := np.append(self.kept, others)),
             problem.take(self.kept),
@@ -82,9 +82,9 @@ class DistilRounds(Rounds):
 
     def _at_kept_rows(self, seen: Problem, misses: Floats) -> Floats:
         size = len(self.kept)
-        if len(seen) < 2 * size:
+        if len(seen) < 2 * size or seen.is_wide_sparse:
             return misses[:size]
-        if self._learner.kind.name == "neighbours" and not seen.is_wide_sparse:
+        if self._learner.kind.name == "neighbours":
             return self._from_neighbours(seen, misses)
         is_binary = self._problem.target.n_classes == 2
         values = misses[:, 1] if is_binary else misses
