@@ -17,11 +17,11 @@ from coresift import AutoSelector, score_rows, select
 from large import KEEP, label
 from large_tasks import FURTHER, LARGE, Curve, load, timed
 
-TOLERANCE, PROMISE = 0.03, 0.045
+TOLERANCE = 0.03
 warnings.simplefilter("ignore")
 
 
-def auto(*names: str, rows: int | None = None) -> None:
+def auto(*names: str, rows: int | None = None, tolerance: float = TOLERANCE) -> None:
     header(
         "task", "rows", "kept", "test loss over the whole table's", "a random sample needs", "cost"
     )
@@ -33,7 +33,7 @@ def auto(*names: str, rows: int | None = None) -> None:
         selector = AutoSelector(
             task.model(),
             keep="auto",
-            tolerance=TOLERANCE,
+            tolerance=tolerance,
             scoring=task.scoring,
             cv=cv,
             random_state=0,
@@ -41,7 +41,7 @@ def auto(*names: str, rows: int | None = None) -> None:
         _, seconds = timed(partial(selector.fit, task.X, task.y))
         share, cost = len(selector.sample_indices_) / len(task.y), seconds / curve.seconds
         gap = task.loss(task.fit(selector.sample_indices_)) / curve.whole_loss - 1
-        needed = curve.size_for(curve.whole_loss * (1 + TOLERANCE)) / len(task.y)
+        needed = curve.size_for(curve.whole_loss * (1 + tolerance)) / len(task.y)
         row(
             label(name),
             f"{len(task.y):,}",
@@ -52,7 +52,7 @@ def auto(*names: str, rows: int | None = None) -> None:
         )
         runs.append((share, gap, cost, needed))
     shares, gaps, costs, needed = np.transpose(runs)
-    within = f"{np.sum(gaps <= PROMISE)} of {len(gaps)} within {PROMISE:.1%}"
+    within = f"{np.sum(gaps <= tolerance)} of {len(gaps)} within {tolerance:.0%}"
     row(
         "geometric mean",
         "",
@@ -61,6 +61,10 @@ def auto(*names: str, rows: int | None = None) -> None:
         f"**{gmean(needed):.0%}**",
         f"**{gmean(costs):.1f}**",
     )
+
+
+def auto_by_default(*names: str) -> None:
+    auto(*names, tolerance=AutoSelector().tolerance)
 
 
 def auto_on_further_tasks(*names: str) -> None:
@@ -186,6 +190,7 @@ def doubt(*names: str) -> None:
 if __name__ == "__main__":
     common.run_sections(
         auto,
+        auto_by_default,
         auto_on_further_tasks,
         whole_job,
         whole_job_at_35000,

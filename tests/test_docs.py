@@ -15,7 +15,19 @@ PAGES = ["README.md", "docs/python.md", "docs/formulas.md", "docs/summaries.md"]
 GUIDES = sorted(path.stem for path in ROOT.glob("docs/guides/*.md"))
 # What each guide tells its reader to expect, in its own variables, with room for other platforms.
 CLAIMS = {
-    "parameter-search": ["on_kept.best_score_ > on_random.best_score_ + 0.01"],
+    "parameter-search": [
+        "tuned > default + 0.01",
+        "any(trial.state.name == 'PRUNED' for trial in study.trials)",
+    ],
+    "distilling": [
+        "max(losses['LightGBM'], losses['XGBoost']) < 1.07 * losses['all rows']",
+        "losses['random rows'] > 1.25 * losses['all rows']",
+    ],
+    "losses": [
+        "abs(coverage - 0.9) < 0.015",
+        "rates.min() > 0 and abs(rates @ years / claims.sum() - 1) < 0.03",
+        "set(sizes) == {0, 20}",
+    ],
     "rare-class": [
         "precision['kept rows, calibrated'] > 1.5 * precision['random rows']",
         "precision['kept rows, calibrated'] > 0.85 * precision['all rows']",
@@ -23,7 +35,7 @@ CLAIMS = {
         "chances['kept rows, as trained'].mean() > 2 * y_test.mean()",
     ],
     "time-order": [
-        "'Recent won' in str(result)",
+        "'Recent won' in str(result) and 'beat even the whole table' in result.verdict.advice",
         "errors['kept rows'] < 0.5 * min(errors['random rows'], errors['all rows'])",
         "errors['newest rows'] < errors['kept rows']",
     ],

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from coresift.judging.verdict import GroupScore, Measurement, Verdict, Wording
 
 MOST_NAMED, LEAST_SPEED_UP = 5, 2
+# In standard errors.
+CLEAR_LEAD = 2
 GROUP_TITLES = ("value", "rows", "kept", "held out", "loss", "reference's loss")
 
 
@@ -30,6 +32,9 @@ def advice(verdict: "Verdict") -> str:
             f"train on the kept rows, which predict {ratio:,.0f} times as fast as "
             f"{verdict.reference.size:,} do"
         )
+    lead = verdict.kept.score - verdict.reference.score
+    if verdict.is_whole and verdict.larger and lead > CLEAR_LEAD * verdict.gap_error:
+        return "train on the kept rows, which beat even the whole table"
     if verdict.is_whole and verdict.larger and verdict.payback_fits is None:
         return "train on everything, since a fit on the kept rows saves no time"
     fits, is_capped = verdict.payback_fits_against_random, verdict.worth == verdict.reference.size
