@@ -11,7 +11,7 @@ from coresift.cli.plot import check_plot, write_plot
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.jobs.formula import Found, find_formula
 from coresift.jobs.opening import open_source
-from coresift.learners.scoring import show_number
+from coresift.learners.metric import show_number
 from coresift.plots.formula import plot_formulas
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.standard_output import print_out

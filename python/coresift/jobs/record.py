@@ -19,7 +19,7 @@ from coresift.jobs.tune import Tuned
 from coresift.judging.comparison import WHOLE, smallest_size
 from coresift.judging.likeness import ENERGY_DISTANCE
 from coresift.judging.verdict import Measurement, Verdict
-from coresift.learners.scoring import Metric
+from coresift.learners.metric import Metric
 from coresift.support.atomic import whole_or_nothing
 
 # Fields may be added within a version. Removing or changing one needs a new version.

@@ -12,7 +12,7 @@ from coresift.jobs.page import page, paragraphs, picture, section, table, verdic
 from coresift.jobs.run import Run
 from coresift.judging.comparison import RANDOM, WHOLE
 from coresift.judging.verdict import Verdict
-from coresift.learners.scoring import show_number
+from coresift.learners.metric import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target

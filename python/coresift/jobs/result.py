@@ -59,7 +59,7 @@ class Result:
         target, self.verdict = run.plan.problem.target, run.verdict
         self.target = target.given[kept.rows] if target.columns else None
         self.distilled = kept.targets
-        self.notes, self._facts = list(run.notes), list(run.facts)
+        self.notes = list(run.notes)
         self._text = "\n".join([*run.facts, *[str(run.verdict)] * bool(run.verdict), *run.notes])
         self._markup = summary_markup(run.facts, run.verdict, run.notes)
         # Now, since the user may change their table later.

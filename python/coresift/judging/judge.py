@@ -12,7 +12,8 @@ from coresift.judging.verdict import INTERVAL, Measurement, Verdict, size_for
 from coresift.kernels.arguments import Floats
 from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.fits import Fit, Scores
-from coresift.learners.scoring import KnownChances, KnownNumbers, standard_error
+from coresift.learners.scoring import standard_error
+from coresift.learners.views import KnownChances, KnownNumbers
 from coresift.problem import Problem
 from coresift.study import Study
 from coresift.study.timing import predict_seconds

@@ -11,7 +11,7 @@ from coresift.judging.verdict import Measurement, Verdict, Wording
 from coresift.judging.verdict_words import show_seconds, show_worth
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.kernels.summary import distance_sums
-from coresift.learners.scoring import Metric, show_number
+from coresift.learners.metric import Metric, show_number
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, read_columns
 from coresift.selectors.base import Selection

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coresift.learners.scoring import Metric, show_number
+from coresift.learners.metric import Metric, show_number
 from coresift.support.wording import option
 
 if TYPE_CHECKING:

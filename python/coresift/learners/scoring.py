@@ -1,10 +1,9 @@
-"""The user's metric: how a fitted model is scored, and how people read the score."""
+"""The user's metric: how a fitted model is scored."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import (
     check_scoring,
     d2_log_loss_score,
@@ -14,22 +13,20 @@ from sklearn.metrics import (
     make_scorer,
     mean_squared_error,
 )
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Floats
 from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
-from coresift.learners.label_coder import estimator_has
 from coresift.learners.losses import loss_scored_by
+from coresift.learners.metric import Metric
 from coresift.learners.outputs import (
     Recorded,
     class_chances,
-    class_margins,
     class_positions,
     class_scores,
 )
-from coresift.learners.ranking import CUTOFF, ndcg_by_query
+from coresift.learners.ranking import ndcg_by_query
+from coresift.learners.views import ClassView, KnownChances
 from coresift.problem import Problem
 from coresift.problem.splits import parts_for_noise
 from coresift.problem.target import Target
@@ -42,14 +39,6 @@ TAKE_ALL_CLASSES = {
     "d2_log_loss_score": partial(make_scorer, d2_log_loss_score),
 }
 PROBABILITY_METRICS = (*TAKE_ALL_CLASSES, "neg_brier_score", "d2_brier_score")
-SHORT_NAMES = {
-    "neg_log_loss": "log loss",
-    "f1_weighted": "weighted F1",
-    "neg_root_mean_squared_error": "RMSE",
-    "neg_mean_poisson_deviance": "Poisson deviance",
-    "neg_mean_gamma_deviance": "gamma deviance",
-    "ndcg": f"NDCG at {CUTOFF}",
-}
 
 
 def default_scoring(target: Target) -> str:
@@ -121,7 +110,7 @@ class Scorer:
         return None if self.positive is None else self._classes[self.positive]
 
     @property
-    def metric(self) -> "Metric":
+    def metric(self) -> Metric:
         name, sign = Metric.of(self.scoring)
         return Metric("calibrated " * self.is_calibrated + name, sign)
 
@@ -211,7 +200,7 @@ class Scorer:
         shown = np.flatnonzero(test.target.class_sizes)
         if len(shown) < 2 or self._takes_all:
             shown = np.arange(len(names))
-        view = _ClassView(model, self._classes, names, shown[np.argsort(names[shown])])
+        view = ClassView(model, self._classes, names, shown[np.argsort(names[shown])])
         return self._weighted(view, test, names[test.target.labels])
 
     def _weighted(self, model: Any, test: Problem, y: np.ndarray) -> float:
@@ -246,82 +235,3 @@ def positive_class(target: Target, pos_label: Any) -> int | None:
     if len(labels) != 2:
         return None
     return labels.index(1) if 1 in labels else int(target.table_sizes[1] <= target.table_sizes[0])
-
-
-class KnownChances(ClassifierMixin, BaseEstimator):
-    """Stands for a classifier whose chances for the scored rows are known."""
-
-    def __init__(self, classes: np.ndarray, chances: Floats) -> None:
-        self.classes_, self.chances = classes, chances
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.chances.argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        return self.chances
-
-
-class KnownNumbers(RegressorMixin, BaseEstimator):
-    """Stands for a regressor whose predictions for the scored rows are known."""
-
-    def __init__(self, numbers: Floats) -> None:
-        self.numbers = numbers
-
-    def predict(self, X: Any) -> Floats:
-        return self.numbers
-
-
-class _ClassView:
-    """A classifier that calls its classes by `names`, and has a column for each of `shown`."""
-
-    def __init__(self, model: Any, classes: np.ndarray, names: np.ndarray, shown: Indices) -> None:
-        self.estimator, self.classes_ = model, names[shown]
-        self._classes, self._names, self._shown = classes, names, shown
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._names[class_positions(self._classes, self.estimator.predict(X))]
-
-    @available_if(estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        chances = class_chances(self.estimator, X, self._classes)[:, self._shown]
-        chances += np.finfo(float).tiny
-        return chances / chances.sum(axis=1, keepdims=True)
-
-    @available_if(estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        margins = class_margins(self.estimator, X, self._classes)[:, self._shown]
-        return margins[:, 1] - margins[:, 0] if len(self._shown) == 2 else margins
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self.estimator)
-
-
-class Metric(NamedTuple):
-    """A scorer as people read it: scikit-learn negates errors, and we do not show them negated."""
-
-    name: str
-    sign: int
-
-    @classmethod
-    def of(cls, scoring: Any) -> "Metric":
-        if not isinstance(scoring, str):
-            loss = loss_scored_by(scoring)
-            if loss is None or scoring._sign > 0:
-                return cls("score", 1)
-            name = "pinball loss at" if loss.name == "quantile" else "Tweedie deviance of power"
-            return cls(f"{name} {loss.parameter:g}", -1)
-        name = SHORT_NAMES.get(scoring, scoring.removeprefix("neg_"))
-        return cls(name, -1 if scoring.startswith("neg_") else 1)
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({'higher' if self.sign > 0 else 'lower'} is better)"
-
-    def show(self, score: float) -> str:
-        return show_number(self.sign * score)
-
-
-def show_number(value: float, digits: int = 4) -> str:
-    return (
-        f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0:#.{digits}g}"
-    )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from coresift.judging.comparison import RANDOM, WHOLE, summarise
-from coresift.learners.scoring import Metric
+from coresift.learners.metric import Metric
 from coresift.plots.axes import axes_or_new, literal, show_sizes
 
 if TYPE_CHECKING:

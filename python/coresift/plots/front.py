@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from coresift.kernels.arguments import Seed, check_count, draw_seed
 from coresift.kernels.subsets import Subsets
-from coresift.learners.scoring import Metric
+from coresift.learners.metric import Metric
 from coresift.plots.axes import axes_or_new, show_sizes
 from coresift.problem import Problem
 from coresift.problem.containers import as_table

@@ -18,8 +18,8 @@ from coresift.learners.kinds import (
 )
 from coresift.learners.losses import UNKNOWN, is_ranker, loss_of
 from coresift.learners.outputs import chances_of
-from coresift.learners.scoring import KnownChances, KnownNumbers
 from coresift.learners.trees import Trees
+from coresift.learners.views import KnownChances, KnownNumbers
 from coresift.problem import Problem
 from coresift.tuning.levels import count_leaves, merged_trees
 

@@ -9,8 +9,8 @@ from coresift.learners.estimators import configured
 from coresift.learners.fits import Scores, raise_if_all_failed
 from coresift.learners.kinds import wrapped_by
 from coresift.learners.outputs import chances_of
-from coresift.learners.scoring import KnownChances, KnownNumbers
 from coresift.learners.smooth import is_smooth
+from coresift.learners.views import KnownChances, KnownNumbers
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size, stratified_order

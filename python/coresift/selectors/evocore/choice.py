@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from coresift.kernels.subsets import Subsets
-from coresift.learners.scoring import Metric
+from coresift.learners.metric import Metric
 from coresift.learners.subset_scores import Fitness
 from coresift.selectors.evocore.front import Scored
 

@@ -12,7 +12,7 @@ from coresift.kernels.rounds import ClassGain, NumberGain
 from coresift.learners.learner import Learner
 from coresift.learners.losses import SQUARED, Loss
 from coresift.learners.outputs import chances_of
-from coresift.learners.scoring import KnownChances
+from coresift.learners.views import KnownChances
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import stratified_order
