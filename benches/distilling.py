@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import gmean
 from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import TimeSeriesSplit
 
 import common
 from common import header, row
@@ -88,7 +89,8 @@ def sizes(*names: str) -> None:
     runs = []
     for name in names or LARGE:
         task = load(name)
-        selector = auto(task).set_params(keep="auto", tolerance=0.01, distil=True)
+        cv = TimeSeriesSplit(4) if name == "smog" else None
+        selector = auto(task).set_params(keep="auto", tolerance=0.01, distil=True, cv=cv)
         model = SelectThenFit(selector, task.model()).fit(task.X, task.y)
         runs.append(
             (

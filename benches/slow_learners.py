@@ -98,7 +98,7 @@ class Case(NamedTuple):
             size = min(2 * size, rows)
         losses, *logs = np.transpose(points)
         size, seconds = (np.exp(np.interp(-loss, -losses, np.log(values))) for values in logs)
-        return size, seconds, best > loss and points[-1][1] < rows and is_long
+        return size, seconds, bool(best > loss and points[-1][1] < rows and is_long)
 
 
 cached_task = cache(standardised)

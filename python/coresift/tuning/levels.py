@@ -36,7 +36,7 @@ class Level(NamedTuple):
 
 
 # A tree's cost has a floor, so fewer rows save a booster little, and rank its settings badly.
-WITH_STAND_IN = (Level(0.55, 1, 1 / 6, True), Level(0.045, 1, 1 / 3), Level(0.015))
+WITH_STAND_IN = (Level(0.55, 1, 1 / 6, True), Level(0.06, 1, 1 / 3), Level(0.015))
 BOOSTER = (Level(0.4, 0.3, 1 / 8), Level(0.12, 1, 1 / 4), Level(0.015))
 OTHERS = (Level(0.4, 0.05), Level(0.1, 0.14), Level(0.04, 0.35), Level(0.015))
 

@@ -19,7 +19,7 @@ RANDOM_SHARE, BATCHES, LEAST_BATCH = 0.4, 4, 2
 # In standard deviations: how far a proposal may bet on doubt, on the first level and on later ones.
 FIRST_BOLDNESS, LATER_BOLDNESS = 1.0, 0.3
 # A setting that takes twice as long must lower the loss by this share to be followed up.
-DOUBLING_PRICE = 0.015
+DOUBLING_PRICE = 0.01
 
 
 class Trial(NamedTuple):
