@@ -22,6 +22,8 @@ from large_tasks import Task, load, timed
 
 STORED = Path(__file__).parent / "stored/searches.json"
 MOST_VALIDATION_ROWS = 20_000
+# A stored time may be another machine's, so it is scaled by that of the last fit here.
+_SLOWNESS: dict[str, float] = {}
 
 
 def whole_numbers(least: int, most: int) -> list[int]:
@@ -118,10 +120,13 @@ class Search(NamedTuple):
             )
             _, seconds = timed(lambda: search.fit(self.task.X, self.task.y))
             loss, last = self.finish(search.best_params_)
-            result = {"loss": loss, "seconds": round(seconds + last, 1), "last": round(last, 1)}
+            result = {"loss": loss, "seconds": round(seconds + last, 1), "last": round(last, 3)}
             stored = _stored() | {key: result | {"best": search.best_params_}}
             STORED.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n")
-        return _stored()[key]["loss"], _stored()[key]["seconds"]
+        stored = _stored()[key]
+        if key not in _SLOWNESS:
+            _SLOWNESS[key] = self.finish(stored["best"])[1] / stored["last"]
+        return stored["loss"], stored["seconds"] * _SLOWNESS[key]
 
 
 def _stored() -> dict[str, Any]:

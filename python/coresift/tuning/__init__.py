@@ -36,7 +36,7 @@ from coresift.support.progress import Deadline, progress_bar
 from coresift.support.silence import no_warnings, restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import limited_libraries
-from coresift.tuning.levels import BOOSTER, OTHERS, WITH_STAND_IN, Level, plan_levels
+from coresift.tuning.levels import Level, choose_ladder, plan_levels
 from coresift.tuning.results import results_of
 from coresift.tuning.search import Search, Trial
 from coresift.tuning.space import Space
@@ -187,10 +187,9 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         ]
         rows, kinds = len(folds[0].training), {kind_of(example).name for example in examples}
         names = [dimension.name for dimension in space.dimensions if len(dimension.values) > 1]
-        ladder = BOOSTER if kinds == {"boosting"} else OTHERS
         reads_model = self.scoring is not None and any(map(needs_model, scorings.values()))
-        if not reads_model and can_stand_in(examples, names, problem):
-            ladder = WITH_STAND_IN
+        stands_in = not reads_model and can_stand_in(examples, names, problem)
+        ladder = choose_ladder(kinds, stands_in, rows)
         trials = check_count("n_iter", self.n_iter, least=1)
         levels = plan_levels(ladder, trials, rows, problem.target.n_classes)
         search = Search(space, folds, metric, seed, self.n_jobs)

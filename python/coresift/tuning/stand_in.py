@@ -26,7 +26,7 @@ from coresift.tuning.levels import count_leaves, merged_trees
 PENALTY = ("lambda_l2", "lambda", "l2_regularization", "reg_lambda")
 KNOWN = {*TREES, *RATE, *LEAVES, *LEAF_ROWS, *PENALTY, "max_depth", "min_child_weight"}
 # The rows that are drawn for each tree: this share, within these bounds.
-DRAWN_SHARE, LEAST_DRAWN, MOST_DRAWN = 0.5, 5000, 100_000
+DRAWN_SHARE, LEAST_DRAWN, MOST_DRAWN = 0.7, 5000, 100_000
 BINS = 64
 
 
