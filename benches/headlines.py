@@ -1,4 +1,4 @@
-"""Every figure in the README, one benchmark after another. It takes about an hour and a half."""
+"""Every figure in the README, one benchmark after another. It takes under an hour."""
 
 import subprocess
 import sys
@@ -7,16 +7,14 @@ from pathlib import Path
 SECTIONS = (
     "slow_learners.py speed_up",
     "large.py worth",
-    "sizes.py whole_job",
     "distilling.py losses",
-    "search.py against_everything",
+    "search.py against_everything lightgbm",
     "parts.py scale",
-    "selection.py accuracy",
     "curve.py delay",
 )
 
 if __name__ == "__main__":
     for section in SECTIONS:
         print(f"\n## {section}", flush=True)
-        script, name = section.split()
-        subprocess.run([sys.executable, Path(__file__).with_name(script), name], check=True)
+        script, *names = section.split()
+        subprocess.run([sys.executable, Path(__file__).with_name(script), *names], check=True)

@@ -14,7 +14,7 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_predict
 import common
 from common import header, row
 from coresift import AutoSelector, score_rows, select
-from large import KEEP, label
+from large import KEEP, SEEDS, label
 from large_tasks import FURTHER, LARGE, Curve, load, timed
 
 TOLERANCE = 0.03
@@ -139,29 +139,26 @@ def copies() -> None:
 
 def stated_worth(*names: str) -> None:
     """The verdict's worth, from its own held-out rows, beside that of the same rows on the test."""
-    header("task", "stated worth", "its range", "measured worth", "ratio")
+    header("task", "stated worth", "its range", "measured worth", "ratio", "each seed's ratio")
     for name in names or LARGE:
         task = load(name, 100_000)
         count = round(KEEP * len(task.y))
         table = pl.DataFrame(task.X).with_columns(position=np.arange(len(task.y)), y=task.y)
-        roles = {"time": "position"} if name == "smog" else {"ignore": ["position"]}
-        result = select(
-            table,
-            keep=count,
-            model=task.model(),
-            scoring=task.scoring,
-            reselect=False,
-            n_jobs=1,
-            **roles,
-        )
-        curve, verdict = Curve.of(task, count), result.verdict
-        measured = curve.size_for(task.loss(task.fit(result.positions)))
+        options = {"time": "position"} if name == "smog" else {"ignore": ["position"]}
+        options |= {"model": task.model(), "scoring": task.scoring, "reselect": False}
+        curve, runs = Curve.of(task, count), []
+        for seed in SEEDS:
+            result = select(table, keep=count, random_state=seed, **options)
+            measured = curve.size_for(task.loss(task.fit(result.positions)))
+            runs.append((result.verdict.worth, *result.verdict.worth_range, measured))
+        stated, low, high, measured = gmean(runs) / count
         row(
             label(name),
-            f"{verdict.worth / count:.1f}",
-            " to ".join(f"{end / count:.1f}" for end in verdict.worth_range),
-            f"{measured / count:.1f}",
-            f"{verdict.worth / measured:.2f}",
+            f"{stated:.1f}",
+            f"{low:.1f} to {high:.1f}",
+            f"{measured:.1f}",
+            f"{stated / measured:.2f}",
+            ", ".join(f"{run[0] / run[-1]:.2f}" for run in runs),
         )
 
 
