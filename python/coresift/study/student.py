@@ -1,5 +1,6 @@
 """A cheap version of the user's model, which errs on the same rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, Protocol
@@ -35,8 +36,7 @@ from coresift.support.blocks import row_blocks
 from coresift.support.copying import copy_of
 from coresift.support.threads import in_threads
 
-# `benches/large.py settings` measures these. Many classes, quantiles and counts get twice the
-# trees.
+# `benches/large.py settings` measures these. Quantiles and counts get twice the trees.
 TREES, MOST_RATE, MOST_LEAVES, MOST_DRAWN = 40, 0.25, 64, 10_000
 # A forest's mean of trees falls short of its rows' extremes, and so does a booster that ends early.
 FOREST = Settings(trees=20, rate=0.17, leaves=31, penalty=1.0, least_rows=5, drawn_rows=MOST_DRAWN)
@@ -107,9 +107,7 @@ class BoostedStudent:
             parameters_of(innermost(study.learner.estimator)), self._target.n_classes, loss
         )
         if study.learner.kind.name == "forest":
-            self._settings = FOREST._replace(
-                trees=FOREST.trees * (2 if self._target.n_classes > 2 else 1)
-            )
+            self._settings = FOREST._replace(trees=FOREST.trees * _factor(self._target.n_classes))
         if problem.new_targets is not None:
             # Targets without noise have more to teach.
             self._settings = self._settings._replace(trees=2 * self._settings.trees)
@@ -135,6 +133,11 @@ class BoostedStudent:
         return self._trees.scores(model, asked, n_jobs)
 
 
+def _factor(classes: int) -> int:
+    """A tree tells apart two halves of the classes, so many classes need more trees."""
+    return max(round(math.log2(classes)) - 1, 2) if classes > 2 else 1
+
+
 def _like(parameters: dict[str, Any], classes: int, loss: Loss) -> Settings:
     """Few trees that get as far as the user's many, and are of their size."""
 
@@ -146,7 +149,7 @@ def _like(parameters: dict[str, Any], classes: int, loss: Loss) -> Settings:
     depth = min(positive(("max_depth", "depth"), USUAL_DEPTH), USUAL_DEPTH)
     reach, least = positive(RATE, USUAL_RATE) * count_trees(parameters), positive(LEAF_ROWS, 1)
     return Settings(
-        trees=TREES * (2 if classes > 2 or loss.name in ("quantile", "tweedie") else 1),
+        trees=TREES * (2 if loss.name in ("quantile", "tweedie") else _factor(classes)),
         # Long steps would learn the noise of small counts, and then choose rows against it.
         rate=min(reach / TREES, MOST_RATE) / (2 if loss.name == "tweedie" else 1),
         leaves=int(np.clip(min(leaves, 2**depth), 2, MOST_LEAVES)),
