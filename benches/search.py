@@ -57,7 +57,7 @@ def against_everything(*learners: str) -> None:
         (rows, names), figures = TASKS[learner], []
         for name in names:
             search, cells = Search.of(learner, name, rows, TRIALS), []
-            for kinds in (tuning.SELECTED_FOR, set())[: 1 + (learner != "lightgbm")]:
+            for kinds in (tuning.SELECTED_FOR, set())[: 1 + (learner == "svm")]:
                 with patch.object(tuning, "SELECTED_FOR", kinds):
                     runs = [outcome(search, partial(ours, search, seed)) for seed in range(SEEDS)]
                 cells.append(gmean(runs))

@@ -161,6 +161,19 @@ def test_one_seed_gives_one_good_result_for_any_threads(name):
     assert first.score(X[2000:], LABELS[2000:]) > 0.8
 
 
+def test_a_setting_whose_chances_are_too_sure_loses_on_every_level():
+    is_rare = np.random.default_rng(0).random(len(Y)) < 0.1 * (Y > np.median(Y))
+    space = {"min_samples_leaf": [1, 40], "max_features": [1, 2, 3, 4]}
+    search = CoresetSearchCV(
+        RandomForestClassifier(4), space, scoring="neg_log_loss", random_state=0
+    ).fit(X, is_rare)
+    results = search.cv_results_
+    is_sure = np.array([setting["min_samples_leaf"] == 1 for setting in results["params"]])
+    assert search.best_params_["min_samples_leaf"] == 40
+    # A constant scores -0.2, and so would any forest after calibration.
+    assert results["mean_test_score"][is_sure].max() < -0.4
+
+
 def test_the_stand_in_finds_one_of_a_boosters_better_settings():
     model = LGBMRegressor(n_estimators=40, verbose=-1, n_jobs=1)
     space = {"learning_rate": loguniform(0.01, 0.4), "num_leaves": randint(2, 30)}

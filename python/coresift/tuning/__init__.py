@@ -3,7 +3,6 @@
 import time
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from coresift.learners.estimators import (
 from coresift.learners.fitting import Examples, fit_copy, with_queries_as_groups
 from coresift.learners.kinds import kind_of
 from coresift.learners.losses import is_ranker
-from coresift.learners.scoring import Scorer, needs_model
+from coresift.learners.scoring import PROBABILITY_METRICS, Scorer, needs_model
 from coresift.problem import Problem
 from coresift.problem.containers import as_array
 from coresift.problem.copies import with_originals
@@ -45,7 +44,7 @@ from coresift.tuning.trials import Fold, with_setting
 
 VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 20_000
 # The kinds whose settings are ranked better by selected rows than by random ones.
-SELECTED_FOR = {"forest", "kernel"}
+SELECTED_FOR = {"kernel"}
 # The settings that are looked at to learn which kinds of model a space holds.
 PROBES = 6
 
@@ -62,7 +61,7 @@ def validation_split(problem: Problem, seed: int) -> tuple[Indices, Indices]:
 class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
     """A faster `RandomizedSearchCV`: many settings are tried cheaply, and a few in earnest.
 
-    Most models are tried on a growing selection of the rows. A booster is tried with fewer trees
+    Most models are tried on a growing part of the rows. A booster is tried with fewer trees
     at a higher rate, at first through coresift's own quicker booster. At every level, new settings
     are proposed near the best so far. The best is fitted on all rows.
 
@@ -178,7 +177,7 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         space = Space(self.param_distributions, np.random.default_rng(seed))
         examples = [with_setting(self.estimator, space.setting(p)) for p in space.spread(PROBES)]
         scorers = {
-            name: partial(Scorer, self.estimator, problem.target, one, pos_label)
+            name: Scorer(self.estimator, problem.target, one, pos_label, calibrates=False)
             for name, one in scorings.items()
         }
         folds = [
@@ -192,13 +191,15 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         ladder = choose_ladder(kinds, stands_in, rows)
         trials = check_count("n_iter", self.n_iter, least=1)
         levels = plan_levels(ladder, trials, rows, problem.target.n_classes)
+        # Selected rows distort a model's chances, and calibrating would hide a setting's own fault.
+        selects = kinds <= SELECTED_FOR and scorings[metric] not in PROBABILITY_METRICS
         search = Search(space, folds, metric, seed, self.n_jobs)
         try:
             with progress_bar(type(self).__name__, bool(self.verbose)) as progress:
                 for fold in folds:
                     if levels[0].is_stand_in:
                         fold.use_stand_in()
-                    elif kinds <= SELECTED_FOR:
+                    elif selects:
                         self._select(fold, examples[0], levels, scorings[metric], seed, deadline)
                 search.run(levels, deadline, progress)
         except KeyboardInterrupt:
@@ -260,7 +261,6 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         )
         with no_warnings():
             run_selector(selector, fold.training)
-        fold.is_selected = True
         fold.order = np.append(selector.order_, fold.order[~np.isin(fold.order, selector.order_)])
 
     def _conclude(self, trials: list[Trial], rows: int, metric: str) -> None:

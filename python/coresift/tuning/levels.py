@@ -41,13 +41,15 @@ WITH_STAND_IN = (Level(0.55, 1, 1 / 6, True), Level(0.06, 1, 1 / 3), Level(0.015
 LARGE_ROWS = 100_000
 WITH_CAREFUL_STAND_IN = (Level(0.8, 1, 1 / 3, True), Level(0.06, 1, 1 / 2), Level(0.015))
 BOOSTER = (Level(0.4, 0.3, 1 / 8), Level(0.12, 1, 1 / 4), Level(0.015))
+# A forest's time is nearly linear in the rows, so its finalists can afford all of them.
+FOREST = (Level(0.3, 0.05), Level(0.08, 0.2), Level(0.05))
 OTHERS = (Level(0.4, 0.05), Level(0.1, 0.14), Level(0.04, 0.35), Level(0.015))
 
 
 def choose_ladder(kinds: set[str], stands_in: bool, rows: int) -> tuple[Level, ...]:
     if stands_in:
         return WITH_STAND_IN if rows >= LARGE_ROWS else WITH_CAREFUL_STAND_IN
-    return BOOSTER if kinds == {"boosting"} else OTHERS
+    return BOOSTER if kinds == {"boosting"} else FOREST if kinds == {"forest"} else OTHERS
 
 
 def plan_levels(ladder: tuple[Level, ...], trials: int, rows: int, classes: int) -> list[Level]:

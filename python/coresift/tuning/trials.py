@@ -1,7 +1,7 @@
 """One setting, fitted and scored on one split at one level of effort."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ class Fold:
         training: Indices,
         validation: Indices,
         estimator: Any,
-        scorers: Mapping[str, Callable[[bool], Scorer]],
+        scorers: Mapping[str, Scorer],
         fit_params: dict[str, Any],
         seed: int,
     ) -> None:
@@ -50,11 +50,7 @@ class Fold:
         self._problem, self._rows = problem, training
         self.training, self._validation = problem.take(training), problem.take(validation)
         self.stand_in: StandIn | None = None
-        self.is_selected = False
-        self._scorers = {
-            corrects: {name: make(corrects) for name, make in scorers.items()}
-            for corrects in (False, True)
-        }
+        self._scorers = scorers
         rng, target = np.random.default_rng(seed), self.training.target
         self.order = (
             random_group_order(self.training, rng)
@@ -70,7 +66,7 @@ class Fold:
         self.stand_in = StandIn(self._problem, self._estimator, self._rows, self._seed)
 
     def loss(self, metric: str, score: float) -> float:
-        return self._scorers[False][metric].loss(score)
+        return self._scorers[metric].loss(score)
 
     def count_rows(self, level: Level) -> int:
         return round(level.rows * len(self.training))
@@ -78,7 +74,7 @@ class Fold:
     def run(self, setting: Mapping[str, Any], level: Level, threads: int) -> Outcome:
         """A failure is an outcome too."""
         estimator, test = with_setting(self._estimator, setting), self._validation
-        scorers, start = self._scorers[level.rows < 1 and self.is_selected], time.perf_counter()
+        scorers, start = self._scorers, time.perf_counter()
         try:
             cost = relative_cost(estimator)
             if not level.is_stand_in:
@@ -91,10 +87,7 @@ class Fold:
             fitted = time.perf_counter()
             with learner.running(len(test)):
                 outputs = Recorded(model, test.given)
-                scores = {
-                    name: scorer.of_judged(scorer.as_judged(outputs, test), test)
-                    for name, scorer in scorers.items()
-                }
+                scores = {name: scorer.of_judged(outputs, test) for name, scorer in scorers.items()}
         except Exception as error:
             return Outcome(dict.fromkeys(scorers, np.nan), time.perf_counter() - start, 0, error)
         return Outcome(scores, fitted - start, time.perf_counter() - fitted, None, cost)
