@@ -131,7 +131,7 @@ def test_without_time_it_still_finishes_one_trial():
 
 SEARCHES = {
     "forest": (
-        RandomForestClassifier(4),
+        RandomForestClassifier(12),
         {"max_depth": [2, 4, 8, None], "min_samples_leaf": randint(1, 40)},
     ),
     "svm": (SVC(), {"C": loguniform(0.01, 100), "gamma": loguniform(0.01, 100)}),
@@ -162,7 +162,7 @@ def test_one_seed_gives_one_good_result_for_any_threads(name):
 
 
 def test_a_setting_whose_chances_are_too_sure_loses_on_every_level():
-    is_rare = np.random.default_rng(0).random(len(Y)) < 0.1 * (Y > np.median(Y))
+    is_rare = np.random.default_rng(0).random(len(Y)) < 0.1 * (np.median(Y) < Y)
     space = {"min_samples_leaf": [1, 40], "max_features": [1, 2, 3, 4]}
     search = CoresetSearchCV(
         RandomForestClassifier(4), space, scoring="neg_log_loss", random_state=0
