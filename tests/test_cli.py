@@ -293,11 +293,11 @@ def test_the_demo_beats_a_random_sample(capsys):
     assert re.search(r"\d+ rows for auto", out)
 
 
-def test_selecting_from_arrays_imports_no_spreadsheet_library():
+def test_selecting_from_arrays_imports_no_library_for_a_file_format():
     program = "import coresift; coresift.select([[1], [2], [3]], target=[0, 0, 0], keep=1)"
     command = [sys.executable, "-X", "importtime", "-c", program]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert not re.search(r"\| +(xlsxwriter|python_calamine)", said)
+    assert not re.search(r"\| +(xlsxwriter|python_calamine|clevercsv|sklearn.datasets)", said)
     assert "keep=1 keeps one row" in said
 
 

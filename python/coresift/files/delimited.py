@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import clevercsv
 import numpy as np
 import polars as pl
 
@@ -148,6 +147,9 @@ def _detect(text: str, skipped: int) -> str:
         sample.append(" ".join(filter(None, line.rstrip("\n").split(" "))) + "\n")
         if len(sample) >= 4 and sum(map(len, sample)) > SAMPLE_CHARACTERS:
             break
+    # Imported here, since it is slow to import and many runs read no text.
+    import clevercsv
+
     dialect = clevercsv.Detector().detect("".join(sample), list(SEPARATORS)) if sample else None
     if sample and dialect is None:
         raise ValueError(f"its separator is unclear; name it with {option('separator')}")

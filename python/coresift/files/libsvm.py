@@ -6,7 +6,6 @@ import re
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from coresift.files.source import Contents, Form, Lines
 from coresift.support.memory import check_cells
@@ -69,6 +68,9 @@ def libsvm_text(features: pl.DataFrame, labels: pl.Series) -> bytes:
 
 
 def _parse(rows: pl.Series) -> sparse.csr_matrix:
+    # Imported here, since it is slow to import and most runs read another format.
+    from sklearn.datasets import load_svmlight_file
+
     return load_svmlight_file(io.BytesIO("\n".join(rows).encode()), zero_based=True)[0]
 
 

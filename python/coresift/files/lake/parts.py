@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from scipy import sparse
 from tqdm import tqdm
 
@@ -48,6 +49,8 @@ class Readers(NamedTuple):
                     kind = "" if outcome.kind == "ValueError" else f"{outcome.kind} in a part: "
                     raise ValueError(without_secrets(kind + outcome.message))
                 results[nth] = outcome
+        # Arrow's allocator would hold on to the partitions' memory while the pool is worked on.
+        pa.default_memory_pool().release_unused()
         return results
 
 
