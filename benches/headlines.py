@@ -1,4 +1,4 @@
-"""Every figure in the README, one benchmark after another. It takes under an hour."""
+"""Every figure in the README, one benchmark after another. It takes about 20 minutes."""
 
 import subprocess
 import sys
