@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from coresift import Selection, Selector, Verdict, select
@@ -54,6 +55,31 @@ def test_one_more_random_sample_is_seldom_said_to_beat_the_others():
     outcomes = np.array([verdict_of(draw[0], draw[1:]).outcome for draw in scores])
     assert np.mean(outcomes == "better") == pytest.approx(0.05, abs=0.015)
     assert 0.005 < np.mean(outcomes == "worse") < 0.03
+
+
+class Misses(LinearRegression):
+    """Each fit misses by the next of `amounts`."""
+
+    amounts = None
+
+    def fit(self, X, y):
+        return super().fit(X, y + next(Misses.amounts, 0))
+
+
+@pytest.mark.parametrize(
+    ("kept", "samples", "outcome"),
+    [
+        (0.1, [1, 1.02, 0.98, 1.01], "better"),
+        (0.7, [1, 1.02, 4, 1.01, 0.98, 3, 1.03, 0.99], "better"),
+        (0.97, [1, 1.02, 4, 1.01, 0.98, 3, 1.03, 0.99], "level"),
+        (1.005, [1, 1.02, 4, 1.01], "level"),
+    ],
+)
+def test_a_model_that_fails_on_some_samples_does_not_hide_a_lead(kept, samples, outcome):
+    X, Misses.amounts = np.random.default_rng(0).normal(size=(2000, 2)), iter([kept, *samples])
+    verdict = select(X, target=10 * X[:, 0], model=Misses(), method="random", keep=50).verdict
+    assert [-one.score for one in verdict.samples] == pytest.approx(samples)
+    assert verdict.outcome == outcome
 
 
 def test_the_advice_weighs_the_random_sample_that_is_as_good():

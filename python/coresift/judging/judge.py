@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.judging.groups import Categories, group_scores
-from coresift.judging.verdict import INTERVAL, Measurement, Verdict, size_for
+from coresift.judging.verdict import (
+    INTERVAL,
+    MANY_SAMPLES,
+    Measurement,
+    Verdict,
+    chance_margin,
+    size_for,
+)
 from coresift.kernels.arguments import Floats
 from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.fits import Fit, Scores
@@ -22,6 +29,8 @@ from coresift.support.silence import no_warnings
 
 # The random samples of the kept size hold about this many times the table's rows, within bounds.
 SAMPLED_PASSES, LEAST_SAMPLES, MOST_SAMPLES = 1.0, 3, 4
+# Kept rows that beat them all, but with less than this confidence, are set against more.
+SETTLED = 0.99
 # Larger samples grow by this factor, up to this share of the table.
 GROWTH, MOST_SHARE = 2.5, 0.55
 # A fit may take this long by the clock, or this many times as long as the selection did.
@@ -59,7 +68,7 @@ def judge(
     test, rows = study.problem.take(study.test), study.training.target.table_rows
     fit, size = study.fit(kept), min(len(kept), len(study.training))
     (ours := fit.on(test)).raise_unless_known()
-    samples, larger = _samples(study, size, test), list[Fit]()
+    samples, larger = _samples(study, size, ours), list[Fit]()
     try:
         for sample in _larger(study, samples, ours, max(SECONDS, SELECTIONS * select_seconds)):
             larger.append(sample)
@@ -117,22 +126,29 @@ def judge(
     return Judgement(replace(verdict, groups=groups), correction)
 
 
-def _samples(study: Study, size: int, test: Problem) -> list[Fit]:
+def _samples(study: Study, size: int, ours: Scores) -> list[Fit]:
     """Random ones of the kept size. As many again are tried if some fail."""
     most_rows = study.training.target.random_rows
     wanted = int(np.clip(SAMPLED_PASSES * most_rows // size, LEAST_SAMPLES, MOST_SAMPLES))
     fits: list[Fit] = []
-    for number in range(2 * wanted):
-        if (scores := (fit := study.fit_random(size, number)).on(test)).is_known:
+    number = 0
+    while len(fits) < wanted and number < 2 * wanted:
+        if (scores := (fit := study.fit_random(size, number)).on(ours.test)).is_known:
             fits.append(fit)
         else:
             failed = scores
-        if len(fits) == wanted:
-            break
+        number += 1
+        if len(fits) == MOST_SAMPLES and _is_unsettled(ours, fits):
+            wanted = MANY_SAMPLES
     # A spread takes two.
     if len(fits) < 2:
         failed.raise_unless_known()
     return fits
+
+
+def _is_unsettled(ours: Scores, samples: list[Fit]) -> bool:
+    scores = [sample.on(ours.test).score for sample in samples]
+    return bool(max(scores) < ours.score < np.mean(scores) + chance_margin(scores, SETTLED))
 
 
 class _CannotFit(Exception):

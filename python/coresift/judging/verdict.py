@@ -13,6 +13,9 @@ from coresift.support.naming import top_level
 
 # A random sample's score strays further down than up, so "worse" takes a wider bound.
 CONFIDENCE, CONFIDENCE_IN_WORSE = 0.95, 0.985
+# A model may fail on some samples, which widens their spread downward only. Given this many, the
+# kept rows also win if they lead the median by this multiple of the best sample's lead.
+MANY_SAMPLES, BEST_LEADS = 8, 2.5
 # A 95% interval reaches this many standard errors either way.
 INTERVAL = 2.1
 HEADLINES = {
@@ -22,6 +25,12 @@ HEADLINES = {
     "worse": "the kept rows did not beat a random sample: they are worse",
 }
 Wording: TypeAlias = tuple[str, list[tuple[str, str, str]], list[str]]
+
+
+def chance_margin(scores: list[float], confidence: float) -> float:
+    """How far one more random sample may score from their mean, by Student's prediction bound."""
+    count = len(scores)
+    return stdtrit(count - 1, confidence) * np.sqrt(1 + 1 / count) * np.std(scores, ddof=1)
 
 
 @top_level
@@ -153,18 +162,17 @@ class Verdict:
 
     @property
     def outcome(self) -> str:
-        lead, samples = self.kept.score - self.random.score, len(self.samples)
-        # Student's prediction bound for one more random sample.
-        bound, lower = (
-            stdtrit(samples - 1, [CONFIDENCE, CONFIDENCE_IN_WORSE])
-            * np.sqrt(1 + 1 / samples)
-            * self.spread
-        )
-        if -lead > lower and not -lead <= 2 * self.lead_error:
+        lead, scores = self.kept.score - self.random.score, [one.score for one in self.samples]
+        if -lead > chance_margin(scores, CONFIDENCE_IN_WORSE) and not -lead <= 2 * self.lead_error:
             return "worse"
-        if lead <= self.spread or not any(self.beat_baseline):
+        median = np.median(scores)
+        is_clear = lead > chance_margin(scores, CONFIDENCE) or (
+            len(scores) >= MANY_SAMPLES
+            and self.kept.score - median > BEST_LEADS * (max(scores) - median) + self.lead_error
+        )
+        if not (is_clear or lead > self.spread) or not any(self.beat_baseline):
             return "level"
-        return "better" if lead > bound and not lead <= 1.5 * self.lead_error else "ahead"
+        return "better" if is_clear and not lead <= 1.5 * self.lead_error else "ahead"
 
     @property
     def worth(self) -> int:
