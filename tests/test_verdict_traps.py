@@ -99,7 +99,7 @@ def by_chance():
     yield codes[:, :1], codes[:, 0] % 2
 
 
-@pytest.mark.parametrize(("table", "y"), by_chance())
+@pytest.mark.parametrize(("table", "y"), list(by_chance()))
 def test_rows_that_are_equal_by_chance_get_no_warning(table, y):
     assert len(np.unique(np.c_[table, y], axis=0)) < 2000
     assert "copies" not in str(select(table, target=y, model="ridge", method="random", holdout=0))
