@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from coresift.plots.selection import plot_selection as plot_selection
     from coresift.plots.selection import plot_target as plot_target
     from coresift.selectors.auto import AutoSelector as AutoSelector
-    from coresift.selectors.base import Selection as Selection
     from coresift.selectors.base import Selector as Selector
     from coresift.selectors.contract import check_selector as check_selector
     from coresift.selectors.evocore import EvoCore as EvoCore
@@ -42,6 +41,7 @@ if TYPE_CHECKING:
     from coresift.selectors.regenn import RegENN as RegENN
     from coresift.selectors.representatives import Representatives as Representatives
     from coresift.selectors.select_then_fit import SelectThenFit as SelectThenFit
+    from coresift.selectors.selection import Selection as Selection
     from coresift.selectors.smits import SMITS as SMITS
     from coresift.selectors.summary import SummarySample as SummarySample
     from coresift.selectors.summary.split import SummarySplit as SummarySplit
@@ -69,7 +69,7 @@ _PUBLIC = {
     "Result": "jobs.result",
     "SMITS": "selectors.smits",
     "SelectThenFit": "selectors.select_then_fit",
-    "Selection": "selectors.base",
+    "Selection": "selectors.selection",
     "Selector": "selectors.base",
     "SummarySample": "selectors.summary",
     "SummarySplit": "selectors.summary.split",

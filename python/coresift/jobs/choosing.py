@@ -9,7 +9,8 @@ from coresift.jobs.plan import Plan
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
 from coresift.problem import Problem
-from coresift.selectors.base import Selection, Selector, run_selector
+from coresift.selectors.base import Selector, run_selector
+from coresift.selectors.selection import Selection
 from coresift.selectors.summary import SummarySample
 
 # A method that took this share of a rare class is short of its rows.

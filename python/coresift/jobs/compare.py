@@ -23,7 +23,7 @@ from coresift.jobs.table import Table, table_of
 from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import reads_text
-from coresift.selectors.base import count_kept
+from coresift.selectors.keep import count_kept
 
 
 def compare_methods(

@@ -32,7 +32,8 @@ from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import Split, hold_out, split_around
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
-from coresift.selectors.base import Selector, count_kept, warn_of_one_row
+from coresift.selectors.base import Selector
+from coresift.selectors.keep import count_kept, warn_of_one_row
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study

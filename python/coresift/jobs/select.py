@@ -24,7 +24,7 @@ from coresift.judging.verdict import INTERVAL, Verdict
 from coresift.problem.coordinates import coordinates
 from coresift.problem.target import Target
 from coresift.selectors.auto import AutoSelector
-from coresift.selectors.base import Selection
+from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.distilled import DistilledSample
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries

@@ -27,7 +27,8 @@ from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import splitter, without_leaks
 from coresift.problem.target import Task
 from coresift.selectors.auto import AutoSelector
-from coresift.selectors.base import count_kept, run_selector
+from coresift.selectors.base import run_selector
+from coresift.selectors.keep import count_kept
 from coresift.selectors.random_sample import RandomSample
 from coresift.study import Study
 from coresift.study.timing import whole_fit_seconds

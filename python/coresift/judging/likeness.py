@@ -14,7 +14,7 @@ from coresift.kernels.summary import distance_sums
 from coresift.learners.metric import Metric, show_number
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, read_columns
-from coresift.selectors.base import Selection
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 ENERGY_DISTANCE = Metric("energy distance", -1)

@@ -1,61 +1,37 @@
-"""What all selectors share: `keep`, the rows that must be kept, and checking what they choose."""
+"""The base class of all selectors, which takes one from a table to its fitted attributes."""
 
-import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
-from coresift.kernels.arguments import Floats, Indices, check_seconds, draw_seed
+from coresift.kernels.arguments import check_seconds, draw_seed
 from coresift.learners.estimators import essential_rows, task_of
 from coresift.learners.learner import Learner
 from coresift.learners.losses import is_ranker
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows, with_values
 from coresift.problem.copies import with_originals
-from coresift.problem.strata import essentials_first, least_size, rows_for_labels
+from coresift.problem.strata import essentials_first, rows_for_labels
 from coresift.problem.target import Target, likeliest_classes
 from coresift.problem.whole_groups import as_whole_groups
+from coresift.selectors.keep import count_kept, warn_of_one_row
+from coresift.selectors.selection import Selection, checked_selection
 from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline, Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import limited_libraries
-from coresift.support.wording import named, option
 
 # Selecting again from more rows keeps the rounds that made up this share of the rows.
 RESUMED_SHARE = 0.75
 PER_ROW_PARAMETERS = ("sample_weight", "groups", "always_keep")
-
-
-@top_level
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """What a selector's `choose` returns.
-
-    Parameters
-    ----------
-    rows : array of int
-        Distinct positions in the problem, in any order.
-    weights : array, optional
-        One for each row, if the rows are meant to be trained on with weights.
-    stages : array of int, optional
-        For each row, the round that chose it, or 0 if it was there from the start.
-    targets : array, optional
-        For each row, a new target to train on: a number, or a chance for each class.
-    """
-
-    rows: Indices
-    weights: Floats | None = None
-    stages: Indices | None = None
-    targets: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -359,7 +335,7 @@ class Selector(StoredEstimator, ABC):
             learner, problem = self._learner_for(problem, context.count, context.seed)
             context = replace(context, _study=Study(problem, learner, context.seed, context.n_jobs))
         selection = choose(problem, replace(context, learner=learner))
-        return _checked(selection, type(self).__name__, problem, context.count)
+        return checked_selection(selection, type(self).__name__, problem, context.count)
 
     def _run_on_the_rest(self, choose: Choose, problem: Problem, context: Context) -> Selection:
         """Choose among the rows that need not be kept, and add those that must."""
@@ -388,52 +364,6 @@ class Selector(StoredEstimator, ABC):
         return tags
 
 
-def _checked(selection: Any, name: str, problem: Problem, count: int) -> Selection:
-    """What a `choose` returned, with the rows that must be kept, or an error that names it."""
-    if not isinstance(selection, Selection):
-        raise ValueError(f"{name}.choose must return a Selection, not {type(selection).__name__}")
-    rows, weights = np.asarray(selection.rows), selection.weights
-    if not rows.size and not problem.always_keep.any():
-        raise ValueError(f"{name} chose no rows")
-    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
-        raise ValueError(
-            f"{name} must choose 1-D row positions, not {rows.dtype} of shape {rows.shape}"
-        )
-    if len(outside := rows[(rows < 0) | (rows >= len(problem))]):
-        raise ValueError(f"{name} chose row {outside[0]}, out of range for {len(problem)} rows")
-    rows = rows.astype(np.intp)
-    if (repeats := np.bincount(rows, minlength=1)).max() > 1:
-        raise ValueError(f"{name} chose repeated rows, such as row {repeats.argmax()}")
-    added = np.setdiff1d(np.flatnonzero(problem.always_keep), rows)
-    # One group may be larger.
-    if (size := len(rows) + len(added)) > count and not problem.has_whole_groups:
-        raise ValueError(f"{name} chose too many rows: {size}, where keep allows {count}")
-    if weights is not None:
-        weights = np.asarray(weights, np.float64)
-        if weights.shape != rows.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"{name} must give each row one finite weight of at least 0")
-        weights = np.append(weights, np.ones(len(added)))
-    if (stages := selection.stages) is not None:
-        if np.shape(stages) != rows.shape:
-            raise ValueError(f"{name} must give each row one stage")
-        stages = np.append(stages, np.zeros_like(added))
-    if (targets := selection.targets) is not None:
-        own = problem.target.take(added).as_new_targets()
-        if np.shape(targets) != (len(rows), *own.shape[1:]) or not np.isfinite(targets).all():
-            raise ValueError(
-                f"{name} must give each row one finite target, or a chance for each class"
-            )
-        targets = np.concatenate([targets, own])
-    return Selection(np.append(rows, added), weights, stages, targets)
-
-
-def as_factors(masses: Floats, problem: Problem, rows: Indices) -> Floats:
-    """A selection's weights, which times the rows' own are as `masses`, and sum to the table's."""
-    own = np.ones(len(problem)) if problem.weights is None else problem.weights
-    masses = np.where(own[rows] > 0, masses, 0)
-    return masses / (masses.sum() or 1) * own.sum() / np.where(own[rows] > 0, own[rows], 1)
-
-
 def run_selector(selector: Any, problem: Problem, study: Study | None = None) -> Selection:
     """Fit any object with a selector's interface. Ours share the problem's encoding."""
     if type(selector).fit is Selector.fit:
@@ -455,40 +385,3 @@ def run_selector(selector: Any, problem: Problem, study: Study | None = None) ->
         getattr(selector, "_stages", None),
         getattr(selector, "targets_", None),
     )
-
-
-def warn_of_one_row(keep: Any) -> None:
-    if isinstance(keep, Integral) and not isinstance(keep, bool) and keep == 1:
-        warnings.warn(f"{option('keep', 1)} keeps one row; 1.0 keeps them all", stacklevel=3)
-
-
-def count_kept(keep: Any, problem: Problem) -> int:
-    """`keep` as a number of rows, with room for one of every class."""
-    rows, forced, given = (
-        problem.target.table_rows,
-        int(problem.always_keep.sum()),
-        option("keep", keep),
-    )
-    is_count = isinstance(keep, Integral) and not isinstance(keep, bool)
-    if is_count and not 1 <= int(keep) <= rows:
-        raise ValueError(f"{given} is impossible: it must be from 1 to the {rows} rows")
-    if not is_count and (
-        isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1
-    ):
-        raise ValueError(
-            f"{given} is impossible: give a row count, or a fraction above 0 and up to 1.0"
-        )
-    count = int(keep) if is_count else math.floor(float(keep) * rows + 0.5)
-    needed = f"the {forced} in {named('always_keep')}"
-    if count < forced:
-        raise ValueError(f"{given} is {count} rows, fewer than {needed}")
-    least, classes = least_size(problem.target, problem.always_keep), problem.target.n_classes
-    beside = f" beside {needed}" if forced else ""
-    if count < least and is_count:
-        raise ValueError(f"{given} is too few to hold one row of each of {classes} classes{beside}")
-    if count < least and classes:
-        warnings.warn(
-            f"{given} is {count} of {rows} rows; keeping {least}, one for each class{beside}",
-            stacklevel=2,
-        )
-    return max(count, least)

@@ -10,7 +10,8 @@ from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import apportion
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 # Added to every row's miss, as a share of their mean, so that no weight is huge.

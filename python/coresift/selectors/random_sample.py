@@ -7,7 +7,8 @@ from coresift.problem import Problem
 from coresift.problem.strata import stratified_order
 from coresift.problem.target import Task
 from coresift.problem.whole_groups import random_group_order, whole_start
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 

@@ -6,8 +6,9 @@ from coresift.kernels.arguments import Seed, check_not_negative
 from coresift.kernels.neighbours import Metric, knn
 from coresift.problem import Problem
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 # Rows join in batches of this share of those kept, so that the searches number about log(rows).

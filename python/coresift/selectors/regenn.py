@@ -10,8 +10,9 @@ from coresift.kernels.neighbours import Metric
 from coresift.problem import Problem
 from coresift.problem.strata import rows_for_missing_classes
 from coresift.problem.target import Target, Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 from coresift.support.wording import named
 

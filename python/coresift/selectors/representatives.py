@@ -6,8 +6,9 @@ from coresift.kernels.arguments import Seed
 from coresift.problem import Problem
 from coresift.problem.coordinates import Metric, coordinates
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector, as_factors
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.covering import Clustering
+from coresift.selectors.selection import Selection, as_factors
 from coresift.support.naming import top_level
 
 

@@ -11,9 +11,10 @@ from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Target, Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.embedding import embed
 from coresift.selectors.neighbourhoods import scaled_inputs
+from coresift.selectors.selection import Selection
 from coresift.support.memory import check_memory
 from coresift.support.naming import top_level
 

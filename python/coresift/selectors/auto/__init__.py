@@ -17,8 +17,9 @@ from coresift.problem.target import Task
 from coresift.selectors.auto.lineup import Entry
 from coresift.selectors.auto.race import race, reselect
 from coresift.selectors.auto.sizing import CURVE_COLUMNS, Goal, SizeSearch
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
+from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.support.naming import top_level

@@ -4,8 +4,9 @@ import numpy as np
 
 from coresift.problem import Problem
 from coresift.problem.strata import essentials_first, even_order
-from coresift.selectors.base import Context, Selection
+from coresift.selectors.base import Context
 from coresift.selectors.random_sample import RandomSample
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 

@@ -15,7 +15,8 @@ from coresift.problem.scaling import Standardiser, standardise
 from coresift.problem.strata import essentials_first, least_size
 from coresift.problem.target import Target, Task
 from coresift.selectors.auto.pool import Pool
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 # Each round inverts a matrix of kept rows by kept rows.

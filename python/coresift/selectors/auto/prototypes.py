@@ -11,7 +11,8 @@ from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
 from coresift.problem.target import Task
 from coresift.selectors.auto.pool import Pool
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 # As many rounds as this many operations in their searches allow.

@@ -17,8 +17,9 @@ from coresift.problem.strata import least_size, stratified_order
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
 from coresift.selectors.auto.lineup import Entry, Lineup, is_for_teacher, line_up
 from coresift.selectors.auto.polish import polish
-from coresift.selectors.base import RESUMED_SHARE, Context, Selection, Selector
+from coresift.selectors.base import RESUMED_SHARE, Context, Selector
 from coresift.selectors.registry import METHODS
+from coresift.selectors.selection import Selection
 from coresift.study import Study
 from coresift.study.student import has_boosted_student, make_stand_in
 from coresift.support.progress import Budget

@@ -4,8 +4,9 @@ import numpy as np
 
 from coresift.problem import Problem
 from coresift.problem.strata import essentials_first
-from coresift.selectors.base import Context, Selection
+from coresift.selectors.base import Context
 from coresift.selectors.representatives import Representatives
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
 # It looks back over this share of the rows, or over this many for each row that it keeps.

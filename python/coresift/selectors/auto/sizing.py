@@ -16,9 +16,10 @@ from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
 from coresift.problem.whole_groups import whole_start
 from coresift.selectors.auto.race import Outcome, reselect
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.registry import METHODS
+from coresift.selectors.selection import Selection
 from coresift.selectors.teacher import default_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.study import Study

@@ -17,12 +17,13 @@ from coresift.problem.features import TableEncoder
 from coresift.problem.splits import Split, split_rows
 from coresift.problem.strata import least_size, stratified_order
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.evocore.choice import warn_if_far_below
 from coresift.selectors.evocore.front import Scored, score_front, with_forced_rows
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.objective import build_fitness
 from coresift.selectors.evocore.paper import PaperSearch
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 from coresift.support.progress import Budget, part_of
 

@@ -9,11 +9,12 @@ from coresift.kernels.arguments import Indices, Seed, check_choice, check_count
 from coresift.problem import Problem
 from coresift.problem.strata import rows_for_missing_classes
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
 from coresift.selectors.greedy.atoms import Atoms
 from coresift.selectors.greedy.likelihoods import Likelihoods
 from coresift.selectors.greedy.pursuit import METHODS as METHODS
 from coresift.selectors.greedy.pursuit import Rounds, pursue, size_with_every_class
+from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 from coresift.support.progress import Budget
 

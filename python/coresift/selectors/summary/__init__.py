@@ -7,7 +7,8 @@ from coresift.problem import Problem
 from coresift.problem.coordinates import Metric, coordinates
 from coresift.problem.scaling import standardise
 from coresift.problem.target import Target, Task
-from coresift.selectors.base import Context, Selection, Selector, as_factors
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection, as_factors
 from coresift.selectors.summary.regions import Cloud
 from coresift.selectors.summary.search import summarise
 from coresift.support.naming import top_level

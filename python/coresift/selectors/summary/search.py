@@ -10,8 +10,9 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.kernels.summary import distance_sums, herd_and_swap
-from coresift.selectors.base import Context, Selection
+from coresift.selectors.base import Context
 from coresift.selectors.importance import inclusion_chances
+from coresift.selectors.selection import Selection
 from coresift.selectors.summary.regions import Cloud, Region, class_regions, halved
 from coresift.selectors.summary.weights import best_weights
 from coresift.support.threads import in_threads

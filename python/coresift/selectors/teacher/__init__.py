@@ -14,7 +14,8 @@ from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selection, Selector
+from coresift.selectors.base import Context, Selector
+from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.distilling import DistilRounds
 from coresift.selectors.teacher.group_rounds import GroupRounds
 from coresift.selectors.teacher.rounds import Rounds
