@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from coresift.kernels.arguments import Indices
 from coresift.learners.kinds import (
     count_folds,
     layers_of,
@@ -24,8 +25,14 @@ from coresift.learners.kinds import (
 from coresift.learners.losses import is_ranker
 from coresift.learners.scoring import scores_numbers
 from coresift.problem import Problem
-from coresift.problem.strata import essentials_first, places_in_class, rows_for_values
+from coresift.problem.strata import (
+    essentials_first,
+    places_in_class,
+    rows_for_values,
+    stratified_order,
+)
 from coresift.problem.target import Task
+from coresift.problem.whole_groups import random_group_order
 from coresift.support.copying import copy_of
 
 THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
@@ -227,3 +234,13 @@ def essential_rows(
         covering = rows_for_values(text.codes[problem.positions], kept, order)
         kept = covering if covering.sum() <= min(room, len(problem) // 10) // 2 else kept
     return kept
+
+
+def trainable_order(
+    estimator: Any, problem: Problem, rng: np.random.Generator, seed: int
+) -> Indices:
+    """A random order of whole groups, or else of rows, led by those that the estimator needs."""
+    if problem.has_whole_groups:
+        return random_group_order(problem, rng)
+    needed = essential_rows(estimator, problem, 0, seed)
+    return essentials_first(stratified_order(problem.target, rng), problem.target, needed)

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.estimators import essential_rows
+from coresift.learners.estimators import trainable_order
 from coresift.learners.fits import Fit
 from coresift.learners.learner import Learner
 from coresift.learners.smooth import Features, is_smooth
 from coresift.learners.teaching import Lesson, Teacher
 from coresift.problem import Problem
-from coresift.problem.strata import essentials_first, stratified_order
-from coresift.problem.whole_groups import random_group_order, whole_start
+from coresift.problem.whole_groups import whole_start
 from coresift.support.progress import Deadline
 
 # On a smaller table, each of the teacher's boosters needs more than half of the rows.
@@ -97,14 +96,7 @@ class Study:
         if (key := (training.key, number)) not in self._orders:
             # A stream of its own, or one sample would be `RandomSample`'s very rows.
             rng = np.random.default_rng([self.seed, number, 1])
-            needed = essential_rows(self.learner.estimator, training, 0, self.seed)
-            self._orders[key] = (
-                random_group_order(training, rng)
-                if training.has_whole_groups
-                else essentials_first(
-                    stratified_order(training.target, rng), training.target, needed
-                )
-            )
+            self._orders[key] = trainable_order(self.learner.estimator, training, rng, self.seed)
         return self._orders[key]
 
     def random_sizes(self) -> list[int]:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.estimators import essential_rows
+from coresift.learners.estimators import trainable_order
 from coresift.learners.learner import Learner
 from coresift.learners.outputs import Recorded
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.containers import take_per_row
-from coresift.problem.strata import essentials_first, stratified_order
-from coresift.problem.whole_groups import random_group_order, whole_start
+from coresift.problem.whole_groups import whole_start
 from coresift.support.copying import copy_of
 from coresift.tuning.levels import Level, adapt, relative_cost
 from coresift.tuning.stand_in import StandIn
@@ -51,16 +50,7 @@ class Fold:
         self.training, self._validation = problem.take(training), problem.take(validation)
         self.stand_in: StandIn | None = None
         self._scorers = scorers
-        rng, target = np.random.default_rng(seed), self.training.target
-        self.order = (
-            random_group_order(self.training, rng)
-            if problem.has_whole_groups
-            else essentials_first(
-                stratified_order(target, rng),
-                target,
-                essential_rows(estimator, self.training, 0, seed),
-            )
-        )
+        self.order = trainable_order(estimator, self.training, np.random.default_rng(seed), seed)
 
     def use_stand_in(self) -> None:
         self.stand_in = StandIn(self._problem, self._estimator, self._rows, self._seed)
