@@ -27,8 +27,8 @@ from coresift.study.timing import predict_seconds
 from coresift.support.progress import Progress
 from coresift.support.silence import no_warnings
 
-# The random samples of the kept size hold about this many times the table's rows, within bounds.
-SAMPLED_PASSES, LEAST_SAMPLES, MOST_SAMPLES = 1.0, 3, 4
+# At first, the samples of the kept size hold about this many times the table's rows, within bounds.
+SAMPLED_PASSES, LEAST_SAMPLES, USUAL_SAMPLES = 1.0, 3, 4
 # Kept rows that beat them all, but with less than this confidence, are set against more.
 SETTLED = 0.99
 # Larger samples grow by this factor, up to this share of the table.
@@ -129,7 +129,7 @@ def judge(
 def _samples(study: Study, size: int, ours: Scores) -> list[Fit]:
     """Random ones of the kept size. As many again are tried if some fail."""
     most_rows = study.training.target.random_rows
-    wanted = int(np.clip(SAMPLED_PASSES * most_rows // size, LEAST_SAMPLES, MOST_SAMPLES))
+    wanted = int(np.clip(SAMPLED_PASSES * most_rows // size, LEAST_SAMPLES, USUAL_SAMPLES))
     fits: list[Fit] = []
     number = 0
     while len(fits) < wanted and number < 2 * wanted:
@@ -138,7 +138,7 @@ def _samples(study: Study, size: int, ours: Scores) -> list[Fit]:
         else:
             failed = scores
         number += 1
-        if len(fits) == MOST_SAMPLES and _is_unsettled(ours, fits):
+        if len(fits) == USUAL_SAMPLES and _is_unsettled(ours, fits):
             wanted = MANY_SAMPLES
     # A spread takes two.
     if len(fits) < 2:
