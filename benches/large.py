@@ -18,10 +18,8 @@ from threadpoolctl import threadpool_limits
 import common
 from common import header, row
 from coresift import AutoSelector, ImportanceSample, RandomSample, SelectThenFit, TeacherSample
-from coresift.learners import teaching
-from coresift.selectors import teacher
+from coresift.learners import families, teaching
 from coresift.selectors.teacher import goals, rounds
-from coresift.study import student
 from large_tasks import DEVELOPED, LARGE, Curve, Task, load, timed
 
 KEEP, SEEDS = 0.04, range(3)
@@ -212,8 +210,8 @@ def variants() -> Iterator[tuple[str, Any]]:
         (goals, "PULL", (1,)),
         (goals, "SHARPENING", (0,)),
         (goals, "HARD_OFFERS", (0,)),
-        (teacher, "MOST_ROUNDS", (14,)),
-        (student, "TREES", (60,)),
+        (families.Booster, "most_rounds", (14,)),
+        (families, "STUDENT_TREES", (60,)),
         (teaching, "MOST_LEAVES", (31,)),
         (teaching, "LEAST_LEAVES", (127,)),
         (teaching, "TREES", (200,)),

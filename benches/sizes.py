@@ -5,7 +5,9 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
+from lightgbm import LGBMRegressor
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
@@ -93,6 +95,41 @@ def whole_job(*names: str, rows: int | None = None) -> None:
 
 def whole_job_at_35000(*names: str) -> None:
     whole_job(*names, rows=35_000)
+
+
+def threads(*names: str) -> None:
+    """How much faster all of `select` is on two threads than on one, by the clock."""
+    header("task", "at 4%: seconds", "speed-up", 'with `keep="auto"`: seconds', "speed-up")
+    ratios = []
+    for name in names or ("delay", "ozone", "late", "pine"):
+        task, cells = load(name), []
+        run = partial(select, task.X, target=task.y, model=task.model(), scoring=task.scoring)
+        for size in ({"keep": KEEP}, {"keep": "auto", "tolerance": TOLERANCE}):
+            one, two = common.best_seconds(
+                *(partial(run, n_jobs=n, **size) for n in (1, 2)), rounds=2
+            )
+            cells += [one, one / two]
+        row(name, *(f"{cell:.2f}" for cell in cells))
+        ratios.append(cells[1::2])
+    row("geometric mean", *(cell for mean in gmean(ratios) for cell in ("", f"**{mean:.2f}**")))
+
+
+def measure_memory(is_frame: bool, keep: float | str) -> float:
+    X = np.random.default_rng(0).normal(size=(1_000_000, 40))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + X[:, 3] + np.random.default_rng(1).normal(size=len(X))
+    table = pd.DataFrame(X) if is_frame else X
+    options = {"model": LGBMRegressor(n_estimators=20), "keep": keep}
+    options |= {"tolerance": 0.1} if keep == "auto" else {}
+    select(table[:20_000], target=y[:20_000], **options)
+    return common.measured(partial(select, table, target=y, **options))[2] * 1e6 / X.nbytes
+
+
+def memory() -> None:
+    """What `select` adds at its peak to a million rows of 40 numbers, in copies of the table."""
+    header("table", "at 4%", 'with `keep="auto"`')
+    for name, is_frame in (("array", False), ("pandas", True)):
+        sizes = (common.in_fresh_process(measure_memory, is_frame, keep) for keep in (KEEP, "auto"))
+        row(name, *(f"{size:.1f}" for size in sizes))
 
 
 def honesty() -> None:
@@ -191,6 +228,8 @@ if __name__ == "__main__":
         auto_on_further_tasks,
         whole_job,
         whole_job_at_35000,
+        threads,
+        memory,
         honesty,
         copies,
         stated_worth,

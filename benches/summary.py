@@ -14,7 +14,7 @@ from twinning import twin
 import common
 from common import header, row
 from coresift import Representatives, SummarySample, SummarySplit
-from coresift.judging import likeness
+from coresift.study import likeness
 from large_tasks import Task, load, timed
 
 TABLES = ("delay", "ozone", "claim", "cover", "electricity", "letter", "access")

@@ -80,7 +80,7 @@ def test_repeated_text_counts_at_its_unpacked_size(tmp_path, monkeypatch):
     text = pa.DictionaryArray.from_arrays(np.zeros(5000, np.int32), ["x" * 30_000])
     table = pa.table({"a": range(5000), "terms": text, "y": np.arange(5000) % 2})
     pq.write_table(table, tmp_path / "0.parquet", store_schema=False)
-    monkeypatch.setattr("coresift.support.memory._free_bytes", lambda: 10**8)
+    monkeypatch.setattr("coresift.support.memory.free_bytes", lambda: 10**8)
     with pytest.raises(ValueError, match="would need"):
         select(tmp_path, keep=10, method="random", holdout=0)
     assert len(select(tmp_path, keep=10, method="random", holdout=0, ignore="terms").rows) == 10

@@ -102,9 +102,9 @@ def test_the_whole_table_is_left_out_aloud_if_smaller_fits_predict_too_long(
             return super().fit(X, y)
 
     fits, many = [], np.random.default_rng(0).random((40_000, 2))
-    clock = dict.fromkeys(["perf_counter", "process_time"], lambda: sum(fits))
+    clock = dict.fromkeys(["perf_counter", "thread_time"], lambda: sum(fits))
     monkeypatch.setattr("coresift.learners.fits.time", SimpleNamespace(**clock))
-    results = compare(many, many[:, 0], [], estimator=Slow(), keep=5, cv=2)
+    results = compare(many, many[:, 0], [], estimator=Slow(), keep=5, cv=2, n_jobs=1)
     assert ("whole table" in results["method"]) == is_fitted
     assert ["whole table is left out" in str(w.message) for w in recwarn] == [True] * (
         not is_fitted

@@ -27,7 +27,7 @@ WRITERS = {
 @pytest.mark.parametrize("kind", WRITERS)
 def test_it_is_refused(tmp_path, monkeypatch, kind):
     WRITERS[kind](path := tmp_path / "small")
-    monkeypatch.setattr("coresift.support.memory._free_bytes", lambda: 8 * 10**7)
+    monkeypatch.setattr("coresift.support.memory.free_bytes", lambda: 8 * 10**7)
     with pytest.raises(ValueError, match=r"would need 0\.\d GB of memory"):
         values(path)
 

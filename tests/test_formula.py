@@ -115,7 +115,7 @@ def test_odd_names_stay_text(frame):
     assert r"\textbackslash{}input\{\$\%\}" in model.to_latex()
     assert {symbol.name for symbol in model.to_sympy().free_symbols} == set(ODD)
     assert all(symbol.is_real for symbol in model.to_sympy().free_symbols)
-    assert model.to_sympy(real=False).free_symbols == set(map(sympy.Symbol, ODD))
+    assert model.to_sympy().free_symbols == {sympy.Symbol(name, real=True) for name in ODD}
     for rows in (X, table, table[ODD[::-1]]):
         np.testing.assert_array_equal(from_source(model)(rows), expected)
 

@@ -12,8 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from coresift import select
 from coresift.cli import main
 from coresift.jobs import lake
-from coresift.learners import teaching
-from coresift.selectors import teacher
+from coresift.learners import families, teaching
 
 FIXTURE = Path(__file__).parent / "fixtures/previous-1/history.parquet"
 ROWS, POOL = 12_000, 1200
@@ -27,7 +26,7 @@ QUICK = ["--ignore", "row", "--method", "random", "--keep", "50", "--holdout", "
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
     monkeypatch.setattr(teaching, "TREES", 12)
-    monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
+    monkeypatch.setattr(families.Booster, "most_rounds", 8)
     monkeypatch.setattr(lake, "LEAST_STORED_ROWS", POOL)
 
 

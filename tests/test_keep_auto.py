@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 
 from coresift import AutoSelector
 from coresift.learners import fits
-from coresift.selectors.auto.even import EvenSample
 
 X, Y = make_friedman1(30_000, 5, noise=3, random_state=0)
 
@@ -87,10 +86,10 @@ def test_only_reference_size_changes_the_reference(monkeypatch):
             return super().fit(X, y)
 
     sizes = []
-    clock = dict.fromkeys(["perf_counter", "process_time"], lambda: sum(sizes) / 10)
+    clock = dict.fromkeys(["perf_counter", "thread_time"], lambda: sum(sizes) / 10)
     monkeypatch.setattr(fits, "time", SimpleNamespace(**clock))
     with pytest.warns(UserWarning, match="40 minutes; reference_size="):
-        assert auto(Slow()).fit(X, Y).reference_ == "whole table"
+        assert auto(Slow(), n_jobs=1).fit(X, Y).reference_ == "whole table"
     assert max(sizes) == 24_000
     sizes.clear()
     assert auto(Slow(), reference_size=900).fit(X, Y).reference_ == "random sample of 900 rows"
@@ -116,12 +115,6 @@ def test_a_rare_class_gets_its_held_out_rows_back():
 def test_a_bad_goal_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         auto(Ridge(), **wrong).fit(X[:99], Y[:99])
-
-
-def test_an_even_sample_from_an_old_pickle_can_be_fitted_again():
-    is_rare = Y[:3000] > 24
-    _, kept = EvenSample(keep=400, random_state=0).fit_resample(X[:3000], is_rare)
-    assert (len(kept), kept.sum()) == (400, is_rare.sum())
 
 
 @pytest.mark.filterwarnings("ignore")

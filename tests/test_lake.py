@@ -17,9 +17,8 @@ from coresift import select
 from coresift.files.lake import parts
 from coresift.jobs import lake
 from coresift.jobs.lake import drawing
-from coresift.learners import teaching
+from coresift.learners import families, teaching
 from coresift.problem.strata import stratified_order
-from coresift.selectors import teacher
 from coresift.support import workers
 
 ROWS, POOL = 20_000, 3000
@@ -41,7 +40,7 @@ TREE = DecisionTreeClassifier(random_state=0)
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
     monkeypatch.setattr(teaching, "TREES", 12)
-    monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
+    monkeypatch.setattr(families.Booster, "most_rounds", 8)
     monkeypatch.setattr(parts, "PARTITION_ROWS", 4096)
     for name in ("LEAST_ROWS", "LEAST_STORED_ROWS", "MOST_ROWS"):
         monkeypatch.setattr(lake, name, POOL)

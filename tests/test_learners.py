@@ -18,7 +18,6 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor, VotingRegressor
-from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsClassifier
@@ -31,7 +30,6 @@ from xgboost import XGBClassifier, XGBRegressor
 from coresift import AutoSelector, EvoCore, RandomSample, SelectThenFit, TeacherSample, compare
 from coresift.cli import main
 from coresift.learners.estimators import seeded_clone, weight_parameter
-from coresift.learners.kinds import Shape, nominal_seconds
 from coresift.learners.learner import Learner
 from coresift.problem import Problem
 
@@ -311,17 +309,6 @@ def test_splitters_and_estimators_in_a_grid_are_seeded():
     assert seeded_clone(GridSearchCV(SVR(), {}, cv=KFold()), 7).cv.random_state is None
     selector = using(GUIDED[0], SVR(), cv=ShuffleSplit())
     assert len({tuple(selector.fit(X, X[:, 0]).validation_indices_) for _ in range(2)}) == 1
-
-
-def test_the_budget_tells_learners_apart():
-    def cost(estimator):
-        return nominal_seconds(estimator, Shape(rows=4000, features=10, classes=0, predicted=0))
-
-    booster = cost(LGBMRegressor())
-    assert cost(Ridge()) < booster / 10 < booster * 10 < cost(GaussianProcessRegressor())
-    assert cost(XGBRegressor(n_estimators=500)) == pytest.approx(5 * booster)
-    search = GridSearchCV(make_pipeline(StandardScaler(), LGBMRegressor()), {"a": [1, 2]}, cv=3)
-    assert cost(search) == pytest.approx(6 * booster)
 
 
 def test_precomputed_kernels_are_refused_by_name():

@@ -19,7 +19,7 @@ from xgboost import XGBRegressor
 
 from coresift import AutoSelector, RandomSample, SelectThenFit, TeacherSample, select
 from coresift.cli import main
-from coresift.learners.losses import loss_of
+from coresift.learners.loss_names import loss_of
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(9000, 3))

@@ -40,13 +40,17 @@ def counted(kind, **parameters):
     ids=["booster", "linear", "small", "rare"],
 )
 @pytest.mark.filterwarnings("ignore")
-def test_the_whole_table_is_fitted_once_and_no_fit_is_repeated(kind, parameters, y, size, tmp_path):
+def test_no_trial_is_repeated(kind, parameters, y, size, tmp_path):
     result = select(X[: len(y)], target=y, model=counted(kind, **parameters), **size)
     assert result.verdict.is_whole
     result.explain()
     result.write_report(tmp_path / "report.html")
-    assert len(set(FITS)) == len(FITS)
-    assert [rows for rows, _ in FITS if rows > 0.6 * len(y)] == [result.verdict.reference.size]
+    # Smaller fits are a student's, whose models are not kept.
+    trials = [fit for fit in FITS if fit[0] >= len(result.positions)]
+    assert len(set(trials)) == len(trials)
+    # The size search's reference leaves out the rows on which it scores.
+    wholes = [0.64 * len(y)] * (size["keep"] == "auto") + [result.verdict.reference.size]
+    assert sorted(rows for rows, _ in FITS if rows > 0.6 * len(y)) == wholes
 
 
 def test_a_race_that_the_teacher_wins_never_fits_the_users_booster():
@@ -89,8 +93,8 @@ def test_in_time_order_the_delivered_rows_teacher_is_as_strong_as_the_judged_one
     )
     model = LGBMRegressor(n_estimators=20)
     select(X, target=Y, time=np.arange(len(Y)), model=model, keep="auto", tolerance=0.1)
-    first, second = taught
-    assert (first[:2], second[2]) == (second[:2], len(Y))
+    assert [rows for *_, rows in taught] == [11_520, 14_400, 18_000]
+    assert len({settings[:2] for settings in taught}) == 1
 
 
 def test_our_own_errors_are_not_blamed_on_the_model():

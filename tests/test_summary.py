@@ -12,8 +12,8 @@ from sklearn.preprocessing import scale
 
 from coresift import SMITS, RandomSample, Representatives, SummarySample, SummarySplit, select
 from coresift.cli import main
-from coresift.judging import likeness
 from coresift.selectors.summary import search
+from coresift.study import likeness
 
 
 def skewed(rows, seed=0):

@@ -65,5 +65,6 @@ def test_the_command_line_says_which_selection_it_measured(method, tmp_path, cap
 
     (newest, verdict), (newest_scored, plain_verdict) = run(), run("--no-reselect")
     assert newest_scored < 720 <= newest
-    assert verdict[:5] == plain_verdict[:5]
+    # The second line is the advice, which rests on measured times.
+    assert (verdict[0], verdict[2:6]) == (plain_verdict[0], plain_verdict[2:6])
     assert ["measured the earlier" in str(own) for own in (verdict, plain_verdict)] == [True, False]

@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from coresift import Selection, Selector, Verdict, select
-from coresift.judging.verdict import Measurement
 from coresift.learners import fits
+from coresift.study.verdict import Measurement
 
 
 def verdict_of(score, random, **more):
@@ -112,12 +112,12 @@ def test_a_table_too_slow_to_fit_is_compared_with_a_named_sample(monkeypatch):
     clock = type(
         "Clock",
         (),
-        dict.fromkeys(["perf_counter", "process_time"], lambda: sum(Counted.sizes) / 100),
+        dict.fromkeys(["perf_counter", "thread_time"], lambda: sum(Counted.sizes) / 100),
     )
     monkeypatch.setattr(fits, "time", clock)
-    text = str(select(make_friedman1(5000), model=Counted(), method="random", keep=100))
-    assert max(Counted.sizes) == 625
-    assert "a random sample of 625" in text
+    text = str(select(make_friedman1(5000), model=Counted(), method="random", keep=100, n_jobs=1))
+    assert max(Counted.sizes) == 444
+    assert "a random sample of 444" in text
     assert "not fitted, because smaller fits predict 40 s" in text
 
 

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from coresift import AutoSelector, RandomSample, TeacherSample, compare, score_rows, select
-from coresift.learners import kinds
+from coresift.learners import families
 
 SCHEMA = json.loads((Path(__file__).parents[1] / "docs/schema-1.json").read_bytes())
 X, Y = make_friedman1(3000, 5, noise=1, random_state=0)
@@ -189,8 +189,7 @@ def test_a_model_with_a_limit_is_judged_with_the_fits_that_can_be_made():
 
 
 def test_a_gaussian_process_is_never_fitted_on_more_rows_than_memory_suits(monkeypatch):
-    smaller = [kind._replace(most_rows=min(kind.most_rows, 300)) for kind in kinds.KINDS]
-    monkeypatch.setattr(kinds, "KINDS", smaller)
+    monkeypatch.setattr(families.GaussianProcess, "most_rows", 300)
     model = GaussianProcessRegressor(alpha=0.1, optimizer=None, normalize_y=True)
     with pytest.warns(UserWarning, match="would need gigabytes"):
         result = select(X, target=Y, model=model, keep="auto", tolerance=0.3)

@@ -7,15 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from coresift._core import VERSION as _VERSION
-from coresift.support.format_1 import provide_old_modules as _provide_old_modules
+from coresift.support import migrations as _migrations
 
 if TYPE_CHECKING:
     from coresift.jobs.interface import select as select
     from coresift.jobs.result import Result as Result
-    from coresift.judging.comparison import compare as compare
-    from coresift.judging.comparison import smallest_size as smallest_size
-    from coresift.judging.row_scores import score_rows as score_rows
-    from coresift.judging.verdict import Verdict as Verdict
     from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
     from coresift.kernels.gsgp import semantic_mutation as semantic_mutation
     from coresift.kernels.neighbours import knn as knn
@@ -32,6 +28,8 @@ if TYPE_CHECKING:
     from coresift.plots.selection import plot_target as plot_target
     from coresift.selectors.auto import AutoSelector as AutoSelector
     from coresift.selectors.base import Selector as Selector
+    from coresift.selectors.comparison import compare as compare
+    from coresift.selectors.comparison import smallest_size as smallest_size
     from coresift.selectors.contract import check_selector as check_selector
     from coresift.selectors.evocore import EvoCore as EvoCore
     from coresift.selectors.greedy import GreedyCoreset as GreedyCoreset
@@ -47,6 +45,8 @@ if TYPE_CHECKING:
     from coresift.selectors.summary.split import SummarySplit as SummarySplit
     from coresift.selectors.teacher import TeacherSample as TeacherSample
     from coresift.selectors.teacher.distilled import DistilledSample as DistilledSample
+    from coresift.study.row_scores import score_rows as score_rows
+    from coresift.study.verdict import Verdict as Verdict
     from coresift.symbolic.formula import FormulaRegressor as FormulaRegressor
     from coresift.symbolic.gsgp import GSGPRegressor as GSGPRegressor
     from coresift.tuning import CoresetSearchCV as CoresetSearchCV
@@ -74,9 +74,9 @@ _PUBLIC = {
     "SummarySample": "selectors.summary",
     "SummarySplit": "selectors.summary.split",
     "TeacherSample": "selectors.teacher",
-    "Verdict": "judging.verdict",
+    "Verdict": "study.verdict",
     "check_selector": "selectors.contract",
-    "compare": "judging.comparison",
+    "compare": "selectors.comparison",
     "instance_weights": "kernels.smits",
     "knn": "kernels.neighbours",
     "load_dataset": "papers.datasets",
@@ -87,24 +87,23 @@ _PUBLIC = {
     "plot_selection": "plots.selection",
     "plot_target": "plots.selection",
     "reproduce": "papers",
-    "score_rows": "judging.row_scores",
+    "score_rows": "study.row_scores",
     "select": "jobs.interface",
     "semantic_crossover": "kernels.gsgp",
     "semantic_mutation": "kernels.gsgp",
-    "smallest_size": "judging.comparison",
+    "smallest_size": "selectors.comparison",
     "smits_rank": "kernels.smits",
 }
 # Users never make these, but results hold them, and so pickles name them.
 _STORED = {
     "Dataset": "papers.datasets.dataset",
-    "EvenSample": "selectors.auto.even",
     "Front": "kernels.nsga2",
-    "GroupScore": "judging.verdict",
+    "GroupScore": "study.verdict",
     "Growth": "selectors.auto.growth",
     "Influence": "selectors.auto.influence",
     "LabelCoder": "learners.label_coder",
-    "Likeness": "judging.likeness",
-    "Measurement": "judging.verdict",
+    "Likeness": "study.likeness",
+    "Measurement": "study.verdict",
     "Prototypes": "selectors.auto.prototypes",
     "Recent": "selectors.auto.recent",
     "TableEncoder": "problem.features",
@@ -115,6 +114,7 @@ __version__ = _VERSION
 
 
 def __getattr__(name: str) -> Any:
+    name = _migrations.OLD_CLASSES.get(name, name)
     if (module := _PUBLIC.get(name) or _STORED.get(name)) is None:
         raise AttributeError(f"module 'coresift' has no attribute {name!r}")
     return getattr(import_module(f"coresift.{module}"), name)
@@ -124,4 +124,4 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-_provide_old_modules(__getattr__)
+_migrations.provide_old_modules(__getattr__)

@@ -12,9 +12,9 @@ from coresift.files.writing import TABLE_SUFFIXES, write_table
 from coresift.jobs.compare import compare_methods
 from coresift.jobs.opening import open_source
 from coresift.jobs.record import comparison_record, write_json
-from coresift.judging.comparison import WHOLE, smallest_size, summarise
 from coresift.learners.metric import Metric, show_number
 from coresift.plots.comparison import plot_comparison
+from coresift.selectors.comparison import WHOLE, smallest_size, summarise
 from coresift.support.silence import no_standard_output
 from coresift.support.standard_output import print_out
 

@@ -3,13 +3,17 @@
 import shlex
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from coresift import __version__
-from coresift.cli import values
-from coresift.selectors.registry import LISTED
+from coresift.jobs import values
+from coresift.jobs.request import Request
+from coresift.support.wording import OPTIONS
 
 AddOption = Callable[..., object]
+COLUMNS = "columns that are not features"
+SCORING, RUNNING = "task loss scoring pos_label", "max_time seed jobs"
 
 
 def parse(arguments: Sequence[str]) -> Namespace:
@@ -83,8 +87,22 @@ def _parser() -> ArgumentParser:
     return root
 
 
-def _group(command: ArgumentParser, title: str) -> AddOption:
-    return command.add_argument_group(title).add_argument
+def _group(command: ArgumentParser, title: str, shared: str = "") -> AddOption:
+    """It starts with the options of a `Request` that `shared` names."""
+    return _add_shared(command.add_argument_group(title).add_argument, shared)
+
+
+def _add_shared(option: AddOption, names: str) -> AddOption:
+    declared = {own.name: own for own in fields(Request)}
+    for name in names.split():
+        default, grammar = declared[name].default, dict(declared[name].metadata)
+        option(
+            f"--{OPTIONS.get(name, name).replace('_', '-')}",
+            dest=name,
+            default=[] if default == () else default,
+            **grammar | {"help": grammar["help"].replace("%", "%%")},
+        )
+    return option
 
 
 def _add_demo(command: ArgumentParser) -> None:
@@ -94,16 +112,7 @@ def _add_demo(command: ArgumentParser) -> None:
 
 
 def _add_select(command: ArgumentParser) -> None:
-    option = _add_table_and_target(command)
-    option(
-        "--keep",
-        type=values.size_or_auto,
-        metavar="N",
-        help="how many rows: a count (500), a share (0.1 or 10%%), or auto for the fewest within "
-        "--tolerance of all rows' score (default: 10%%, but 5%% for teacher, distil and "
-        "importance, 75%% for smits)",
-    )
-    _add_model(option)
+    option = _add_table(command, "keep model params")
     option(
         "-o",
         "--output",
@@ -113,81 +122,15 @@ def _add_select(command: ArgumentParser) -> None:
         "(default: CSV on standard output)",
     )
     option("--report", type=Path, metavar="FILE.html", help="write a page with scores and plots")
-
-    option = _group(command, "how rows are chosen")
-    option(
-        "--method",
-        type=values.method,
-        metavar="NAME",
-        help=f"{', '.join(LISTED)}, or your own as module:Class (default: auto, which tries "
-        "several under --model and takes the best)",
-    )
-    option(
-        "--tolerance",
-        type=values.share,
-        metavar="SHARE",
-        help="for --keep auto: how much higher the model's loss may be (default: 1%%)",
-    )
-    option(
-        "--reference-size",
-        type=values.count_from(1),
-        metavar="N",
-        help="for --keep auto: match the score of N random rows, rather than of all",
-    )
-    option("--always-keep", metavar="COL", help="keep the rows where this column is 1, true or yes")
-    option("--whole-groups", action="store_true", help="keep or drop each --group as one")
-    option("--by", metavar="COL", help="keep a row of each value of this column, and report each")
-    option(
-        "--distil",
-        action="store_true",
-        help="let the method give the kept rows new targets, and write those as further columns",
-    )
-    option(
-        "--weighted",
-        action="store_true",
-        help="let the method weight the kept rows, and write the weights as a column",
-    )
-    option(
+    choosing = "method tolerance reference_size always_keep whole_groups by distil weighted"
+    _group(command, "how rows are chosen", f"{choosing} scale metric")(
         "--no-target",
         action="store_true",
         help="there is nothing to predict: keep rows that resemble the whole table, by default "
         "with the method summary",
     )
-    option(
-        "--no-scale",
-        dest="scale",
-        action="store_false",
-        help="the features are one vector, such as an embedding: do not scale them one by one",
-    )
-    option(
-        "--metric",
-        choices=("euclidean", "cosine"),
-        help="the distance between rows, for summary and representatives (default: euclidean)",
-    )
-
-    option = _add_columns(command)
-    option(
-        "--weight-column",
-        metavar="COL",
-        help="the rows' weights; a weighted method multiplies them by its own, or adds the column",
-    )
-
-    option = _add_scoring(command)
-    option(
-        "--holdout",
-        type=values.holdout,
-        metavar="N",
-        help="rows set aside for the verdict, which compares the kept rows with random ones; 0 "
-        "skips it (default: 20%%, at most 20,000)",
-    )
-    option(
-        "--reselect",
-        action=BooleanOptionalAction,
-        default=True,
-        help="with --time or a rare class, select again so that the rows set aside can be kept "
-        "too (default: yes)",
-    )
-
+    _group(command, COLUMNS, "ignore group time weight_column")
+    _group(command, "scoring", f"{SCORING} holdout reselect")
     option = _add_outputs(command)
     option(
         "--explain",
@@ -200,21 +143,12 @@ def _add_select(command: ArgumentParser) -> None:
         action="store_true",
         help="exit with status 3 if the kept rows are worse than a random sample",
     )
-
-    option = _add_running(command)
-    option(
-        "--previous",
-        type=Path,
-        metavar="FILE",
-        help="for a table that grows: select from the earlier batches too, which this file "
-        "remembers; it is created or updated",
-    )
-    option("--scheduler", metavar="ADDRESS", help="read a table's parts on this Dask cluster")
+    _group(command, "running", f"{RUNNING} previous scheduler")
     _add_file_hints(command)
 
 
 def _add_compare(command: ArgumentParser) -> None:
-    option = _add_table_and_target(command)
+    option = _add_table(command, "model params")
     option(
         "--keep",
         type=values.sizes,
@@ -232,11 +166,9 @@ def _add_compare(command: ArgumentParser) -> None:
         help="the methods to set beside random samples; 'coresift select --help' lists them "
         "(default: auto,representatives)",
     )
-    _add_model(option)
     option("--plot", type=Path, metavar="FILE.png", help="draw score against size, as PNG or SVG")
-    _add_columns(command)
-
-    option = _add_scoring(command)
+    _group(command, COLUMNS, "ignore group time")
+    option = _group(command, "scoring", SCORING)
     option(
         "--cv",
         type=values.count_from(2),
@@ -249,16 +181,14 @@ def _add_compare(command: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="score the whole table too (default: if that should take under a minute)",
     )
-
     option = _add_outputs(command)
     option("-o", "--output", type=Path, metavar="FILE", help="write every fold's scores as a table")
-    _add_running(command)
+    _group(command, "running", RUNNING)
     _add_file_hints(command)
 
 
 def _add_tune(command: ArgumentParser) -> None:
-    option = _add_table_and_target(command)
-    _add_model(option)
+    option = _add_table(command, "model")
     option(
         "--trials",
         type=values.count_from(1),
@@ -266,15 +196,15 @@ def _add_tune(command: ArgumentParser) -> None:
         metavar="N",
         help="the most settings to try, most of them cheaply (default: 50)",
     )
-    _add_columns(command)("--weight-column", metavar="COL", help="the rows' weights")
-    _add_scoring(command)
+    _group(command, COLUMNS, "ignore group time weight_column")
+    _group(command, "scoring", SCORING)
     _add_outputs(command)
-    _add_running(command)
+    _group(command, "running", RUNNING)
     _add_file_hints(command)
 
 
 def _add_formula(command: ArgumentParser) -> None:
-    option = _add_table_and_target(command, "the column to predict (default: the last)")
+    option = _add_table(command, "holdout")
     option(
         "--max-nodes",
         type=values.count_from(1),
@@ -296,16 +226,10 @@ def _add_formula(command: ArgumentParser) -> None:
         metavar="X",
         help="search X times as long (default: 1)",
     )
-    option(
-        "--holdout",
-        type=values.holdout,
-        metavar="N",
-        help="rows set aside to measure the error; 0 fits all (default: 20%%, at most 10,000)",
-    )
     option("--plot", type=Path, metavar="FILE.png", help="draw error against size, as PNG or SVG")
-    _add_columns(command)("--weight-column", metavar="COL", help="the rows' weights")
+    _group(command, COLUMNS, "ignore group time weight_column")
     _add_outputs(command)
-    _add_running(command)
+    _group(command, "running", RUNNING)
     _add_file_hints(command)
 
 
@@ -380,83 +304,20 @@ def _add_reproduce(command: ArgumentParser) -> None:
         help="the limit on a search (default: 600)",
     )
 
-    option = _group(command, "running")
-    _add_seed_and_jobs(option)
+    option = _group(command, "running", "seed jobs")
     option("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
-def _add_table_and_target(
-    command: ArgumentParser,
-    target_help: str = "the column to predict (default: the last); repeat it for several",
-) -> AddOption:
+def _add_table(command: ArgumentParser, shared: str) -> AddOption:
     """The command's own common options go after these."""
-    option = command.add_argument
-    option(
+    command.add_argument(
         "tables",
         nargs="+",
         metavar="TABLE",
         help="a file (CSV, Parquet, Excel and others), a folder or pattern of files that make one "
         "table, a Delta or Iceberg table, an s3:// address, or - for standard input",
     )
-    option("--target", action="append", default=[], metavar="COL", help=target_help)
-    return option
-
-
-def _add_model(option: AddOption) -> None:
-    option(
-        "--model",
-        metavar="NAME",
-        help="the model that you will train: lightgbm, xgboost, catboost, boosting, forest, "
-        "mlp, gp, logistic, ridge, knn, svm, gsgp, formula, or your own as module:Class (default: "
-        "forest, boosting for a large table, or the one that the method is built around)",
-    )
-
-
-def _add_columns(command: ArgumentParser) -> AddOption:
-    option = _group(command, "columns that are not features")
-    option(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COL",
-        help="a column that should play no part, such as an identifier; may be repeated",
-    )
-    option(
-        "--group",
-        metavar="COL",
-        help="rows that belong together, such as a patient's: score on groups not trained on",
-    )
-    option("--time", metavar="COL", help="the rows' order in time: score on the latest rows")
-    return option
-
-
-def _add_scoring(command: ArgumentParser) -> AddOption:
-    option = _group(command, "scoring")
-    option(
-        "--task",
-        choices=("auto", "classification", "regression"),
-        default="auto",
-        help="what kind of target it is (default: auto, which reads text, or up to 20 distinct "
-        "whole numbers, as classes)",
-    )
-    option(
-        "--loss",
-        help="a ready-made booster's loss: absolute, huber:1, quantile:0.9, poisson, gamma or "
-        "tweedie:1.5",
-    )
-    option(
-        "--scoring",
-        metavar="NAME",
-        help="a scikit-learn scorer, such as r2 or roc_auc (default: RMSE for numbers, weighted F1 "
-        "for classes; select and tune use log loss if a class is rare)",
-    )
-    option(
-        "--positive",
-        dest="pos_label",
-        metavar="LABEL",
-        help="the class that a two-class score is about (default: 1, or else the rarer)",
-    )
-    return option
+    return _add_shared(command.add_argument, f"target {shared}")
 
 
 def _add_outputs(command: ArgumentParser) -> AddOption:
@@ -466,32 +327,8 @@ def _add_outputs(command: ArgumentParser) -> AddOption:
     return option
 
 
-def _add_running(command: ArgumentParser) -> AddOption:
-    option = _group(command, "running")
-    option(
-        "--max-time",
-        type=values.positive_number,
-        metavar="SECONDS",
-        help="stop a search after about this long",
-    )
-    _add_seed_and_jobs(option)
-    return option
-
-
-def _add_seed_and_jobs(option: AddOption) -> None:
-    option(
-        "--seed",
-        type=values.whole_number,
-        default=0,
-        metavar="N",
-        help="the same seed gives the same result (default: 0)",
-    )
-    option("--jobs", type=values.cores, metavar="N", help="cores to use (default: all)")
-
-
 def _add_file_hints(command: ArgumentParser) -> None:
-    option = _group(command, "if the file is refused or misread")
-    option("--drop-missing-target", action="store_true", help="leave out rows with no target")
+    option = _group(command, "if the file is refused or misread", "drop_missing_target")
     option(
         "--missing",
         action="append",

@@ -11,6 +11,7 @@ from coresift.jobs.output import check_output, write_rows
 from coresift.jobs.plan import Plan
 from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
+from coresift.support.atomic import is_stream
 from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
 
@@ -41,6 +42,11 @@ def run(options: Namespace) -> int:
     with ExitStack() as muted:
 
         def write(own: Run) -> None:
+            if options.output and not is_stream(options.output):
+                write_rows(own, options.output)
+                return
+            # A model that is being fitted might print among the rows.
+            own.plan.study.memory.tasks.finish()
             muted.close()
             try:
                 write_rows(own, options.output)

@@ -1,6 +1,7 @@
 """A table that the user holds in memory."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from coresift.files.periods import as_times
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Form, Hints
 from coresift.kernels.arguments import Indices, as_floats, check_length
@@ -20,7 +22,8 @@ ROW_NUMBERS = "(row)"
 class TableInMemory(LoadedTable):
     """A `Source`. `extra` are further columns, such as a target that came as its own array.
 
-    A sparse table stays sparse, in `matrix`, unless `is_dense` asks for its columns.
+    A sparse table stays sparse, in `matrix`, unless `is_dense` asks for its columns. Columns of
+    numbers are only copied when they are asked for, since the features are used as they are.
     """
 
     def __init__(self, table: Any, extra: Mapping[str, Any], is_dense: bool = False) -> None:
@@ -40,25 +43,48 @@ class TableInMemory(LoadedTable):
                     f"{name} must be a name or a 1-D array, got shape {columns[name].shape}"
                 )
             check_length(name, len(columns[name]), checked.shape[0])
-        cells = pl.DataFrame([_as_series(name, own) for name, own in columns.items()])
-        super().__init__(cells, Form(is_typed=True), Hints(), "the table", [])
+        self._columns = {name: _typed(name, own) for name, own in columns.items()}
+        super().__init__(self._frame(slice(1)), Form(is_typed=True), Hints(), "the table", [])
+        del self.stored_cells
+
+    @cached_property
+    def stored_cells(self) -> pl.DataFrame:  # type: ignore[override]
+        return self._frame(slice(None))
+
+    def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
+        columns = (self._column(name, slice(None) if rows is None else rows) for name in names)
+        return pl.DataFrame([self._meaning(column) for column in columns])
+
+    def times(self, name: str) -> pl.Series:
+        times = as_times(self._column(name, slice(None)), None)
+        return self.values([name]).to_series() if times is None else times
 
     def as_given(self, names: list[str], rows: Indices) -> Any:
         """Those columns and rows, in the user's own container."""
         table, places = as_table(self.given), list(map(self.schema.names().index, names))
-        if (frame := as_frame(table)) is not None:
-            return take_rows(frame[:, places].to_native(), rows)
-        return take_rows((table.tocsr() if sparse.issparse(table) else table)[:, places], rows)
+        table = table.tocsr() if sparse.issparse(table) else table
+        if len(places) < table.shape[1]:
+            frame = as_frame(table)
+            table = table[:, places] if frame is None else frame[:, places].to_native()
+        return table if len(rows) == table.shape[0] else take_rows(table, rows)
+
+    def _frame(self, rows: slice) -> pl.DataFrame:
+        return pl.DataFrame([self._column(name, rows) for name in self._columns])
+
+    def _column(self, name: str, rows: Indices | slice) -> pl.Series:
+        if isinstance(cells := self._columns[name][rows], pl.Series):
+            return cells
+        return pl.Series(name, cells.astype(cells.dtype.newbyteorder("=")))
 
 
-def _as_series(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series:
+def _typed(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series | np.ndarray:
     """With the type that a Parquet file would have, as far as that bears on the result."""
     if isinstance(column, nw.Series) and column.implementation.is_polars():
         return column.to_native().alias(name)
     is_category = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
-    values = column.to_numpy() if isinstance(column, nw.Series) else column
-    if values.ndim == 1 and values.dtype.kind in "biuf" and not is_category:
-        return pl.Series(name, values.astype(values.dtype.newbyteorder("=")))
+    values = column.to_numpy() if isinstance(column, nw.Series) and not is_category else column
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
     if not isinstance(cells := read_column(column, repr(name)), Text):
         return pl.Series(name, cells)
     return pl.Series(name, cells.levels, pl.String)[cells.codes].cast(

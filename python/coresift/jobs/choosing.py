@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from coresift.jobs.plan import Plan
-from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
 from coresift.problem import Problem
-from coresift.selectors.base import Selector, run_selector
+from coresift.selectors.base import Selector, run_selector, selection_of
 from coresift.selectors.selection import Selection
 from coresift.selectors.summary import SummarySample
+from coresift.study import Study
 
 # A method that took this share of a rare class is short of its rows.
 WANTED_SHARE = 0.2
@@ -28,11 +28,11 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
     """The choice to judge, and the one to deliver. They differ if the held-out rows matter."""
     problem, study = plan.problem, plan.study
     may_reselect = plan.request.reselect and bool(len(study.test))
-    study.reselects_later = may_reselect and problem.times is not None
-    if study.reselects_later and getattr(plan.selector, "max_time", None):
+    is_in_time = may_reselect and problem.times is not None
+    if is_in_time and getattr(plan.selector, "max_time", None):
         half = configured(plan.selector, plan.request.seed, max_time=plan.selector.max_time / 2)
         plan = plan._replace(selector=half)
-    judged, everything = choose(plan, study.candidates, plan.size), np.arange(len(problem))
+    judged, everything = choose(plan, study, plan.size), np.arange(len(problem))
     if (
         getattr(judged.selector, "reference_", None)
         and not getattr(judged.selector, "scores_", 1)
@@ -43,14 +43,15 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
         return judged, judged._replace(
             selection=Selection(everything, problem.weights, None, targets)
         )
-    if study.reselects_later or (may_reselect and _lacks_rows(plan, judged)):
-        return judged, choose(plan, everything, plan.size or len(judged.selection.rows), judged)
+    if is_in_time or (may_reselect and _lacks_rows(plan, judged)):
+        count = plan.size or len(judged.selection.rows)
+        return judged, choose(plan, study.with_all_rows(), count, judged)
     return judged, judged
 
 
-def choose(plan: Plan, rows: Indices, count: int | None, earlier: Choice | None = None) -> Choice:
-    """From the ascending `rows`; with `earlier`, from all rows, in the way that it settled on."""
-    problem = plan.problem.take(rows)
+def choose(plan: Plan, study: Study, count: int | None, earlier: Choice | None = None) -> Choice:
+    """From the study's candidates; with `earlier`, in the way that it settled on."""
+    problem, rows, shared = study.training, study.candidates, study if plan.is_shared else None
     target, given = problem.target, problem.weights
     # A summary matches a weighted table, and so the one that a lake's pool stands for.
     if is_matched := plan.table.is_sampled and isinstance(plan.selector, SummarySample):
@@ -59,17 +60,10 @@ def choose(plan: Plan, rows: Indices, count: int | None, earlier: Choice | None 
         selector = configured(
             plan.selector, plan.request.seed, **({} if count is None else {"keep": count})
         )
-        chosen = run_selector(selector, problem, plan.shared_study)
+        chosen = run_selector(selector, problem, shared)
     else:
-        selector, _ = earlier.selector._reselect(
-            problem, earlier.selection, count or 0, plan.shared_study
-        )
-        chosen = Selection(
-            selector.sample_indices_,
-            selector.sample_weight_,
-            selector._stages,
-            getattr(selector, "targets_", None),
-        )
+        selector, _ = earlier.selector._reselect(problem, earlier.selection, count or 0, shared)
+        chosen = selection_of(selector)
     if is_matched and not selector.gives_weights:
         chosen = replace(chosen, weights=None if given is None else given[chosen.rows])
     if chosen.weights is not None and getattr(selector, "best_selector_", selector).gives_weights:

@@ -20,10 +20,11 @@ from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import find_roles
 from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, table_of
-from coresift.judging.comparison import compare_on_folds, make_folds
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import reads_text
+from coresift.selectors.comparison import compare_on_folds, make_folds
 from coresift.selectors.keep import count_kept
+from coresift.study import Study
 
 
 def compare_methods(
@@ -43,34 +44,25 @@ def compare_methods(
     say("\n".join(describe(table, request)))
     if not reads_text(own_model):
         check_usable(table)
-    problem, seed = table.problem.alone(), request.seed
+    problem, seed = table.problem, request.seed
     if folds > len(problem):
         raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")
     largest = max(count_kept(keep, problem) for keep in sizes)
-    model = choose_model(request, own_model, methods, problem, largest, is_compared=True)
+    model = choose_model(request, own_model, methods, table, largest, is_compared=True)
     selectors = {
         name: set_up(load_selector(name), model, problem.target, request, verbose=False)
         for name in methods
     }
     # The encoder sees no target, so fitting it on all rows leaks nothing of one.
-    problem = problem.given_as(model.form)
+    problem = model.problem
     cv = folds if problem.times is None else _folds_in_time(problem.times, problem.groups, folds)
     with model.blamed():
-        splits = make_folds(problem, cv, seed)
-        return (
-            compare_on_folds(
-                problem,
-                splits,
-                selectors,
-                model.learner,
-                sizes,
-                whole,
-                seed,
-                verbose=request.shows_progress,
-            ),
-            table,
-            model,
+        study, splits = (
+            Study.of(problem, model.learner, seed, request.jobs),
+            make_folds(problem, cv, seed),
         )
+        results = compare_on_folds(study, splits, selectors, sizes, whole, request.shows_progress)
+    return results, table, model
 
 
 def _folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:

@@ -1,25 +1,28 @@
 """The selectors and models that a request names."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from coresift.files.memory import TableInMemory
 from coresift.jobs.request import Request
+from coresift.jobs.table import Table
 from coresift.kernels.arguments import check_choice
-from coresift.learners.estimators import configured, filled_in, load_estimator, reads_text, task_of
-from coresift.learners.kinds import innermost
+from coresift.learners.columns import form_for, without_unused_columns
+from coresift.learners.estimators import configured, filled_in, load_estimator, task_of
 from coresift.learners.learner import Learner, is_from_model
-from coresift.learners.losses import SQUARED, parse_loss
+from coresift.learners.loss_names import parse_loss
+from coresift.learners.losses import SQUARED
 from coresift.learners.models import default_model, ready_model
+from coresift.learners.parameters import innermost
 from coresift.problem import Problem
-from coresift.problem.features import TableEncoder
-from coresift.problem.inputs import Form
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import LISTED, METHODS
 from coresift.support.copying import copy_of
-from coresift.support.threads import threads_for_libraries
 from coresift.support.wording import named, option
 
 # How scikit-learn's scorers for classes refuse numbers.
@@ -30,8 +33,9 @@ class Model(NamedTuple):
     name: str
     estimator: Any
     learner: Learner
-    form: Form
-    """How it sees the features."""
+    problem: Problem
+    """As it sees the features."""
+    is_own: bool
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -77,10 +81,11 @@ def choose_model(
     request: Request,
     own: Any,
     methods: Sequence[str],
-    problem: Problem,
+    table: Table,
     count: int | None,
     is_compared: bool = False,
 ) -> Model:
+    problem = table.problem
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
     name, loss = request.model, SQUARED if request.loss is None else parse_loss(request.loss)
     if loss is None:
@@ -98,23 +103,40 @@ def choose_model(
             len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
         ) or default_model(problem, count)
     name = name if isinstance(name, str) else type(innermost(name)).__name__
-    is_as_given = reads_text(own) or problem.inputs.is_sparse
-    estimator, form = (
-        ready_model(name, problem, loss=loss)
-        if own is None
-        else (own, None if is_as_given else TableEncoder)
-    )
+    estimator, form = ready_model(name, problem, loss=loss) if own is None else (own, None)
+    estimator = with_params(estimator, request.params)
+    metric = problem.target, request.scoring, request.pos_label
     learner = Learner(
-        estimator,
-        problem.target,
-        request.scoring,
-        request.pos_label,
-        seed=request.seed,
-        threads=threads_for_libraries(request.jobs) if is_compared else 1,
-        silent=False,
-        calibrates=not is_compared,
+        estimator, *metric, seed=request.seed, silent=False, calibrates=not is_compared
     )
-    return Model(name, estimator, learner, form)
+    if own is not None:
+        form = form_for(learner, problem, not isinstance(table.source, TableInMemory))
+    return Model(
+        name,
+        estimator,
+        learner,
+        without_unused_columns(estimator, problem.given_as(form)),
+        own is not None,
+    )
+
+
+def with_params(estimator: Any, params: Any) -> Any:
+    """A name without ``__`` is one of the model's own, within any pipeline or other wrapper."""
+    if params is None:
+        return estimator
+    try:
+        if not isinstance(params, Mapping):
+            is_text = str(params).lstrip().startswith("{")
+            params = json.loads(params if is_text else Path(params).read_bytes())
+        settings = dict(params["best_params"] if "tune_schema" in params else params)
+        model = innermost(estimator := copy_of(estimator))
+        for name, value in settings.items():
+            (estimator if "__" in name else model).set_params(**{name: value})
+    except (OSError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{named('params')} must be the model's settings as a JSON object: {error}"
+        ) from None
+    return estimator
 
 
 def load_selector(method: Any) -> Selector:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from coresift.judging.verdict import Verdict
-from coresift.judging.verdict_words import GROUP_TITLES, group_rows
+from coresift.study.verdict import Verdict
+from coresift.study.verdict_words import GROUP_TITLES, group_rows
 from coresift.support.silence import no_warnings
 
 if TYPE_CHECKING:

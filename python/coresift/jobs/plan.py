@@ -21,15 +21,16 @@ from coresift.jobs.methods import (
 )
 from coresift.jobs.opening import after_previous
 from coresift.jobs.request import Request, Say
-from coresift.jobs.summary import check_usable, describe
+from coresift.jobs.summary import check_usable, describe, describe_form
 from coresift.jobs.table import Table, read_table
-from coresift.judging.leaks import giveaways
-from coresift.kernels.arguments import Indices
+from coresift.kernels.arguments import Indices, check_length
 from coresift.learners.estimators import reads_text
-from coresift.learners.losses import UNKNOWN, is_ranker
+from coresift.learners.loss_names import is_ranker
+from coresift.learners.losses import UNKNOWN
 from coresift.problem import Problem
+from coresift.problem.containers import as_array
 from coresift.problem.copies import copies_warning, with_originals
-from coresift.problem.splits import Split, hold_out, split_around
+from coresift.problem.splits import Split, hold_out, split_around, split_marks
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector
@@ -37,6 +38,7 @@ from coresift.selectors.keep import count_kept, warn_of_one_row
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
+from coresift.study.leaks import giveaways
 from coresift.support.wording import listed, named, option
 
 HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 20_000
@@ -55,8 +57,8 @@ class Plan(NamedTuple):
     size: int | None
     """Of the whole table, whatever is held out. None if the method finds the size."""
     study: Study
-    shared_study: Study | None
-    """For a selector with a teacher, unless it came with a model, metric or seed of its own."""
+    is_shared: bool
+    """Whether the selector works in `study`: it has a teacher, and no model or seed of its own."""
     why_no_verdict: str | None
     facts: list[str]
     lake: Lake | None
@@ -90,7 +92,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     if isinstance(source := after_previous(source, request), Parts):
         table = pool_table(lake := sample_lake(source, request, task, method, say), request)
     else:
-        table = read_table(source, request, task, say, reads_text(own_model))
+        table = read_table(source, request, task, say)
     facts = describe(table, request)
     say("\n".join(facts))
     said = len(facts)
@@ -115,7 +117,9 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     size = None if getattr(method, "keep", None) == "auto" else count or len(problem)
     model = None
     if not request.no_target:
-        model = choose_model(request, own_model, [request.method_name], problem, size)
+        model = choose_model(request, own_model, [request.method_name], table, size)
+        table = table._replace(problem=(problem := model.problem))
+        facts += describe_form(model)
         facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
     facts += [f"Warning: {text}." for text in _warnings(table, method, model, held, request)]
     say("\n".join(facts[said:]))
@@ -124,8 +128,9 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
         # The whole share is held out, so that it spans more time, but not all of it is scored.
         held = held[np.argsort(problem.times[held], kind="stable")]
         held = np.sort(held[:: 1 + (len(held) - 1) // MOST_HELD or 1])
-    problem, learner = (problem.given_as(model.form), model.learner) if model else (problem, None)
-    study = Study(problem, learner, request.seed, request.jobs, candidates, held)
+    problem = _with_given_rows(problem, method, table)
+    study = Study.of(problem, model and model.learner, request.seed, request.jobs)
+    study = study.holding_out(candidates, held)
     wishes = {
         "estimator": own_model,
         "scoring": request.scoring,
@@ -133,8 +138,10 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
         "random_state": request.seed,
     }
     is_alike = all(getattr(method, name, None) in (None, value) for name, value in wishes.items())
-    shared = study if method._has_teacher and model and is_alike else None
-    return Plan(request, table, model, selector, count, study, shared, why_no_verdict, facts, lake)
+    is_shared = bool(method._has_teacher and model and is_alike)
+    return Plan(
+        request, table, model, selector, count, study, is_shared, why_no_verdict, facts, lake
+    )
 
 
 def _prepared(table: Table, request: Request, count: int | None) -> Table:
@@ -154,6 +161,20 @@ def _prepared(table: Table, request: Request, count: int | None) -> Table:
                 "rows; keep more, or name a column with fewer values"
             )
     return table._replace(problem=problem)
+
+
+def _with_given_rows(problem: Problem, method: Selector, table: Table) -> Problem:
+    """A selector's own predictions and splits name the source's rows, of which it gets a part."""
+    teacher, cv = getattr(method, "teacher", None), getattr(method, "cv", None)
+    if teacher is None and cv is None:
+        return problem
+    source = table.source
+    total = source.size if isinstance(source, Parts) else len(source.values(table.target_names))
+    if teacher is not None and not hasattr(teacher, "fit") and np.ndim(teacher):
+        check_length("teacher", len(predictions := as_array(teacher)), total)
+        problem = replace(problem, predictions=predictions[table.rows])
+    marks = split_marks(cv, total)
+    return problem if marks is None else replace(problem, splits=marks[table.rows])
 
 
 def _warnings(
@@ -196,7 +217,7 @@ def _check_without_target(method: Selector, request: Request) -> None:
             f"{request.method_name} needs a target; without one, use summary, representatives or "
             "random"
         )
-    for name in ("model", "scoring", "pos_label", "by", "loss"):
+    for name in ("model", "params", "scoring", "pos_label", "by", "loss"):
         if getattr(request, name) is not None:
             raise ValueError(
                 f"{named(name)} needs a target, so it cannot go with {option('target', False)}"

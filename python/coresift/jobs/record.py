@@ -16,10 +16,10 @@ from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
 from coresift.jobs.tune import Tuned
-from coresift.judging.comparison import WHOLE, smallest_size
-from coresift.judging.likeness import ENERGY_DISTANCE
-from coresift.judging.verdict import Measurement, Verdict
 from coresift.learners.metric import Metric
+from coresift.selectors.comparison import WHOLE, smallest_size
+from coresift.study.likeness import ENERGY_DISTANCE
+from coresift.study.verdict import Measurement, Verdict
 from coresift.support.atomic import whole_or_nothing
 
 # Fields may be added within a version. Removing or changing one needs a new version.

@@ -10,14 +10,14 @@ import polars as pl
 from coresift.jobs.choosing import as_trained, choose
 from coresift.jobs.page import page, paragraphs, picture, section, table, verdict_markup
 from coresift.jobs.run import Run
-from coresift.judging.comparison import RANDOM, WHOLE
-from coresift.judging.verdict import Verdict
 from coresift.learners.metric import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
 from coresift.plots.selection import draw_selection, draw_target
 from coresift.problem.coordinates import coordinates
 from coresift.problem.strata import essentials_first, least_size, stratified_order
+from coresift.selectors.comparison import RANDOM, WHOLE
+from coresift.study.verdict import Verdict
 from coresift.support.atomic import whole_or_nothing
 
 SMALLER_SHARE = 0.35
@@ -148,7 +148,7 @@ def _curve_section(run: Run, record: dict[str, Any]) -> str:
 
 def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]:
     plan, study, name = run.plan, run.plan.study, type(run.plan.selector).__name__
-    test, stages = study.problem.take(study.test), run.judged.selection.stages
+    stages = run.judged.selection.stages
     points = [(name, verdict.kept.size, verdict.kept.score)]
     points += [
         (RANDOM, sample.size, sample.score) for sample in (*verdict.samples, *verdict.larger)
@@ -160,9 +160,9 @@ def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]
         least_size(study.problem.target, study.problem.always_keep),
     )
     size = round(len(kept) * SMALLER_SHARE)
-    if size < max(least, test.target.n_classes):
+    if size < max(least, kept.target.n_classes):
         return points
-    points.append((RANDOM, size, study.fit_random(size).on(test).score))
+    trials = [study.random_trial(size)]
     # A size at which the method cannot select is left off the curve.
     with contextlib.suppress(ValueError):
         if stages is not None and kept.weights is None and not kept.has_whole_groups:
@@ -170,8 +170,8 @@ def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]
             order = essentials_first(
                 np.argsort(stages, kind="stable"), kept.target, kept.always_keep
             )
-            points.append((name, size, study.fit(kept.take(order[:size])).on(test).score))
+            trials.append(study.trial(kept.take(order[:size])))
         elif plan.size is not None:
-            other = as_trained(plan, choose(plan, study.candidates, size))
-            points.append((name, len(other), study.fit(other).on(test).score))
-    return points
+            trials.append(study.trial(as_trained(plan, choose(plan, study, size))))
+    scored = zip((RANDOM, name), study.evaluate(trials), strict=False)
+    return points + [(method, scores.size, scores.score) for method, scores in scored]

@@ -49,9 +49,6 @@ class Result:
     notes : list of str
     """
 
-    # Older pickles lack it.
-    distilled: Any = None
-
     def __init__(self, run: Run) -> None:
         self._run: Run | None = run
         kept, self.selector = run.choice

@@ -11,11 +11,11 @@ from coresift.files.lake.history import History, as_parts
 from coresift.files.lake.parts import Readers
 from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
-from coresift.judging.row_scores import score_problem
-from coresift.judging.verdict import Verdict
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import Correction
 from coresift.problem.strata import stratified_order
+from coresift.study.row_scores import score_problem
+from coresift.study.verdict import Verdict
 
 # Unless every row is explained already, the report looks for doubtful ones among this many.
 DOUBTED_SAMPLE_ROWS = 20_000
@@ -28,7 +28,6 @@ class Run:
     choice: Choice
     select_seconds: float
     """By the clock."""
-    processor_seconds: float
     facts: list[str]
     """What was read, and what was kept."""
     notes: list[str] = field(default_factory=list)

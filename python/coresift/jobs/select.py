@@ -17,15 +17,15 @@ from coresift.jobs.plan import Plan, make_plan
 from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
 from coresift.jobs.run import Run
-from coresift.judging.classes import class_counts, correction_advice, loss_warning, share_warning
-from coresift.judging.judge import judge
-from coresift.judging.likeness import judge_likeness
-from coresift.judging.verdict import INTERVAL, Verdict
 from coresift.problem.coordinates import coordinates
 from coresift.problem.target import Target
 from coresift.selectors.auto import AutoSelector
-from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.distilled import DistilledSample
+from coresift.study.classes import class_counts, correction_advice, loss_warning, share_warning
+from coresift.study.judge import judge
+from coresift.study.likeness import judge_likeness
+from coresift.study.samples import look_ahead
+from coresift.study.verdict import INTERVAL, Verdict
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries
 from coresift.support.wording import listed, named, option
@@ -39,17 +39,26 @@ def select_rows(
     deliver: Callable[[Run], None] = lambda _: None,
 ) -> Result:
     """`check` may refuse the plan. `deliver` gets the rows before a verdict can fail."""
-    start = time.perf_counter(), time.process_time()
+    start = time.monotonic(), time.process_time()
     plan = make_plan(source, request, say)
     check(plan)
-    # The passes over a lake are part of the selection.
-    start = start if plan.table.is_sampled else (time.perf_counter(), time.process_time())
+    with plan.study.memory.tasks.ending():
+        # The passes over a lake are part of the selection.
+        return _run(plan, start if plan.table.is_sampled else None, say, deliver)
+
+
+def _run(
+    plan: Plan, start: tuple[float, float] | None, say: Say, deliver: Callable[[Run], None]
+) -> Result:
+    request, start = plan.request, start or (time.monotonic(), time.process_time())
+    if plan.is_shared and len(plan.study.test) and (plan.size or not request.reference_size):
+        look_ahead(plan.study, plan.size)
     with plan.model.blamed() if plan.model else nullcontext():
         judged, choice = choose_and_reselect(plan)
-    seconds, processor = time.perf_counter() - start[0], time.process_time() - start[1]
+    end, processor = time.monotonic(), time.process_time() - start[1]
     # Workers' processor time is not ours to read, but they took at least the clock's.
-    processor = max(processor, seconds) if request.scheduler else processor
-    run = Run(plan, judged, choice, seconds, processor, plan.facts + _outcome(plan, choice))
+    processor = max(processor, end - start[0]) if request.scheduler else processor
+    run = Run(plan, judged, choice, end - start[0], plan.facts + _outcome(plan, choice))
     # First, since a pipe's reader may end the run by having had enough.
     if isinstance(request.previous, Path):
         (history := run.history).write(request.previous)
@@ -63,6 +72,10 @@ def select_rows(
     say("\n".join(run.facts[len(plan.facts) :]))
     _judge(run)
     if run.verdict:
+        # The verdict's fits that ran beside the selection are no part of its time.
+        (tasks := plan.study.memory.tasks).finish()
+        seconds = max(processor - tasks.seconds_aside(end), 0)
+        run.verdict = replace(run.verdict, select_seconds=seconds)
         say(str(run.verdict))
     run.notes += _cautions(run)
     for note in run.notes:
@@ -100,7 +113,7 @@ def _judge(run: Run) -> None:
                     plan.study,
                     kept,
                     plan.model.name,
-                    run.processor_seconds,
+                    run.select_seconds,
                     plan.table.categories,
                     progress,
                 )
@@ -127,14 +140,13 @@ def _likeness(run: Run) -> Verdict:
     )
     # Another seed, so that a sparse table is not judged in the projection that chose the rows.
     points = coordinates(problem, request.seed + 1, *how, balances=False)
-    kept = Selection(kept.rows, kept.weights if plan.table.weight_name else None)
     with limited_libraries():
         return judge_likeness(
             problem,
             points,
-            kept,
+            kept.rows,
+            kept.weights if plan.table.weight_name else None,
             plan.table.feature_names,
-            run.processor_seconds,
             request.seed,
             request.jobs,
             table_rows,

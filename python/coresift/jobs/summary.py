@@ -4,8 +4,9 @@ import re
 
 import polars as pl
 
+from coresift.jobs.methods import Model
 from coresift.jobs.request import Request
-from coresift.jobs.table import TEXT, Table
+from coresift.jobs.table import Table
 from coresift.learners.models import NATIVE_BOOSTERS
 from coresift.learners.scoring import scores_numbers
 from coresift.problem.features import MOST_LEVELS, CategoryCoder
@@ -13,6 +14,7 @@ from coresift.support.wording import listed, option
 
 # With more different texts than this share of its rows, a column is hardly categorical.
 DISTINCT_SHARE, UNUSABLE_SHARE = 0.2, 0.9
+DESCRIBED_ROWS = 10_000
 IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
 
 
@@ -20,50 +22,46 @@ def describe(table: Table, request: Request) -> list[str]:
     is_ready_made = request.model is None or (
         isinstance(request.model, str) and ":" not in request.model
     )
-    task_is_guessed = (
-        request.task == "auto"
-        and is_ready_made
-        and not request.loss
-        and not scores_numbers(request.scoring)
-    )
-    most = (
-        CategoryCoder.most_levels
-        if is_ready_made and request.model in NATIVE_BOOSTERS
-        else MOST_LEVELS
-    )
+    is_open = request.task == "auto" and not request.loss and not scores_numbers(request.scoring)
     source, problem = table.source, table.problem
-    aim = _describe_target(table, task_is_guessed)
+    aim = _describe_target(table, is_ready_made and is_open)
     if problem.inputs.is_sparse:
-        cells = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
-        return [f"Read {source.name}: {len(problem):,} rows and {cells}.", aim]
-    X = source.values(table.feature_names, table.rows)
-    text = [column for column in X if column.dtype in TEXT]
+        size = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
+        return [f"Read {source.name}: {len(problem):,} rows and {size}.", aim]
+    cells, names = problem.inputs.cells, table.feature_names
+    X = source.values(names, table.rows[:DESCRIBED_ROWS])
+    text = {names[nth]: len(own.levels) for nth, own in cells.texts.items()}
     dates = [column.name for column in X if column.dtype.is_temporal()]
-    vectors = [column.name for column in X if column.dtype in (pl.List, pl.Array)]
-    kinds = f"{X.width - len(text) - len(dates) - len(vectors):,} numeric"
-    kinds += f", {len(dates)} date" * bool(dates) + f", {len(vectors)} vector" * bool(vectors)
+    vectors = len(cells.vectors)
+    kinds = f"{len(names) - len(text) - len(dates) - vectors:,} numeric"
+    kinds += f", {len(dates)} date" * bool(dates) + f", {vectors} vector" * bool(vectors)
     notes = source.form.notes + ["decimal commas"] * (source.form.decimal == ",")
-    missing = sum(
-        (column.fill_nan(None) if column.dtype.is_float() else column).null_count() for column in X
-    )
     facts = [
         f"Read {source.name}"
         + f" ({', '.join(notes)})" * bool(notes)
         + f": {problem.target.table_rows:,} rows, {kinds} and {len(text):,} text features"
-        + ("." if table.is_sampled else f", {missing:,} missing cells.")
+        + ("." if table.is_sampled else f", {cells.count_missing():,} missing cells.")
     ]
     if text:
-        facts.append(f"Text: {listed([column.name for column in text])}.")
+        facts.append(f"Text: {listed(list(text))}.")
     if dates:
         facts.append(f"Dates, which count as seconds: {listed(dates)}.")
-    crowded = {column.name: count for column in text if (count := column.n_unique()) > most}
-    if unique := [name for name, count in crowded.items() if count > len(X) * DISTINCT_SHARE]:
+    most = (
+        MOST_LEVELS
+        if is_ready_made and request.model not in NATIVE_BOOSTERS
+        else CategoryCoder.most_levels
+    )
+    crowded = {name: count for name, count in text.items() if count > most}
+    counts = "count" if is_ready_made else "steer the selection"
+    if unique := [name for name, count in crowded.items() if count > len(problem) * DISTINCT_SHARE]:
         facts.append(
             f"Like identifiers or free text: {listed(unique)}. Only the {most} most "
-            f"frequent repeated values of each count; {option('ignore')} leaves a column out."
+            f"frequent repeated values of each {counts}; {option('ignore')} leaves a column out."
         )
     if many := [name for name in crowded if name not in unique]:
-        facts.append(f"Many values: {listed(many)}. Only the {most} most frequent of each count.")
+        facts.append(
+            f"Many values: {listed(many)}. Only the {most} most frequent of each {counts}."
+        )
     if numbered := [column.name for column in X if X.width > 1 and _is_identifier(column)]:
         facts.append(
             f"Warning: {listed(numbered)} could be an identifier, and steers the selection as a "
@@ -72,16 +70,29 @@ def describe(table: Table, request: Request) -> list[str]:
     return [*facts, aim]
 
 
+def describe_form(model: Model) -> list[str]:
+    """What the user must do to the kept rows, for their own model to be the one that is scored."""
+    problem, name = model.problem, model.name
+    if not model.is_own or problem.has_given_columns or problem.inputs.is_plain:
+        return []
+    return [
+        f"{name} cannot take the table as it is, so it is scored with text one-hot encoded, dates "
+        "as seconds, and missing numbers filled with the mean."
+    ]
+
+
 def check_usable(table: Table) -> None:
     """Refuse a table whose every feature is text that hardly repeats."""
     if table.problem.inputs.is_sparse:
         return
-    columns = table.source.values(table.feature_names, table.rows)
-    least = max(MOST_LEVELS, UNUSABLE_SHARE * len(columns))
-    if all(column.dtype in TEXT and column.n_unique() > least for column in columns):
+    texts, least = (
+        table.problem.inputs.cells.texts,
+        max(MOST_LEVELS, UNUSABLE_SHARE * len(table.rows)),
+    )
+    if sum(len(own.levels) > least for own in texts.values()) == len(table.feature_names):
         raise ValueError(
-            f"no feature is usable: {listed(columns.columns)} hold identifiers or free text. Turn "
-            "text into vectors first, and store vectors as lists, in Parquet or JSON Lines"
+            f"no feature is usable: {listed(table.feature_names)} hold identifiers or free text. "
+            "Turn text into vectors first, and store vectors as lists, in Parquet or JSON Lines"
         )
 
 

@@ -11,12 +11,12 @@ from coresift.files.memory import TableInMemory
 from coresift.files.source import Source
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import Roles, find_roles, read_column, read_flags
-from coresift.judging.groups import Categories
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.containers import Text, as_text
 from coresift.problem.inputs import Inputs
 from coresift.problem.target import Target, Task, read_target, read_weights
+from coresift.study.groups import Categories
 from coresift.support.wording import option
 
 TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -45,7 +45,7 @@ class Table(NamedTuple):
     @property
     def is_sampled(self) -> bool:
         """Whether `problem` holds only a pool of the source's rows."""
-        return self.problem.target.stands_for is not None
+        return self.problem.target.is_sample
 
     @property
     def distilled_names(self) -> list[str]:
@@ -68,28 +68,24 @@ class Table(NamedTuple):
         return len(self.feature_names) or self.problem.inputs.table.shape[1]
 
 
-def read_table(
-    source: Source, request: Request, task: Task, say: Say, as_given: bool = False
-) -> Table:
-    """With `as_given`, the features of a table in memory stay in the user's own container."""
-    return table_of(source, find_roles(source, request), request, task, say, as_given)
+def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
+    return table_of(source, find_roles(source, request), request, task, say)
 
 
-def table_of(
-    source: Source, roles: Roles, request: Request, task: Task, say: Say, as_given: bool = False
-) -> Table:
+def table_of(source: Source, roles: Roles, request: Request, task: Task, say: Say) -> Table:
     features, targets, group, time, forced, weight, by = roles
     ys = [target_cells(source, read_column(source, name), task) for name in targets]
-    known = [_rows_with_target(y, request, say) for y in ys]
+    known = [_has_target(y, request, say) for y in ys]
     matrix, first = source.matrix, (features or source.schema.names())[:1]
-    rows = reduce(np.intersect1d, known or [np.arange(len(source.values(first)))])
-    inputs: Inputs
+    is_known = reduce(np.logical_and, known or [np.ones(len(source.values(first)), bool)])
+    rows = np.flatnonzero(is_known)
     if matrix is not None:
-        (inputs := Inputs(matrix if len(rows) == matrix.shape[0] else matrix[rows])).check()
-    elif as_given and isinstance(source, TableInMemory):
-        (inputs := Inputs(source.as_given(features, rows))).check()
+        table = matrix if is_known.all() else matrix[rows]
+    elif isinstance(source, TableInMemory):
+        table = source.as_given(features, rows)
     else:
-        (inputs := Inputs(source.values(features, rows))).check()
+        table = source.values(features, None if is_known.all() else rows)
+    (inputs := Inputs(table)).check()
     problem = Problem(
         _read_targets([y[rows] for y in ys], len(rows), task),
         read_flags(read_column(source, forced)[rows]) if forced else np.zeros(len(rows), bool),
@@ -165,11 +161,11 @@ def _read_target(y: pl.Series, task: Task) -> Target:
     return Target(classes[labels], labels.astype(np.float64), classes)
 
 
-def _rows_with_target(column: pl.Series, request: Request, say: Say) -> Indices:
+def _has_target(column: pl.Series, request: Request, say: Say) -> np.ndarray:
     if (missing := column.is_null().to_numpy()).any():
         first = int(missing.argmax())
         report_missing([column.name], int(missing.sum()), len(column), first, request, say)
-    return np.flatnonzero(~missing)
+    return ~missing
 
 
 def report_missing(

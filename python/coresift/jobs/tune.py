@@ -43,12 +43,14 @@ def tune_model(source: Source, request: Request, trials: int, say: Say) -> Tuned
     problem, seed = with_originals(table.problem), request.seed
     rows, held = validation_split(problem, seed)
     problem.inputs.typical_rows = rows
-    model = choose_model(request, given, [], problem, len(rows), is_compared=True)
+    model = choose_model(
+        request, given, [], table._replace(problem=problem), len(rows), is_compared=True
+    )
     if (space := ready_space(model.estimator)) is None:
         raise ValueError(f"no space is known for {model.name}; give one to CoresetSearchCV")
-    if len(rows) > (most := model.learner.kind.most_rows):
+    if len(rows) > (most := model.learner.family.most_rows):
         raise ValueError(f"{model.name} cannot fit over {most:,} rows; select that many first")
-    training, test = (problem.given_as(model.form).take(part) for part in (rows, held))
+    training, test = (model.problem.take(part) for part in (rows, held))
     scoring = model.learner.scorer.scoring
     if model.learner.scorer.is_default and problem.target.is_rare_event:
         has_chances = hasattr(model.estimator, "predict_proba")

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.losses import SQUARED, Loss, loss_of
+from coresift.learners.loss_names import loss_of
+from coresift.learners.losses import SQUARED, Loss
 from coresift.learners.outputs import as_predictions, class_positions, class_scores
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class, stratified_order
@@ -41,9 +42,9 @@ class Correction(NamedTuple):
         weights = np.ones(len(outputs)) if weights is None or not weights.any() else weights
         shares = weights / weights.sum()
         if not target.n_classes:
-            if loss.name == "tweedie" and (predicted := shares @ outputs) > 0:
+            if loss.has_log_link and (predicted := shares @ outputs) > 0:
                 return cls(1.0, np.zeros(1), float(shares @ target.values / predicted))
-            return cls(1.0, np.array([_centre(target.values - outputs, shares, loss)]))
+            return cls(1.0, np.array([loss.centre(target.values - outputs, shares)]))
         # Classes by rows: NumPy reduces over a short axis much faster when it comes first.
         scores, prior = np.ascontiguousarray(outputs.T), PRIOR_ROWS / len(outputs)
         own, start = (target.labels, np.arange(len(outputs))), np.r_[1.0, np.zeros(len(scores))]
@@ -64,17 +65,6 @@ class Correction(NamedTuple):
 
     def __call__(self, outputs: Floats) -> Floats:
         return self.factor * self.slope * outputs + self.offsets
-
-
-def _centre(misses: Floats, shares: Floats, loss: Loss) -> float:
-    """The shift that makes their loss least."""
-    if loss.name not in ("quantile", "huber") or not np.ptp(misses):
-        return float(shares @ misses)
-    if loss.name == "huber" and (reach := loss.parameter):
-        return brentq(
-            lambda shift: shares @ (misses - shift).clip(-reach, reach), misses.min(), misses.max()
-        )
-    return float(np.quantile(misses, loss.parameter or 0.5, weights=shares, method="inverted_cdf"))
 
 
 def model_outputs(model: Any, X: Any, classes: np.ndarray) -> Floats:

@@ -14,15 +14,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.kinds import (
-    count_folds,
-    layers_of,
-    own_kind,
-    parameters_of,
-    setting,
-    wrapped_by,
-)
-from coresift.learners.losses import is_ranker
+from coresift.learners.families import own_family
+from coresift.learners.loss_names import is_ranker
+from coresift.learners.parameters import count_folds, layers_of, parameters_of, setting, wrapped_by
 from coresift.learners.scoring import scores_numbers
 from coresift.problem import Problem
 from coresift.problem.strata import (
@@ -35,7 +29,7 @@ from coresift.problem.target import Task
 from coresift.problem.whole_groups import random_group_order
 from coresift.support.copying import copy_of
 
-THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
+TEXT_SETTINGS = ("cat_features", "text_features")
 # Above this many rows, scikit-learn's histogram boosting stops early unless told not to.
 AUTOMATIC_STOPPING_ROWS = 10_000
 
@@ -74,15 +68,7 @@ def trial_copy(estimator: Any, seed: int, threads: int) -> Any:
     """A seeded copy that keeps to `threads` and logs nothing."""
     copy = seeded_clone(estimator, seed)
     for part in parts_of(copy):
-        own, kind = parameters_of(part), own_kind(part)
-        changes = {name: value for name, value in kind.trial_settings.items() if not own.get(name)}
-        # Boosters take all cores unless told otherwise, whatever OpenMP's limit is.
-        for name in THREAD_PARAMETERS & own.keys():
-            if kind.name == "boosting" or own[name] not in (None, 1):
-                changes[name] = threads
-        if kind.library == "lightgbm":
-            changes |= {"force_col_wise": not own.get("force_row_wise"), "verbosity": -1}
-        if changes:
+        if changes := own_family(part).trial_settings(threads):
             part.set_params(**changes)
     return copy
 
@@ -125,14 +111,10 @@ def task_of(estimator: Any, task: Task, scoring: Any = None) -> Task:
 
 
 def reads_text(estimator: Any) -> bool:
-    """Whether it does its own preprocessing, and so should see the table as it was given."""
-    named = (
-        setting(parameters_of(part), ("cat_features", "text_features"), ())
-        for part in parts_of(estimator)
-    )
-    return any(isinstance(layer, Pipeline) for layer in layers_of(estimator)[:2]) or any(
-        map(len, named)
-    )
+    """Whether it may make something of free text, by preprocessing or by a setting."""
+    is_pipeline = any(isinstance(layer, Pipeline) for layer in layers_of(estimator))
+    settings = map(parameters_of, parts_of(estimator))
+    return is_pipeline or any(len(setting(own, TEXT_SETTINGS, ())) for own in settings)
 
 
 def refuse_precomputed(estimator: Any) -> None:
@@ -176,7 +158,7 @@ def cheap_copy(estimator: Any) -> Any:
     """Without searches and calibration around it, and with its kind's cheaper settings."""
     parameters, inner = parameters_of(estimator), wrapped_by(estimator)
     if inner is None:
-        cheaper = own_kind(estimator).cheaper(parameters).items()
+        cheaper = own_family(estimator).cheap_settings().items()
         changes = {name: value for name, value in cheaper if parameters.get(name) != value}
         return copy_of(estimator).set_params(**changes) if changes else estimator
     if "cv" in parameters:

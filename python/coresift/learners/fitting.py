@@ -11,10 +11,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import rows_per_class, task_of, transformers_of
-from coresift.learners.kinds import innermost, kind_of, own_kind, parameters_of, setting
+from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import LabelCoder
-from coresift.learners.losses import is_ranker
-from coresift.problem.containers import take_per_row, take_rows
+from coresift.learners.loss_names import is_ranker
+from coresift.learners.parameters import innermost, parameters_of, setting
+from coresift.problem.containers import as_frame, holds_only_numbers, take_per_row, take_rows
 from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
 
@@ -100,10 +101,10 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
     while isinstance(last, Pipeline):
         last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
     prefix = "" if get_config()["enable_metadata_routing"] else prefix
+    if own_family(model).library == "lightgbm" and _is_arrow_with_text(rows.X):
+        raise ValueError("LightGBM ends the process on a polars frame with text; pass it pandas")
     rows, extra = _with_queries(last, rows, prefix)
-    if _stops_early(last) and not any(
-        name.endswith(("eval_set", "eval_X")) for name in rows.params
-    ):
+    if stops_early(last) and not any(name.endswith(("eval_set", "eval_X")) for name in rows.params):
         rows, stopping = _split_off_stopping_rows(rows, spare, has_classes)
         (rows, extra), (stopping, queries) = (
             _with_queries(last, part, prefix) for part in (rows, stopping)
@@ -111,15 +112,15 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
         if (transformers := transformers_of(model)) is not None:
             stopping = stopping._replace(X=transformers.fit(rows.X, rows.y).transform(stopping.X))
         extra["eval_set"] = [(stopping.X, stopping.y)]
-        if own_kind(last).library == "catboost" and queries:
+        if own_family(last).library == "catboost" and queries:
             del extra["eval_set"]
         else:
             extra |= {f"eval_{name}": [value] for name, value in queries.items()}
-        if own_kind(last).library == "xgboost" and f"{prefix}verbose" not in rows.params:
+        if own_family(last).library == "xgboost" and f"{prefix}verbose" not in rows.params:
             extra["verbose"] = False
     if rows.groups is not None and _splits_by_groups(last):
         extra["groups"] = rows.groups
-    if has_classes and kind_of(model).library:
+    if has_classes and family_of(model).library:
         model = _suited_to(np.unique(rows.y), model)
     model.fit(
         rows.X, rows.y, **({prefix + name: value for name, value in extra.items()} | rows.params)
@@ -127,20 +128,27 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
     return model
 
 
+def _is_arrow_with_text(X: Any) -> bool:
+    frame = as_frame(X)
+    return not (frame is None or frame.implementation.is_pandas_like() or holds_only_numbers(X))
+
+
 def _suited_to(classes: np.ndarray, model: Any) -> Any:
     """A booster that was set up for more classes, or that only takes labels from 0 up."""
-    booster, kind = innermost(model), kind_of(model)
+    booster, family = innermost(model), family_of(model)
     parameters = parameters_of(booster)
     if (
-        kind.library in ("lightgbm", "xgboost")
+        family.library in ("lightgbm", "xgboost")
         and len(classes) <= 2
         and str(parameters["objective"]).startswith("multi")
     ):
-        booster.set_params(objective="binary" + ":logistic" * (kind.library == "xgboost"))
+        booster.set_params(objective="binary" + ":logistic" * (family.library == "xgboost"))
         booster.set_params(**{"num_class": None} if "num_class" in parameters else {})
     are_codes = classes.dtype.kind in "iuf" and np.array_equal(classes, np.arange(len(classes)))
     return (
-        LabelCoder(model) if kind.needs_codes and is_classifier(model) and not are_codes else model
+        LabelCoder(model)
+        if family.needs_codes and is_classifier(model) and not are_codes
+        else model
     )
 
 
@@ -152,18 +160,18 @@ def _with_queries(model: Any, rows: Examples, prefix: str) -> tuple[Examples, di
         raise ValueError("a ranker needs its queries; pass each row's query as its group")
     groups, rows = np.sort(rows.groups), rows.take(np.argsort(rows.groups, kind="stable"))
     _, starts, sizes = np.unique(groups, return_index=True, return_counts=True)
-    library, weights = own_kind(model).library, rows.params.get(f"{prefix}sample_weight")
+    library, weights = own_family(model).library, rows.params.get(f"{prefix}sample_weight")
     if library == "xgboost" and weights is not None and len(weights) == len(groups):
         # XGBoost weighs queries rather than rows.
         rows.params[f"{prefix}sample_weight"] = np.add.reduceat(weights, starts) / sizes
     return rows, {QUERIES[library]: sizes if library == "lightgbm" else groups}
 
 
-def _stops_early(model: Any) -> bool:
+def stops_early(model: Any) -> bool:
     parameters = parameters_of(model)
     callbacks = (type(callback).__name__ for callback in parameters.get("callbacks") or ())
     is_set = setting(parameters, STOPPING, 0) or "EarlyStopping" in callbacks
-    return bool(own_kind(model).library and is_set and not parameters.get("eval_fraction"))
+    return bool(own_family(model).library and is_set and not parameters.get("eval_fraction"))
 
 
 def _split_off_stopping_rows(

@@ -13,10 +13,18 @@ from coresift.learners.estimators import (
     trial_copy,
     weight_parameter,
 )
-from coresift.learners.fitting import MOST_SPARE_ROWS, Examples, fit_copy, with_new_targets
-from coresift.learners.kinds import kind_of
-from coresift.learners.losses import SQUARED, UNKNOWN, loss_of, loss_scored_by
+from coresift.learners.families import family_of
+from coresift.learners.fitting import (
+    MOST_SPARE_ROWS,
+    Examples,
+    fit_copy,
+    stops_early,
+    with_new_targets,
+)
+from coresift.learners.loss_names import loss_of, loss_scored_by
+from coresift.learners.losses import SQUARED, UNKNOWN
 from coresift.learners.outputs import as_predictions, class_positions
+from coresift.learners.parameters import innermost
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
 from coresift.problem.strata import even_order
@@ -67,7 +75,8 @@ class Learner:
         if scoring is None and target.task == "regression" and self.loss != SQUARED:
             scoring = self.loss.scoring
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
-        self.estimator, self.kind = trial_copy(estimator, seed, 1), kind_of(estimator)
+        self.estimator, self.family = trial_copy(estimator, seed, 1), family_of(estimator)
+        self.stops_early = stops_early(innermost(estimator))
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
         self.weight_parameter = weight_parameter(self.estimator)
         self.may_repeat_rows = True

@@ -1,175 +1,157 @@
-"""What a regressor makes small, read from its class and parameters as its library defines them."""
+"""What a regressor makes small, and what follows from that for scoring, teaching and correcting."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn import linear_model, metrics
-from sklearn.base import is_classifier
-from sklearn.compose import TransformedTargetRegressor
+from scipy.optimize import brentq
+from sklearn import metrics
 
-from coresift.learners.kinds import layers_of, own_kind, parameters_of, setting
+from coresift.kernels.arguments import Floats
+from coresift.kernels.boosting import Settings
+
+# Huber's reach in standard deviations of the target: where the model finds its own, and the least.
+RELATIVE_REACH, LEAST_REACH = 0.5, 0.02
 
 
-class Loss(NamedTuple):
-    name: str = "squared"
-    """Or quantile, huber, tweedie, rank or unknown."""
-    parameter: float = 0
-    """The quantile, Huber's reach in the target's units or 0 if relative, or Tweedie's power."""
+@dataclass(frozen=True)
+class Loss:
+    """The squared error, and the base of the others. A classifier's counts as this one."""
+
+    name: ClassVar[str] = "squared"
+    has_log_link: ClassVar[bool] = False
+    follows_mean: ClassVar[bool] = True
+    """Whether a row with a large error is one that it has much to learn from."""
+    is_imitated: ClassVar[bool] = True
+    """Whether our own booster has it."""
+    survives_rescaling: ClassVar[bool] = True
+    """Whether it still holds if the model sees a function of the target."""
 
     def __str__(self) -> str:
-        return SPECIAL_NAMES.get(self, self.name + f":{self.parameter:g}" * bool(self.parameter))
+        return self.name
 
     @property
     def scoring(self) -> Any:
         """The metric that goes with it."""
-        if self.name == "quantile" and self != ABSOLUTE:
-            return metrics.make_scorer(
-                metrics.mean_pinball_loss, greater_is_better=False, alpha=self.parameter
-            )
-        if self.name == "tweedie" and self not in SPECIAL_NAMES:
-            return metrics.make_scorer(
-                metrics.mean_tweedie_deviance, greater_is_better=False, power=self.parameter
-            )
-        if self.name == "tweedie":
+        return "neg_root_mean_squared_error"
+
+    def for_trees(self, spread: float) -> tuple[str, float]:
+        """As our booster takes it, on a target that was divided by `spread`."""
+        return "squared", 0
+
+    def for_student(self, settings: Settings) -> Settings:
+        return settings
+
+    def centre(self, values: Floats, weights: Floats | None) -> Any:
+        """The constant with the least loss, for each column."""
+        return np.average(values, 0, weights)
+
+    def distance(self, teacher: Floats, student: Floats) -> Floats:
+        """About how much loss the student has in excess of the teacher's."""
+        return (teacher - student) ** 2
+
+    def row_errors(self, targets: Floats, predicted: Floats) -> Floats:
+        """In the target's units, as the verdict shows them."""
+        return np.abs(targets - predicted)
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    level: float
+    follows_mean: ClassVar = False
+
+    def __str__(self) -> str:
+        return "absolute" if self.level == 0.5 else f"quantile:{self.level:g}"
+
+    @property
+    def scoring(self) -> Any:
+        if self.level == 0.5:
+            return "neg_mean_absolute_error"
+        pinball = metrics.mean_pinball_loss
+        return metrics.make_scorer(pinball, greater_is_better=False, alpha=self.level)
+
+    def for_trees(self, spread: float) -> tuple[str, float]:
+        return "pinball", self.level
+
+    def for_student(self, settings: Settings) -> Settings:
+        return settings._replace(trees=2 * settings.trees)
+
+    def centre(self, values: Floats, weights: Floats | None) -> Any:
+        return np.quantile(values, self.level, 0, weights=weights, method="inverted_cdf")
+
+    def distance(self, teacher: Floats, student: Floats) -> Floats:
+        return np.abs(teacher - student)
+
+    def row_errors(self, targets: Floats, predicted: Floats) -> Floats:
+        misses = targets - predicted
+        return 2 * np.maximum(self.level * misses, (self.level - 1) * misses)
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    reach: float = 0
+    """In the target's units, or 0 if the model finds its own."""
+    survives_rescaling: ClassVar = False
+
+    def __str__(self) -> str:
+        return "huber" + f":{self.reach:g}" * bool(self.reach)
+
+    @property
+    def scoring(self) -> Any:
+        return "neg_mean_absolute_error"
+
+    def for_trees(self, spread: float) -> tuple[str, float]:
+        return "huber", max(self.reach / spread or RELATIVE_REACH, LEAST_REACH)
+
+    def centre(self, values: Floats, weights: Floats | None) -> Any:
+        if not self.reach or values.ndim > 1 or not np.ptp(values):
+            return ABSOLUTE.centre(values, weights)
+
+        def pull(shift: float) -> float:
+            return np.average((values - shift).clip(-self.reach, self.reach), weights=weights)
+
+        return brentq(pull, values.min(), values.max())
+
+
+@dataclass(frozen=True)
+class Tweedie(Loss):
+    power: float
+    has_log_link: ClassVar = True
+    follows_mean: ClassVar = False
+    survives_rescaling: ClassVar = False
+
+    def __str__(self) -> str:
+        return {1.0: "poisson", 2.0: "gamma"}.get(self.power, f"tweedie:{self.power:g}")
+
+    @property
+    def scoring(self) -> Any:
+        if self.power in (1, 2):
             return f"neg_mean_{self}_deviance"
-        robust = dict.fromkeys(("quantile", "huber"), "neg_mean_absolute_error")
-        return (robust | {"rank": "ndcg"}).get(self.name, "neg_root_mean_squared_error")
+        deviance = metrics.mean_tweedie_deviance
+        return metrics.make_scorer(deviance, greater_is_better=False, power=self.power)
+
+    def for_trees(self, spread: float) -> tuple[str, float]:
+        return "tweedie", float(np.clip(self.power, 1, 2))
+
+    def for_student(self, settings: Settings) -> Settings:
+        # Long steps would learn the noise of small counts, and then choose rows against it.
+        return settings._replace(trees=2 * settings.trees, rate=settings.rate / 2)
+
+    def distance(self, teacher: Floats, student: Floats) -> Floats:
+        return (teacher - student) ** 2 / np.maximum((teacher + student) / 2, 1e-6) ** self.power
 
 
-SQUARED, UNKNOWN, RANK = Loss(), Loss("unknown"), Loss("rank")
-ABSOLUTE, POISSON, GAMMA = Loss("quantile", 0.5), Loss("tweedie", 1), Loss("tweedie", 2)
-SPECIAL_NAMES = {ABSOLUTE: "absolute", POISSON: "poisson", GAMMA: "gamma"}
-# Every library's names, in lower case and without XGBoost's prefix.
-PLAIN_LOSSES = {
-    **dict.fromkeys(
-        [
-            "squared",
-            "squared_error",
-            "squarederror",
-            "regression",
-            "regression_l2",
-            "l2",
-            "l2_root",
-            "mse",
-            "rmse",
-            "linear",
-            "mean_squared_error",
-            "root_mean_squared_error",
-            "multirmse",
-            "friedman_mse",
-            "logistic",
-            "cross_entropy",
-            "xentropy",
-            "epsilon_insensitive",
-            "squared_epsilon_insensitive",
-        ],
-        SQUARED,
-    ),
-    **dict.fromkeys(
-        [
-            "absolute",
-            "absolute_error",
-            "absoluteerror",
-            "regression_l1",
-            "l1",
-            "mae",
-            "mean_absolute_error",
-        ],
-        ABSOLUTE,
-    ),
-    "poisson": POISSON,
-    "gamma": GAMMA,
-}
-# LightGBM's aliases win over `objective`.
-OBJECTIVE = ("application", "app", "objective_type", "loss", "loss_function", "objective")
+class Rank(Loss):
+    name, is_imitated = "rank", False
+
+    @property
+    def scoring(self) -> Any:
+        return "ndcg"
 
 
-def loss_of(estimator: Any) -> Loss:
-    """Through pipelines and searches. A classifier's counts as squared."""
-    *wrappers, model = layers_of(estimator)
-    if is_ranker(model):
-        return RANK
-    if not hasattr(model, "__sklearn_tags__") or is_classifier(model):
-        return SQUARED
-    loss = _own_loss(model, parameters_of(model))
-    # Of these losses, only a quantile survives a change of the target's scale.
-    is_rescaled = any(isinstance(wrapper, TransformedTargetRegressor) for wrapper in wrappers)
-    return SQUARED if is_rescaled and loss.name in ("huber", "tweedie") else loss
+class Unknown(Loss):
+    name, is_imitated = "unknown", False
 
 
-def is_ranker(estimator: Any) -> bool:
-    model = layers_of(estimator)[-1]
-    return any(
-        kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker")
-        for kind in type(model).__mro__
-    )
-
-
-def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
-    for kind, loss in {
-        linear_model.PoissonRegressor: POISSON,
-        linear_model.GammaRegressor: GAMMA,
-        linear_model.HuberRegressor: Loss("huber"),
-        linear_model.QuantileRegressor: Loss("quantile", parameters.get("quantile", 0)),
-        linear_model.TweedieRegressor: Loss("tweedie", parameters.get("power", 0)),
-    }.items():
-        if isinstance(model, kind):
-            return SQUARED if loss.name == "tweedie" and loss.parameter <= 0 else loss
-    kind = own_kind(model)
-    if kind.name not in ("boosting", "forest", "linear", "network"):
-        return SQUARED
-    if not isinstance(objective := setting(parameters, (*OBJECTIVE, "criterion"), "squared"), str):
-        return UNKNOWN
-    # CatBoost writes "Quantile:alpha=0.9".
-    name, _, arguments = (
-        objective.lower().removeprefix("reg:").removeprefix("count:").partition(":")
-    )
-    given = parameters | dict(pair.partition("=")[::2] for pair in arguments.split(";") if pair)
-    if name in ("quantile", "quantileerror"):
-        usual = 0.5 if kind.library == "catboost" else 0.9
-        names = ("quantile_alpha",) if name == "quantileerror" else ("quantile", "alpha")
-        quantiles = np.ravel(setting(given, names, usual))
-        return Loss("quantile", float(quantiles[0])) if len(quantiles) == 1 else UNKNOWN
-    if name in ("huber", "pseudohubererror"):
-        names, usual = {
-            "lightgbm": (("alpha",), 0.9),
-            "xgboost": (("huber_slope",), 1),
-            "catboost": (("delta",), 0),
-        }.get(kind.library, (("epsilon",), 0))
-        return Loss("huber", float(setting(given, names, usual)))
-    if name == "tweedie":
-        return Loss(name, float(setting(given, ("tweedie_variance_power", "variance_power"), 1.5)))
-    return PLAIN_LOSSES.get(name, UNKNOWN)
-
-
-def loss_scored_by(scoring: Any) -> Loss | None:
-    """If it is a pinball loss or a deviance, by name or through `make_scorer`."""
-    is_named = isinstance(scoring, str) and scoring in metrics.get_scorer_names()
-    scorer = metrics.get_scorer(scoring) if is_named else scoring
-    function, given = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
-    if function in (metrics.mean_pinball_loss, metrics.d2_pinball_score):
-        return Loss("quantile", given.get("alpha", 0.5))
-    if function in (metrics.mean_tweedie_deviance, metrics.d2_tweedie_score):
-        return Loss("tweedie", given["power"]) if given.get("power", 0) > 0 else None
-    return {
-        metrics.mean_absolute_error: ABSOLUTE,
-        metrics.d2_absolute_error_score: ABSOLUTE,
-        metrics.mean_poisson_deviance: POISSON,
-        metrics.mean_gamma_deviance: GAMMA,
-    }.get(function)
-
-
-def parse_loss(text: str) -> Loss | None:
-    """From "poisson", "quantile:0.9" and their like. None if it is none of them."""
-    name, _, number = text.partition(":")
-    if not number and name in ("squared", *SPECIAL_NAMES.values()):
-        return PLAIN_LOSSES[name]
-    usual, low, high = {
-        "quantile": (np.nan, 0, 1),
-        "huber": (1, 0, np.inf),
-        "tweedie": (1.5, 1, 2),
-    }.get(name, (0, 0, 0))
-    try:
-        return Loss(name, value) if low < (value := float(number or usual)) < high else None
-    except ValueError:
-        return None
+SQUARED, UNKNOWN, RANK = Loss(), Unknown(), Rank()
+ABSOLUTE, POISSON, GAMMA = Quantile(0.5), Tweedie(1), Tweedie(2)

@@ -1,8 +1,10 @@
 """A metric and its scores as people read them."""
 
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
-from coresift.learners.losses import loss_scored_by
+from coresift.learners.loss_names import loss_scored_by
+from coresift.learners.losses import Quantile
 from coresift.learners.ranking import CUTOFF
 
 SHORT_NAMES = {
@@ -27,8 +29,9 @@ class Metric(NamedTuple):
             loss = loss_scored_by(scoring)
             if loss is None or scoring._sign > 0:
                 return cls("score", 1)
-            name = "pinball loss at" if loss.name == "quantile" else "Tweedie deviance of power"
-            return cls(f"{name} {loss.parameter:g}", -1)
+            if isinstance(loss, Quantile):
+                return cls(f"pinball loss at {loss.level:g}", -1)
+            return cls(f"Tweedie deviance of power {astuple(loss)[0]:g}", -1)
         name = SHORT_NAMES.get(scoring, scoring.removeprefix("neg_"))
         return cls(name, -1 if scoring.startswith("neg_") else 1)
 

@@ -1,6 +1,7 @@
 """Ready-made models for a matrix of numbers, each with the scaling that it needs."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
@@ -96,7 +97,7 @@ NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catb
 
 
 def _loss_settings(name: str, loss: Loss) -> dict[str, Any]:
-    value = loss.parameter
+    [value] = astuple(loss)
     # For boosting, lightgbm, xgboost and catboost, where each has the loss.
     table: dict[str, list[Any]] = {
         "absolute": [

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.kinds import kind_of, parameters_of, wrapped_by
+from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import estimator_has
+from coresift.learners.parameters import parameters_of, wrapped_by
 from coresift.problem.target import Target
 
 # Trees and neighbours give chances of exactly zero, which no correction could move.
@@ -84,9 +86,7 @@ def class_scores(model: Any, X: Any, classes: np.ndarray) -> Floats:
         return class_margins(model, X, classes)
     else:
         chances = np.eye(len(classes))[class_positions(classes, model.predict(X))]
-    is_counted = kind_of(model).name in ("forest", "neighbours") or not hasattr(
-        model, "predict_proba"
-    )
+    is_counted = family_of(model).counts_votes or not hasattr(model, "predict_proba")
     return np.log(chances + (LEAST_COUNTED_CHANCE if is_counted else LEAST_CHANCE))
 
 
@@ -101,6 +101,19 @@ def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
     return expit(MARGIN_LOG_ODDS * leads)
 
 
+def _predicts_likeliest(model: Any) -> bool:
+    """A wrapper or a subclass may decide otherwise, as by a threshold."""
+    last = model[-1] if isinstance(model, Pipeline) else model
+    libraries = "sklearn.", "lightgbm.", "xgboost."
+    is_plain = getattr(last.predict, "__module__", "").startswith(libraries)
+    return (
+        is_plain
+        and own_family(last).predicts_likeliest
+        and isinstance(getattr(last, "classes_", None), np.ndarray)
+        and hasattr(last, "predict_proba")
+    )
+
+
 class Recorded:
     """A model on one table, which computes each kind of output once. It ignores its `X`."""
 
@@ -108,6 +121,7 @@ class Recorded:
         self.estimator, self._X = model, X
         self._outputs: dict[str, np.ndarray] = {}
         self._rows: Indices | slice = slice(None)
+        self._predicts_likeliest = _predicts_likeliest(model)
 
     def on(self, rows: Indices) -> "Recorded":
         part = copy(self)
@@ -119,6 +133,11 @@ class Recorded:
         return self.estimator.classes_
 
     def predict(self, X: Any) -> np.ndarray:
+        # Trees would be walked once for the classes, and again for their chances.
+        if self._predicts_likeliest and self._output("predict_proba").shape[1:] == (
+            len(self.classes_),
+        ):
+            return np.asarray(self.classes_)[self._output("predict_proba").argmax(axis=1)]
         return self._output("predict")
 
     @available_if(estimator_has("predict_proba"))

@@ -147,8 +147,7 @@ class RidgeFitness:
     standardize : bool
         Put a `StandardScaler`, fitted on each subset alone, before the ridge.
     task : {"classification", "regression", "auto"}
-    n_jobs : int, optional
-        Threads. By default all cores.
+    n_jobs
 
     Examples
     --------

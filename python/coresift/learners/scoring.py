@@ -17,7 +17,8 @@ from sklearn.metrics import (
 from coresift.kernels.arguments import Floats
 from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
-from coresift.learners.losses import loss_scored_by
+from coresift.learners.loss_names import loss_scored_by
+from coresift.learners.losses import SQUARED
 from coresift.learners.metric import Metric
 from coresift.learners.outputs import (
     Recorded,
@@ -154,15 +155,9 @@ class Scorer:
     def row_losses(self, judged: Recorded, test: Problem) -> Floats:
         """For one target: the absolute or pinball error, the log loss, or 1 for a wrong class."""
         target = test.target
-        if (
-            not target.n_classes
-            and (loss := loss_scored_by(self.scoring))
-            and loss.name == "quantile"
-        ):
-            misses = target.values - judged.predict(test.given).ravel()
-            return 2 * np.maximum(loss.parameter * misses, (loss.parameter - 1) * misses)
         if not target.n_classes:
-            return np.abs(judged.predict(test.given).ravel() - target.values)
+            loss = loss_scored_by(self.scoring) or SQUARED
+            return loss.row_errors(target.values, judged.predict(test.given).ravel())
         if self.scoring in PROBABILITY_METRICS:
             chances = class_chances(judged, test.given, self._classes)
             return -np.log(chances[np.arange(len(test)), target.labels].clip(np.finfo(float).eps))

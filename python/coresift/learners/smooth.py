@@ -9,9 +9,10 @@ from sklearn.compose import TransformedTargetRegressor
 
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.learners.estimators import cheap_copy, transformers_of
-from coresift.learners.kinds import innermost, layers_of, parameters_of
 from coresift.learners.learner import Learner
+from coresift.learners.losses import SQUARED
 from coresift.learners.outputs import chances_of
+from coresift.learners.parameters import innermost, layers_of, parameters_of
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
 from coresift.problem.inputs import Inputs
@@ -33,16 +34,7 @@ BLOCK_ROWS = 256
 
 def is_smooth(learner: Learner, problem: Problem) -> bool:
     """Whether the user's model is like one of these, on a table that they can read."""
-    kernel = parameters_of(innermost(learner.estimator)).get("kernel")
-    is_radial = learner.kind.name == "kernel" and (
-        kernel == "rbf"
-        or not (isinstance(kernel, str) or (callable(kernel) and not hasattr(kernel, "theta")))
-    )
-    return (
-        (is_radial or learner.kind.name == "network")
-        and not problem.is_wide_sparse
-        and learner.loss.name == "squared"
-    )
+    return learner.family.is_smooth and not problem.is_wide_sparse and learner.loss == SQUARED
 
 
 class Features:

@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.subsets import Subsets
-from coresift.learners.fits import Fit, raise_if_all_failed
+from coresift.learners.fits import raise_if_all_failed
 from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.support.progress import Deadline
@@ -119,12 +119,14 @@ def _attempt_each(
     tests: Sequence[Problem],
     until: float,
 ) -> list[tuple[list[float], Any]]:
-    results = []
+    results: list[tuple[list[float], Any]] = []
     for subset in subsets:
-        fit = Fit(learner, training.take(subset))
-        scores = [fit.on(test) for test in tests]
-        failure = next((each.failure for each in scores if each.failure), None)
-        results.append(([-np.inf if failure else each.score for each in scores], failure))
+        try:
+            model = learner.fit(training.take(subset))
+            scores = np.array([learner.score(model, test) for test in tests])
+            results.append((np.where(np.isnan(scores), -np.inf, scores).tolist(), None))
+        except Exception as error:
+            results.append(([-np.inf] * len(tests), error))
         if time.time() >= until:
             break
     return results

@@ -12,8 +12,9 @@ from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.kernels.boosting import Settings
 from coresift.learners.calibration import Correction, model_outputs
 from coresift.learners.estimators import cheap_copy, task_of
+from coresift.learners.families import Linear
 from coresift.learners.learner import Learner
-from coresift.learners.losses import SQUARED
+from coresift.learners.losses import SQUARED, Quantile
 from coresift.learners.outputs import LEAST_COUNTED_CHANCE, chances_of, class_positions
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
@@ -29,7 +30,6 @@ from coresift.support.threads import count_threads, in_threads
 TREES, RATE, PENALTY, PATIENCE = 100, 0.2, 20.0, 10
 # A student cannot learn more detail than its rows hold, so the trees grow with the rows to keep.
 KEPT_ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES = 55, 31, 200
-FOREST_DETAIL = 2
 # A thorough teacher has this many times the trees and leaves, at a lower rate.
 THOROUGH_FACTOR, THOROUGH_RATE_SHARE = 2, 0.6
 # Each tree sees half of the rows, within these bounds.
@@ -133,9 +133,9 @@ class Teacher:
         is_wide = (
             problem.is_mostly_vectors or target.n_classes * problem.width > MOST_BOOSTED_WEIGHTS
         )
-        if is_wide and learner and learner.kind.name == "linear" and not target.is_multilabel:
+        if is_wide and learner and isinstance(learner.family, Linear) and not target.is_multilabel:
             return problem, cheap_copy(learner.estimator)
-        if learner and learner.taught_loss.name in ("quantile", "tweedie") and is_wide:
+        if learner and not learner.taught_loss.follows_mean and is_wide:
             # Ridge would teach the mean.
             return problem, cheap_copy(learner.estimator) if problem.is_wide_sparse else None
         if not problem.is_mostly_vectors:
@@ -199,37 +199,23 @@ class Teacher:
 
         return in_threads(outputs, range(len(folds)), self.n_jobs)
 
-    @property
-    def _detail(self) -> int:
-        """A forest's deep trees learn more from each row than a booster's."""
-        return self.count * (
-            FOREST_DETAIL if self.learner and self.learner.kind.name == "forest" else 1
-        )
-
     def _boost(
         self, problem: Problem, folds: list[Fold], asked: list[Indices], known: Indices
     ) -> list[Floats]:
         target, shifts = problem.target, 0
         weights = target.weights_in_table(problem.weights)
-        if target.n_classes and target.stands_for is not None:
+        if target.n_classes and target.is_sample:
             # A rare class teaches more at full weight, so the classes' shares are put back after.
             sample = target.take(known)
             usual = sample.table_sizes.clip(1) / sample.class_sizes.clip(1)
             weights, shifts = weights / usual[target.labels], np.log(usual)
-        trees, start = (
-            Trees(
-                problem,
-                weights,
-                self.n_jobs,
-                self.learner.taught_loss if self.learner else SQUARED,
-                known,
-            ),
-            self.deadline.elapsed,
-        )
+        loss = self.learner.taught_loss if self.learner else SQUARED
+        trees, start = Trees(problem, weights, self.n_jobs, loss, known), self.deadline.elapsed
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
-        settings = teacher_settings(len(folds[0][0]), target.n_classes, self._detail)
+        detail = self.count * (self.learner.family.teacher_detail if self.learner else 1)
+        settings = teacher_settings(len(folds[0][0]), target.n_classes, detail)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)
-        if self.is_thorough or (self.learner and self.learner.taught_loss.name == "quantile"):
+        if self.is_thorough or isinstance(loss, Quantile):
             drawn = np.clip(len(folds[0][0]) / 2, LEAST_DRAWN, MOST_THOROUGHLY_DRAWN)
             settings = settings._replace(drawn_rows=int(drawn))
         if self.is_thorough:

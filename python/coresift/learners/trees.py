@@ -19,8 +19,6 @@ from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import likely_classes
 
-# Huber's reach in standard deviations of the target: where the model finds its own, and the least.
-RELATIVE_REACH, LEAST_REACH = 0.5, 0.02
 # One for each target.
 Boosters: TypeAlias = Sequence[Booster]
 
@@ -57,16 +55,11 @@ class Trees:
         if not self._classes:
             # The booster works in float32.
             self._scale = scale = Standardiser.of(values[known])
-            if loss.name == "tweedie" and values[known].min() >= 0 and np.all(scale.mean > 0):
-                self._scale, self._has_log_link = Standardiser(0, scale.mean), True
-                self._loss = "tweedie", float(np.clip(loss.parameter, 1, 2))
-            elif loss.name == "quantile":
-                self._loss = "pinball", loss.parameter
-            elif loss.name == "huber":
-                self._loss = (
-                    "huber",
-                    max(loss.parameter / np.mean(scale.spread) or RELATIVE_REACH, LEAST_REACH),
-                )
+            self._has_log_link = loss.has_log_link and values[known].min() >= 0 < np.min(scale.mean)
+            if self._has_log_link:
+                self._scale = Standardiser(0, scale.mean)
+            if self._has_log_link or not loss.has_log_link:
+                self._loss = loss.for_trees(float(np.mean(scale.spread)))
             values = self._scale(values)
         self._columns = values.reshape(len(values), -1).T
 

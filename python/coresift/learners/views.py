@@ -39,6 +39,11 @@ class KnownNumbers(RegressorMixin, BaseEstimator):
         return self.numbers
 
 
+def known_model(classes: np.ndarray, outputs: Floats) -> KnownChances | KnownNumbers:
+    """From chances, or without classes from numbers."""
+    return KnownChances(classes, outputs) if len(classes) else KnownNumbers(outputs)
+
+
 class ClassView:
     """A classifier that calls its classes by `names`, and has a column for each of `shown`."""
 

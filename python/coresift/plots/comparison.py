@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from coresift.judging.comparison import RANDOM, WHOLE, summarise
 from coresift.learners.metric import Metric
 from coresift.plots.axes import axes_or_new, literal, show_sizes
+from coresift.selectors.comparison import RANDOM, WHOLE, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

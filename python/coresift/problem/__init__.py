@@ -21,6 +21,10 @@ SPARSE_CELL_COST = 4
 # Our own trees see a sparse matrix of at most this many columns as a dense one.
 MOST_DENSE_COLUMNS = 256
 LEAST_EMBEDDING = 32
+ROW_ARRAYS = (
+    *("always_keep", "weights", "groups", "times"),
+    *("originals", "new_targets", "predictions", "splits"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,10 @@ class Problem:
     """Whether each group is kept or dropped as one."""
     new_targets: Floats | None = None
     """To train on in the target's place: numbers, or a chance for each class."""
+    predictions: np.ndarray | None = None
+    """The user's own, for each row, in a teacher's place."""
+    splits: np.ndarray | None = None
+    """If the user named their rows: for each row and split, whether it trains and validates."""
 
     @classmethod
     def of(
@@ -132,10 +140,13 @@ class Problem:
     @property
     def is_plain(self) -> bool:
         """Whether `given` holds only numbers, with none missing."""
-        return (
-            not (self._form is None or issubclass(self._form, CategoryCoder))
-            or self.inputs.is_plain
-        )
+        is_filled = isinstance(self._form, type) and not issubclass(self._form, CategoryCoder)
+        return is_filled or self.inputs.is_plain
+
+    @property
+    def has_given_columns(self) -> bool:
+        """Whether `given` has the table's own columns, rather than an encoding."""
+        return not isinstance(self._form, type)
 
     @property
     def vectors(self) -> Sequence[slice]:
@@ -158,7 +169,9 @@ class Problem:
         if self.is_wide_sparse:
             matrix = self.inputs.matrix
             return min(matrix.shape[1], 1 + SPARSE_CELL_COST * matrix.nnz // matrix.shape[0])
-        entries = sum(own.stop - own.start - 1 for own in self.inputs.vectors if self._form is None)
+        entries = sum(
+            own.stop - own.start - 1 for own in self.inputs.vectors if self.has_given_columns
+        )
         return self.take(np.arange(1)).given.shape[1] + entries
 
     def read(self, form: Form) -> Any:
@@ -167,16 +180,12 @@ class Problem:
 
     def take(self, rows: Indices) -> Self:
         """These rows, in this order, with the same encoding."""
+        arrays = {name: getattr(self, name) for name in ROW_ARRAYS}
         return replace(
             self,
             target=self.target.take(rows),
-            always_keep=self.always_keep[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            times=None if self.times is None else self.times[rows],
-            originals=None if self.originals is None else self.originals[rows],
-            new_targets=None if self.new_targets is None else self.new_targets[rows],
             _rows=rows if self._rows is None else self._rows[rows],
+            **{name: values[rows] for name, values in arrays.items() if values is not None},
         )
 
     def alone(self) -> Self:
@@ -189,6 +198,10 @@ class Problem:
     def given_as(self, form: Form) -> Self:
         """The same problem, in which estimators see the features through this encoder."""
         return replace(self, _form=form)
+
+    def ignoring(self, columns: Sequence[int]) -> Self:
+        """The same problem, in which only `given` has the values of these columns."""
+        return replace(self, inputs=self.inputs.ignoring(columns)) if len(columns) else self
 
     def without_empty_classes(self) -> Self:
         target = self.target.without_empty_classes()

@@ -37,6 +37,13 @@ class Cells(NamedTuple):
     vectors: Sequence[slice] = ()
     """The runs of `numbers`' columns that came as one column of vectors."""
 
+    def count_missing(self) -> int:
+        """A vector is one cell."""
+        gaps = np.isnan(self.numbers).sum(axis=0)
+        for own in self.vectors:
+            gaps[own][1:] = 0
+        return int(gaps.sum() + sum(find_missing(own).sum() for own in self.texts.values()))
+
 
 @top_level
 class TableEncoder(TransformerMixin, StoredEstimator):

@@ -1,15 +1,15 @@
 """A table's features, as given and as numbers. They are read and encoded once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Indices
 from coresift.kernels.boosting import Bins, bin_table
-from coresift.problem.containers import holds_only_numbers, take_rows
+from coresift.problem.containers import Text, holds_only_numbers, take_rows
 from coresift.problem.features import (
     CategoryCoder,
     Cells,
@@ -23,8 +23,8 @@ from coresift.problem.features import (
 EDGE_ROWS = 30_000
 
 Encoder = TypeVar("Encoder", bound=TableEncoder)
-# The encoder that a table is read through, or None for the table as given.
-Form: TypeAlias = type[TableEncoder] | None
+# The encoder or the function that a table is read through, or None for the table as given.
+Form: TypeAlias = type[TableEncoder] | Callable[[Any], Any] | None
 
 
 class Inputs:
@@ -34,12 +34,26 @@ class Inputs:
         self.table, self.is_sparse = table, sparse.issparse(table)
         self.typical_rows: Indices | slice = slice(None)
         self._encoders: dict[Form, Any] = {}
-        self._encoded: dict[Form, Floats] = {}
+        self._encoded: dict[Form, Any] = {}
         self._bins: Bins | None = None
 
     @cached_property
     def cells(self) -> Cells:
         return read_cells(self.table)
+
+    def ignoring(self, columns: Sequence[int]) -> "Inputs":
+        """The same table, in whose cells and encodings these columns are constant."""
+        (numbers, texts, vectors), other = self.cells, Inputs(self.table)
+        widths = {own.start: own.stop - own.start for own in vectors}
+        blank, numbers, start = Text(np.zeros(len(numbers), np.intp), [None]), numbers.copy(), 0
+        for column in (own for own in range(self.table.shape[1]) if own not in texts):
+            entries = slice(start, start := start + widths.get(start, 1))
+            if column in columns:
+                numbers[:, entries] = 0
+        texts = {column: blank if column in columns else own for column, own in texts.items()}
+        other.cells, other.typical_rows = Cells(numbers, texts, vectors), self.typical_rows
+        other.is_plain = self.is_plain
+        return other
 
     @property
     def vectors(self) -> Sequence[slice]:
@@ -102,6 +116,10 @@ class Inputs:
             return self.table if rows is None else take_rows(self.table, rows)
         if form is SparseEncoder:
             return self.matrix if rows is None else self.matrix[rows]
+        if not isinstance(form, type):
+            if form not in self._encoded:
+                self._encoded[form] = form(self.table)
+            return self._encoded[form] if rows is None else take_rows(self._encoded[form], rows)
         if form not in self._encoded:
             # It may be the user's own array, and every selector in a race shares it.
             self._encoded[form] = self.encoder(form).encode(self.cells).view()

@@ -1,10 +1,11 @@
 """The rows that a selection may use, and those held out to judge it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold, check_cv
 
 from coresift.kernels.arguments import Indices
 from coresift.problem import Problem
@@ -63,12 +64,11 @@ def split_rows(problem: Problem, cv: Any, size: int, seed: int, in_time: bool = 
             raise ValueError("groups has a single group, so none can be held out")
         return hold_out(problem, size, seed)
     everything = np.arange(len(problem))
-    splits = (
-        [np.unique(everything[part]) for part in parts]
-        for parts in splitter(cv, problem).split(
-            problem.given, problem.target.given, problem.groups
-        )
-    )
+    if problem.splits is None:
+        named = splitter(cv, problem).split(problem.given, problem.target.given, problem.groups)
+    else:
+        named = problem.splits.transpose(1, 2, 0)
+    splits = ([np.unique(everything[part]) for part in parts] for parts in named)
     first, rng = next(splits), np.random.default_rng(seed)
     if in_time and _looks_forward(first):
         later = list(splits)
@@ -76,6 +76,18 @@ def split_rows(problem: Problem, cv: Any, size: int, seed: int, in_time: bool = 
             return _completed(later[-1][0], later[-1][1], problem, None, everything, rng)
     is_given = not isinstance(cv, int | np.integer) and not hasattr(cv, "split")
     return _completed(first[0], first[1], problem, None, None, rng)._replace(is_given=is_given)
+
+
+def split_marks(cv: Any, rows: int) -> np.ndarray | None:
+    """As `Problem.splits` holds them, if `cv` names positions among so many rows."""
+    if isinstance(cv, PredefinedSplit):
+        cv = cv.split()
+    if not isinstance(cv, Iterable):
+        return None
+    marks = np.zeros((rows, len(named := list(cv)), 2), bool)
+    for nth, (training, validation) in enumerate(named):
+        marks[training, nth, 0] = marks[validation, nth, 1] = True
+    return marks
 
 
 def _looks_forward(parts: list[Indices]) -> bool:

@@ -71,6 +71,10 @@ class Target:
         return np.bincount(self.labels, minlength=self.n_classes)
 
     @property
+    def is_sample(self) -> bool:
+        return self.stands_for is not None
+
+    @property
     def table_sizes(self) -> Indices:
         """Of the classes, in the table that the rows stand for."""
         if self.stands_for is None:

@@ -12,9 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from coresift.kernels.arguments import check_seconds, draw_seed
+from coresift.learners.columns import without_unused_columns
 from coresift.learners.estimators import essential_rows, task_of
 from coresift.learners.learner import Learner
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows, with_values
 from coresift.problem.copies import with_originals
@@ -233,7 +234,7 @@ class Selector(StoredEstimator, ABC):
                 )
         is_shown = bool(getattr(self, "verbose", False)) and not progress
         with limited_libraries(), progress_bar(name, is_shown) as own_progress:
-            n_jobs = getattr(self, "n_jobs", None)
+            n_jobs = study.n_jobs if study else getattr(self, "n_jobs", None)
             context = Context(count, seed, None, n_jobs, progress or own_progress, deadline, study)
             run = self._run if self.builds_around else self._run_on_the_rest
             selection = run(choose or self.choose, problem, context)
@@ -243,24 +244,19 @@ class Selector(StoredEstimator, ABC):
                 None if selection.weights is None else np.full(len(rows), len(problem) / len(rows))
             )
             selection = selection if rows is selection.rows else Selection(rows, ones)
-        order = np.argsort(selection.rows)
+        selection = selection._take(np.argsort(selection.rows))
         self.task_: Any = target.task if target.columns else None
-        self.sample_indices_ = selection.rows[order]
-        self.sample_weight_ = own = None if selection.weights is None else selection.weights[order]
+        self.sample_indices_, self.sample_weight_ = selection.rows, selection.weights
         if problem.weights is not None:
-            self.sample_weight_ = (1 if own is None else own) * problem.weights[
-                self.sample_indices_
-            ]
-        self._stages = None if selection.stages is None else selection.stages[order]
-        if selection.targets is None and not getattr(self, "distil", False):
+            own = 1 if selection.weights is None else selection.weights
+            self.sample_weight_ = own * problem.weights[selection.rows]
+        self._stages, targets = selection.stages, selection.targets
+        if targets is None and not getattr(self, "distil", False):
             self.__dict__.pop("targets_", None)
-            return Selection(self.sample_indices_, own, self._stages)
-        self.classes_ = problem.target.classes
-        kept = problem.target.take(self.sample_indices_)
-        self.targets_ = (
-            kept.as_new_targets() if selection.targets is None else selection.targets[order]
-        )
-        return Selection(self.sample_indices_, own, self._stages, self.targets_)
+            return selection
+        self.classes_, kept = problem.target.classes, problem.target.take(selection.rows)
+        self.targets_ = kept.as_new_targets() if targets is None else targets
+        return replace(selection, targets=self.targets_)
 
     def _check_target(self, target: Target) -> None:
         name = type(self).__name__
@@ -283,14 +279,12 @@ class Selector(StoredEstimator, ABC):
     ) -> tuple[Self, Selection]:
         """A copy fitted on `problem`, of which this one chose the `earlier` rows from a part.
 
-        A method of rounds goes on from its first ones. In time order it starts afresh, and the
-        teacher learns the latest rows too.
+        Any `study` has all rows. A method of rounds goes on from its first ones, except in time
+        order.
         """
         again, stages = copy(self), np.zeros(len(problem), np.intp)
         if hasattr(self, "keep"):
             again.set_params(keep=count)
-        if problem.times is not None and study:
-            study.lesson = None
         if problem.times is None and earlier.stages is not None and self._has_teacher:
             room = min(RESUMED_SHARE * count, count - problem.always_keep.sum())
             is_early = np.bincount(earlier.stages).cumsum()[earlier.stages] <= room
@@ -316,6 +310,7 @@ class Selector(StoredEstimator, ABC):
         if estimator is None:
             return None, problem
         metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
+        problem = without_unused_columns(estimator, problem)
         return Learner(
             estimator, problem.target, *metric, seed=seed, calibrates=self._is_judged_calibrated
         ), problem
@@ -333,7 +328,9 @@ class Selector(StoredEstimator, ABC):
             learner = context.study.learner if hasattr(self, "estimator") else None
         else:
             learner, problem = self._learner_for(problem, context.count, context.seed)
-            context = replace(context, _study=Study(problem, learner, context.seed, context.n_jobs))
+            context = replace(
+                context, _study=Study.of(problem, learner, context.seed, context.n_jobs)
+            )
         selection = choose(problem, replace(context, learner=learner))
         return checked_selection(selection, type(self).__name__, problem, context.count)
 
@@ -342,19 +339,20 @@ class Selector(StoredEstimator, ABC):
         forced, free = np.flatnonzero(problem.always_keep), np.flatnonzero(~problem.always_keep)
         if not len(forced):
             return self._run(choose, problem, context)
-        weights = np.ones(len(problem)) if self.gives_weights else None
-        rows, room = forced, context.count - len(forced)
-        if room:
+        chosen = Selection(free[:0], np.empty(0) if self.gives_weights else None)
+        if room := context.count - len(forced):
             rest = problem.take(free).without_empty_classes()
             room = max(room, rest.target.n_classes) if self.keeps_classes else room
             chosen = self._run(choose, rest, replace(context, count=room))
-            rows = np.append(forced, free[chosen.rows])
-            if chosen.weights is not None:
-                weights = np.ones(len(problem))
-                weights[free[chosen.rows]] = chosen.weights
+            if (targets := chosen.targets) is not None and problem.target.n_classes:
+                targets = np.zeros((len(targets), problem.target.n_classes))
+                targets[:, problem.target.take(free).class_sizes > 0] = chosen.targets
+            chosen = replace(chosen, rows=free[chosen.rows], targets=targets)
+        chosen = checked_selection(chosen, type(self).__name__, problem, len(problem))
         # It may have kept a row of a class that has one already, and for which there is no room.
-        rows = essentials_first(rows, problem.target, problem.always_keep)[: context.count]
-        return Selection(rows, None if weights is None else weights[rows])
+        kept = problem.take(chosen.rows)
+        order = essentials_first(np.arange(len(kept)), kept.target, kept.always_keep)
+        return chosen._take(order[: context.count])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -379,9 +377,10 @@ def run_selector(selector: Any, problem: Problem, study: Study | None = None) ->
         selector.fit(
             problem.given, problem.target.given if problem.target.columns else None, **extra
         )
-    return Selection(
-        selector.sample_indices_,
-        getattr(selector, "sample_weight_", None),
-        getattr(selector, "_stages", None),
-        getattr(selector, "targets_", None),
-    )
+    return selection_of(selector)
+
+
+def selection_of(selector: Any) -> Selection:
+    """From a fitted one. The weights are those to train with."""
+    others = (getattr(selector, name, None) for name in ("sample_weight_", "_stages", "targets_"))
+    return Selection(selector.sample_indices_, *others)

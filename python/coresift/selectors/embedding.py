@@ -52,6 +52,4 @@ def _named(name: str, rows: int) -> Any:
         return Isomap(n_components=2, n_neighbors=min(5, rows - 1), eigen_solver="dense")
     if name == "tsne":
         return TSNE(2, perplexity=min(30, (rows - 1) / 3))
-    # scikit-learn's default start is changing, and older releases have no such parameter.
-    start = {"init": "random"} if "init" in MDS().get_params() else {}
-    return MDS(2, n_init=1, **start)
+    return MDS(2, n_init=1, init="random")

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Codes, Floats, Indices, Seed
-from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import apportion
@@ -27,16 +26,10 @@ class ImportanceSample(Selector):
 
     Parameters
     ----------
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep
     teacher : estimator or array, optional
         As in `TeacherSample`.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    task, random_state, n_jobs, verbose
 
     Attributes
     ----------
@@ -79,12 +72,7 @@ class ImportanceSample(Selector):
         target, forced = problem.target, problem.always_keep
         if len(usable := problem.rows_with_weight(context.count)) == context.count:
             return Selection(usable, np.ones(len(usable)))
-        if self.teacher is None:
-            context.study.taught(problem.take(usable), context.count, context.deadline)
-            taught = context.study.taught(problem, context.count, context.deadline)
-        else:
-            teacher = Teacher(context.seed, self.n_jobs, context.count, self.teacher)
-            taught = teacher.teach(problem, usable).predictions
+        taught = context.study.teach(problem, usable, context.count, context.deadline, self.teacher)
         context.progress(0.9)
         if target.n_classes:
             expected = taught[np.arange(len(problem)), target.labels]

@@ -18,10 +18,8 @@ class RandomSample(Selector):
 
     Parameters
     ----------
-    keep : int or float
-        A number of rows, or a fraction of them.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
+    keep
+    task, random_state
 
     Attributes
     ----------

@@ -31,11 +31,10 @@ class RegCNN(Selector):
         Neighbours of each row.
     p : float
         The Minkowski exponent.
-    task : {"auto", "classification", "regression"}
+    task
     random_state : int, optional
         Decides the order in which rows are tried.
-    n_jobs : int, optional
-        Threads. By default all cores.
+    n_jobs
     scale, metric
         As in `SummarySample`.
 

@@ -37,11 +37,10 @@ class RegENN(Selector):
         Neighbours of each row.
     p : float
         The Minkowski exponent.
-    task : {"auto", "classification", "regression"}
+    task
     random_state : int, optional
         Unused, since nothing here is random.
-    n_jobs : int, optional
-        Threads. By default all cores.
+    n_jobs
     scale, metric
         As in `SummarySample`.
 

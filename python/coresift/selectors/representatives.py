@@ -21,16 +21,12 @@ class Representatives(Selector):
 
     Parameters
     ----------
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep
     weighted : bool
         Give each row its cluster's size as its weight.
     scale, metric
         As in `SummarySample`.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
+    task, random_state, n_jobs
 
     Attributes
     ----------

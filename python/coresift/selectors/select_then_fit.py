@@ -30,10 +30,11 @@ from coresift.learners.estimators import (
     weight_parameter,
 )
 from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries_as_groups
-from coresift.learners.kinds import layers_of
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
-from coresift.learners.losses import UNKNOWN, is_ranker, loss_of
+from coresift.learners.loss_names import is_ranker, loss_of
+from coresift.learners.losses import UNKNOWN
+from coresift.learners.parameters import layers_of
 from coresift.problem import Problem, read_groups
 from coresift.problem.containers import as_table, take_per_row, take_rows
 from coresift.selectors.base import PER_ROW_PARAMETERS, run_selector
@@ -158,8 +159,6 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
             seed = draw_seed(getattr(selector, "random_state", 0))
             correction = correction_for(self.estimator_, fit, problem(), kept, seed)
             self.correction_ = correction._asdict()
-            if correction.factor == 1:
-                del self.correction_["factor"]
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:

@@ -1,6 +1,6 @@
 """What a selector returns, and the checks that it must pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,18 @@ class Selection:
     weights: Floats | None = None
     stages: Indices | None = None
     targets: Floats | None = None
+
+    def _take(self, places: Indices) -> "Selection":
+        arrays = {name: own[places] for name, own in vars(self).items() if own is not None}
+        return Selection(**arrays)
+
+    def _as_trained(self, problem: Problem) -> Problem:
+        """The rows with their new targets, and with their weights on top of the table's own."""
+        kept = replace(problem.take(self.rows), new_targets=self.targets)
+        if self.weights is None:
+            return kept
+        factors = kept.target.weights_in_table(kept.weights)
+        return kept.weighted(self.weights * (1 if factors is None else factors))
 
 
 def checked_selection(selection: Any, name: str, problem: Problem, count: int) -> Selection:

@@ -28,19 +28,13 @@ class SMITS(Selector):
 
     Parameters
     ----------
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep
     weighting, space, k, p
         As in `instance_weights`. Nonlinearity needs a numeric target.
     embedding : {"pca", "isomap", "mds", "tsne"} or transformer, optional
         Replaces the inputs for the selection. The named ones have two components. It is skipped
         for fewer than three features. MDS and Isomap are limited to 10,000 rows.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    task, random_state, n_jobs, verbose
     scale, metric
         As in `SummarySample`.
 

@@ -15,7 +15,7 @@ OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def check_memory(needed: float, what: str, advice: str = "") -> None:
-    if needed > SURELY_FITS and needed > (free := _free_bytes()):
+    if needed > SURELY_FITS and needed > (free := free_bytes()):
         raise ValueError(
             f"{what} would need {needed / 1e9:,.1f} GB of memory, but {max(free, 0) / 1e9:,.1f} GB "
             f"is available{advice and '; '}{advice}"
@@ -27,7 +27,7 @@ def check_cells(rows: int, columns: int, cell_bytes: int, advice: str) -> None:
     check_memory(cell_bytes * rows * columns, f"its {rows:,} rows of {columns:,} columns", advice)
 
 
-def _free_bytes() -> int:
+def free_bytes() -> int:
     process, room = psutil.Process(), [psutil.virtual_memory().available]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(cap - process.memory_info().vms)

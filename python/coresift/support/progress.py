@@ -36,6 +36,10 @@ class Deadline:
         self._start, self._whole = time.monotonic(), whole
 
     @property
+    def is_set(self) -> bool:
+        return self.seconds < math.inf
+
+    @property
     def elapsed(self) -> float:
         return time.monotonic() - self._start
 
@@ -88,7 +92,7 @@ class Budget:
 
     def batch(self, most: int) -> int:
         """Up to `most` evaluations, and few enough to end near the deadline."""
-        if self.deadline.seconds < math.inf:
+        if self.deadline.is_set:
             rate = self.spent / max(self.deadline.elapsed, 1e-9)
             in_time = rate * self.deadline.seconds_left / 2
             most = min(most, 4 + int(min(max(in_time, 0), self.spent)))

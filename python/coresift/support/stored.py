@@ -1,19 +1,13 @@
 """What users pickle: its format version, and names that no move of a module breaks."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from coresift.support import format_1
+from coresift.support.migrations import MIGRATIONS
 
-FORMAT_VERSION = 3
-# Each takes a state to the next format. The third only added attributes, which have defaults.
-MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {
-    1: format_1.migrate,
-    2: lambda _, state: state,
-}
+FORMAT_VERSION = 4
 
 
 def with_version(state: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +24,7 @@ def upgraded(owner: object, state: dict[str, Any]) -> dict[str, Any]:
             f"reads formats up to {FORMAT_VERSION}; upgrade coresift"
         )
     for step in range(version, FORMAT_VERSION):
-        state = MIGRATIONS[step](type(owner), state)
+        state = MIGRATIONS[step]([kind.__name__ for kind in type(owner).__mro__], state)
     return state
 
 

@@ -71,11 +71,7 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
     max_time : float, optional
         Stop after about this many seconds. The result then depends on the machine's speed, and
         `timed_out_` says so.
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    random_state, n_jobs, verbose
 
     Attributes
     ----------
@@ -175,13 +171,12 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         picked._checksum = picked._sum_up()
         return picked
 
-    def to_sympy(self, *, real: bool = True) -> Any:
+    def to_sympy(self) -> Any:
         """The formula over symbols that have the columns' names. It needs the ``sympy`` extra.
 
-        The symbols are real, so that ``abs`` and ``sqrt`` simplify and differentiate. With
-        ``real=False`` they equal those of a plain ``sympy.Symbol(name)``.
+        The symbols are real, so that ``abs`` and ``sqrt`` simplify and differentiate.
         """
-        return notation.as_sympy(self._code, feature_names(self), real)
+        return notation.as_sympy(self._code, feature_names(self))
 
     def to_latex(self) -> str:
         """The formula for LaTeX's mathematics mode, with amsmath."""

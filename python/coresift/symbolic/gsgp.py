@@ -75,11 +75,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     max_time : float, optional
         Stop after about this many seconds. The result then depends on the machine's speed, and
         `timed_out_` says so.
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    random_state, n_jobs, verbose
 
     Attributes
     ----------

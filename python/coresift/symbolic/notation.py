@@ -103,7 +103,7 @@ def as_latex(code: Code, names: Sequence[str]) -> str:
     return _written(code, lambda at: in_latex(names[at]), number, LATEX, r"\left({}\right)")
 
 
-def as_sympy(code: Code, names: Sequence[str], real: bool = True) -> Any:
+def as_sympy(code: Code, names: Sequence[str]) -> Any:
     sympy = require("sympy", "sympy")
     functions = {
         **{name: getattr(sympy, name) for name in ("sqrt", "exp", "log", "tanh", "sin", "cos")},
@@ -120,8 +120,7 @@ def as_sympy(code: Code, names: Sequence[str], real: bool = True) -> Any:
         is_small_whole = value.is_integer() and abs(value) < 1e6
         return sympy.Integer(int(value)) if is_small_whole else sympy.Float(value)
 
-    known = {"real": True} if real else {}
-    return _fold(code, lambda at: sympy.Symbol(names[at], **known), number, functions)
+    return _fold(code, lambda at: sympy.Symbol(names[at], real=True), number, functions)
 
 
 def _number(value: float) -> str:

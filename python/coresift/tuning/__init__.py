@@ -20,9 +20,9 @@ from coresift.learners.estimators import (
     seeded_cv,
     task_of,
 )
+from coresift.learners.families import Booster, family_of
 from coresift.learners.fitting import Examples, fit_copy, with_queries_as_groups
-from coresift.learners.kinds import kind_of
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
 from coresift.learners.scoring import PROBABILITY_METRICS, Scorer, needs_model
 from coresift.problem import Problem
 from coresift.problem.containers import as_array
@@ -184,7 +184,15 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
             Fold(problem, training, validation, self.estimator, scorers, params, seed)
             for training, validation in self._splits(problem, seed)
         ]
-        rows, kinds = len(folds[0].training), {kind_of(example).name for example in examples}
+        rows, kinds = (
+            len(folds[0].training),
+            {
+                "boosting"
+                if isinstance(family_of(example), Booster)
+                else type(family_of(example)).__name__.lower()
+                for example in examples
+            },
+        )
         names = [dimension.name for dimension in space.dimensions if len(dimension.values) > 1]
         reads_model = self.scoring is not None and any(map(needs_model, scorings.values()))
         stands_in = not reads_model and can_stand_in(examples, names, problem)
@@ -252,7 +260,9 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         if not (sizes := [fold.count_rows(level) for level in levels if level.rows < 1]):
             return
         selector = TeacherSample(
-            self.estimator if kind_of(self.estimator) == kind_of(estimator) else estimator,
+            self.estimator
+            if type(family_of(self.estimator)) is type(family_of(estimator))
+            else estimator,
             keep=max(sizes),
             scoring=scoring if isinstance(scoring, str) else None,
             max_time=None if self.max_time is None else deadline.part(0.1).seconds,

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coresift.learners.kinds import (
+from coresift.learners.families import Booster, own_family
+from coresift.learners.parameters import (
     LEAVES,
     count_trees,
     innermost,
     learning_rate,
-    own_kind,
     parameters_of,
     setting,
     with_fewer_trees,
@@ -71,7 +71,7 @@ def adapt(estimator: Any, level: Level) -> None:
     """Change it so that on this level it behaves most like it would on the whole table."""
     model = innermost(estimator)
     parameters, changes = parameters_of(model), {}
-    if own_kind(model).name == "boosting":
+    if isinstance(own_family(model), Booster):
         if level.trees < 1:
             changes = dict(with_fewer_trees(parameters, *merged_trees(parameters, level.trees)))
     elif level.rows < 1:
@@ -85,7 +85,7 @@ def adapt(estimator: Any, level: Level) -> None:
 def count_leaves(booster: Any) -> int:
     """About how many each tree has, up to our own booster's most."""
     parameters = parameters_of(booster)
-    has_default_depth = own_kind(booster).library in ("xgboost", "catboost")
+    has_default_depth = own_family(booster).library in ("xgboost", "catboost")
     leaves = min(setting(parameters, LEAVES, 0) or MOST_LEAVES, MOST_LEAVES)
     if (depth := setting(parameters, ("max_depth", "depth"), 6 * has_default_depth)) <= 0:
         return leaves
@@ -95,7 +95,7 @@ def count_leaves(booster: Any) -> int:
 
 def relative_cost(estimator: Any) -> float:
     """Of a booster's fit, up to a factor. It is 1 for any other model."""
-    if own_kind(model := innermost(estimator)).name != "boosting":
+    if not isinstance(own_family(model := innermost(estimator)), Booster):
         return 1
     return max(count_trees(parameters_of(model)) * math.sqrt(count_leaves(model)), 1)
 

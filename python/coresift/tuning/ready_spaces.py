@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from coresift.learners.kinds import innermost, parameters_of
+from coresift.learners.parameters import innermost, parameters_of
 
 
 def _steps(least: float, most: float) -> list[Any]:

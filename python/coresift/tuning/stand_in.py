@@ -6,18 +6,19 @@ import numpy as np
 
 from coresift.kernels.arguments import Indices
 from coresift.kernels.boosting import Settings
-from coresift.learners.kinds import (
+from coresift.learners.families import Booster, own_family
+from coresift.learners.loss_names import is_ranker, loss_of
+from coresift.learners.losses import UNKNOWN
+from coresift.learners.outputs import chances_of
+from coresift.learners.parameters import (
     LEAF_ROWS,
     LEAVES,
     RATE,
     TREES,
     innermost,
-    own_kind,
     parameters_of,
     setting,
 )
-from coresift.learners.losses import UNKNOWN, is_ranker, loss_of
-from coresift.learners.outputs import chances_of
 from coresift.learners.trees import Trees
 from coresift.learners.views import KnownChances, KnownNumbers
 from coresift.problem import Problem
@@ -33,13 +34,13 @@ BINS = 64
 def can_stand_in(estimators: list[Any], searched: list[str], problem: Problem) -> bool:
     """For all of these, in at least half of the `searched` parameters."""
     known = sum(name.rpartition("__")[2] in KNOWN for name in searched)
-    kinds = [own_kind(innermost(estimator)) for estimator in estimators]
+    kinds = [own_family(innermost(estimator)) for estimator in estimators]
     return (
         2 * known >= len(searched)
         and problem.target.columns == 1
         and not problem.is_mostly_vectors
         # CatBoost's symmetric trees want other settings than ours do.
-        and all(kind.name == "boosting" and kind.library != "catboost" for kind in kinds)
+        and all(isinstance(kind, Booster) and kind.library != "catboost" for kind in kinds)
         and not any(is_ranker(one) or loss_of(one) == UNKNOWN for one in estimators)
     )
 
@@ -61,7 +62,7 @@ class StandIn:
         return KnownNumbers(outputs)
 
     def _settings(self, booster: Any, share: float) -> Settings:
-        parameters, is_xgboost = parameters_of(booster), own_kind(booster).library == "xgboost"
+        parameters, is_xgboost = parameters_of(booster), own_family(booster).library == "xgboost"
         least_rows = setting(parameters, LEAF_ROWS, 1)
         if is_xgboost:
             shares = self._target.class_sizes / len(self._target.values)

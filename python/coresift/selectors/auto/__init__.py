@@ -72,19 +72,14 @@ class AutoSelector(Selector):
         Start no new step after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
     max_evaluations : int, optional
-        The most fits of the estimator or of a cheap version of it. The default comes from the
-        table's shape and the estimator's kind.
+        The most fits of the estimator or of a cheap version of it. By default 32 on a small table,
+        and otherwise as many as the teacher's rounds need.
     cv : int, splitter or iterable, optional
         Its first split gives the held-out rows. By default a fifth, or a tenth of a large table,
         at most 10,000, stratified or by `groups`.
         With a splitter for time order, such as `TimeSeriesSplit`, the race is judged
         on the last split, and its winner then selects from all rows.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    task, random_state, n_jobs, verbose
 
     Attributes
     ----------
@@ -173,10 +168,9 @@ class AutoSelector(Selector):
             return self._keep_all(problem)
         if self.distil:
             check_distillable(problem)
-            context.study.distils = True
         if self.weighted:
             require_weight_parameter(context.required_learner.estimator)
-        rows, fits = problem.distinct_rows(1 if finds_size else context.count), context.study.n_fits
+        rows = problem.distinct_rows(1 if finds_size else context.count)
         is_large = len(rows) > LARGE_ROWS
         share = LARGE_VALIDATION_SHARE if is_large and not finds_size else VALIDATION_SHARE
         size = min(
@@ -185,22 +179,21 @@ class AutoSelector(Selector):
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
         split = split.within(rows, problem)
         usable = replace(problem.take(rows), times=split.times)
+        outer = context.study
+        study = replace(outer.within(usable, split), distils=bool(self.distil))
+        context = replace(context, _study=study)
         if finds_size:
-            search = SizeSearch(usable, split, self._goal(), context)
+            search = SizeSearch(split, self._goal(), context)
             outcome, self._curve, self.reference_ = search.run(), search.curve, search.reference
         else:
-            entry = Entry(
-                context.count,
-                self.max_evaluations,
-                is_large,
-                bool(self.weighted),
-                bool(self.distil),
-                False,
-            )
+            wishes = bool(self.weighted), bool(self.distil)
+            entry = Entry(context.count, self.max_evaluations, is_large, *wishes)
             with no_warnings():
-                outcome = race(usable, split, entry, context)
+                outcome = race(split, entry, context)
+        if outcome.fit and len(outer.test) and outcome.selection.weights is None:
+            outer.start([outer.trial(outcome.selection._as_trained(usable))])
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
-        self.scores_, self.n_evaluations_ = outcome.scores, context.study.n_fits - fits
+        self.scores_, self.n_evaluations_ = outcome.scores, study.n_fits
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
         self.timed_out_ = context.deadline.was_missed
         return self._as_asked(rows, outcome.selection)
@@ -259,9 +252,12 @@ class AutoSelector(Selector):
     ) -> tuple[Self, Selection]:
         def choose(problem: Problem, context: Context) -> Selection:
             rows = problem.distinct_rows(context.count)
-            is_usable = np.isin(earlier.rows, rows)
-            stages = None if earlier.stages is None else earlier.stages[is_usable]
-            start = Selection(np.searchsorted(rows, earlier.rows[is_usable]), None, stages)
+            if problem.splits is not None and problem.splits.shape[1] == 1:
+                # Rows that the user named for validation are never kept.
+                rows = rows[~problem.splits[rows, 0, 1] | problem.always_keep[rows]]
+            start = earlier._take(np.flatnonzero(np.isin(earlier.rows, rows)))
+            start = replace(start, rows=np.searchsorted(rows, start.rows))
+            context = replace(context, _study=replace(context.study, distils=bool(self.distil)))
             with no_warnings():
                 again.best_selector_, chosen = reselect(
                     self.best_selector_, problem.take(rows), start, context

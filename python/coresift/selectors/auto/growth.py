@@ -1,19 +1,16 @@
 """Growing a selection where the estimator is wrong."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coresift.kernels.arguments import Seed
-from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.problem.strata import least_size
 from coresift.problem.target import Task
 from coresift.selectors.auto.pool import Pool
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.study import Study
 from coresift.support.naming import top_level
 
 START_SHARE = 0.4
@@ -21,10 +18,7 @@ START_SHARE = 0.4
 
 @top_level
 class Growth(Selector):
-    """Start from representatives, then refit `rounds` times and add rows that mend mistakes.
-
-    A `guide` is a cheaper estimator to fit in the rounds.
-    """
+    """Start from representatives, then refit `rounds` times and add rows that mend mistakes."""
 
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
 
@@ -34,7 +28,6 @@ class Growth(Selector):
         *,
         keep: float = 0.1,
         rounds: int = 8,
-        guide: Any = None,
         task: Task = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -42,16 +35,11 @@ class Growth(Selector):
         self.estimator = estimator
         self.keep = keep
         self.rounds = rounds
-        self.guide = guide
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def choose(self, problem: Problem, context: Context) -> Selection:
-        if self.guide is not None:
-            learner = Learner(self.guide, problem.target, seed=context.seed)
-            study = Study(problem, learner, context.seed, context.n_jobs)
-            context = replace(context, learner=learner, _study=study)
         pool, count, self.n_rounds_ = Pool(problem, context), context.count, 0
         # Few rounds add too many rows at once unless they start later.
         share = max(START_SHARE, 0.8**self.rounds) if pool.has_time_for_neighbours() else 1
@@ -61,7 +49,7 @@ class Growth(Selector):
             if len(kept) == count:
                 break
             start = context.deadline.elapsed
-            predicted = pool.predictions(context.study.fit(pool.problem.take(kept)).model)
+            predicted = pool.predictions(context.study.fit(pool.problem.take(kept)))
             self.n_rounds_ += 1
             steps = 1 if context.deadline.is_late(context.deadline.elapsed - start) else rounds_left
             more = -((len(kept) - count) // steps)

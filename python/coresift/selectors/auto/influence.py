@@ -99,9 +99,10 @@ class Influence(Selector):
 def _outputs(problem: Problem, kept: Indices, context: Context) -> Floats | None:
     """For all rows, of the estimator fitted on the `kept` ones. None if that fails."""
     learner = context.required_learner
-    model = context.study.fit(problem.take(kept)).model
     with contextlib.suppress(Exception), learner.running():
-        outputs = model_outputs(model, problem.given, problem.target.classes)
+        outputs = model_outputs(
+            context.study.fit(problem.take(kept)).model, problem.given, problem.target.classes
+        )
         return outputs if np.isfinite(outputs).all() else None
     return None
 

@@ -8,49 +8,38 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
 from coresift.learners.fits import Fit
-from coresift.problem import Problem
 from coresift.problem.scaling import standardise
-from coresift.problem.splits import Split
 from coresift.selectors.auto.pool import Pool
 from coresift.selectors.base import Context
 from coresift.support.progress import Budget
-from coresift.support.threads import in_threads
 
 # Fixed rather than one for each thread, so that the result does not depend on the threads.
 BATCH = 2
 FIRST_SWAP_SHARE = 0.12
 
 
-def polish(
-    rows: Indices, problem: Problem, split: Split, budget: Budget, context: Context
-) -> Indices:
-    """The best subset of the split's training rows that the budget finds from `rows`."""
-    training, count, evaluations = np.sort(split.training), len(rows), budget.left
-    if not evaluations or not 1 < count < len(training):
-        return rows
-    pool = Pool(
-        problem.take(training), replace(context, count=count), np.searchsorted(training, rows)
-    )
+def polish(rows: Indices, fit: Fit, budget: Budget, context: Context) -> tuple[Indices, Fit]:
+    """The best of the study's candidates that the budget finds from `rows`, and their fit."""
+    study, evaluations = context.study, budget.left
+    if not evaluations or not 1 < len(rows) < len(study.candidates):
+        return rows, fit
+    start = np.searchsorted(study.candidates, rows)
+    pool = Pool(study.training, replace(context, count=len(rows)), start)
     if not pool.has_time_for_neighbours():
-        return rows
-    held_out = problem.take(split.validation if len(split.validation) else training)
-
-    def attempt(subset: Indices) -> tuple[float, Fit, Indices]:
-        fit = context.study.fit(pool.problem.take(subset))
-        return fit.on(held_out).score, fit, subset
-
-    first = best = attempt(np.searchsorted(training[pool.rows], rows))
+        return rows, fit
+    kept, swap = np.searchsorted(pool.rows, start), None
+    [best] = study.evaluate([study.trial(pool.problem.take(kept))])
     while budget.left:
-        swap = _swapper(pool, best[2], pool.predictions(best[1].model))
-        while budget.left:
-            swaps = max(1, int(count * FIRST_SWAP_SHARE * budget.left / evaluations))
-            subsets = [swap(swaps) for _ in range(min(BATCH, budget.left))]
-            fittest = max(in_threads(attempt, subsets, context.n_jobs), key=lambda each: each[0])
-            budget.spend(len(subsets), fittest[1].seconds + fittest[1].on(held_out).seconds)
-            if fittest[0] > best[0]:
-                best = fittest
-                break
-    return rows if best is first else training[pool.rows[best[2]]]
+        swap = swap or _swapper(pool, kept, pool.predictions(fit))
+        swaps = max(1, int(len(rows) * FIRST_SWAP_SHARE * budget.left / evaluations))
+        subsets = [swap(swaps) for _ in range(min(BATCH, budget.left))]
+        parts = [pool.problem.take(subset) for subset in subsets]
+        fits = [study.fit(part) for part in parts]
+        tried = study.evaluate([study.trial(part) for part in parts])
+        budget.spend(len(subsets), max(scores.seconds for scores in tried))
+        if tried[nth := int(np.argmax([scores.score for scores in tried]))].score > best.score:
+            best, kept, fit, swap = tried[nth], subsets[nth], fits[nth], None
+    return study.candidates[pool.rows[kept]], fit
 
 
 def _swapper(pool: Pool, kept: Indices, predicted: Floats | None) -> Callable[[int], Indices]:

@@ -1,10 +1,8 @@
 """The rows as an estimator sees them, and which of them would mend its mistakes."""
 
 import contextlib
-import math
 import time
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -12,6 +10,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.neighbours import knn
 from coresift.learners.estimators import transformers_of
+from coresift.learners.fits import Fit
 from coresift.learners.learner import Learner
 from coresift.problem import Problem
 from coresift.problem.coordinates import coordinates
@@ -50,7 +49,7 @@ class Pool:
         self.problem = problem.take(self.rows)
         self.target = self.problem.target
         self.points: np.ndarray
-        if self._learner.kind.name in ("neighbours", "kernel"):
+        if self._learner.family.measures_distances:
             self.points = self._seen_by(self._learner, context.seed)
         elif problem.is_mostly_vectors:
             self.points = coordinates(self.problem, context.seed)
@@ -63,7 +62,7 @@ class Pool:
 
     def has_time_for_neighbours(self) -> bool:
         """Their search is one step, so under a time limit a small part of it is timed first."""
-        if self._deadline.seconds == math.inf:
+        if not self._deadline.is_set:
             return True
         start = time.perf_counter()
         queries = self.points[::TIMED_PART]
@@ -74,10 +73,10 @@ class Pool:
     def neighbours(self) -> Indices:
         return knn(self.points, min(NEIGHBOURS, len(self.rows) - 1), n_jobs=self.n_jobs)[1]
 
-    def predictions(self, model: Any) -> Floats | None:
+    def predictions(self, fit: Fit) -> Floats | None:
         """None if the fit failed, or if the prediction does."""
         with contextlib.suppress(Exception):
-            return self._learner.predict(model, self.problem)
+            return self._learner.predict(fit.model, self.problem)
         return None
 
     def gains(self, predicted: Floats | None) -> Floats:

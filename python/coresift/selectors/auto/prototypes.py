@@ -6,7 +6,7 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Seed
 from coresift.kernels.neighbours import knn
-from coresift.learners.kinds import innermost
+from coresift.learners.parameters import innermost
 from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
 from coresift.problem.target import Task
@@ -66,7 +66,7 @@ class Prototypes(Selector):
             return (y[others] != y[:, None]) * 1.0 if target.n_classes else y[others] - y[:, None]
 
         def count_votes(kept: Indices) -> Votes:
-            distances, places = knn(points[kept], k + 2, queries=points, n_jobs=self.n_jobs)
+            distances, places = knn(points[kept], k + 2, queries=points, n_jobs=context.n_jobs)
             is_self = kept[places] == np.arange(rows)[:, None]
             others = np.argsort(is_self, axis=1, kind="stable")[:, : k + 1]
             places = np.take_along_axis(places, others, 1)
@@ -78,7 +78,7 @@ class Prototypes(Selector):
         width = min(
             rows - 1, MOST_NEIGHBOURS, 2 * k * rows // count + 10, max(MOST_PAIRS // rows, 5)
         )
-        gaps, candidates = knn(points, width, n_jobs=self.n_jobs)
+        gaps, candidates = knn(points, width, n_jobs=context.n_jobs)
         offers, best, least_loss = misses_of(candidates), kept, np.inf
         rounds = min(max(OPERATIONS // (points.size * count), LEAST_ROUNDS), MOST_ROUNDS)
         for share in np.linspace(FIRST_SWAP_SHARE, 0, rounds):

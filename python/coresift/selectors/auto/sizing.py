@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import configured
-from coresift.learners.fits import Scores
+from coresift.learners.families import Booster
+from coresift.learners.fits import Fit, Scores
 from coresift.learners.models import LARGE_ROWS
-from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
-from coresift.problem.whole_groups import whole_start
 from coresift.selectors.auto.race import Outcome, reselect
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
@@ -22,8 +20,8 @@ from coresift.selectors.registry import METHODS
 from coresift.selectors.selection import Selection
 from coresift.selectors.teacher import default_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
-from coresift.study import Study
-from coresift.study.timing import whole_fit_seconds
+from coresift.study import Trial
+from coresift.study.samples import whole_fit_seconds
 from coresift.support.progress import Budget
 from coresift.support.silence import no_warnings
 from coresift.support.wording import option
@@ -60,85 +58,79 @@ class Goal(NamedTuple):
 
 
 class SizeSearch:
-    """One selection of the split's training rows grows until it is good enough."""
+    """One selection of the study's candidates grows until it is good enough."""
 
-    def __init__(self, problem: Problem, split: Split, goal: Goal, context: Context) -> None:
-        self._problem, self._split, self._goal, self._context = problem, split, goal, context
-        self._study = study = context.study
-        study.training = self._pool = problem.take(np.sort(split.training))
-        self._held_out = problem.take(split.validation) if len(split.validation) else self._pool
+    def __init__(self, split: Split, goal: Goal, context: Context) -> None:
+        self._split, self._goal, self._context, study = split, goal, context, context.study
+        self._study, self._problem, self._pool = study, study.problem, study.training
         self._name = "distil" if goal.distils else "teacher"
         self._least = least_size(self._pool.target, self._pool.always_keep)
         self._budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
-        size, self._reference = self._fit_reference(study)
-        self.reference = WHOLE if size == len(self._pool) else f"random sample of {size:,} rows"
-        # Of a table too large to hold, the reference is what there is to fall back on.
-        self._most = len(self._pool) if problem.target.stands_for is None else size
+        self._is_boosted = isinstance(study.learner.family, Booster)
         self.curve: list[tuple[str, int, float, float, float]] = []
         """Opens with the reference. A gap is the loss's excess over its loss, as a share of it."""
-        self._record(self.reference, size, self._reference)
 
     def run(self) -> Outcome:
+        pool, asked = self._pool, self._start_reference()
+        size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least)
         with no_warnings():
-            rounds, scores, gaps, is_cut_short = self._search()
+            rounds = self._first_rounds(size := min(size, len(pool)))
+        self._finish_reference(asked)
+        with no_warnings():
+            scores, gaps, is_cut_short = self._search(rounds, size)
             best = min(gaps, key=gaps.__getitem__)
             if is_cut_short or gaps[best] <= self._goal.tolerance:
-                size, stages = len(rounds.kept), rounds.stages if best == self._name else None
-                rows = (
-                    whole_start(self._study.random_order(), self._pool, size)
-                    if stages is None
-                    else rounds.kept
-                )
-                winner, chosen, is_reselected = self._deliver(rows, stages)
-                outcome = Outcome(chosen, winner, scores, scores[best], is_reselected)
+                winner, chosen, is_reselected = self._deliver(rounds, best)
+                fit = None if is_reselected else self._fits[best]
+                outcome = Outcome(chosen, winner, scores, scores[best], is_reselected, fit)
             else:
                 outcome = self._fall_back()
         self._warn_if_unmet(len(outcome.selection.rows), gaps[best] if is_cut_short else None)
         return outcome
 
-    def _search(self) -> tuple[Rounds, dict[str, float], dict[str, float], bool]:
+    def _first_rounds(self, size: int) -> Rounds:
+        pool, study, is_boosted = self._pool, self._study, self._is_boosted
+        folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
+        count, rows = round(TAUGHT_SHARE * len(pool)) * is_boosted, np.arange(len(pool))
+        taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)
+        self._grow(rounds := rounds_for(pool, self._goal.distils)(study, pool, taught, size), size)
+        return rounds
+
+    def _search(self, rounds: Rounds, size: int) -> tuple[dict[str, float], dict[str, float], bool]:
         """At the last size: each method's score and gap, and whether the budget ended it."""
         study, pool, budget = self._study, self._pool, self._budget
-        size = min(
-            max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least), len(pool)
-        )
-        is_boosted = study.learner.kind.name == "boosting"
-        folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
-        taught = study.taught(
-            pool, round(TAUGHT_SHARE * len(pool)) * is_boosted, budget.deadline, folds
-        )
-        rounds, has_lost, earlier = (
-            rounds_for(pool, self._goal.distils)(study, pool, taught, size),
-            False,
-            (size / 2, math.inf),
-        )
+        has_lost, earlier, start = False, (size / 2, math.inf), budget.deadline.elapsed
         while True:
-            start = budget.deadline.elapsed
-            is_costly = (
-                not is_boosted and len(pool) > LARGE_ROWS and size > COSTLY_SHARE * len(pool)
-            )
-            self._grow(rounds, size, math.inf if is_costly else ROUND_GROWTH)
-            fits = study.n_fits
-            self._kept = rounds.trained_on()
-            scores = {self._name: study.fit(self._kept).on(self._held_out)}
-            gaps = {self._name: self._record(self._name, size, scores[self._name])}
+            fits, self._kept = study.n_fits, rounds.trained_on()
+            trials = {self._name: study.trial(self._kept), "random": study.random_trial(size)}
+            self._fits, scores, gaps = dict[str, Fit](), dict[str, float](), dict[str, float]()
+            self._try(list(trials.items())[: 2 - has_lost], size, scores, gaps)
             is_stalled = gaps[self._name] > max(STALLED_SHARE * earlier[1], self._goal.tolerance)
-            if not has_lost or (is_stalled and size > RETURN_SHARE * len(pool)):
-                scores["random"] = study.fit_random(size).on(self._held_out)
-                gaps["random"] = self._record("random", size, scores["random"])
+            if has_lost and is_stalled and size > RETURN_SHARE * len(pool):
+                self._try([("random", trials["random"])], size, scores, gaps)
             gap = min(gaps.values())
             has_lost = gaps[self._name] == gap < math.inf
             budget.spend(max(len(gaps), study.n_fits - fits), budget.deadline.elapsed - start)
             self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
             is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= MOST_SHARE * self._most
             if is_last or budget.left < 2:
-                return (
-                    rounds,
-                    {name: each.score for name, each in scores.items()},
-                    gaps,
-                    not is_last,
-                )
+                return scores, gaps, not is_last
             size, earlier = self._next_size(size, gap, *earlier), (size, gap)
+            start = budget.deadline.elapsed
+            self._grow(rounds, size)
+
+    def _try(
+        self,
+        trials: list[tuple[str, Trial]],
+        size: int,
+        scores: dict[str, float],
+        gaps: dict[str, float],
+    ) -> None:
+        # The next round's student, and the verdict, may want the same models.
+        self._fits |= {name: self._study.fit(trial.kept) for name, trial in trials}
+        tried = self._study.evaluate([trial for _, trial in trials])
+        for (name, _), each in zip(trials, tried, strict=True):
+            scores[name], gaps[name] = each.score, self._record(name, size, each)
 
     def _next_size(self, size: int, gap: float, earlier_size: float, earlier_gap: float) -> int:
         """The nearer of two guesses: by the usual fall of the gap, and by its last fall."""
@@ -150,29 +142,34 @@ class SizeSearch:
         grown = min(size * min(step, MOST_STEP), self._most / 2)
         return math.ceil(max(grown, size * LEAST_STEP))
 
-    def _fit_reference(self, study: Study) -> tuple[int, Scores]:
-        """The largest random sample that the goal, the table and the model allow."""
-        pool, learner = self._pool, study.learner
-        size = min(self._goal.reference_size or len(pool), pool.target.random_rows)
-        size = asked = max(size, self._least)
-        size = int(min(size, learner.kind.most_rows))
-        if size == len(pool) > LARGE_ROWS and learner.kind.name != "boosting":
-            seconds = whole_fit_seconds(LONG_SECONDS, study, self._held_out)
-            if seconds > LONG_SECONDS:
-                warnings.warn(
-                    f"{option('keep', 'auto')} starts with a fit on the whole table, which smaller "
-                    f"fits predict to take {seconds / 60:,.0f} minutes; {option('reference_size')} "
-                    "compares with a random sample instead",
-                    stacklevel=2,
-                )
+    def _start_reference(self) -> int:
+        """Returns the size that the goal and the table ask for, which the model may not allow."""
+        pool, study, most = self._pool, self._study, self._study.learner.family.most_rows
+        asked = min(self._goal.reference_size or len(pool), pool.target.random_rows)
+        size = int(min(asked := max(asked, self._least), most))
+        is_doubtful = size == len(pool) > LARGE_ROWS and not self._is_boosted
+        if is_doubtful and (seconds := whole_fit_seconds(LONG_SECONDS, study)) > LONG_SECONDS:
+            warnings.warn(
+                f"{option('keep', 'auto')} starts with a fit on the whole table, which smaller "
+                f"fits predict to take {seconds / 60:,.0f} minutes; {option('reference_size')} "
+                "compares with a random sample instead",
+                stacklevel=2,
+            )
         with no_warnings():
-            first = fit = study.fit_random(size)
-            self._budget.spend(1)
+            study.start([study.random_trial(size)])
+        self._budget.spend(1)
+        return asked
+
+    def _finish_reference(self, asked: int) -> None:
+        study = self._study
+        size = int(min(asked, study.learner.family.most_rows))
+        with no_warnings():
+            [first] = [scores] = study.evaluate([study.random_trial(size)])
             # A model may have a limit on its rows.
-            while fit.failure and size // 2 >= max(self._least, LEAST_FIRST_ROWS):
-                fit = study.fit_random(size := size // 2)
+            while scores.failure and size // 2 >= max(self._least, LEAST_FIRST_ROWS):
+                [scores] = study.evaluate([study.random_trial(size := size // 2)])
                 self._budget.spend(1)
-            (scores := (first if fit.failure else fit).on(self._held_out)).raise_unless_known()
+        self._reference = (first if scores.failure else scores).required(study.learner)
         if size < asked:
             why = f"failed ({first.failure})" if first.failure else "would need gigabytes"
             warnings.warn(
@@ -180,7 +177,10 @@ class SizeSearch:
                 f"{size:,}",
                 stacklevel=2,
             )
-        return size, scores
+        self.reference = WHOLE if size == len(self._pool) else f"random sample of {size:,} rows"
+        # Of a table too large to hold, the reference is what there is to fall back on.
+        self._most = size if self._problem.target.is_sample else len(self._pool)
+        self._record(self.reference, size, self._reference)
 
     def _record(self, method: str, size: int, scores: Scores) -> float:
         """Adds to the curve, and returns the gap with its allowance."""
@@ -192,8 +192,11 @@ class SizeSearch:
         self.curve.append((method, size, scores.score, float(gap), float(error)))
         return float(gap + ALLOWANCE * np.nan_to_num(error))
 
-    def _grow(self, rounds: Rounds, size: int, growth: float) -> None:
+    def _grow(self, rounds: Rounds, size: int) -> None:
         """Two evaluations are left for scoring the rows."""
+        rows = len(self._pool)
+        is_costly = not self._is_boosted and rows > LARGE_ROWS and size > COSTLY_SHARE * rows
+        growth = math.inf if is_costly else ROUND_GROWTH
         rounds.aim_at(size)
         steps = math.ceil(math.log(size / len(rounds.kept)) / math.log(1 + growth))
         for step in rounds.sizes(max(steps, 1)):
@@ -204,44 +207,40 @@ class SizeSearch:
         rounds.fill(size)
 
     def _fall_back(self) -> Outcome:
-        is_whole = self._problem.target.stands_for is None
+        is_whole = not self._problem.target.is_sample
         winner = RandomSample(
             keep=1.0 if is_whole else self._most, task=self._problem.target.task, random_state=0
         )
         return Outcome(winner._select(self._problem), winner, {}, self._reference.score, False)
 
-    def _deliver(self, places: Indices, stages: Indices | None) -> tuple[Selector, Selection, bool]:
+    def _deliver(self, rounds: Rounds, method: str) -> tuple[Selector, Selection, bool]:
         """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
         problem, split, context, left = self._problem, self._split, self._context, self._budget.left
-        learner, chosen = (
-            self._study.learner,
-            Selection(
-                np.sort(split.training)[places],
-                None,
-                stages,
-                None if stages is None else self._kept.new_targets,
-            ),
-        )
+        study, learner = self._study, self._study.learner
+        places, stages, targets = rounds.kept, rounds.stages, self._kept.new_targets
+        chosen = Selection(study.candidates[places], None, stages, targets)
+        if method == "random":
+            chosen = Selection(study.candidates[places := study.random_rows(len(places))])
         winner = configured(
-            RandomSample() if stages is None else METHODS[self._name].make(),
+            METHODS[method].make(),
             context.seed,
             keep=len(places),
             estimator=learner.estimator,
             scoring=learner.scorer.scoring,
             pos_label=learner.scorer.positive_label,
             rounds=max(min(default_rounds(len(places), len(problem), learner), left), 1),
-            n_jobs=context.n_jobs,
+            n_jobs=study.memory.tasks.threads,
         )
         is_wanted = split.times is not None or (
             problem.target.is_rare_event and not split.is_given and left > 0
         )
-        if is_wanted and not self._study.reselects_later:
+        if is_wanted:
             count = max(len(places), least_size(problem.target, problem.always_keep))
             return *reselect(winner, problem, chosen, replace(context, count=count)), True
         # With every row given, fitting it only records them.
         winner._select(problem.take(np.sort(chosen.rows)), self._study)
         winner.sample_indices_ = np.sort(places)
-        if stages is not None:
+        if chosen.stages is not None:
             winner.order_ = places
         if chosen.targets is not None:
             winner.targets_ = chosen.targets[np.argsort(places)]

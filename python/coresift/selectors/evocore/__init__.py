@@ -56,8 +56,7 @@ class EvoCore(Selector):
         Weights do not steer it.
     scoring : str or callable, optional
         As in scikit-learn. By default weighted F1, or negated RMSE.
-    pos_label : label, optional
-        As in `AutoSelector`.
+    pos_label
     max_time : float, optional
         Stop searching after about this many seconds. The result then depends on the machine's
         speed, and `timed_out_` says so.
@@ -67,12 +66,10 @@ class EvoCore(Selector):
         Its first split gives the validation part. By default a tenth, stratified or by `groups`.
         With a splitter for time order, such as `TimeSeriesSplit`, the guided search judges sizes
         on the last split, and then searches all rows at the chosen size.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
+    task, random_state
     n_jobs : int, optional
         Threads for ridge, or joblib workers for other estimators. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    verbose
 
     Attributes
     ----------

@@ -49,12 +49,10 @@ class GreedyCoreset(Selector):
     max_time : float, optional
         Stop after about this many seconds. The result then depends on the machine's speed, and
         `timed_out_` says so.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
+    task, random_state
     n_jobs : int, optional
         Accepted like any selector's. Each step needs the last, so one thread does the work.
-    verbose : bool
-        Show a progress bar.
+    verbose
 
     Attributes
     ----------

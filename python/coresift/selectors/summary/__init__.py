@@ -33,8 +33,7 @@ class SummarySample(Selector):
 
     Parameters
     ----------
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep
     weighted : bool
         Also find the weights that match best. None is negative, and they sum to the number of rows,
         or to the sum of `sample_weight`.
@@ -43,12 +42,7 @@ class SummarySample(Selector):
         Columns of vectors and sparse matrices are never scaled coordinate by coordinate.
     metric : {"euclidean", "cosine"}
         "cosine" gives every row unit length, and scales no column.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    task, random_state, n_jobs, verbose
 
     Attributes
     ----------

@@ -1,6 +1,7 @@
 """Rows that a model of the kept rows gets wrong, and a model of all rows gets right."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from coresift.kernels.arguments import Indices, Seed, check_count
 from coresift.learners.fits import raise_if_all_failed
 from coresift.learners.learner import Learner
 from coresift.learners.models import ready_model
-from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
@@ -22,10 +22,8 @@ from coresift.selectors.teacher.rounds import Rounds
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
 
-# The rounds times the share that is kept come to this, within these bounds on the rounds.
-STUDENT_PASSES, LEAST_ROUNDS, MOST_ROUNDS = 1.5, 10, 28
-# Models other than boosters start with more rows, and gain little from more rounds than this.
-MOST_OTHER_ROUNDS = 16
+# The rounds times the share that is kept come to this, within bounds on the rounds.
+STUDENT_PASSES, LEAST_ROUNDS = 1.5, 10
 
 
 @top_level
@@ -43,8 +41,7 @@ class TeacherSample(Selector):
     estimator : estimator, optional
         The model that the rows are for, which sees the features as given. By default a booster, or
         ridge for a wide sparse matrix and for embeddings.
-    keep : int or float
-        A number of rows, or a fraction of them.
+    keep
     teacher : estimator or array, optional
         By default histogram gradient boosting, or on such tables a linear model. An estimator is
         fitted on each half of the rows, and predicts the other. An array holds out-of-fold
@@ -52,20 +49,14 @@ class TeacherSample(Selector):
         class in sorted order.
     scoring : str or callable, optional
         Decides how far the classes are evened out. By default as in `AutoSelector`.
-    pos_label : label, optional
-        As in `AutoSelector`.
+    pos_label
     rounds : int, optional
         The most fits of the student. By default 28 for a booster and 16 for other models, and fewer
         when many of the rows are kept.
     max_time : float, optional
         Teach with fewer trees, and skip rounds, to end after about this many seconds. The result
         then depends on the machine's speed, and `timed_out_` says so.
-    task : {"auto", "classification", "regression"}
-    random_state : int, optional
-    n_jobs : int, optional
-        Threads. By default all cores.
-    verbose : bool
-        Show a progress bar.
+    task, random_state, n_jobs, verbose
 
     Attributes
     ----------
@@ -151,13 +142,9 @@ class TeacherSample(Selector):
         return estimator, problem.given_as(form)
 
     def _grow(self, problem: Problem, rows: Indices, context: Context, planned: int) -> Rounds:
-        count, deadline, study = context.count, context.deadline, context.study
-        study.distils |= self.distil
-        if self.teacher is None:
-            taught = study.taught(problem.take(rows), count, deadline)
-        else:
-            teacher = Teacher(context.seed, context.n_jobs, count, self.teacher)
-            taught = teacher.teach(problem, rows).predictions[rows]
+        count, deadline = context.count, context.deadline
+        study = replace(context.study, distils=True) if self.distil else context.study
+        taught = study.teach(problem, rows, count, deadline, self.teacher)[rows]
         rounds = rounds_for(problem, self.distil)(study, problem.take(rows), taught, count)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
@@ -165,12 +152,12 @@ class TeacherSample(Selector):
         sizes, seconds = rounds.sizes(math.ceil(planned * left)), 0.0
         for nth, size in enumerate(sizes, 1):
             if deadline.is_late(seconds):
-                rounds.fill(count)
                 break
             start = deadline.elapsed
             rounds.grow(int(size))
             seconds = deadline.elapsed - start
             context.progress(0.5 + 0.5 * nth / len(sizes))
+        rounds.fill(count)
         raise_if_all_failed(rounds.failures)
         return rounds
 
@@ -181,6 +168,5 @@ def rounds_for(problem: Problem, distils: bool) -> type[Rounds]:
 
 def default_rounds(count: int, rows: int, learner: Learner) -> int:
     """Counts get twice as many, since their noise can only be balanced, not avoided."""
-    most = MOST_ROUNDS if learner.kind.name == "boosting" else MOST_OTHER_ROUNDS
-    rounds = int(np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, most))
-    return rounds * (2 if learner.taught_loss.name == "tweedie" else 1)
+    rounds = np.clip(round(STUDENT_PASSES * rows / count), LEAST_ROUNDS, learner.family.most_rounds)
+    return int(rounds) * (2 if learner.taught_loss.has_log_link else 1)

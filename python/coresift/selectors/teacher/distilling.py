@@ -8,9 +8,10 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.boosting import Settings
 from coresift.kernels.neighbours import knn
 from coresift.learners.calibration import model_outputs
-from coresift.learners.kinds import innermost
-from coresift.learners.losses import SQUARED
+from coresift.learners.families import Booster, Neighbours
+from coresift.learners.losses import SQUARED, Tweedie
 from coresift.learners.outputs import chances_of
+from coresift.learners.parameters import innermost
 from coresift.learners.smooth import as_seen
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
@@ -24,8 +25,6 @@ START_SHARE = 0.12
 # A row is drawn in proportion to the student's excess loss on it, to this power.
 GAP_POWER = 5
 POOL_FACTOR, LEAST_POOL = 5, 20_000
-# The fits of the user's model that tune the targets. A booster gains little from a second.
-TUNING_FITS, BOOSTER_FITS = 3, 1
 # In a target's move, the share of a booster's miss on that row. The rest is the miss nearby, which
 # alone counts for models that know their rows by heart.
 OWN_SHARE = 0.5
@@ -59,7 +58,7 @@ class DistilRounds(Rounds):
     def trained_on(self) -> Problem:
         """The kept rows, with targets under which the user's model predicts as the teacher does."""
         problem, study, aims = self._problem, self._study, self._on_link(self._taught)
-        is_boosted = self._learner.kind.name == "boosting"
+        is_boosted = isinstance(self._learner.family, Booster)
         count = max(MISSED_FACTOR * len(self.kept), LEAST_MISSED_ROWS * (not is_boosted))
         lots = np.random.default_rng(self._seed).exponential(size=len(problem)) / (
             self._goal.pool_chances * self._weights + 1e-12
@@ -70,11 +69,14 @@ class DistilRounds(Rounds):
             problem.take(self.kept),
             aims[self.kept],
         )
-        for _ in range(BOOSTER_FITS if is_boosted else TUNING_FITS):
-            if (fit := study.fit(kept)).failure:
+        for _ in range(self._learner.family.tuning_fits):
+            try:
+                model = study.fit(kept).model
+            # Whoever trains on the rows will meet the error.
+            except Exception:
                 break
             with study.learner.running():
-                outputs = model_outputs(fit.model, seen.given, problem.target.classes)
+                outputs = model_outputs(model, seen.given, problem.target.classes)
             misses = self._misses(rows, outputs)
             pushed = pushed + self._at_kept_rows(seen, misses)
             kept = replace(kept, new_targets=self._off_link(pushed))
@@ -84,7 +86,7 @@ class DistilRounds(Rounds):
         size = len(self.kept)
         if len(seen) < 2 * size or seen.is_wide_sparse:
             return misses[:size]
-        if self._learner.kind.name == "neighbours":
+        if isinstance(self._learner.family, Neighbours):
             return self._from_neighbours(seen, misses)
         is_binary = self._problem.target.n_classes == 2
         values = misses[:, 1] if is_binary else misses
@@ -93,7 +95,7 @@ class DistilRounds(Rounds):
         [model] = trees.fit([(places[size:], places[:0])], MISS_SETTINGS, self._seed, 1)
         nearby = trees.outputs(trees.scores(model, places[:size], 1))
         nearby = np.column_stack([-nearby, nearby]) if is_binary else nearby
-        return nearby + OWN_SHARE * (self._learner.kind.name == "boosting") * (
+        return nearby + OWN_SHARE * isinstance(self._learner.family, Booster) * (
             misses[:size] - nearby
         )
 
@@ -116,14 +118,14 @@ class DistilRounds(Rounds):
         if self._problem.target.n_classes:
             logs = np.log(values + LEAST_CHANCE)
             return logs - logs.mean(axis=1, keepdims=True)
-        if self._learner.loss.name == "tweedie":
+        if self._learner.loss.has_log_link:
             return np.log(np.maximum(values, LEAST_CHANCE * self._taught.mean()))
         return values
 
     def _off_link(self, values: Floats) -> Floats:
         if self._problem.target.n_classes:
             return np.ascontiguousarray(chances_of(values))
-        return np.exp(values) if self._learner.loss.name == "tweedie" else values
+        return np.exp(values) if self._learner.loss.has_log_link else values
 
     def _start_rows(self, count: int) -> int:
         return max(round(START_SHARE * count), 1)
@@ -131,7 +133,7 @@ class DistilRounds(Rounds):
     def _add_best(self, size: int) -> None:
         added = size - len(self.kept)
         pool = self._candidates.draw(
-            min(self._learner.kind.choices * added, max(POOL_FACTOR * self._count, LEAST_POOL))
+            min(self._learner.family.choices * added, max(POOL_FACTOR * self._count, LEAST_POOL))
         )
         gains = None
         if (outputs := self._guess(pool, self._student.outputs)) is not None:
@@ -140,10 +142,7 @@ class DistilRounds(Rounds):
                 gaps = (np.square(np.sqrt(taught) - np.sqrt(chances_of(outputs)))).sum(axis=1)
             else:
                 gaps = np.square((taught - outputs) / (np.abs(self._taught).max() or 1))
-                gaps = (
-                    gaps / np.maximum(taught, 1e-300) ** self._learner.loss.parameter
-                    if self._learner.loss.name == "tweedie"
-                    else gaps
-                )
+                if isinstance(loss := self._learner.loss, Tweedie):
+                    gaps /= np.maximum(taught, 1e-300) ** loss.power
             gains = (gaps / (gaps.mean() or 1)) ** GAP_POWER / self._rng.exponential(size=len(pool))
         self.kept = np.append(self.kept, self._candidates.choose(gains, None, added, 0))

@@ -9,8 +9,9 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import ClassGain, NumberGain
+from coresift.learners.families import Booster
 from coresift.learners.learner import Learner
-from coresift.learners.losses import SQUARED, Loss
+from coresift.learners.losses import SQUARED, Loss, Quantile
 from coresift.learners.outputs import chances_of
 from coresift.learners.views import KnownChances
 from coresift.problem import Problem
@@ -52,7 +53,7 @@ class Goal(NamedTuple):
 
     def read(self, rows: Indices, guesses: Floats) -> tuple[Floats, NumberGain | ClassGain | None]:
         """A student's guesses and the gain, as `Candidates.choose` takes them."""
-        if guesses.ndim > 1 or self.loss.name in ("quantile", "tweedie"):
+        if guesses.ndim > 1 or not self.loss.follows_mean:
             return self.gains(rows, guesses), None
         return guesses if self.scale is None else self.scale(guesses), self.gain
 
@@ -63,21 +64,14 @@ class Goal(NamedTuple):
             return beliefs * np.log((beliefs + CHANCE_FLOOR) / (guesses + CHANCE_FLOOR))
         teacher, guesses = self.gain.teacher[rows], self.scale(guesses)
         pulled = guesses + self.gain.pull * (self.gain.targets[rows] - guesses)
-        gains = self._distance(teacher, guesses) - self._distance(teacher, pulled)
+        gains = self.loss.distance(teacher, guesses) - self.loss.distance(teacher, pulled)
         return gains.reshape(len(rows), -1).sum(axis=1)
-
-    def _distance(self, teacher: Floats, student: Floats) -> Floats:
-        """About how much loss the student has in excess of the teacher's."""
-        if self.loss.name == "tweedie":
-            means = np.maximum((teacher + student) / 2, 1e-6)
-            return (teacher - student) ** 2 / means**self.loss.parameter
-        return np.abs(teacher - student) ** (1 if self.loss.name == "quantile" else 2)
 
 
 def make_goal(problem: Problem, taught: Floats, learner: Learner, count: int, seed: int) -> Goal:
     # Among many classes, or a smooth model's few candidates, the hard rows would crowd out the
     # rest.
-    favour = HARD_OFFERS * (learner.kind.name == "boosting" and problem.target.n_classes <= 2)
+    favour = HARD_OFFERS * (isinstance(learner.family, Booster) and problem.target.n_classes <= 2)
     if not problem.target.n_classes:
         return _number_goal(problem, taught, learner.taught_loss, favour)
     balance = _choose_balance(taught, problem, learner, seed)
@@ -87,7 +81,7 @@ def make_goal(problem: Problem, taught: Floats, learner: Learner, count: int, se
 def _number_goal(problem: Problem, predictions: Floats, loss: Loss, favour: float) -> Goal:
     """A row gains by how much nearer to the teacher it would pull the student."""
     target, scale = problem.target, Standardiser.of(problem.target.values)
-    if loss.name == "tweedie":
+    if loss.has_log_link:
         scale = Standardiser(0, np.where(scale.mean > 0, scale.mean, 1))
     y, teacher = scale(target.values), scale(predictions)
     noise = ((y - teacher) ** 2).reshape(len(y), -1).mean(axis=1)
@@ -95,11 +89,11 @@ def _number_goal(problem: Problem, predictions: Floats, loss: Loss, favour: floa
     first = np.exp(-noise * (not target.is_multilabel) / (noise.mean() or 1))
     # Offered a lake's hard rows alone, the student would neglect the usual ones.
     offers = target.weights_in_table(_favouring(np.sqrt(noise), favour))
-    if loss.name == "quantile":
+    if isinstance(loss, Quantile):
         # Only the rows near their quantile show it, and those are not the usual ones.
         first = 1 / (1 + noise / (np.quantile(noise, NEAR_SHARE) or 1))
         offers = target.weights_in_table(np.sqrt(first))
-    pull = min(COUNT_PULL * np.mean(y > 0), PULL) if loss.name == "tweedie" else PULL
+    pull = min(COUNT_PULL * np.mean(y > 0), PULL) if loss.has_log_link else PULL
     if pull < PULL:
         # No row is near the teacher, and only many together move a model.
         offers = target.weights_in_table(first := np.ones(len(y)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.losses import RANK
 from coresift.learners.ranking import ndcg_by_query
 from coresift.problem.whole_groups import group_order, whole_start
 from coresift.selectors.teacher.rounds import Rounds
@@ -37,7 +38,7 @@ class GroupRounds(Rounds):
         self._extend(merits, size)
 
     def _gains(self, pool: Indices, groups: Indices, guesses: Floats) -> Floats:
-        if self._learner.loss.name != "rank":
+        if self._learner.loss != RANK:
             gains = self._goal.gains(pool, guesses) * self._weights[pool]
             return np.bincount(groups, gains) / np.bincount(groups)
         y = self._problem.target.values[pool]

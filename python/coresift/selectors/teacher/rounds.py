@@ -9,6 +9,7 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import Candidates
+from coresift.learners.families import Booster
 from coresift.problem import Problem
 from coresift.problem.strata import least_size
 from coresift.selectors.teacher.goals import make_goal
@@ -30,16 +31,10 @@ class Rounds:
     """`kept` is in the order of choice, so each start of it is a good smaller selection."""
 
     def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
-        self._problem, self._taught, self._learner, self._seed = (
-            problem,
-            taught,
-            study.learner,
-            study.seed,
-        )
-        self._student, self._rng = (
-            make_student(study, problem, count),
-            np.random.default_rng(study.seed),
-        )
+        self._problem, self._taught, self._learner = problem, taught, study.learner
+        self._seed, self._rng = study.seed, np.random.default_rng(study.seed)
+        self._student = make_student(study, problem, count)
+        self._is_boosted = isinstance(study.learner.family, Booster)
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
         self.kept, self._sizes = np.empty(0, np.intp), list[int]()
@@ -74,19 +69,19 @@ class Rounds:
         return self._problem.take(self.kept)
 
     def _start_rows(self, count: int) -> int:
-        rows = START_ROWS if self._learner.kind.name == "boosting" else count
+        rows = START_ROWS if self._is_boosted else count
         return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, rows))), 1)
 
     def _add_best(self, size: int) -> None:
-        kind, added = self._learner.kind, size - len(self.kept)
-        most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * (kind.name == "boosting"))
-        pool = self._candidates.draw(min(kind.choices * added, most))
+        added = size - len(self.kept)
+        most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * self._is_boosted)
+        pool = self._candidates.draw(min(self._learner.family.choices * added, most))
         guesses, gain = (
             (None, None)
             if (guesses := self._guess(pool)) is None
             else self._goal.read(pool, guesses)
         )
-        staying = int(STAYING_SHARE * len(pool)) * (kind.name == "boosting")
+        staying = int(STAYING_SHARE * len(pool)) * self._is_boosted
         self.kept = np.append(self.kept, self._candidates.choose(guesses, gain, added, staying))
 
     def _guess(

@@ -9,7 +9,7 @@ from coresift.learners.metric import Metric, show_number
 from coresift.support.wording import option
 
 if TYPE_CHECKING:
-    from coresift.judging.verdict import GroupScore, Measurement, Verdict, Wording
+    from coresift.study.verdict import GroupScore, Measurement, Verdict, Wording
 
 MOST_NAMED, LEAST_SPEED_UP = 5, 2
 # In standard errors.

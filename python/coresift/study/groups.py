@@ -1,17 +1,17 @@
 """How the values of categorical columns fare, since a small group hardly moves the whole score."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
 
-from coresift.judging.verdict import GroupScore
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.fits import Scores
 from coresift.problem import Problem
 from coresift.problem.containers import Text
 from coresift.study import Study
+from coresift.study.verdict import GroupScore
 
 # The chance that any value of a table without weak ones is named.
 FALSE_ALARMS = 0.05
@@ -47,8 +47,8 @@ def group_scores(
     }
     if not columns:
         return ()
-    scorer, test, kept_rows = study.learner.scorer, ours.test, study.rows_of(kept)
-    losses = [scorer.row_losses(scores.judged, test) for scores in (ours, reference)]
+    test, kept_rows = study.held_out, study.memory.rows_of(kept)
+    losses: list[Any] = [ours.row_losses, reference.row_losses]
     weights = np.ones(len(test)) if test.weights is None else test.weights
     tested = sum(
         np.count_nonzero(np.bincount(column.codes[study.test]) >= LEAST_TEST_ROWS)

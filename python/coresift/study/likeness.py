@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from coresift.judging.verdict import Measurement, Verdict, Wording
-from coresift.judging.verdict_words import show_seconds, show_worth
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.kernels.summary import distance_sums
 from coresift.learners.metric import Metric, show_number
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, read_columns
-from coresift.selectors.selection import Selection
+from coresift.study.verdict import Measurement, Verdict, Wording
+from coresift.study.verdict_words import show_seconds, show_worth
 from coresift.support.naming import top_level
 
 ENERGY_DISTANCE = Metric("energy distance", -1)
@@ -94,9 +93,9 @@ class Likeness(Verdict):
 def judge_likeness(
     problem: Problem,
     points: Singles,
-    kept: Selection,
+    kept: Indices,
+    kept_weights: Floats | None,
     names: Sequence[str],
-    select_seconds: float,
     seed: int,
     n_jobs: int | None,
     table_rows: int | None = None,
@@ -105,10 +104,10 @@ def judge_likeness(
 
     With `table_rows`, the problem holds the kept rows, and then a random sample of so many rows.
     """
-    rng, size, weights = np.random.default_rng([seed, 1]), len(kept.rows), problem.weights
+    rng, size, weights = np.random.default_rng([seed, 1]), len(kept), problem.weights
     first = size if table_rows else 0
     drawn = (first + rng.choice(len(problem) - first, size, replace=False) for _ in range(SAMPLES))
-    subsets = [Subset(kept.rows, _shares(kept.weights, size))]
+    subsets = [Subset(kept, _shares(kept_weights, size))]
     subsets += [
         Subset(own, _shares(None if weights is None else weights[own], size)) for own in drawn
     ]
@@ -135,7 +134,6 @@ def judge_likeness(
         0,
         own,
         samples,
-        select_seconds=select_seconds,
         columns=columns,
         rows=table_rows or len(problem),
         sampled_rows=len(problem) - first if first else 0,

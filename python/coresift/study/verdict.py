@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import stdtrit
 
-from coresift.judging import verdict_words
+from coresift.study import verdict_words
 from coresift.support.naming import top_level
 
 # A random sample's score strays further down than up, so "worse" takes a wider bound.

@@ -19,9 +19,9 @@ from coresift.learners.estimators import (
     seeded_cv,
     task_of,
 )
-from coresift.learners.fits import Fit
+from coresift.learners.fits import Detail
 from coresift.learners.learner import Learner, is_from_model
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
 from coresift.problem import Problem
 from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import splitter, without_leaks
@@ -31,9 +31,8 @@ from coresift.selectors.base import run_selector
 from coresift.selectors.keep import count_kept
 from coresift.selectors.random_sample import RandomSample
 from coresift.study import Study
-from coresift.study.timing import whole_fit_seconds
+from coresift.study.samples import whole_fit_seconds
 from coresift.support.silence import no_repeated_warnings, restored_filters
-from coresift.support.threads import threads_for_libraries
 from coresift.support.wording import option
 
 RANDOM, WHOLE = "random", "whole table"
@@ -94,15 +93,15 @@ def compare(
     random_state : int, optional
         For the folds, and for selectors and estimators without a seed.
     n_jobs : int, optional
-        Threads for the estimator, and for selectors that have no `n_jobs` of their own.
+        Fits that run side by side, and threads for selectors without `n_jobs`.
     verbose : bool
         Show a progress bar.
 
     Returns
     -------
     polars.DataFrame
-        ``method``, ``keep``, ``fold``, ``size``, ``score`` (higher is better), and the seconds in
-        ``select_time`` and ``fit_time``. The baselines are "random" and "whole table".
+        ``method``, ``keep``, ``fold``, ``size``, ``score`` (higher is better), ``select_time``
+        by the clock, and ``fit_time`` in processor seconds. The baselines are "random" and "whole table".
 
     Examples
     --------
@@ -114,12 +113,10 @@ def compare(
     >>> results.group_by("method").agg(pl.mean("score")).sort("score")["method"].to_list()
     ['random', 'Representatives', 'whole table']
     """
-    seed, threads = draw_seed(random_state), threads_for_libraries(n_jobs)
+    seed = draw_seed(random_state)
     problem = Problem.of(X, y, task_of(estimator, task, scoring), groups=groups)
     problem = replace(problem, has_whole_groups=is_ranker(estimator))
-    learner = Learner(
-        estimator, problem.target, scoring, pos_label, seed=seed, threads=threads, silent=False
-    )
+    learner = Learner(estimator, problem.target, scoring, pos_label, seed=seed, silent=False)
     folds = make_folds(problem, cv, seed)
     offers = {"estimator": estimator, "scoring": learner.scorer.scoring, "pos_label": pos_label}
     methods = {
@@ -129,16 +126,8 @@ def compare(
         for name, selector in _by_name(selectors).items()
     }
     sizes = list(keep) if isinstance(keep, Iterable) else [keep]
-    return compare_on_folds(
-        problem,
-        folds,
-        methods,
-        learner,
-        sizes,
-        None if whole == "auto" else bool(whole),
-        seed,
-        verbose,
-    )
+    study, is_wanted = Study.of(problem, learner, seed, n_jobs), None if whole == "auto" else whole
+    return compare_on_folds(study, folds, methods, sizes, is_wanted, verbose)
 
 
 @restored_filters()
@@ -157,15 +146,15 @@ def make_folds(problem: Problem, cv: Any, seed: int) -> list[tuple[Indices, ...]
 
 
 def compare_on_folds(
-    problem: Problem,
+    study: Study,
     folds: Sequence[tuple[Indices, ...]],
     selectors: Mapping[str, Any],
-    learner: Learner,
     sizes: Sequence[float],
     whole: bool | None,
-    seed: int,
     verbose: bool,
 ) -> pl.DataFrame:
+    problem, learner = study.problem, study.learner
+    studies = [replace(study, detail=Detail.SCORE).holding_out(*fold) for fold in folds]
     for size in sizes:
         count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
     if learner.scorer.is_default and problem.target.is_rare_event:
@@ -181,9 +170,11 @@ def compare_on_folds(
         for size in (sizes if "keep" in selector.get_params() else [None])
     ]
     if whole is None:
-        training, held_out = map(problem.take, max(folds, key=lambda fold: len(fold[0])))
-        seconds = whole_fit_seconds(WHOLE_SECONDS, Study(training, learner, seed, 1), held_out)
-        if not (whole := seconds < WHOLE_SECONDS and len(training) <= learner.kind.most_rows):
+        largest = max(studies, key=lambda own: len(own.candidates))
+        seconds = whole_fit_seconds(WHOLE_SECONDS, largest)
+        if not (
+            whole := seconds < WHOLE_SECONDS and len(largest.candidates) <= learner.family.most_rows
+        ):
             why = f"smaller fits predict over {WHOLE_SECONDS} s for each fold"
             warnings.warn(
                 "the whole table is left out, because "
@@ -193,33 +184,35 @@ def compare_on_folds(
             )
     runs += [(WHOLE, None)] * bool(whole)
 
-    results, failures = [], list[tuple[str, Exception]]()
+    cells, trials, results, failures = [], [], [], list[tuple[str, Exception]]()
     bar = tqdm(desc="compare", total=len(folds) * len(runs), unit="fit", disable=not verbose)
     with bar, no_repeated_warnings():
-        for fold, (train, test) in enumerate(folds):
+        for fold, own in enumerate(studies):
             # Alone, so that the encoding learns nothing from the test rows.
-            training, held_out = problem.take(train).alone(), problem.take(test)
+            training, seed = problem.take(own.candidates).alone(), study.seed + fold
             for name, size in runs:
-                start, kept = time.perf_counter(), training
+                start, kept = time.perf_counter(), own.training
                 try:
                     if name != WHOLE:
                         wishes = {"task": problem.target.task, "keep": size}
                         kept = _selected(
-                            configured(methods[name], (seed + fold) % 2**32, **wishes),
-                            training,
-                            learner,
+                            configured(methods[name], seed % 2**32, **wishes), training, own
                         )
-                    seconds, fit = time.perf_counter() - start, Fit(learner, kept, training)
-                    if failure := (scores := fit.on(held_out)).failure:
-                        raise failure
                 except Exception as error:
                     if not is_from_model(error):
                         raise
                     failures.append((name, error))
                 else:
-                    score = scores.score if scores.is_known else np.nan
-                    results.append((name, size, fold, len(kept), score, seconds, fit.seconds))
+                    cells.append((name, size, fold, len(kept), time.perf_counter() - start))
+                    trials.append(own.trial(kept))
                 bar.update()
+        # Only now, so that no fit slows a selection that is being timed.
+        for (*cell, seconds), scores in zip(cells, study.evaluate(trials), strict=True):
+            if scores.failure:
+                failures.append((str(cell[0]), scores.failure))
+            else:
+                score = scores.score if scores.is_known else np.nan
+                results.append((*cell, score, seconds, scores.fit_seconds))
     if not results:
         raise failures[-1][1]
     if failures:
@@ -231,12 +224,14 @@ def compare_on_folds(
     return pl.DataFrame(results, SCHEMA, orient="row")
 
 
-def _selected(selector: Any, training: Problem, learner: Learner) -> Problem:
+def _selected(selector: Any, training: Problem, study: Study) -> Problem:
     selection = run_selector(selector, training)
     if selection.weights is not None:
-        require_weight_parameter(learner.estimator)
+        require_weight_parameter(study.learner.estimator)
     return replace(
-        training.take(selection.rows), weights=selection.weights, new_targets=selection.targets
+        study.training.take(selection.rows),
+        weights=selection.weights,
+        new_targets=selection.targets,
     )
 
 

@@ -1,1 +1,0 @@
-"""What a selection is worth, on rows that it did not see."""

@@ -1,0 +1,126 @@
+"""Reading a loss from an estimator, a scorer or its name, as each library defines them."""
+
+import re
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model, metrics
+from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
+
+from coresift.learners.families import own_family
+from coresift.learners.losses import (
+    ABSOLUTE,
+    GAMMA,
+    POISSON,
+    RANK,
+    SQUARED,
+    UNKNOWN,
+    Huber,
+    Loss,
+    Quantile,
+    Tweedie,
+)
+from coresift.learners.parameters import layers_of, parameters_of, setting
+
+# Every library's names, in lower case and without XGBoost's prefix.
+SQUARED_NAMES = r"""
+    squared(_?error)? | regression(_l2)? | l2(_root)? | (r|multir|friedman_)?mse | linear | logistic
+    | (root_)?mean_squared_error | cross_entropy | xentropy | (squared_)?epsilon_insensitive
+"""
+ABSOLUTE_NAMES = r"absolute(_?error)? | (regression_)?l1 | mae | mean_absolute_error"
+PLAIN_LOSSES = {"squared": SQUARED, "absolute": ABSOLUTE, "poisson": POISSON, "gamma": GAMMA}
+# LightGBM's aliases win over `objective`.
+OBJECTIVE = ("application", "app", "objective_type", "loss", "loss_function", "objective")
+
+
+def loss_of(estimator: Any) -> Loss:
+    """Through pipelines and searches. A classifier's counts as squared."""
+    *wrappers, model = layers_of(estimator)
+    if is_ranker(model):
+        return RANK
+    if not hasattr(model, "__sklearn_tags__") or is_classifier(model):
+        return SQUARED
+    loss = _own_loss(model, parameters_of(model))
+    is_rescaled = any(isinstance(wrapper, TransformedTargetRegressor) for wrapper in wrappers)
+    return SQUARED if is_rescaled and not loss.survives_rescaling else loss
+
+
+def is_ranker(estimator: Any) -> bool:
+    model = layers_of(estimator)[-1]
+    return any(
+        kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker")
+        for kind in type(model).__mro__
+    )
+
+
+def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
+    for kind, loss in {
+        linear_model.PoissonRegressor: POISSON,
+        linear_model.GammaRegressor: GAMMA,
+        linear_model.HuberRegressor: Huber(),
+        linear_model.QuantileRegressor: Quantile(parameters.get("quantile", 0)),
+        linear_model.TweedieRegressor: Tweedie(parameters.get("power", 0)),
+    }.items():
+        if isinstance(model, kind):
+            return SQUARED if isinstance(loss, Tweedie) and loss.power <= 0 else loss
+    if not (family := own_family(model)).has_loss_setting:
+        return SQUARED
+    if not isinstance(objective := setting(parameters, (*OBJECTIVE, "criterion"), "squared"), str):
+        return UNKNOWN
+    # CatBoost writes "Quantile:alpha=0.9".
+    name, _, arguments = (
+        objective.lower().removeprefix("reg:").removeprefix("count:").partition(":")
+    )
+    given = parameters | dict(pair.partition("=")[::2] for pair in arguments.split(";") if pair)
+    if name in ("quantile", "quantileerror"):
+        usual = 0.5 if family.library == "catboost" else 0.9
+        aliases = ("quantile_alpha",) if name == "quantileerror" else ("quantile", "alpha")
+        quantiles = np.ravel(setting(given, aliases, usual))
+        return Quantile(float(quantiles[0])) if len(quantiles) == 1 else UNKNOWN
+    if name in ("huber", "pseudohubererror"):
+        aliases, usual = {
+            "lightgbm": (("alpha",), 0.9),
+            "xgboost": (("huber_slope",), 1),
+            "catboost": (("delta",), 0),
+        }.get(family.library, (("epsilon",), 0))
+        return Huber(float(setting(given, aliases, usual)))
+    if name == "tweedie":
+        return Tweedie(float(setting(given, ("tweedie_variance_power", "variance_power"), 1.5)))
+    for names, loss in ((SQUARED_NAMES, SQUARED), (ABSOLUTE_NAMES, ABSOLUTE)):
+        if re.fullmatch(names, name, re.VERBOSE):
+            return loss
+    return PLAIN_LOSSES.get(name, UNKNOWN)
+
+
+def loss_scored_by(scoring: Any) -> Loss | None:
+    """If it is a pinball loss or a deviance, by name or through `make_scorer`."""
+    is_named = isinstance(scoring, str) and scoring in metrics.get_scorer_names()
+    scorer = metrics.get_scorer(scoring) if is_named else scoring
+    function, given = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
+    if function in (metrics.mean_pinball_loss, metrics.d2_pinball_score):
+        return Quantile(given.get("alpha", 0.5))
+    if function in (metrics.mean_tweedie_deviance, metrics.d2_tweedie_score):
+        return Tweedie(given["power"]) if given.get("power", 0) > 0 else None
+    return {
+        metrics.mean_absolute_error: ABSOLUTE,
+        metrics.d2_absolute_error_score: ABSOLUTE,
+        metrics.mean_poisson_deviance: POISSON,
+        metrics.mean_gamma_deviance: GAMMA,
+    }.get(function)
+
+
+def parse_loss(text: str) -> Loss | None:
+    """From "poisson", "quantile:0.9" and their like. None if it is none of them."""
+    name, _, number = text.partition(":")
+    if not number and name in PLAIN_LOSSES:
+        return PLAIN_LOSSES[name]
+    try:
+        kind, usual, low, high = {
+            "quantile": (Quantile, np.nan, 0, 1),
+            "huber": (Huber, 1, 0, np.inf),
+            "tweedie": (Tweedie, 1.5, 1, 2),
+        }[name]
+        return kind(value) if low < (value := float(number or usual)) < high else None
+    except (KeyError, ValueError):
+        return None

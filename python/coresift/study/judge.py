@@ -1,0 +1,177 @@
+"""Scoring a selection on the study's test rows, beside random samples and the whole table."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats
+from coresift.learners.calibration import Correction
+from coresift.learners.fits import Scores, score_model
+from coresift.learners.losses import RANK
+from coresift.learners.scoring import standard_error
+from coresift.learners.views import known_model
+from coresift.problem import Problem
+from coresift.study import Study
+from coresift.study.groups import Categories, group_scores
+from coresift.study.samples import USUAL_SAMPLES, equal_samples, larger_samples
+from coresift.study.verdict import (
+    INTERVAL,
+    MANY_SAMPLES,
+    Measurement,
+    Verdict,
+    chance_margin,
+    size_for,
+)
+from coresift.support.progress import Progress
+from coresift.support.silence import no_warnings
+
+# Kept rows that beat the first samples, but with less than this confidence, are set against more.
+SETTLED = 0.99
+LEAST_RECALL_FALL = 0.02
+# In time order, the test rows are scored as this many stretches too.
+STRETCHES = 4
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    correction: Correction | None
+
+
+def judge(
+    study: Study,
+    kept: Problem,
+    model: str,
+    select_seconds: float,
+    categories: Categories,
+    progress: Progress,
+) -> Judgement:
+    """From the fits that can be made. Raises if that of the kept rows cannot."""
+    test, learner, size = study.held_out, study.learner, min(len(kept), len(study.training))
+    ours, *samples = study.evaluate([study.trial(kept), *equal_samples(study, size)])
+    samples = _settled(study, size, ours.required(learner), samples)
+    progress(0.3)
+    larger, why_not_whole = larger_samples(study, samples[0], lambda: select_seconds)
+    reference, constant = (larger or samples)[-1], _constant(study)
+    random_parts = np.mean([sample.parts for sample in samples], axis=0)
+    measured = partial(_measure, predicts_slowly=learner.family.predicts_slowly)
+    verdict = Verdict(
+        *learner.scorer.metric,
+        model,
+        len(test),
+        measured(ours),
+        [measured(sample) for sample in samples],
+        [measured(sample) for sample in larger],
+        is_whole=not why_not_whole,
+        why_not_whole=why_not_whole,
+        lead_error=standard_error(ours.parts - random_parts),
+        recalls=_fallen_recalls(test, reference, ours) if larger else [],
+        gap_error=ours.lead_error(reference),
+        is_in_time=test.times is not None,
+    )
+    curve = [random_parts, *(sample.parts for sample in larger)]
+    verdict = replace(verdict, worth_range=_worth_range(verdict, ours.parts, np.array(curve)))
+    if constant.is_known:
+        # Rows that make one part have no known noise, and any lead counts.
+        leads = [
+            bool(each.score - constant.score > np.nan_to_num(each.lead_error(constant)))
+            for each in (reference, ours)
+        ]
+        baseline = Measurement(0, constant.score, standard_error(constant.parts))
+        verdict = replace(verdict, baseline=baseline, beat_baseline=(leads[0], leads[1]))
+    if kept.new_targets is not None and (lesson := study.lesson):
+        taught = known_model(test.target.classes, lesson.predictions[study.test])
+        if (teacher := score_model(learner, taught, test)).is_known:
+            is_better = teacher.score - reference.score > INTERVAL * teacher.lead_error(reference)
+            verdict = replace(
+                verdict,
+                teacher=Measurement(
+                    len(study.training), teacher.score, standard_error(teacher.parts)
+                ),
+                is_teacher_better=bool(is_better and larger),
+            )
+    if test.target.columns > 1 or learner.loss == RANK:
+        return Judgement(verdict, None)
+    verdict = replace(
+        verdict, groups=group_scores(study, categories, kept, ours, reference, bool(larger))
+    )
+    if ours.outputs is None:
+        return Judgement(verdict, None)
+    return Judgement(verdict, Correction.fit(ours.outputs, test.target, test.weights, learner.loss))
+
+
+def _measure(scores: Scores, predicts_slowly: bool) -> Measurement:
+    seconds = scores.fit_seconds, scores.predict_seconds if predicts_slowly else np.nan
+    return Measurement(scores.size, scores.score, standard_error(scores.parts), *seconds)
+
+
+def _settled(study: Study, size: int, ours: Scores, tried: list[Scores]) -> list[Scores]:
+    """The samples that have a score, with others for any that failed, and more in case of doubt."""
+
+    def known_after(count: int) -> list[Scores]:
+        numbers = range(len(tried), len(tried) + count)
+        tried.extend(study.evaluate([study.random_trial(size, number) for number in numbers]))
+        return [sample for sample in tried if sample.is_known]
+
+    samples = known_after(sum(not sample.is_known for sample in tried))
+    scores = [sample.score for sample in samples]
+    # A spread takes two.
+    if len(samples) < 2:
+        next(sample for sample in tried if not sample.is_known).required(study.learner)
+    is_doubtful = max(scores) < ours.score < np.mean(scores) + chance_margin(scores, SETTLED)
+    return known_after(
+        (MANY_SAMPLES - len(samples)) * (len(samples) == USUAL_SAMPLES and is_doubtful)
+    )
+
+
+def _constant(study: Study) -> Scores:
+    """Of always predicting the training rows' mean or quantile, or their classes' shares."""
+    target, learner = study.training.target, study.learner
+    weights = target.weights_in_table(study.training.weights)
+    if target.n_classes:
+        sizes = np.bincount(target.labels, weights, target.n_classes)
+        best = sizes / sizes.sum()
+    else:
+        best = learner.taught_loss.centre(target.values, weights)
+        best = best.round().astype(np.intp) if target.is_multilabel else best
+    outputs = np.broadcast_to(best, (len(study.test), *np.shape(best)))
+    with no_warnings():
+        return score_model(learner, known_model(target.classes, outputs), study.held_out)
+
+
+def _worth_range(verdict: Verdict, kept: Floats, curve: Floats) -> tuple[int, int]:
+    """From the scores of the test rows' parts: the kept rows', and the random samples' by size."""
+    sizes = [point.size for point in verdict.curve]
+    scores = [point.score for point in verdict.curve]
+    nearest = curve[np.abs(np.log(np.divide(sizes, verdict.worth))).argmin()]
+    reach = INTERVAL * np.nan_to_num(standard_error(kept - nearest))
+    worths = [size_for(verdict.kept.score + side * reach, sizes, scores) for side in (-1, 1)]
+    if verdict.is_in_time and len(kept) >= STRETCHES:
+        # The next stretch may be like any of these, or further off still.
+        leads = np.array([part.mean() for part in np.array_split(kept - curve[0], STRETCHES)])
+        reach = INTERVAL * leads.std(ddof=1) * np.sqrt(1 + 1 / STRETCHES)
+        if np.isfinite(reach):
+            worths += [
+                size_for(verdict.kept.score + side * reach, sizes, scores) for side in (-1, 1)
+            ]
+    return min(worths), max(worths)
+
+
+def _fallen_recalls(
+    test: Problem, reference: Scores, kept: Scores
+) -> list[tuple[Any, float, float]]:
+    """The largest fall first."""
+    if not (target := test.target).n_classes:
+        return []
+
+    def recalls(scores: Scores) -> Floats:
+        right = np.bincount(target.labels, scores.is_right, target.n_classes)
+        return right / target.class_sizes.clip(1)
+
+    before, after, labels = recalls(reference), recalls(kept), target.classes.tolist()
+    return [
+        (labels[label], float(before[label]), float(after[label]))
+        for label in np.argsort(after - before, kind="stable")
+        if before[label] - after[label] >= LEAST_RECALL_FALL
+    ]
