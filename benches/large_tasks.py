@@ -47,10 +47,23 @@ TASKS: dict[str, tuple[str, pl.Expr, list[str] | None]] = {
     "wind": (AIR, pl.col("WSPM"), None),
     "elevation": (COVER, pl.col("Elevation"), None),
     "airborne": (FLIGHTS, pl.col("air_time"), FLIGHT),
+    "credit": ("varied/give_me_some_credit", pl.col("SeriousDlqin2yrs"), None),
+    "sales": ("varied/walmart_sales", pl.col("Weekly_Sales"), None),
+    "rain": (AIR, pl.col("RAIN"), None),
 }
-LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[11:]
+LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[11:17]
 DEVELOPED = LARGE[:5]
-REGRESSIONS = ("delay", "ozone", "smog", "nitrogen", "wind", "elevation", "airborne")
+REGRESSIONS = (
+    "delay",
+    "ozone",
+    "smog",
+    "nitrogen",
+    "wind",
+    "elevation",
+    "airborne",
+    "sales",
+    "rain",
+)
 # The random samples' losses do not depend on coresift. Delete the file to measure them again.
 STORED_CURVES = Path(__file__).parent / "stored/curves.json"
 CALIBRATION_ROWS, TEST_ROWS = 10_000, 50_000

@@ -177,9 +177,9 @@ class Capped(KNeighborsRegressor):
 
 
 def test_a_model_with_a_limit_is_judged_with_the_fits_that_can_be_made():
-    verdict = select(X, target=Y, model=Capped(), method="random", keep=200).verdict
-    assert (verdict.is_whole, verdict.reference.size) == (False, 500)
-    assert "failed on 2,400 rows: over the limit" in str(verdict)
+    verdict = select(X, target=Y, model=Capped(), method="random", keep=100).verdict
+    assert (verdict.is_whole, verdict.reference.size) == (False, 267)
+    assert "failed on 800 rows: over the limit" in str(verdict)
     assert "everything" not in verdict.advice
     with pytest.warns(UserWarning, match="2 of 4 fits failed .* 'whole table': over the limit"):
         results = compare(X, Y, [], estimator=Capped(), keep=50, cv=2)

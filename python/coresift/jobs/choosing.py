@@ -7,14 +7,19 @@ import numpy as np
 
 from coresift.jobs.plan import Plan
 from coresift.learners.estimators import configured
-from coresift.problem import Problem
+from coresift.problem import Problem, Receiver
 from coresift.selectors.base import Selector, run_selector, selection_of
+from coresift.selectors.importance import ImportanceSample
 from coresift.selectors.selection import Selection
 from coresift.selectors.summary import SummarySample
+from coresift.selectors.teacher import TeacherSample
 from coresift.study import Study
+from coresift.support.silence import no_warnings
 
 # A method that took this share of a rare class is short of its rows.
 WANTED_SHARE = 0.2
+# From this share of the rows on, weighted draws may do better than a teacher's rows.
+MANY_SHARE = 0.15
 
 
 class Choice(NamedTuple):
@@ -44,6 +49,7 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
             selection=Selection(everything, problem.weights, None, targets)
         )
     if is_in_time or (may_reselect and _lacks_rows(plan, judged)):
+        study.start([study.trial(as_trained(plan, judged))])
         count = plan.size or len(judged.selection.rows)
         return judged, choose(plan, study.with_all_rows(), count, judged)
     return judged, judged
@@ -87,6 +93,24 @@ def as_trained(plan: Plan, choice: Choice) -> Problem:
     kept = choice.selection
     weights = kept.weights if plan.table.weight_name else None
     return replace(plan.problem.take(kept.rows), weights=weights, new_targets=kept.targets)
+
+
+def weighted_rival(plan: Plan, choice: Choice) -> Problem | None:
+    """As many rows with weights, where those often help much: for a rare class, or many rows."""
+    study, count = plan.study, len(choice.selection.rows)
+    is_plain = not (plan.selector.gives_weights or choice.selection.targets is not None)
+    if not (is_plain and study.learner.weight_parameter and study.lesson and plan.is_shared):
+        return None
+    problem, seed = study.training, study.seed
+    if problem.target.is_rare_event and study.learner.scorer.needs_chances:
+        selector: Selector = TeacherSample(study.learner.estimator, keep=count, random_state=seed)
+    elif count > MANY_SHARE * problem.target.table_rows and not problem.has_whole_groups:
+        selector = ImportanceSample(keep=count, random_state=seed)
+    else:
+        return None
+    problem = replace(problem, receiver=Receiver(weighs=True))
+    with no_warnings():
+        return selector._select(problem, study)._as_trained(problem)
 
 
 def _lacks_rows(plan: Plan, choice: Choice) -> bool:

@@ -48,7 +48,7 @@ def compare_methods(
     if folds > len(problem):
         raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")
     largest = max(count_kept(keep, problem) for keep in sizes)
-    model = choose_model(request, own_model, methods, table, largest, is_compared=True)
+    model = choose_model(request, own_model, methods, table, largest)
     selectors = {
         name: set_up(load_selector(name), model, problem.target, request, verbose=False)
         for name in methods

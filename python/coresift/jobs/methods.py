@@ -19,6 +19,7 @@ from coresift.learners.losses import SQUARED
 from coresift.learners.models import default_model, ready_model
 from coresift.learners.parameters import innermost
 from coresift.problem import Problem
+from coresift.problem.counters import row_counters
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Selector
 from coresift.selectors.registry import LISTED, METHODS
@@ -36,6 +37,8 @@ class Model(NamedTuple):
     problem: Problem
     """As it sees the features."""
     is_own: bool
+    counters: list[int]
+    """The features that were set aside, because they only count the rows."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -83,7 +86,6 @@ def choose_model(
     methods: Sequence[str],
     table: Table,
     count: int | None,
-    is_compared: bool = False,
 ) -> Model:
     problem = table.problem
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
@@ -103,12 +105,12 @@ def choose_model(
             len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
         ) or default_model(problem, count)
     name = name if isinstance(name, str) else type(innermost(name)).__name__
+    counters = row_counters(problem, table.feature_names, table.rows) if own is None else []
+    problem = problem.ignoring(counters)
     estimator, form = ready_model(name, problem, loss=loss) if own is None else (own, None)
     estimator = with_params(estimator, request.params)
     metric = problem.target, request.scoring, request.pos_label
-    learner = Learner(
-        estimator, *metric, seed=request.seed, silent=False, calibrates=not is_compared
-    )
+    learner = Learner(estimator, *metric, seed=request.seed, silent=False)
     if own is not None:
         form = form_for(learner, problem, not isinstance(table.source, TableInMemory))
     return Model(
@@ -117,6 +119,7 @@ def choose_model(
         learner,
         without_unused_columns(estimator, problem.given_as(form)),
         own is not None,
+        counters,
     )
 
 
@@ -162,8 +165,7 @@ def set_up(
         scorer = model.learner.scorer
         offers |= {
             "estimator": model.estimator,
-            # EvoCore keeps its own default, which it can score in batches.
-            "scoring": scorer.scoring if selector._is_judged_calibrated else request.scoring,
+            "scoring": request.scoring,
             "pos_label": scorer.positive_label,
         }
     wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}

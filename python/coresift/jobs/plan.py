@@ -24,7 +24,7 @@ from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import check_usable, describe, describe_form
 from coresift.jobs.table import Table, read_table
 from coresift.kernels.arguments import Indices, check_length
-from coresift.learners.estimators import reads_text
+from coresift.learners.estimators import reads_text, require_weight_parameter
 from coresift.learners.loss_names import is_ranker
 from coresift.learners.losses import UNKNOWN
 from coresift.problem import Problem
@@ -39,7 +39,8 @@ from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.study.leaks import giveaways
-from coresift.support.wording import listed, named, option
+from coresift.study.verdict_words import giveaway
+from coresift.support.wording import named, option
 
 HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 20_000
 # The encoding's means and levels come from at most about this many rows.
@@ -61,6 +62,7 @@ class Plan(NamedTuple):
     """Whether the selector works in `study`: it has a teacher, and no model or seed of its own."""
     why_no_verdict: str | None
     facts: list[str]
+    giveaways: tuple[str, ...]
     lake: Lake | None
     """For a table in parts, of which `table` is then the pool."""
 
@@ -119,9 +121,16 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     if not request.no_target:
         model = choose_model(request, own_model, [request.method_name], table, size)
         table = table._replace(problem=(problem := model.problem))
-        facts += describe_form(model)
+        facts += describe_form(model, table)
         facts.append(f"Metric: {model.learner.scorer.metric.label} of {model.name}.")
+        if method._needs_weights:
+            require_weight_parameter(model.estimator)
     facts += [f"Warning: {text}." for text in _warnings(table, method, model, held, request)]
+    if leaks := tuple(giveaways(problem, table.feature_names)):
+        facts.append(
+            f"Warning: {giveaway(leaks)}. If it is not known when you predict, leave it out with "
+            f"{option('ignore', leaks[0])}."
+        )
     say("\n".join(facts[said:]))
     selector = set_up(method, model, problem.target, request, request.shows_progress)
     if problem.times is not None and request.holdout is None and not request.whole_groups:
@@ -140,7 +149,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     is_alike = all(getattr(method, name, None) in (None, value) for name, value in wishes.items())
     is_shared = bool(method._has_teacher and model and is_alike)
     return Plan(
-        request, table, model, selector, count, study, is_shared, why_no_verdict, facts, lake
+        request, table, model, selector, count, study, is_shared, why_no_verdict, facts, leaks, lake
     )
 
 
@@ -197,11 +206,6 @@ def _warnings(
         yield f"{named('by')} only knows the values among the {len(problem):,} rows that were drawn"
     if problem.originals is not None:
         yield copies_warning(problem)
-    if names := giveaways(problem, table.feature_names):
-        yield (
-            f"{listed(names)} alone gives the target away. If it is not known when you predict, "
-            f"leave it out with {option('ignore', names[0])}"
-        )
     if groups is not None and problem.times is not None and len(held) and not request.whole_groups:
         earlier = groups[problem.times < problem.times[held].min()]
         if np.isin(groups[held], earlier).mean() > 0.5:

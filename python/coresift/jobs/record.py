@@ -43,6 +43,7 @@ def selection_record(run: Run) -> dict[str, Any]:
     curve = raced.curve_.to_dicts() if getattr(raced, "reference_", None) else []
     return _plain(
         {
+            "giveaways": list(plan.giveaways),
             **_heading("select", plan.table, plan.model, plan.request.seed, plan.request.command),
             "method": plan.request.method_name,
             "kept": len(kept.rows),
@@ -166,6 +167,8 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
         ],
         "baseline": verdict.baseline and measured(verdict.baseline),
         "teacher": verdict.teacher and measured(verdict.teacher),
+        "weighted": verdict.weighted and measured(verdict.weighted),
+        "weighted_worth": verdict.weighted_worth,
         "reference_beats_baseline": bool(verdict.beat_baseline[0]),
         "worth_range": verdict.worth_range and list(verdict.worth_range),
         "payback_fits_against_random": verdict.payback_fits_against_random,

@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coresift.files.source import Source
-from coresift.jobs.choosing import Choice, as_trained, choose_and_reselect
+from coresift.jobs.choosing import Choice, as_trained, choose_and_reselect, weighted_rival
 from coresift.jobs.lake.tables import beside_another_sample
 from coresift.jobs.methods import with_remedy
 from coresift.jobs.plan import Plan, make_plan
@@ -28,7 +29,7 @@ from coresift.study.samples import look_ahead
 from coresift.study.verdict import INTERVAL, Verdict
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries
-from coresift.support.wording import listed, named, option
+from coresift.support.wording import listed, named
 
 
 def select_rows(
@@ -77,6 +78,7 @@ def _run(
         seconds = max(processor - tasks.seconds_aside(end), 0)
         run.verdict = replace(run.verdict, select_seconds=seconds)
         say(str(run.verdict))
+    plan.study.offer(None)
     run.notes += _cautions(run)
     for note in run.notes:
         say(note)
@@ -112,12 +114,15 @@ def _judge(run: Run) -> None:
                 verdict, run.correction = judge(
                     plan.study,
                     kept,
+                    partial(weighted_rival, plan, run.judged),
                     plan.model.name,
                     run.select_seconds,
                     plan.table.categories,
                     progress,
                 )
-            run.verdict = replace(verdict, is_earlier=run.choice is not run.judged)
+            run.verdict = replace(
+                verdict, is_earlier=run.choice is not run.judged, giveaways=plan.giveaways
+            )
         # The rows are delivered, and the user's model may fail in any way.
         except Exception as error:
             run.notes.append(
@@ -183,15 +188,9 @@ def _cautions(run: Run) -> list[str]:
         # The rows' own targets no longer matter.
         target = Target.absent(len(target.values))
     shifted = share_warning(target, target.take(kept.rows), table.problem.weights, weights)
-    is_biased = shifted or (
-        run.plan.selector._is_judged_calibrated and not run.plan.selector.gives_weights
-    )
-    notes += [
-        shifted,
-        correction_advice(run.correction, target)
-        if run.correction and is_biased and target.columns
-        else None,
-    ]
+    # A teacher's quotas give right probabilities, whatever the shares are.
+    if shifted and not (selector._has_teacher and run.plan.study.learner.scorer.needs_chances):
+        notes += [shifted, run.correction and correction_advice(run.correction, target)]
     if target.n_classes:
         notes.append(loss_warning(target, target.take(kept.rows)))
     if run.distilled:
@@ -202,11 +201,6 @@ def _cautions(run: Run) -> list[str]:
         )
         notes.append(
             f"Train on {how} {listed(list(run.distilled), 3)}; the table's own target is untouched."
-        )
-    if kept.weights is not None and not table.weight_name:
-        notes.append(
-            f"These rows are meant to be weighted; {option('weighted', True)} adds the weights' "
-            "column."
         )
     if getattr(selector, "timed_out_", False):
         notes.append(

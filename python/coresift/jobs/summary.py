@@ -9,13 +9,13 @@ from coresift.jobs.request import Request
 from coresift.jobs.table import Table
 from coresift.learners.models import NATIVE_BOOSTERS
 from coresift.learners.scoring import scores_numbers
+from coresift.problem.counters import IDENTIFIER
 from coresift.problem.features import MOST_LEVELS, CategoryCoder
 from coresift.support.wording import listed, option
 
 # With more different texts than this share of its rows, a column is hardly categorical.
 DISTINCT_SHARE, UNUSABLE_SHARE = 0.2, 0.9
 DESCRIBED_ROWS = 10_000
-IDENTIFIER = r"(?i:(^|[\W_])(id|key|index|uuid|code|no|number)$|^unnamed)|[a-z]I[Dd]$"
 
 
 def describe(table: Table, request: Request) -> list[str]:
@@ -64,15 +64,17 @@ def describe(table: Table, request: Request) -> list[str]:
         )
     if numbered := [column.name for column in X if X.width > 1 and _is_identifier(column)]:
         facts.append(
-            f"Warning: {listed(numbered)} could be an identifier, and steers the selection as a "
-            f"number; {option('ignore')} leaves a column out."
+            f"Warning: {listed(numbered)} could be an identifier; "
+            f"{option('ignore')} leaves a column out."
         )
     return [*facts, aim]
 
 
-def describe_form(model: Model) -> list[str]:
-    """What the user must do to the kept rows, for their own model to be the one that is scored."""
+def describe_form(model: Model, table: Table) -> list[str]:
+    """What the user must do to the kept rows, for their model to be the one that is scored."""
     problem, name = model.problem, model.name
+    if counters := [table.feature_names[column] for column in model.counters]:
+        return [f"Set aside: {listed(counters)} only counts the rows, and is no feature of {name}."]
     if not model.is_own or problem.has_given_columns or problem.inputs.is_plain:
         return []
     return [

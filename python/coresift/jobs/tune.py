@@ -43,9 +43,7 @@ def tune_model(source: Source, request: Request, trials: int, say: Say) -> Tuned
     problem, seed = with_originals(table.problem), request.seed
     rows, held = validation_split(problem, seed)
     problem.inputs.typical_rows = rows
-    model = choose_model(
-        request, given, [], table._replace(problem=problem), len(rows), is_compared=True
-    )
+    model = choose_model(request, given, [], table._replace(problem=problem), len(rows))
     if (space := ready_space(model.estimator)) is None:
         raise ValueError(f"no space is known for {model.name}; give one to CoresetSearchCV")
     if len(rows) > (most := model.learner.family.most_rows):

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats
-from coresift.learners.calibration import model_outputs
 from coresift.learners.learner import Learner
-from coresift.learners.outputs import Recorded, class_positions
+from coresift.learners.outputs import Recorded, class_positions, model_outputs
 from coresift.learners.scoring import standard_error
 from coresift.problem import Problem
 

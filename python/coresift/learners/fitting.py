@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.estimators import rows_per_class, task_of, transformers_of
+from coresift.learners.estimators import TEXT_SETTINGS, rows_per_class, task_of, transformers_of
 from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import LabelCoder
 from coresift.learners.loss_names import is_ranker
@@ -18,9 +18,10 @@ from coresift.learners.parameters import innermost, parameters_of, setting
 from coresift.problem.containers import as_frame, holds_only_numbers, take_per_row, take_rows
 from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
+from coresift.support.extras import require
 
-# A booster that stops early gets this share of its rows to stop on, or up to so many other rows.
-STOPPING_SHARE, MOST_SPARE_ROWS, LEAST_STOPPING_ROWS = 0.1, 3000, 5
+# A booster that stops early, and has no other rows for that, stops on this share of its own.
+STOPPING_SHARE, LEAST_STOPPING_ROWS = 0.1, 5
 STOPPING = (
     "early_stopping_round",
     "early_stopping_rounds",
@@ -29,6 +30,19 @@ STOPPING = (
     "od_wait",
 )
 QUERIES = {"lightgbm": "group", "xgboost": "qid", "catboost": "group_id"}
+# What each library calls a parameter of `fit` where it is that of the rows to stop on.
+STOPPING_PARAMETERS = {
+    "lightgbm": {
+        "sample_weight": "eval_sample_weight",
+        "init_score": "eval_init_score",
+        "group": "eval_group",
+    },
+    "xgboost": {
+        "sample_weight": "sample_weight_eval_set",
+        "base_margin": "base_margin_eval_set",
+        "qid": "eval_qid",
+    },
+}
 
 
 class Examples(NamedTuple):
@@ -39,11 +53,26 @@ class Examples(NamedTuple):
     groups: Indices | None = None
 
     def take(self, rows: Indices) -> "Examples":
-        params = {
-            name: take_per_row(value, rows, len(self.y)) for name, value in self.params.items()
-        }
+        count = len(self.y)
+        params = {name: take_per_row(value, rows, count) for name, value in self.params.items()}
+        for name in (name for name in params if name.endswith("pairs")):
+            params |= _pairs_among(self.params, name, rows, count)
         groups = None if self.groups is None else self.groups[rows]
         return Examples(take_rows(self.X, rows), take_rows(self.y, rows), params, groups)
+
+
+def _pairs_among(params: dict[str, Any], name: str, rows: Indices, count: int) -> dict[str, Any]:
+    """CatBoost's pairs are positions. Those of which a row is gone are left out."""
+    if params[name] is None:
+        return {}
+    (places := np.full(count, -1))[rows] = np.arange(len(rows))
+    pairs = places[np.asarray(params[name], np.intp)]
+    if not (is_whole := (pairs >= 0).all(axis=1)).any():
+        raise ValueError("none of the pairs lies within the kept rows; keep more of them")
+    weights = params.get(weighting := f"{name}_weight")
+    return {name: pairs[is_whole]} | (
+        {} if weights is None else {weighting: np.asarray(weights)[is_whole]}
+    )
 
 
 def with_new_targets(
@@ -72,8 +101,8 @@ def with_queries_as_groups(params: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-# Gives rows that are not being trained on.
-Spare: TypeAlias = Callable[[], Examples] | None
+# Gives rows that are not being trained on, if there are enough.
+Spare: TypeAlias = Callable[[], Examples | None] | None
 
 
 def fit_copy(estimator: Any, rows: Examples, spare: Spare = None, may_repeat: bool = True) -> Any:
@@ -103,21 +132,13 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
     prefix = "" if get_config()["enable_metadata_routing"] else prefix
     if own_family(model).library == "lightgbm" and _is_arrow_with_text(rows.X):
         raise ValueError("LightGBM ends the process on a polars frame with text; pass it pandas")
-    rows, extra = _with_queries(last, rows, prefix)
+    extra = {}
     if stops_early(last) and not any(name.endswith(("eval_set", "eval_X")) for name in rows.params):
         rows, stopping = _split_off_stopping_rows(rows, spare, has_classes)
-        (rows, extra), (stopping, queries) = (
-            _with_queries(last, part, prefix) for part in (rows, stopping)
-        )
         if (transformers := transformers_of(model)) is not None:
             stopping = stopping._replace(X=transformers.fit(rows.X, rows.y).transform(stopping.X))
-        extra["eval_set"] = [(stopping.X, stopping.y)]
-        if own_family(last).library == "catboost" and queries:
-            del extra["eval_set"]
-        else:
-            extra |= {f"eval_{name}": [value] for name, value in queries.items()}
-        if own_family(last).library == "xgboost" and f"{prefix}verbose" not in rows.params:
-            extra["verbose"] = False
+        extra = _stopping_parameters(last, _with_queries(last, stopping, prefix))
+    rows = _with_queries(last, rows, prefix)
     if rows.groups is not None and _splits_by_groups(last):
         extra["groups"] = rows.groups
     if has_classes and family_of(model).library:
@@ -126,6 +147,26 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
         rows.X, rows.y, **({prefix + name: value for name, value in extra.items()} | rows.params)
     )
     return model
+
+
+def _stopping_parameters(booster: Any, rows: Examples) -> dict[str, Any]:
+    """The rows to stop on, with their weights, offsets and queries."""
+    family = own_family(booster)
+    own = {
+        name.rpartition("__")[2]: value for name, value in rows.params.items() if value is not None
+    }
+    if family.library == "catboost":
+        columns = {name: family.parameters.get(name) for name in TEXT_SETTINGS}
+        extra = {name: own.get(name) for name in ("baseline", "group_id", "pairs")}
+        pool = require("catboost", "catboost").Pool
+        return {
+            "eval_set": pool(rows.X, rows.y, weight=own.get("sample_weight"), **columns, **extra)
+        }
+    names = STOPPING_PARAMETERS[family.library]
+    quiet = {"verbose": False} if family.library == "xgboost" else {}
+    return {"eval_set": [(rows.X, rows.y)], **quiet} | {
+        names[name]: [own[name]] for name in names.keys() & own
+    }
 
 
 def _is_arrow_with_text(X: Any) -> bool:
@@ -152,10 +193,10 @@ def _suited_to(classes: np.ndarray, model: Any) -> Any:
     )
 
 
-def _with_queries(model: Any, rows: Examples, prefix: str) -> tuple[Examples, dict[str, Any]]:
+def _with_queries(model: Any, rows: Examples, prefix: str) -> Examples:
     """For a ranker, the rows query by query, and the queries as its library takes them."""
     if not is_ranker(model):
-        return rows, {}
+        return rows
     if rows.groups is None:
         raise ValueError("a ranker needs its queries; pass each row's query as its group")
     groups, rows = np.sort(rows.groups), rows.take(np.argsort(rows.groups, kind="stable"))
@@ -164,7 +205,8 @@ def _with_queries(model: Any, rows: Examples, prefix: str) -> tuple[Examples, di
     if library == "xgboost" and weights is not None and len(weights) == len(groups):
         # XGBoost weighs queries rather than rows.
         rows.params[f"{prefix}sample_weight"] = np.add.reduceat(weights, starts) / sizes
-    return rows, {QUERIES[library]: sizes if library == "lightgbm" else groups}
+    rows.params[prefix + QUERIES[library]] = sizes if library == "lightgbm" else groups
+    return rows
 
 
 def stops_early(model: Any) -> bool:
@@ -179,19 +221,8 @@ def _split_off_stopping_rows(
 ) -> tuple[Examples, Examples]:
     """Spare rows are better: selected ones were chosen because the others do not predict them."""
     rng, count = np.random.default_rng(0), len(rows.y)
-    if spare and len((others := spare()).y) >= STOPPING_SHARE * count:
-        if not has_classes:
-            return rows, others
-        # With the classes' shares that the model learns, or its loss would only seem to rise.
-        classes, sizes = np.unique(rows.y, return_counts=True)
-        members = [np.flatnonzero(np.asarray(others.y) == label) for label in classes]
-        share = min(len(group) / size for group, size in zip(members, sizes, strict=True))
-        if share >= STOPPING_SHARE:
-            taken = [
-                group[: int(np.ceil(share * size))]
-                for group, size in zip(members, sizes, strict=True)
-            ]
-            return rows, others.take(np.sort(np.concatenate(taken)))
+    if spare and (others := spare()) is not None:
+        return rows, others
     units = (
         np.arange(count) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
     )

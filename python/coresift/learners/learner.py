@@ -1,8 +1,8 @@
 """The one place that copies, fits, predicts with and scores the user's estimator."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,19 +15,20 @@ from coresift.learners.estimators import (
 )
 from coresift.learners.families import family_of
 from coresift.learners.fitting import (
-    MOST_SPARE_ROWS,
+    LEAST_STOPPING_ROWS,
+    STOPPING_SHARE,
     Examples,
     fit_copy,
     stops_early,
     with_new_targets,
 )
-from coresift.learners.loss_names import loss_of, loss_scored_by
+from coresift.learners.loss_names import has_known_centre, loss_of, loss_scored_by
 from coresift.learners.losses import SQUARED, UNKNOWN
 from coresift.learners.outputs import as_predictions, class_positions
 from coresift.learners.parameters import innermost
 from coresift.learners.scoring import Scorer
 from coresift.problem import Problem
-from coresift.problem.strata import even_order
+from coresift.problem.strata import places_in_class, stratified_order
 from coresift.problem.target import Target
 from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.support.silence import no_printing, no_warnings
@@ -35,6 +36,7 @@ from coresift.support.threads import limited_libraries
 
 # On fewer rows, a library's threads mostly wait for each other, the more so on a busy machine.
 LEAST_THREADED_ROWS = 20_000
+SPARE_ROWS = 5000
 _FROM_MODEL = "_coresift_from_model"
 
 
@@ -74,6 +76,8 @@ class Learner:
         self.taught_loss = scored if self.loss in (SQUARED, UNKNOWN) else self.loss
         if scoring is None and target.task == "regression" and self.loss != SQUARED:
             scoring = self.loss.scoring
+        self.loss.check(target.values)
+        self.predicts_mean = self.taught_loss.predicts_mean and has_known_centre(estimator)
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.family = trial_copy(estimator, seed, 1), family_of(estimator)
         self.stops_early = stops_early(innermost(estimator))
@@ -86,13 +90,21 @@ class Learner:
         self, kept: Problem, others: Problem | None = None, params: dict[str, Any] | None = None
     ) -> Any:
         """A fitted copy. One that stops early does so on the `others` that are not kept."""
-        is_weighted = self.weight_parameter and kept.weights is not None
-        weighting = {str(self.weight_parameter): kept.weights} if is_weighted else {}
+
+        def examples(part: Problem) -> Examples:
+            is_weighted = self.weight_parameter and part.weights is not None
+            weighting = {str(self.weight_parameter): part.weights} if is_weighted else {}
+            return Examples(part.given, part.target.given, weighting, part.groups)
+
+        def spare() -> Examples | None:
+            is_evened = kept.receiver.corrects or not self.scorer.needs_chances
+            rows = None if others is None else spare_rows(others, kept, is_evened)
+            return None if others is None or rows is None else examples(others.take(rows))
+
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
-        rows = Examples(kept.given, kept.target.given, weighting | (params or {}), kept.groups)
+        (rows := examples(kept)).params.update(params or {})
         if kept.new_targets is not None:
             rows = with_new_targets(rows, kept.new_targets, self._classes, self.weight_parameter)
-        spare = None if others is None else partial(spare_rows, others, kept.positions)
         with self.running(len(kept)):
             return fit_copy(estimator, rows, spare, self.may_repeat_rows)
 
@@ -122,19 +134,29 @@ class Learner:
             raise
 
 
-def spare_rows(problem: Problem, kept: Indices) -> Examples:
-    """A few that are not at the `kept` positions, with even classes, and in whole groups."""
-    rng = np.random.default_rng(0)
+def spare_rows(problem: Problem, kept: Problem, is_evened: bool) -> Indices | None:
+    """Rows that are not kept, to stop on. None if there are too few.
+
+    The classes have their true shares. For rows that were evened out on purpose, they have the
+    shares that the model learns, or its loss would only seem to rise.
+    """
+    rng, target, least = np.random.default_rng(0), problem.target, STOPPING_SHARE * len(kept)
     order = (
         random_group_order(problem, rng)
         if problem.has_whole_groups
-        else even_order(problem.target, rng)
+        else stratified_order(target, rng)
     )
-    order = order[~np.isin(problem.positions[order], kept)]
-    part = problem.take(
-        np.sort(whole_start(order, problem, MOST_SPARE_ROWS) if len(order) else order)
-    )
-    return Examples(part.given, part.target.given, {}, part.groups)
+    order, most = order[~np.isin(problem.positions[order], kept.positions)], max(SPARE_ROWS, least)
+    if target.n_classes and not problem.has_whole_groups:
+        learnt = np.bincount(kept.target.labels, kept.weights, target.n_classes)
+        sizes = learnt if is_evened else target.table_sizes * (learnt > 0)
+        shares, free = sizes / (sizes.sum() or 1), target.take(order).class_sizes
+        # A class that is nearly all kept gives what it has.
+        most = min(most, *((free + 1) / shares.clip(1e-9)))
+        order = order[places_in_class(order, target) < np.ceil(most * shares)[target.labels[order]]]
+    elif len(order):
+        order = whole_start(order, problem, math.ceil(most))
+    return np.sort(order) if len(order) >= max(least, LEAST_STOPPING_ROWS) else None
 
 
 def is_from_model(error: Exception) -> bool:

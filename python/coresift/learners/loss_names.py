@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import linear_model, metrics
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from coresift.learners.families import own_family
 from coresift.learners.losses import (
@@ -19,7 +20,9 @@ from coresift.learners.losses import (
     Huber,
     Loss,
     Quantile,
+    Quantiles,
     Tweedie,
+    mean_pinball_losses,
 )
 from coresift.learners.parameters import layers_of, parameters_of, setting
 
@@ -30,8 +33,8 @@ SQUARED_NAMES = r"""
 """
 ABSOLUTE_NAMES = r"absolute(_?error)? | (regression_)?l1 | mae | mean_absolute_error"
 PLAIN_LOSSES = {"squared": SQUARED, "absolute": ABSOLUTE, "poisson": POISSON, "gamma": GAMMA}
-# LightGBM's aliases win over `objective`.
-OBJECTIVE = ("application", "app", "objective_type", "loss", "loss_function", "objective")
+# LightGBM's aliases win over `objective`, and that wins over CatBoost's `loss_function`.
+OBJECTIVE = ("application", "app", "objective_type", "loss", "objective", "loss_function")
 
 
 def loss_of(estimator: Any) -> Loss:
@@ -44,6 +47,16 @@ def loss_of(estimator: Any) -> Loss:
     loss = _own_loss(model, parameters_of(model))
     is_rescaled = any(isinstance(wrapper, TransformedTargetRegressor) for wrapper in wrappers)
     return SQUARED if is_rescaled and not loss.survives_rescaling else loss
+
+
+def has_known_centre(estimator: Any) -> bool:
+    """Whether its loss tells where its predictions should lie, on the target's own scale."""
+    linear = StandardScaler | MinMaxScaler | MaxAbsScaler | RobustScaler
+    return loss_of(estimator) not in (UNKNOWN, RANK) and all(
+        isinstance(layer.transformer, linear)
+        for layer in layers_of(estimator)
+        if isinstance(layer, TransformedTargetRegressor)
+    )
 
 
 def is_ranker(estimator: Any) -> bool:
@@ -73,11 +86,14 @@ def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
         objective.lower().removeprefix("reg:").removeprefix("count:").partition(":")
     )
     given = parameters | dict(pair.partition("=")[::2] for pair in arguments.split(";") if pair)
-    if name in ("quantile", "quantileerror"):
+    if name in ("quantile", "quantileerror", "multiquantile"):
         usual = 0.5 if family.library == "catboost" else 0.9
         aliases = ("quantile_alpha",) if name == "quantileerror" else ("quantile", "alpha")
-        quantiles = np.ravel(setting(given, aliases, usual))
-        return Quantile(float(quantiles[0])) if len(quantiles) == 1 else UNKNOWN
+        levels = setting(given, aliases, usual)
+        first, *rest = map(
+            float, levels.split(",") if isinstance(levels, str) else np.ravel(levels)
+        )
+        return Quantiles((first, *rest)) if rest else Quantile(first)
     if name in ("huber", "pseudohubererror"):
         aliases, usual = {
             "lightgbm": (("alpha",), 0.9),
@@ -100,6 +116,8 @@ def loss_scored_by(scoring: Any) -> Loss | None:
     function, given = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
     if function in (metrics.mean_pinball_loss, metrics.d2_pinball_score):
         return Quantile(given.get("alpha", 0.5))
+    if function is mean_pinball_losses:
+        return Quantiles(given["levels"])
     if function in (metrics.mean_tweedie_deviance, metrics.d2_tweedie_score):
         return Tweedie(given["power"]) if given.get("power", 0) > 0 else None
     return {

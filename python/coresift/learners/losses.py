@@ -22,6 +22,7 @@ class Loss:
     has_log_link: ClassVar[bool] = False
     follows_mean: ClassVar[bool] = True
     """Whether a row with a large error is one that it has much to learn from."""
+    predicts_mean: ClassVar[bool] = True
     is_imitated: ClassVar[bool] = True
     """Whether our own booster has it."""
     survives_rescaling: ClassVar[bool] = True
@@ -35,6 +36,9 @@ class Loss:
         """The metric that goes with it."""
         return "neg_root_mean_squared_error"
 
+    def check(self, targets: Floats) -> None:
+        """Refuse targets on which no model with this loss can be trained."""
+
     def for_trees(self, spread: float) -> tuple[str, float]:
         """As our booster takes it, on a target that was divided by `spread`."""
         return "squared", 0
@@ -45,6 +49,10 @@ class Loss:
     def centre(self, values: Floats, weights: Floats | None) -> Any:
         """The constant with the least loss, for each column."""
         return np.average(values, 0, weights)
+
+    def pulls(self, misses: Floats) -> Floats:
+        """How hard targets that are so far above it pull on a prediction."""
+        return misses
 
     def distance(self, teacher: Floats, student: Floats) -> Floats:
         """About how much loss the student has in excess of the teacher's."""
@@ -59,6 +67,7 @@ class Loss:
 class Quantile(Loss):
     level: float
     follows_mean: ClassVar = False
+    predicts_mean: ClassVar = False
 
     def __str__(self) -> str:
         return "absolute" if self.level == 0.5 else f"quantile:{self.level:g}"
@@ -79,6 +88,9 @@ class Quantile(Loss):
     def centre(self, values: Floats, weights: Floats | None) -> Any:
         return np.quantile(values, self.level, 0, weights=weights, method="inverted_cdf")
 
+    def pulls(self, misses: Floats) -> Floats:
+        return np.where(misses, self.level - (misses < 0), 0)
+
     def distance(self, teacher: Floats, student: Floats) -> Floats:
         return np.abs(teacher - student)
 
@@ -88,10 +100,45 @@ class Quantile(Loss):
 
 
 @dataclass(frozen=True)
+class Quantiles(Loss):
+    """Of one target. Predictions have a column for each level."""
+
+    levels: tuple[float, ...]
+    is_imitated: ClassVar = False
+    predicts_mean: ClassVar = False
+
+    def __str__(self) -> str:
+        return "quantiles:" + ",".join(f"{level:g}" for level in self.levels)
+
+    @property
+    def scoring(self) -> Any:
+        return metrics.make_scorer(mean_pinball_losses, greater_is_better=False, levels=self.levels)
+
+    def centre(self, values: Floats, weights: Floats | None) -> Any:
+        columns = np.broadcast_to(values.T, (len(self.levels), len(values)))
+        pairs = zip(self.levels, columns, strict=True)
+        return np.array([Quantile(level).centre(column, weights) for level, column in pairs])
+
+    def pulls(self, misses: Floats) -> Floats:
+        return np.where(misses, np.array(self.levels) - (misses < 0), 0)
+
+    def row_errors(self, targets: Floats, predicted: Floats) -> Floats:
+        misses = np.reshape(targets, (-1, 1)) - predicted
+        return 2 * (self.pulls(misses) * misses).mean(axis=1)
+
+
+def mean_pinball_losses(
+    y: Any, predicted: Any, *, levels: tuple[float, ...], sample_weight: Any = None
+) -> float:
+    return float(np.average(Quantiles(levels).row_errors(y, predicted), weights=sample_weight) / 2)
+
+
+@dataclass(frozen=True)
 class Huber(Loss):
     reach: float = 0
     """In the target's units, or 0 if the model finds its own."""
     survives_rescaling: ClassVar = False
+    predicts_mean: ClassVar = False
 
     def __str__(self) -> str:
         return "huber" + f":{self.reach:g}" * bool(self.reach)
@@ -108,9 +155,12 @@ class Huber(Loss):
             return ABSOLUTE.centre(values, weights)
 
         def pull(shift: float) -> float:
-            return np.average((values - shift).clip(-self.reach, self.reach), weights=weights)
+            return np.average(self.pulls(values - shift), weights=weights)
 
         return brentq(pull, values.min(), values.max())
+
+    def pulls(self, misses: Floats) -> Floats:
+        return misses.clip(-self.reach, self.reach) if self.reach else np.sign(misses)
 
 
 @dataclass(frozen=True)
@@ -130,6 +180,11 @@ class Tweedie(Loss):
         deviance = metrics.mean_tweedie_deviance
         return metrics.make_scorer(deviance, greater_is_better=False, power=self.power)
 
+    def check(self, targets: Floats) -> None:
+        if (least := targets.min()) < 0 or (least == 0 and self.power >= 2):
+            needed = "above 0" if self.power >= 2 else "of at least 0"
+            raise ValueError(f"the loss {self} needs targets {needed}, but one is {least:g}")
+
     def for_trees(self, spread: float) -> tuple[str, float]:
         return "tweedie", float(np.clip(self.power, 1, 2))
 
@@ -142,7 +197,7 @@ class Tweedie(Loss):
 
 
 class Rank(Loss):
-    name, is_imitated = "rank", False
+    name, is_imitated, predicts_mean = "rank", False, False
 
     @property
     def scoring(self) -> Any:

@@ -3,8 +3,9 @@
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from coresift.learners.loss_names import loss_scored_by
-from coresift.learners.losses import Quantile
 from coresift.learners.ranking import CUTOFF
 
 SHORT_NAMES = {
@@ -29,9 +30,9 @@ class Metric(NamedTuple):
             loss = loss_scored_by(scoring)
             if loss is None or scoring._sign > 0:
                 return cls("score", 1)
-            if isinstance(loss, Quantile):
-                return cls(f"pinball loss at {loss.level:g}", -1)
-            return cls(f"Tweedie deviance of power {astuple(loss)[0]:g}", -1)
+            numbers = ", ".join(f"{number:g}" for number in np.ravel(astuple(loss)))
+            name = "Tweedie deviance of power" if loss.has_log_link else "pinball loss at"
+            return cls(f"{name} {numbers}", -1)
         name = SHORT_NAMES.get(scoring, scoring.removeprefix("neg_"))
         return cls(name, -1 if scoring.startswith("neg_") else 1)
 

@@ -90,6 +90,13 @@ def class_scores(model: Any, X: Any, classes: np.ndarray) -> Floats:
     return np.log(chances + (LEAST_COUNTED_CHANCE if is_counted else LEAST_CHANCE))
 
 
+def model_outputs(model: Any, X: Any, classes: np.ndarray) -> Floats:
+    """A regressor's predictions, or a classifier's log chances with a column for each class."""
+    if len(classes):
+        return class_scores(model, X, classes)
+    return as_predictions(model.predict(X)).astype(float)
+
+
 def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
     """The chance that the model gives to each row's own class."""
     rows = np.arange(len(target.values))
@@ -117,8 +124,8 @@ def _predicts_likeliest(model: Any) -> bool:
 class Recorded:
     """A model on one table, which computes each kind of output once. It ignores its `X`."""
 
-    def __init__(self, model: Any, X: Any) -> None:
-        self.estimator, self._X = model, X
+    def __init__(self, model: Any, X: Any, params: dict[str, Any] | None = None) -> None:
+        self.estimator, self._X, self._params = model, X, params or {}
         self._outputs: dict[str, np.ndarray] = {}
         self._rows: Indices | slice = slice(None)
         self._predicts_likeliest = _predicts_likeliest(model)
@@ -153,7 +160,9 @@ class Recorded:
 
     def _output(self, method: str) -> np.ndarray:
         if method not in self._outputs:
-            self._outputs[method] = np.asarray(getattr(self.estimator, method)(self._X))
+            self._outputs[method] = np.asarray(
+                getattr(self.estimator, method)(self._X, **self._params)
+            )
         return self._outputs[method][self._rows]
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,6 +12,7 @@ from sklearn.metrics import (
     log_loss,
     make_scorer,
     mean_squared_error,
+    roc_auc_score,
 )
 
 from coresift.kernels.arguments import Floats
@@ -22,6 +23,7 @@ from coresift.learners.losses import SQUARED
 from coresift.learners.metric import Metric
 from coresift.learners.outputs import (
     Recorded,
+    as_predictions,
     class_chances,
     class_positions,
     class_scores,
@@ -46,11 +48,28 @@ def default_scoring(target: Target) -> str:
     return "f1_weighted" if target.task == "classification" else "neg_root_mean_squared_error"
 
 
+def _scorer(scoring: Any) -> Any:
+    return (
+        get_scorer(scoring)
+        if isinstance(scoring, str) and scoring in get_scorer_names()
+        else scoring
+    )
+
+
 def scores_numbers(scoring: Any) -> bool:
     """Whether it is one of scikit-learn's metrics for regression, named or made."""
-    known = isinstance(scoring, str) and scoring in get_scorer_names()
-    function = getattr(get_scorer(scoring) if known else scoring, "_score_func", None)
+    function = getattr(_scorer(scoring), "_score_func", None)
     return getattr(function, "__module__", "") == mean_squared_error.__module__
+
+
+def only_ranks(scoring: Any) -> bool:
+    function = getattr(_scorer(scoring), "_score_func", None)
+    return getattr(function, "__module__", "") == roc_auc_score.__module__
+
+
+def only_decides(scoring: Any) -> bool:
+    """Whether it looks at the predicted classes alone."""
+    return getattr(_scorer(scoring), "_response_method", None) == "predict"
 
 
 def needs_model(scoring: Any) -> bool:
@@ -61,16 +80,22 @@ def needs_model(scoring: Any) -> bool:
 class Scorer:
     """Scores a model whatever its labels are, and whichever classes it or the rows lack.
 
-    If it `calibrates`, chances are corrected before a probability metric scores them, and log loss
-    is the default for a rare class.
+    If it `calibrates`, chances are corrected before a probability metric scores them.
+
+    Attributes
+    ----------
+    needs_chances : bool
+        Whether the model has them, and the user named no metric that only ranks or decides.
     """
 
     def __init__(
         self, estimator: Any, target: Target, scoring: Any, pos_label: Any, calibrates: bool
     ) -> None:
-        self.is_default = scoring is None
-        if scoring is None and calibrates and target.is_rare_event:
-            scoring = "neg_log_loss"
+        self.is_default, has_chances = scoring is None, hasattr(estimator, "predict_proba")
+        self.needs_chances = has_chances and not (only_ranks(scoring) or only_decides(scoring))
+        # Weighted F1 hardly sees a rare class.
+        if scoring is None and target.is_rare_event:
+            scoring = "neg_log_loss" if has_chances or calibrates else "f1_macro"
         self.is_calibrated = (
             calibrates
             and target.columns == 1
@@ -157,7 +182,7 @@ class Scorer:
         target = test.target
         if not target.n_classes:
             loss = loss_scored_by(self.scoring) or SQUARED
-            return loss.row_errors(target.values, judged.predict(test.given).ravel())
+            return loss.row_errors(target.values, as_predictions(judged.predict(test.given)))
         if self.scoring in PROBABILITY_METRICS:
             chances = class_chances(judged, test.given, self._classes)
             return -np.log(chances[np.arange(len(test)), target.labels].clip(np.finfo(float).eps))

@@ -10,12 +10,17 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 
 from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.kernels.boosting import Settings
-from coresift.learners.calibration import Correction, model_outputs
+from coresift.learners.calibration import Correction
 from coresift.learners.estimators import cheap_copy, task_of
 from coresift.learners.families import Linear
 from coresift.learners.learner import Learner
 from coresift.learners.losses import SQUARED, Quantile
-from coresift.learners.outputs import LEAST_COUNTED_CHANCE, chances_of, class_positions
+from coresift.learners.outputs import (
+    LEAST_COUNTED_CHANCE,
+    chances_of,
+    class_positions,
+    model_outputs,
+)
 from coresift.learners.trees import Trees
 from coresift.problem import Problem
 from coresift.problem.containers import as_array

@@ -19,6 +19,8 @@ from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import likely_classes
 
+# A target is wild if it lies so many ranges beyond all but this share, at either end.
+WILD_SHARE, WILD_RANGES = 0.01, 10
 # One for each target.
 Boosters: TypeAlias = Sequence[Booster]
 
@@ -53,7 +55,11 @@ class Trees:
             values = new[:, 1] if self._classes else new
         self._loss, self._has_log_link = loss_for(self._classes), False
         if not self._classes:
-            # The booster works in float32.
+            # The booster works in float32, where one wild value would flatten all others.
+            if not loss.predicts_mean:
+                low, high = np.quantile(values[known], (WILD_SHARE, 1 - WILD_SHARE), 0)
+                reach = np.where(high > low, WILD_RANGES * (high - low), np.inf)
+                values = values.clip(low - reach, high + reach)
             self._scale = scale = Standardiser.of(values[known])
             self._has_log_link = loss.has_log_link and values[known].min() >= 0 < np.min(scale.mean)
             if self._has_log_link:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +23,15 @@ MOST_DENSE_COLUMNS = 256
 LEAST_EMBEDDING = 32
 ROW_ARRAYS = (
     *("always_keep", "weights", "groups", "times"),
-    *("originals", "new_targets", "predictions", "splits"),
+    *("originals", "new_targets", "predictions", "splits", "earlier"),
 )
+
+
+class Receiver(NamedTuple):
+    """What whoever trains on the kept rows does besides, and so what a selection may rely on."""
+
+    weighs: bool = False
+    corrects: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,9 @@ class Problem:
     """The user's own, for each row, in a teacher's place."""
     splits: np.ndarray | None = None
     """If the user named their rows: for each row and split, whether it trains and validates."""
+    earlier: np.ndarray | None = None
+    """True for the rows from which a selection in rounds goes on."""
+    receiver: Receiver = Receiver()
 
     @classmethod
     def of(

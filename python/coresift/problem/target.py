@@ -93,6 +93,15 @@ class Target:
         return self.n_classes == 2 and bool(self.is_rare.any())
 
     @property
+    def is_mostly_zeros(self) -> bool:
+        """Whether it is one number, which few rows have, as with the amounts of claims."""
+        return (
+            self.task == "regression"
+            and self.columns == 1
+            and 0 < float(np.mean(self.values != 0)) < RARE_SHARE
+        )
+
+    @property
     def table_rows(self) -> int:
         return max(len(self.values), 0 if self.stands_for is None else round(self.stands_for.sum()))
 

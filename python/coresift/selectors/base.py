@@ -1,6 +1,5 @@
 """The base class of all selectors, which takes one from a table to its fitted attributes."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -13,14 +12,14 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from coresift.kernels.arguments import check_seconds, draw_seed
 from coresift.learners.columns import without_unused_columns
-from coresift.learners.estimators import essential_rows, task_of
+from coresift.learners.estimators import essential_rows, task_of, weight_parameter
 from coresift.learners.learner import Learner
 from coresift.learners.loss_names import is_ranker
 from coresift.problem import Problem
 from coresift.problem.containers import take_rows, with_values
 from coresift.problem.copies import with_originals
 from coresift.problem.strata import essentials_first, rows_for_labels
-from coresift.problem.target import Target, likeliest_classes
+from coresift.problem.target import Target, Task, likeliest_classes
 from coresift.problem.whole_groups import as_whole_groups
 from coresift.selectors.keep import count_kept, warn_of_one_row
 from coresift.selectors.selection import Selection, checked_selection
@@ -125,10 +124,8 @@ class Selector(StoredEstimator, ABC):
 
     # It shares a job's study, and seeks out hard rows, so a lake's pool should hold those.
     _has_teacher: ClassVar[bool] = False
-    # Its rows distort probabilities, which are therefore scored as they are once calibrated.
-    _is_judged_calibrated: ClassVar[bool] = False
-    # Its rows mislead without their weights.
-    _needs_weights: ClassVar[bool] = False
+    # Any weights included, its rows stand for the table, so that a model needs no correction.
+    _is_unbiased: ClassVar[bool] = False
 
     __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 
@@ -163,24 +160,22 @@ class Selector(StoredEstimator, ABC):
             A mask, or positions, of rows to keep in any case. They count toward `keep`.
         """
         warn_of_one_row(getattr(self, "keep", None))
-        estimator, scoring = getattr(self, "estimator", None), getattr(self, "scoring", None)
-        task = task_of(estimator, getattr(self, "task", "auto"), scoring)
-        problem = Problem.of(X, y, task, sample_weight, groups, always_keep)
-        return self._fit(replace(problem, has_whole_groups=is_ranker(estimator)))
+        problem = Problem.of(X, y, self._task(), sample_weight, groups, always_keep)
+        ranks = is_ranker(getattr(self, "estimator", None))
+        return self._fit(replace(problem, has_whole_groups=ranks))
 
     def fit_resample(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
         """Fit, and return the kept rows of `X` and `y`, in their own order and containers.
 
         A method that distils returns its new targets, with the likeliest class for chances.
         """
-        kept = self.fit(X, y, **fit_params).sample_indices_
-        winner: Selector = vars(self).get("best_selector_", self)
-        if winner._needs_weights:
-            warnings.warn(
+        if self._needs_weights:
+            raise ValueError(
                 f"{type(self).__name__}'s rows mislead without their weights, which fit_resample "
-                "cannot return; train with sample_weight_, or use SelectThenFit",
-                stacklevel=2,
+                "cannot return; use SelectThenFit, or call fit and train on sample_indices_ with "
+                "sample_weight_"
             )
+        kept = self.fit(X, y, **fit_params).sample_indices_
         if (targets := getattr(self, "targets_", None)) is not None:
             values = self.classes_[likeliest_classes(targets)] if len(self.classes_) else targets
             return take_rows(X, kept), with_values(take_rows(y, kept), values)
@@ -196,6 +191,14 @@ class Selector(StoredEstimator, ABC):
     def set_fit_resample_request(self, **requests: Any) -> Self:
         """The same as `set_fit_request`, under the name that imbalanced-learn's samplers use."""
         return self.set_fit_request(**requests)
+
+    def _task(self) -> Task:
+        estimator, scoring = getattr(self, "estimator", None), getattr(self, "scoring", None)
+        return task_of(estimator, getattr(self, "task", "auto"), scoring)
+
+    @property
+    def _needs_weights(self) -> bool:
+        return self.gives_weights
 
     def _fit(self, problem: Problem, study: Study | None = None) -> Self:
         self._select(problem, study)
@@ -221,6 +224,10 @@ class Selector(StoredEstimator, ABC):
         count = self._count(problem)
         if self._has_teacher and study is None:
             problem = with_originals(problem)
+        if (estimator := getattr(self, "estimator", None)) is not None and not weight_parameter(
+            estimator
+        ):
+            problem = replace(problem, receiver=problem.receiver._replace(weighs=False))
         problem = self._with_essential_rows(problem, count, seed)
         if problem.has_whole_groups:
             groups = problem.required_groups
@@ -289,7 +296,9 @@ class Selector(StoredEstimator, ABC):
             room = min(RESUMED_SHARE * count, count - problem.always_keep.sum())
             is_early = np.bincount(earlier.stages).cumsum()[earlier.stages] <= room
             stages[earlier.rows] = earlier.stages * is_early
-            problem = problem.keeping(earlier.rows[is_early])
+            problem = replace(
+                problem, earlier=np.isin(np.arange(len(problem)), earlier.rows[is_early])
+            )
         chosen = again._select(problem, study, *limits)
         if chosen.stages is not None:
             stages[chosen.rows] += np.where(chosen.stages, chosen.stages + stages.max(), 0)
@@ -309,11 +318,15 @@ class Selector(StoredEstimator, ABC):
         estimator, problem = self._estimator_for(problem, count)
         if estimator is None:
             return None, problem
-        metric = getattr(self, "scoring", None), getattr(self, "pos_label", None)
         problem = without_unused_columns(estimator, problem)
+        metric = self._scoring_for(problem.target), getattr(self, "pos_label", None)
+        calibrates = problem.receiver.corrects and self._has_teacher
         return Learner(
-            estimator, problem.target, *metric, seed=seed, calibrates=self._is_judged_calibrated
+            estimator, problem.target, *metric, seed=seed, calibrates=calibrates
         ), problem
+
+    def _scoring_for(self, target: Target) -> Any:
+        return getattr(self, "scoring", None)
 
     def _with_essential_rows(self, problem: Problem, count: int, seed: int) -> Problem:
         if problem.target.is_multilabel and self.keeps_classes:

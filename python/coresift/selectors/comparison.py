@@ -82,7 +82,7 @@ def compare(
     cv : int, splitter or iterable
         A number of folds is shuffled, stratified for classes, and keeps `groups` whole.
     scoring : str or callable, optional
-        As in scikit-learn. By default weighted F1, or negated RMSE.
+        As in scikit-learn. By default as in `AutoSelector`.
     pos_label : label, optional
         As in `AutoSelector`.
     groups : array of shape (rows,), optional
@@ -101,7 +101,8 @@ def compare(
     -------
     polars.DataFrame
         ``method``, ``keep``, ``fold``, ``size``, ``score`` (higher is better), ``select_time``
-        by the clock, and ``fit_time`` in processor seconds. The baselines are "random" and "whole table".
+        by the clock, and ``fit_time`` in processor seconds. The baselines are "random" and
+        "whole table".
 
     Examples
     --------
@@ -118,7 +119,7 @@ def compare(
     problem = replace(problem, has_whole_groups=is_ranker(estimator))
     learner = Learner(estimator, problem.target, scoring, pos_label, seed=seed, silent=False)
     folds = make_folds(problem, cv, seed)
-    offers = {"estimator": estimator, "scoring": learner.scorer.scoring, "pos_label": pos_label}
+    offers = {"estimator": estimator, "scoring": scoring, "pos_label": pos_label}
     methods = {
         name: filled_in(
             selector, {"n_jobs": n_jobs} | (offers if isinstance(selector, AutoSelector) else {})
@@ -157,12 +158,6 @@ def compare_on_folds(
     studies = [replace(study, detail=Detail.SCORE).holding_out(*fold) for fold in folds]
     for size in sizes:
         count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
-    if learner.scorer.is_default and problem.target.is_rare_event:
-        warnings.warn(
-            "weighted F1 hardly sees a class of under 15% of the rows; score with "
-            "average_precision, roc_auc or balanced_accuracy instead",
-            stacklevel=3,
-        )
     methods = {RANDOM: RandomSample(), **selectors}
     runs: list[tuple[str, Any]] = [
         (name, size)

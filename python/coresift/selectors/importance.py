@@ -48,7 +48,7 @@ class ImportanceSample(Selector):
     (True, True)
     """
 
-    keeps_classes = builds_around = gives_weights = _has_teacher = _needs_weights = True
+    keeps_classes = builds_around = gives_weights = _has_teacher = _is_unbiased = True
     keeps_sparse = takes_several_targets = True
 
     def __init__(

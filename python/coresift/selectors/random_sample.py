@@ -38,7 +38,7 @@ class RandomSample(Selector):
     [0, 0, 1, 1, 2, 2]
     """
 
-    keeps_classes = keeps_sparse = takes_several_targets = True
+    keeps_classes = keeps_sparse = takes_several_targets = _is_unbiased = True
     needs_target = False
 
     def __init__(

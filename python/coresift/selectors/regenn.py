@@ -1,22 +1,19 @@
 """Edited nearest neighbours: a filter for noisy rows."""
 
-import warnings
-
 import numpy as np
 from scipy import stats
 
-from coresift.kernels.arguments import Indices, Seed, check_not_negative
+from coresift.kernels.arguments import Seed, check_not_negative
 from coresift.kernels.neighbours import Metric
 from coresift.problem import Problem
 from coresift.problem.strata import rows_for_missing_classes
-from coresift.problem.target import Target, Task
+from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
 from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
-from coresift.support.wording import named
 
-# A class that keeps less than this share of its rows gets a warning.
+# A class that would keep less than this share of its rows is outnumbered, rather than noisy.
 LEAST_CLASS_SHARE = 0.5
 
 
@@ -26,7 +23,7 @@ class RegENN(Selector):
 
     It removes noise rather than bulk, and chooses its own size. Inputs are scaled to [0, 1] for
     the selection. With class labels, a row goes when another class outvotes its own among its
-    neighbours, which is Wilson's rule.
+    neighbours, which is Wilson's rule. A class that would lose most of its rows keeps them all.
 
     Parameters
     ----------
@@ -92,22 +89,11 @@ class RegENN(Selector):
             excess = stats.mode(gaps, axis=1).count - (gaps == 0).sum(axis=1)
         else:
             excess = np.abs(gaps.mean(axis=1)) - alpha * gaps.std(axis=1)
-        kept = np.flatnonzero((excess <= 0) | problem.always_keep)
-        ranking = np.argsort(excess, kind="stable")
-        kept = np.append(kept, rows_for_missing_classes(kept, problem.target, ranking))
-        if problem.target.n_classes:
-            _warn_of_lost_classes(problem.target, kept)
-        return Selection(kept)
-
-
-def _warn_of_lost_classes(target: Target, kept: Indices) -> None:
-    before, after = target.class_sizes, target.take(kept).class_sizes
-    if len(lost := np.flatnonzero(after < LEAST_CLASS_SHARE * before)):
-        worst = lost[(after / before)[lost].argmin()]
-        others = f", and most rows of {len(lost) - 1} more classes" if len(lost) > 1 else ""
-        warnings.warn(
-            f"RegENN dropped {before[worst] - after[worst]:,} of the {before[worst]:,} rows of "
-            f"class {target.name_of(worst)}{others}, because other classes outvote them; protect a "
-            f"rare class with {named('always_keep')}",
-            stacklevel=2,
-        )
+        is_kept, target = (excess <= 0) | problem.always_keep, problem.target
+        if target.n_classes:
+            is_outnumbered = (
+                np.bincount(target.labels, is_kept) < LEAST_CLASS_SHARE * target.class_sizes
+            )
+            is_kept |= is_outnumbered[target.labels]
+        kept, ranking = np.flatnonzero(is_kept), np.argsort(excess, kind="stable")
+        return Selection(np.append(kept, rows_for_missing_classes(kept, target, ranking)))

@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -22,7 +22,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from coresift.kernels.arguments import Floats, Indices, draw_seed
-from coresift.learners.calibration import Correction, correction_for, model_outputs
+from coresift.learners.bias import Bias
+from coresift.learners.calibration import Correction
 from coresift.learners.estimators import (
     refuse_precomputed,
     require_weight_parameter,
@@ -32,12 +33,17 @@ from coresift.learners.estimators import (
 from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries_as_groups
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
-from coresift.learners.loss_names import is_ranker, loss_of
+from coresift.learners.loss_names import has_known_centre, is_ranker, loss_of
 from coresift.learners.losses import UNKNOWN
+from coresift.learners.offsets import Offsets
+from coresift.learners.outputs import Recorded, model_outputs
 from coresift.learners.parameters import layers_of
-from coresift.problem import Problem, read_groups
-from coresift.problem.containers import as_table, take_per_row, take_rows
-from coresift.selectors.base import PER_ROW_PARAMETERS, run_selector
+from coresift.learners.scoring import only_decides
+from coresift.problem import Problem, Receiver, read_groups
+from coresift.problem.containers import as_array, as_table
+from coresift.problem.target import read_target
+from coresift.selectors.base import PER_ROW_PARAMETERS, Selector, selection_of
+from coresift.selectors.keep import warn_of_one_row
 from coresift.support.copying import copy_of
 from coresift.support.naming import top_level
 from coresift.support.silence import restored_filters
@@ -45,7 +51,11 @@ from coresift.support.stored import StoredEstimator
 
 
 def _offers(method: str) -> Callable[[Any], bool]:
-    return lambda self: (self.calibrate and is_classifier(self)) or estimator_has(method)(self)
+    def is_offered(self: Any) -> bool:
+        is_forced = self.calibrate != "auto" and self.calibrate and is_classifier(self)
+        return bool(is_forced or estimator_has(method)(self))
+
+    return is_offered
 
 
 @top_level
@@ -60,9 +70,11 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         With ``task="auto"`` it takes the estimator's task. A `keep` above the number of rows
         keeps them all.
     estimator : estimator
-    calibrate : bool
+    calibrate : bool or "auto"
         Correct a classifier's probabilities and decisions, or a regressor's bias, on a random
-        sample of all the rows. Any classifier then has `predict_proba`.
+        sample of all the rows. "auto" does so wherever the selection is biased, which a random or
+        an importance sample never is. With True, any classifier has `predict_proba`. The effect of
+        class weights is left as it is.
 
     Attributes
     ----------
@@ -70,7 +82,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         The fitted copies. A classifier that only takes the labels 0, 1, 2 and so on, and was given
         others, is the `estimator_` of a wrapper that translates them.
     correction_ : dict or None
-        With `calibrate`, the ``slope`` that multiplies each class's log probability, and the
+        If one was made, the ``slope`` that multiplies each class's log probability, and the
         ``offsets`` that are then added. A regressor's prediction gets the one offset, which
         centres it as its loss would, or under a log link is multiplied by a ``factor``.
 
@@ -84,7 +96,9 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     200
     """
 
-    def __init__(self, selector: Any, estimator: Any, *, calibrate: bool = False) -> None:
+    def __init__(
+        self, selector: Any, estimator: Any, *, calibrate: bool | Literal["auto"] = "auto"
+    ) -> None:
         self.selector = selector
         self.estimator = estimator
         self.calibrate = calibrate
@@ -115,51 +129,82 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         groups = read_groups(fit_params.get("groups"), rows)
         selector_params, params, is_routed = self._share_out(fit_params)
 
+        weights, forced = (selector_params.get(name) for name in ("sample_weight", "always_keep"))
+        name, offsets = (
+            weight_parameter(self.estimator),
+            Offsets.among(params, loss_of(self.estimator)),
+        )
+        if fit_params.get("sample_weight") is not None and not is_routed:
+            params[require_weight_parameter(self.estimator)] = fit_params["sample_weight"]
+        if (shape := (y if hasattr(y, "shape") else as_array(y)).shape)[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+
         @cache
         def problem() -> Problem:
-            weights, forced = (
-                selector_params.get(name) for name in ("sample_weight", "always_keep")
-            )
             return replace(Problem.of(X, y, task, weights, groups, forced), has_whole_groups=ranks)
 
-        if ranks:
-            run_selector(selector, problem())
-        kept = (selector if ranks else selector.fit(X, y, **selector_params)).sample_indices_
-        params = {name: take_per_row(value, kept, rows) for name, value in params.items()}
-        weights = getattr(selector, "sample_weight_", None)
-        if weights is not None and (not is_routed or getattr(selector, "gives_weights", True)):
-            name = require_weight_parameter(self.estimator)
-            is_included = "sample_weight" in selector_params or params.get(name) is None
-            params[name] = weights if is_included else weights * np.asarray(params[name])
-        y_kept = take_rows(y, kept)
-        if np.ndim(y_kept) == 2 and np.shape(y_kept)[1] == 1:
-            y_kept = column_or_1d(y_kept, warn=True)
-        examples = Examples(
-            take_rows(X, kept), y_kept, params, None if groups is None else groups[kept]
-        )
-        targets = getattr(selector, "targets_", None)
+        corrects = self._may_correct(selector, shape[1:] > (1,) or ranks)
+        if type(selector).fit is Selector.fit:
+            warn_of_one_row(keep)
+            seen = offsets.removed(problem()) if offsets else problem()
+            if (wanted := selector._task()) not in ("auto", seen.target.task):
+                seen = replace(seen, target=read_target(y, rows, wanted))
+            chosen = selector._select(replace(seen, receiver=Receiver(name is not None, corrects)))
+        else:
+            chosen = selection_of(selector.fit(X, y, **selector_params))
+            if weights is not None and chosen.weights is not None:
+                own = np.asarray(weights, float)[chosen.rows]
+                chosen = replace(chosen, weights=chosen.weights / np.where(own, own, 1))
+        table = Examples(X, y, params, groups)
+        examples, targets = table.take(chosen.rows), chosen.targets
+        if chosen.weights is not None:
+            given = examples.params.get(name := require_weight_parameter(self.estimator))
+            examples.params[name] = chosen.weights * (1 if given is None else np.asarray(given))
+        if offsets and targets is not None and targets.ndim == 1:
+            targets = offsets.added(targets, chosen.rows)
 
-        def fit(places: Indices | None = None) -> Any:
-            part = examples if places is None else examples.take(places)
+        def spare() -> Examples | None:
+            kept = chosen._as_trained(problem())
+            is_evened = corrects or only_decides(getattr(selector, "scoring", None))
+            others = spare_rows(problem(), kept, is_evened)
+            return None if others is None else table.take(others)
+
+        def fit(places: Indices) -> Any:
+            part = examples.take(places)
             if targets is not None:
-                new = targets if places is None else targets[places]
-                part = with_new_targets(
-                    part, new, selector.classes_, weight_parameter(self.estimator)
-                )
-            return fit_copy(self.estimator, part, lambda: spare_rows(problem(), kept))
+                part = with_new_targets(part, targets[places], selector.classes_, name)
+            return fit_copy(self.estimator, part, spare)
 
-        self.estimator_, self.selector_, self.correction_ = fit(), selector, None
-        if self.calibrate:
-            if ranks or problem().target.columns > 1:
-                raise ValueError("calibrate=True takes one target, not several, and no ranker")
-            if loss_of(self.estimator) == UNKNOWN:
-                warnings.warn(
-                    "the estimator's loss is unknown, so its mean error is corrected", stacklevel=2
-                )
+        self.estimator_, self.selector_ = fit(np.arange(len(chosen.rows))), selector
+        self.correction_ = None
+        winner = getattr(selector, "best_selector_", selector)
+        if corrects and not (self.calibrate == "auto" and getattr(winner, "_is_unbiased", False)):
             seed = draw_seed(getattr(selector, "random_state", 0))
-            correction = correction_for(self.estimator_, fit, problem(), kept, seed)
-            self.correction_ = correction._asdict()
+            bias = Bias(self.estimator_, problem(), chosen.rows, offsets, seed)
+            # A teacher's rows were chosen for a corrected model.
+            is_expected = self.calibrate != "auto" or getattr(winner, "_has_teacher", False)
+            if is_expected or bias.is_clear:
+                self.correction_ = bias.correction(fit)._asdict()
         return self
+
+    def _may_correct(self, selector: Any, has_several_outputs: bool) -> bool:
+        if self.calibrate == "auto":
+            if not is_classifier(self.estimator):
+                return not has_several_outputs and has_known_centre(self.estimator)
+            # Whoever selects for a metric of decisions wants those as they come out.
+            wants_chances = not only_decides(getattr(selector, "scoring", None))
+            return (
+                not has_several_outputs
+                and wants_chances
+                and hasattr(self.estimator, "predict_proba")
+            )
+        if self.calibrate and has_several_outputs:
+            raise ValueError("calibrate=True takes one target, not several, and no ranker")
+        if self.calibrate and loss_of(self.estimator) == UNKNOWN:
+            warnings.warn(
+                "the estimator's loss is unknown, so its mean error is corrected", stacklevel=3
+            )
+        return bool(self.calibrate)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Routes `fit` to the selector and the estimator, and all else to the estimator."""
@@ -199,19 +244,31 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         return routed["estimator"][method] if (routed := self._routed(method, params)) else params
 
     @restored_filters()
-    def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The fitted estimator's predictions, corrected if `calibrate`."""
-        if self._is_corrected() and is_classifier(self):
-            return self._decide(X)
-        predicted = self.estimator_.predict(X, **self._for_estimator("predict", params))
-        return Correction(**self.correction_)(predicted) if self.correction_ else predicted
+    def predict(self, X: Any, **params: Any) -> Any:
+        """The fitted estimator's predictions, with any correction."""
+        is_corrected, params = self._is_corrected(), self._for_estimator("predict", params)
+        asked = {name for name, value in params.items() if value is True}
+        if is_corrected and is_classifier(self) and not asked:
+            return self._decide(X, params)
+        predicted = self.estimator_.predict(X, **params)
+        if not is_corrected or asked & {"pred_leaf", "pred_contrib"}:
+            return predicted
+        correction = Correction(**self.correction_ or {})
+        if asked & {"raw_score", "output_margin"}:
+            return correction.on_link(predicted)
+        # A Gaussian process may add its uncertainty.
+        return (
+            (correction(predicted[0]), *predicted[1:])
+            if isinstance(predicted, tuple)
+            else correction(predicted)
+        )
 
-    def _decide(self, X: Any) -> np.ndarray:
+    def _decide(self, X: Any, params: dict[str, Any]) -> np.ndarray:
         """A fixed threshold holds for the corrected chances. Any other keeps its decisions."""
         kinds = FixedThresholdClassifier | TunedThresholdClassifierCV
         rule = next((part for part in layers_of(self.estimator) if isinstance(part, kinds)), None)
         if rule is None:
-            return self.classes_[self._corrected(X).argmax(axis=1)]
+            return self.classes_[self._corrected(X, params).argmax(axis=1)]
         is_chance = rule.response_method != "decision_function" and hasattr(rule, "predict_proba")
         if not (is_chance and isinstance(rule, FixedThresholdClassifier)):
             return self.estimator_.predict(X)
@@ -223,12 +280,12 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
 
     @available_if(_offers("predict_proba"))
     @restored_filters()
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Without `calibrate`, these reflect the kept rows rather than the table."""
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+        """The fitted estimator's, with any correction."""
         return (
-            softmax(self._corrected(X), axis=1)
+            softmax(self._corrected(X, params), axis=1)
             if self._is_corrected()
-            else self.estimator_.predict_proba(X)
+            else self.estimator_.predict_proba(X, **params)
         )
 
     @available_if(_offers("predict_log_proba"))
@@ -236,7 +293,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return (
-            log_softmax(self._corrected(X), axis=1)
+            log_softmax(self._corrected(X, {}), axis=1)
             if self._is_corrected()
             else self.estimator_.predict_log_proba(X)
         )
@@ -244,15 +301,15 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
     @available_if(estimator_has("decision_function"))
     @restored_filters()
     def decision_function(self, X: Any) -> np.ndarray:
-        """The fitted estimator's decision function, or with `calibrate` the corrected log odds."""
+        """The fitted estimator's decision function, or the corrected log odds."""
         if not self._is_corrected():
             return self.estimator_.decision_function(X)
-        scores = self._corrected(X)
+        scores = self._corrected(X, {})
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @restored_filters()
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """The fitted estimator's own score, or with `calibrate` accuracy or R²."""
+        """The fitted estimator's own score, or with a correction accuracy or R²."""
         is_corrected, params = self._is_corrected(), self._for_estimator("score", params)
         if not is_corrected:
             return self.estimator_.score(X, y, **params)
@@ -274,9 +331,9 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         check_is_fitted(self)
         return self.correction_ is not None
 
-    def _corrected(self, X: Any) -> Floats:
+    def _corrected(self, X: Any, params: dict[str, Any]) -> Floats:
         return Correction(**self.correction_ or {})(
-            model_outputs(self.estimator_, X, self.classes_)
+            model_outputs(Recorded(self.estimator_, X, params), X, self.classes_)
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -41,8 +41,7 @@ class Selection:
         kept = replace(problem.take(self.rows), new_targets=self.targets)
         if self.weights is None:
             return kept
-        factors = kept.target.weights_in_table(kept.weights)
-        return kept.weighted(self.weights * (1 if factors is None else factors))
+        return kept.weighted(self.weights * (1 if kept.weights is None else kept.weights))
 
 
 def checked_selection(selection: Any, name: str, problem: Problem, count: int) -> Selection:

@@ -55,6 +55,8 @@ class Study:
     """Only the verdict wants each row's outcome, and no selection waits for its trials."""
     distils: bool = False
     """Whether the teacher's predictions may become targets, so that it should be at its best."""
+    is_provisional: bool = False
+    """Whether the rows will be selected again, so that nothing need be spent on finishing them."""
     outdated_lessons: int = 0
     _asked: set[Hashable] = field(default_factory=set)
 
@@ -127,6 +129,10 @@ class Study:
     def fit(self, kept: Problem) -> Fit:
         """While it is held, trials on the same rows use its model."""
         return self._fit(self.trial(kept).kept)[1]
+
+    def offer(self, fit: Fit | None) -> None:
+        """Hold on to a model of the selection so far, in case a race or a verdict scores it."""
+        self.memory.offered = fit
 
     def start(self, trials: Sequence[Trial]) -> list[Task[Scores]]:
         """Let any spare threads begin on them."""

@@ -35,16 +35,7 @@ def loss_warning(whole: Target, kept: Target) -> str | None:
 
 
 def correction_advice(correction: Correction, target: Target) -> str:
-    slope, offsets, factor = correction
-    if factor != 1:
-        return (
-            "Correction: multiply the predictions of a model trained on these rows by "
-            f"{factor:.4g}."
-        )
-    if not target.n_classes:
-        return (
-            f"Correction: add {offsets[0]:.4g} to the predictions of a model trained on these rows."
-        )
+    slope, offsets, _ = correction
     if target.n_classes == 2:
         return (
             f"Correction: for a model trained on these rows, multiply the log odds of "

@@ -1,5 +1,6 @@
 """Scoring a selection on the study's test rows, beside random samples and the whole table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -42,14 +43,21 @@ class Judgement(NamedTuple):
 def judge(
     study: Study,
     kept: Problem,
+    weighted: Callable[[], Problem | None],
     model: str,
     select_seconds: float,
     categories: Categories,
     progress: Progress,
 ) -> Judgement:
-    """From the fits that can be made. Raises if that of the kept rows cannot."""
+    """From the fits that can be made. Raises if that of the kept rows cannot.
+
+    `weighted` gives as many rows that rely on weights, if those are worth a trial.
+    """
     test, learner, size = study.held_out, study.learner, min(len(kept), len(study.training))
-    ours, *samples = study.evaluate([study.trial(kept), *equal_samples(study, size)])
+    study.start(trials := [study.trial(kept), *equal_samples(study, size)])
+    others = [study.trial(rows)] if (rows := weighted()) else []
+    study.start(others)
+    ours, *samples = study.evaluate(trials)
     samples = _settled(study, size, ours.required(learner), samples)
     progress(0.3)
     larger, why_not_whole = larger_samples(study, samples[0], lambda: select_seconds)
@@ -70,6 +78,8 @@ def judge(
         gap_error=ours.lead_error(reference),
         is_in_time=test.times is not None,
     )
+    if others and (scores := study.evaluate(others)[0]).is_known:
+        verdict = replace(verdict, weighted=measured(scores))
     curve = [random_parts, *(sample.parts for sample in larger)]
     verdict = replace(verdict, worth_range=_worth_range(verdict, ours.parts, np.array(curve)))
     if constant.is_known:

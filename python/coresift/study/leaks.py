@@ -8,8 +8,9 @@ from coresift.problem import Problem
 from coresift.problem.strata import places_in_class
 
 SAMPLE_ROWS, LEAST_ROWS, MOST_COLUMNS = 4000, 100, 2000
-# The share of a blind guess's error that such a column leaves.
-MOST_ERROR = 0.01
+# The share of a blind guess's error that such a column leaves. One that agrees with two even
+# classes in 95% of the rows leaves 0.19.
+MOST_ERROR, MOST_CLASS_ERROR = 0.02, 0.22
 
 
 def giveaways(problem: Problem, names: Sequence[str]) -> list[str]:
@@ -41,10 +42,7 @@ def giveaways(problem: Problem, names: Sequence[str]) -> list[str]:
         cells.texts[nth].codes[positions] if nth in cells.texts else next(numbers)
         for nth in range(len(names))
     )
-    # Each change of class along the column is one error, however exact the column is.
-    enough = MOST_ERROR * blind + max(target.n_classes - 1, 0) / (len(rows) - 1) * (
-        len(rows) > 20 * target.n_classes
-    )
+    enough = (MOST_CLASS_ERROR if target.n_classes else MOST_ERROR) * blind
     return [
         name
         for name, column in zip(names, columns, strict=True)

@@ -30,6 +30,7 @@ class Memory:
         self.problem, self.tasks, self.lock = problem, Tasks(threads), threading.RLock()
         self.fits: WeakValueDictionary[bytes, Fit] = WeakValueDictionary()
         self.trials: dict[bytes, Task[Scores]] = {}
+        self.offered: Fit | None = None
         self.lessons: list[Taught] = []
         self._values: dict[Hashable, Any] = {}
         self._places = np.empty(problem.positions.max() + 1, np.intp)

@@ -9,12 +9,11 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.calibration import model_outputs
 from coresift.learners.estimators import cheap_copy, transformers_of
 from coresift.learners.fits import Scores, score_model
 from coresift.learners.learner import Learner
 from coresift.learners.losses import UNKNOWN
-from coresift.learners.outputs import chances_of, own_class_chances
+from coresift.learners.outputs import chances_of, model_outputs, own_class_chances
 from coresift.learners.smooth import SmoothModel, is_smooth
 from coresift.learners.trees import Trees
 from coresift.learners.views import known_model

@@ -95,6 +95,11 @@ class Verdict:
         Of a constant prediction.
     teacher : Measurement or None
         Of the teacher itself, if the kept rows carry its predictions.
+    weighted : Measurement or None
+        Of as many rows that may rely on weights, where that was worth trying. `weighted_worth` is
+        their worth.
+    giveaways : tuple of str
+        The columns that each nearly give the target away.
     outcome : {"better", "ahead", "level", "worse"}
         The kept rows against the random samples. Only "better" and "worse" are beyond chance.
     worth : int
@@ -141,6 +146,8 @@ class Verdict:
     teacher: Measurement | None = None
     is_teacher_better: bool = False
     """Whether it beat the reference beyond the noise."""
+    giveaways: tuple[str, ...] = ()
+    weighted: Measurement | None = None
 
     @property
     def random(self) -> Measurement:
@@ -176,10 +183,17 @@ class Verdict:
 
     @property
     def worth(self) -> int:
+        return self._worth_of(self.kept)
+
+    @property
+    def weighted_worth(self) -> int | None:
+        return None if self.weighted is None else self._worth_of(self.weighted)
+
+    def _worth_of(self, rows: Measurement) -> int:
         if not self.beat_baseline[0]:
-            return self.kept.size
+            return rows.size
         curve = self.curve
-        return size_for(self.kept.score, [one.size for one in curve], [one.score for one in curve])
+        return size_for(rows.score, [one.size for one in curve], [one.score for one in curve])
 
     @property
     def rival_seconds(self) -> float:
@@ -204,10 +218,16 @@ class Verdict:
 
     @property
     def advice(self) -> str:
-        return verdict_words.advice(self)
+        return verdict_words.with_doubt(self, verdict_words.advice(self))
 
     @property
     def headline(self) -> str:
+        if not self.giveaways:
+            return self._finding
+        return f"{verdict_words.giveaway(self.giveaways)}, and with it {self._finding}"
+
+    @property
+    def _finding(self) -> str:
         if self.outcome == "level" and not any(self.beat_baseline):
             return "the kept rows cannot be judged: no model beat a constant prediction"
         if self.outcome == "level" and self.random.score - self.kept.score > self.spread:

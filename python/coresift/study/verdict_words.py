@@ -1,20 +1,36 @@
 """A verdict in words: what to do, the scores, and whatever else matters."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coresift.learners.metric import Metric, show_number
-from coresift.support.wording import option
+from coresift.support.wording import listed, option
 
 if TYPE_CHECKING:
     from coresift.study.verdict import GroupScore, Measurement, Verdict, Wording
 
 MOST_NAMED, LEAST_SPEED_UP = 5, 2
+# Weights are only named if they multiply the worth by this.
+MUCH_MORE = 1.3
 # In standard errors.
 CLEAR_LEAD = 2
 GROUP_TITLES = ("value", "rows", "kept", "held out", "loss", "reference's loss")
+
+
+def giveaway(columns: Sequence[str]) -> str:
+    names = "each of " * (len(columns) > 1) + listed(columns)
+    return f"{names} alone all but gives the target away"
+
+
+def with_doubt(verdict: "Verdict", advice: str) -> str:
+    if not verdict.giveaways:
+        return advice
+    column = verdict.giveaways[0]
+    leaving = f"leave out {column!r} with {option('ignore', column)}"
+    return f"{leaving} unless it is known when you predict; if it is, {advice}"
 
 
 def advice(verdict: "Verdict") -> str:
@@ -72,7 +88,13 @@ def wording(verdict: "Verdict") -> "Wording":
         *([row("the teacher that gave the targets", verdict.teacher)] if verdict.teacher else []),
         *([row("a constant prediction", verdict.baseline)] if verdict.baseline else []),
     ]
-    sentences = [_worth(verdict), _times(verdict, largest), _recalls(verdict), *_groups(verdict)]
+    sentences = [
+        _worth(verdict),
+        _weights(verdict),
+        _times(verdict, largest),
+        _recalls(verdict),
+        *_groups(verdict),
+    ]
     if verdict.is_teacher_better and verdict.outcome == "better":
         sentences.append(
             f"The teacher is a better model of this table than {verdict.model} is, so part of the "
@@ -105,6 +127,17 @@ def _worth(verdict: "Verdict") -> str:
     if verdict.is_in_time:
         return f"{sentence} Its stretches of time disagree, so on later rows expect {span}."
     return f"{sentence[:-1]} (95%: {span})."
+
+
+def _weights(verdict: "Verdict") -> str:
+    weighted, worth = verdict.weighted, verdict.weighted_worth or 0
+    if weighted is None or worth < MUCH_MORE * verdict.worth:
+        return ""
+    score = Metric(verdict.metric, verdict.sign).show(weighted.score)
+    return (
+        f"With weights, as many rows score {score}, and are worth about {_about(worth)} random "
+        f"ones; {option('weighted', True)} adds them as a column."
+    )
 
 
 def _times(verdict: "Verdict", largest: str) -> str:

@@ -11,6 +11,7 @@ from coresift.kernels.arguments import Indices, Seed, check_count, check_not_neg
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
 from coresift.learners.models import LARGE_ROWS, default_model, ready_model
 from coresift.problem import Problem
+from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
 from coresift.problem.target import Task
@@ -55,13 +56,15 @@ class AutoSelector(Selector):
         For "auto", compare with a random sample of this many rows rather than the whole table.
     scoring : str or callable, optional
         As in scikit-learn. By default negated RMSE, or weighted F1, or log loss for two classes
-        of which the smaller has under 15% of the rows. Probabilities are scored as calibrated.
+        of which the smaller has under 15% of the rows. A metric that only ranks or decides, such
+        as AUC, lets the classes be evened out, and so lets the probabilities be off.
     pos_label : label, optional
         The class that a two-class score such as "f1" is about. By default 1 if that is a label,
         and otherwise the rarer class.
-    weighted : bool
-        Let weighted methods race too. `sample_weight_` then holds the weights to train with, which
-        are all 1 if another method wins.
+    weighted : bool or "auto"
+        Let the rows rely on weights, which makes them worth more, above all with a rare class.
+        `sample_weight_` then holds the weights to train with, and `fit_resample` is refused.
+        "auto" only does so for `SelectThenFit`, which applies them itself.
     distil : bool
         Let `DistilledSample` race too, or with "auto" grow its rows. `targets_` then holds the
         targets to train on, which are the rows' own if another method wins.
@@ -117,7 +120,7 @@ class AutoSelector(Selector):
     (50, True)
     """
 
-    keeps_classes = builds_around = _has_teacher = _is_judged_calibrated = True
+    keeps_classes = builds_around = _has_teacher = True
     keeps_sparse = takes_several_targets = True
     best_selector_: Selector
 
@@ -130,7 +133,7 @@ class AutoSelector(Selector):
         reference_size: int | None = None,
         scoring: Any = None,
         pos_label: Any = None,
-        weighted: bool = False,
+        weighted: bool | Literal["auto"] = "auto",
         distil: bool = False,
         scale: bool = True,
         max_time: float | None = None,
@@ -168,7 +171,7 @@ class AutoSelector(Selector):
             return self._keep_all(problem)
         if self.distil:
             check_distillable(problem)
-        if self.weighted:
+        if self.gives_weights:
             require_weight_parameter(context.required_learner.estimator)
         rows = problem.distinct_rows(1 if finds_size else context.count)
         is_large = len(rows) > LARGE_ROWS
@@ -179,19 +182,16 @@ class AutoSelector(Selector):
         split = split_rows(problem, seeded_cv(self.cv, context.seed), size, context.seed)
         split = split.within(rows, problem)
         usable = replace(problem.take(rows), times=split.times)
-        outer = context.study
-        study = replace(outer.within(usable, split), distils=bool(self.distil))
+        study = replace(context.study.within(usable, split), distils=bool(self.distil))
         context = replace(context, _study=study)
         if finds_size:
             search = SizeSearch(split, self._goal(), context)
             outcome, self._curve, self.reference_ = search.run(), search.curve, search.reference
         else:
-            wishes = bool(self.weighted), bool(self.distil)
+            wishes = problem.receiver.weighs, bool(self.distil)
             entry = Entry(context.count, self.max_evaluations, is_large, *wishes)
             with no_warnings():
                 outcome = race(split, entry, context)
-        if outcome.fit and len(outer.test) and outcome.selection.weights is None:
-            outer.start([outer.trial(outcome.selection._as_trained(usable))])
         self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
         self.scores_, self.n_evaluations_ = outcome.scores, study.n_fits
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
@@ -200,7 +200,7 @@ class AutoSelector(Selector):
 
     @property
     def gives_weights(self) -> bool:  # type: ignore[override]
-        return bool(self.weighted)
+        return self.weighted != "auto" and bool(self.weighted)
 
     @property
     def curve_(self) -> pl.DataFrame:
@@ -231,7 +231,7 @@ class AutoSelector(Selector):
         """`chosen` from among `rows`, with weights if they were asked for."""
         weights = (
             np.ones(len(chosen.rows))
-            if chosen.weights is None and self.weighted
+            if chosen.weights is None and self.gives_weights
             else chosen.weights
         )
         return Selection(rows[chosen.rows], weights, chosen.stages, chosen.targets)
@@ -240,11 +240,16 @@ class AutoSelector(Selector):
         if self.estimator is not None:
             return self.estimator, problem
         name = default_model(problem, None if self._finds_size() else count)
+        problem = problem.ignoring(row_counters(problem))
         estimator, form = ready_model(name, problem, BalancedEncoder)
         return estimator, problem.given_as(form)
 
     def _select(self, problem: Problem, *limits: Any, **how: Any) -> Selection:
         problem = problem if self.scale else replace(problem, is_one_vector=True)
+        # A correction does more for a model than weights do.
+        weighs = problem.receiver.weighs and not problem.receiver.corrects
+        weighs = weighs if self.weighted == "auto" else bool(self.weighted)
+        problem = replace(problem, receiver=problem.receiver._replace(weighs=weighs))
         return super()._select(problem, *limits, **how)
 
     def _reselect(

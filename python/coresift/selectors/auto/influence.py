@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.special import softmax
 
 from coresift.kernels.arguments import Floats, Indices, Seed
-from coresift.learners.calibration import model_outputs
 from coresift.learners.estimators import transformers_of
+from coresift.learners.outputs import model_outputs
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser, standardise
 from coresift.problem.strata import essentials_first, least_size

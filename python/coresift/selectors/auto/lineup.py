@@ -5,6 +5,7 @@ from typing import NamedTuple
 from coresift.learners.estimators import configured
 from coresift.learners.families import Kernel, Linear, Neighbours
 from coresift.learners.learner import Learner
+from coresift.learners.losses import Quantiles
 from coresift.learners.ridge import batched_settings
 from coresift.problem import Problem
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS, MOST_KEPT
@@ -38,7 +39,8 @@ class Entry(NamedTuple):
 def is_for_teacher(pool: Problem, learner: Learner, entry: Entry) -> bool:
     """The other methods mend a mean's errors, row by row."""
     is_special = not learner.taught_loss.follows_mean or pool.has_whole_groups
-    return entry.is_large or pool.target.is_rare_event or is_special or entry.distils
+    is_rare = pool.target.is_rare_event or pool.target.is_mostly_zeros
+    return entry.is_large or is_rare or is_special or entry.distils
 
 
 def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int) -> Lineup:
@@ -69,6 +71,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int)
     }
     names = [name for name in races if races[name] and _serves(METHODS[name].selector_class, pool)]
     names = ["random", "teacher"] if pool.has_whole_groups else names
+    if isinstance(learner.loss, Quantiles):
+        # Rows that are chosen by one output's errors would spoil the others.
+        names, is_taught = ["random", "summary", *["importance"] * entry.is_weighted], False
     usual = default_rounds(entry.size, len(pool), learner) if is_taught else GROWTH_ROUNDS
     if "distil" in names:
         most = most or len(names) + DISTILLING_FITS + 3 * usual

@@ -8,6 +8,7 @@ import numpy as np
 from coresift.learners.estimators import configured
 from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores, raise_if_all_failed
+from coresift.learners.losses import Quantiles
 from coresift.learners.parameters import wrapped_by
 from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
@@ -37,8 +38,6 @@ class Outcome(NamedTuple):
     scores: dict[str, float]
     best_score: float
     is_reselected: bool
-    fit: Fit | None = None
-    """On the selection, so that a verdict need not fit it again."""
 
 
 class Entrant(NamedTuple):
@@ -69,7 +68,8 @@ def race(split: Split, entry: Entry, context: Context) -> Outcome:
     lineup = line_up(pool, study.learner, entry._replace(size=raced), runs, context.seed)
     deadline = context.deadline.part(RACE_TIME_SHARE) if reselects else context.deadline
     budget = Budget(lineup.evaluations, deadline, context.progress)
-    entrants, scores = _run(lineup, budget, replace(context, count=raced))
+    first = replace(study, is_provisional=reselects)
+    entrants, scores = _run(lineup, budget, replace(context, count=raced, _study=first))
 
     winner, selection, fit = entrants[name := _winner(scores, pool)]
     best = scores[name]
@@ -77,14 +77,20 @@ def race(split: Split, entry: Entry, context: Context) -> Outcome:
         winner.set_params(rounds=min(lineup.evaluations - study.n_fits, MOST_FITTED_ROUNDS))
     reselects |= METHODS[name].gains_from_all_rows and not (deadline.was_missed or split.is_given)
     if reselects:
-        (winner, selection), fit = reselect(winner, problem, selection, context), None
-    elif fit and selection.weights is None and not (entry.is_large or problem.has_whole_groups):
+        winner, selection = reselect(winner, problem, selection, context)
+    elif (
+        fit
+        and selection.weights is None
+        and not (is_taught or isinstance(study.learner.loss, Quantiles))
+    ):
         rows, polished = polish(selection.rows, fit, budget, context)
         if polished is not fit:
             selection, fit = Selection(rows), polished
             [best] = study.evaluate([study.trial(problem.take(rows))])
+    if not reselects and fit:
+        study.offer(fit)
     named = {name: each.score for name, each in scores.items()}
-    return Outcome(selection, winner, named, best.score, reselects, fit)
+    return Outcome(selection, winner, named, best.score, reselects)
 
 
 def reselect(
@@ -104,7 +110,11 @@ def _run(
     has_stand_in = "teacher" in lineup.candidates and _has_stand_in(study, lineup)
 
     def trial(entrant: Entrant) -> Trial:
-        return study.trial(entrant.selection._as_trained(study.problem))
+        kept = entrant.selection._as_trained(study.problem)
+        # An importance sample's weights are for the pool, which may stand for a larger table.
+        if entrant.selector.gives_weights:
+            kept = kept.weighted(kept.target.weights_in_table(kept.weights))
+        return study.trial(kept)
 
     for name, candidate in lineup.candidates.items():
         if entrants and budget.deadline.is_late(longest / (1 - CANDIDATE_TIME_SHARE)):

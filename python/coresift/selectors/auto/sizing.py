@@ -18,7 +18,7 @@ from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.registry import METHODS
 from coresift.selectors.selection import Selection
-from coresift.selectors.teacher import default_rounds, rounds_for
+from coresift.selectors.teacher import default_rounds, make_rounds
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.study import Trial
 from coresift.study.samples import whole_fit_seconds
@@ -80,9 +80,11 @@ class SizeSearch:
             scores, gaps, is_cut_short = self._search(rounds, size)
             best = min(gaps, key=gaps.__getitem__)
             if is_cut_short or gaps[best] <= self._goal.tolerance:
+                fit = self._fits[best]
                 winner, chosen, is_reselected = self._deliver(rounds, best)
-                fit = None if is_reselected else self._fits[best]
-                outcome = Outcome(chosen, winner, scores, scores[best], is_reselected, fit)
+                if not is_reselected:
+                    self._study.offer(fit)
+                outcome = Outcome(chosen, winner, scores, scores[best], is_reselected)
             else:
                 outcome = self._fall_back()
         self._warn_if_unmet(len(outcome.selection.rows), gaps[best] if is_cut_short else None)
@@ -93,7 +95,7 @@ class SizeSearch:
         folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
         count, rows = round(TAUGHT_SHARE * len(pool)) * is_boosted, np.arange(len(pool))
         taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)
-        self._grow(rounds := rounds_for(pool, self._goal.distils)(study, pool, taught, size), size)
+        self._grow(rounds := make_rounds(study, pool, taught, size, self._goal.distils), size)
         return rounds
 
     def _search(self, rounds: Rounds, size: int) -> tuple[dict[str, float], dict[str, float], bool]:
@@ -101,7 +103,9 @@ class SizeSearch:
         study, pool, budget = self._study, self._pool, self._budget
         has_lost, earlier, start = False, (size / 2, math.inf), budget.deadline.elapsed
         while True:
-            fits, self._kept = study.n_fits, rounds.trained_on()
+            fits = study.n_fits
+            rounds.check(budget.left - 2)
+            self._kept = rounds.trained_on()
             trials = {self._name: study.trial(self._kept), "random": study.random_trial(size)}
             self._fits, scores, gaps = dict[str, Fit](), dict[str, float](), dict[str, float]()
             self._try(list(trials.items())[: 2 - has_lost], size, scores, gaps)
@@ -218,7 +222,7 @@ class SizeSearch:
         problem, split, context, left = self._problem, self._split, self._context, self._budget.left
         study, learner = self._study, self._study.learner
         places, stages, targets = rounds.kept, rounds.stages, self._kept.new_targets
-        chosen = Selection(study.candidates[places], None, stages, targets)
+        chosen = Selection(study.candidates[places], rounds.weights, stages, targets)
         if method == "random":
             chosen = Selection(study.candidates[places := study.random_rows(len(places))])
         winner = configured(

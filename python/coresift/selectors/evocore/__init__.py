@@ -16,7 +16,7 @@ from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
 from coresift.problem.splits import Split, split_rows
 from coresift.problem.strata import least_size, stratified_order
-from coresift.problem.target import Task
+from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.evocore.choice import warn_if_far_below
 from coresift.selectors.evocore.front import Scored, score_front, with_forced_rows
@@ -186,6 +186,10 @@ class EvoCore(Selector):
         if self.estimator is not None:
             return self.estimator, problem
         return make_model("ridge", problem.target.task), problem.given_as(TableEncoder)
+
+    def _scoring_for(self, target: Target) -> Any:
+        """The paper's metric, which ridge is scored by in batches, also for a rare class."""
+        return self.scoring or ("f1_weighted" if target.n_classes else None)
 
     def _with_essential_rows(self, problem: Problem, count: int, seed: int) -> Problem:
         if self.search == "paper":

@@ -7,7 +7,7 @@ import numpy as np
 
 from coresift.kernels.arguments import Indices, Seed, check_choice, check_count
 from coresift.problem import Problem
-from coresift.problem.strata import rows_for_missing_classes
+from coresift.problem.strata import rows_for_missing_classes, stratified_order
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.greedy.atoms import Atoms
@@ -26,6 +26,7 @@ class GreedyCoreset(Selector):
     """Choose a few rows and weights whose weighted vectors approximate the sum of all rows'.
 
     The rows are meant to be used with `sample_weight_`, which `SelectThenFit` passes on.
+    `fit_resample` cannot, and is refused unless `vectors` is "features".
 
     Parameters
     ----------
@@ -38,8 +39,9 @@ class GreedyCoreset(Selector):
     vectors : {"model", "features"}
         "model" is the gradient and the curvature of each row's log-likelihood at ridge's fit to
         the whole table, so that ridge fits the weighted rows alike. That takes more rows than ridge
-        has coefficients, and a warning says when `keep` is too few. "features" is the rows as
-        given. Standardised features sum to zero, so the choice then fits rounding noise, and a
+        has coefficients. With fewer, a random sample does better, and is returned with a warning.
+        "features" is the rows as given.
+        Standardised features sum to zero, so the choice then fits rounding noise, and a
         warning says so.
     n_draws : int
         Model vectors are matched in rounds. Each draws this many rows at random, and keeps up to
@@ -107,6 +109,11 @@ class GreedyCoreset(Selector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def _needs_weights(self) -> bool:
+        """The published protocol trains on the rows alone."""
+        return self.vectors != "features"
+
     def choose(self, problem: Problem, context: Context) -> Selection:
         check_choice("method", self.method, METHODS)
         check_choice("vectors", self.vectors, get_args(Vectors))
@@ -133,10 +140,12 @@ class GreedyCoreset(Selector):
         if count <= likelihoods.rank:
             warnings.warn(
                 f"keep allows {count:,} rows, too few to match a linear model of "
-                f"{likelihoods.rank:,} coefficients, so they may do worse than a random sample; "
-                "keep more rows, or use EvoCore",
+                f"{likelihoods.rank:,} coefficients, so they are a random sample; keep more rows, "
+                "or use EvoCore",
                 stacklevel=2,
             )
+            rows = stratified_order(problem.target, rng)[:count]
+            return Selection(rows, np.full(count, len(problem) / count))
         rounds = Rounds(likelihoods, problem.target, count, draws)
         return Selection(*rounds.run(self.method, budget, rng))
 

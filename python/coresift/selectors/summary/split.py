@@ -10,20 +10,24 @@ from sklearn.model_selection import BaseCrossValidator
 
 from coresift.kernels.arguments import Indices, Seed, check_count, draw_seed
 from coresift.problem import Problem
-from coresift.problem.coordinates import Metric
+from coresift.problem.coordinates import Metric, coordinates
+from coresift.problem.scaling import standardise
 from coresift.problem.target import Task
+from coresift.selectors.covering import nearest
 from coresift.selectors.summary import SummarySample
 from coresift.support.naming import top_level
 from coresift.support.stored import upgraded, with_version
 
+TESTED_PER_REGION = 3
+
 
 @top_level
 class SummarySplit(BaseCrossValidator):
-    """A scikit-learn splitter whose test rows are a `SummarySample` of the table.
+    """A scikit-learn splitter whose test rows are spread evenly over the table.
 
-    A score on them varies less between seeds than one on random rows. But they are typical rows,
-    with few outliers, so the score is optimistic: RMSE came out 4 to 17% lower in our benchmark.
-    Use it to compare models rather than to promise a figure.
+    A `SummarySample` cuts the table into regions, and each gives its share of the test rows at
+    random. Every row is equally likely to be tested, so a score is unbiased, and it varies less
+    between seeds than one on a plain random split.
 
     Parameters
     ----------
@@ -83,11 +87,25 @@ class SummarySplit(BaseCrossValidator):
                 f"test_size={self.test_size} is {count} rows, which does not suit "
                 f"{target.n_classes} classes; pass no y, or task='regression'"
             )
+        own = {name: getattr(self, name) for name in ("scale", "metric", "n_jobs", "verbose")}
+        regions = max(count // TESTED_PER_REGION, problem.target.n_classes, 1)
         for nth in range(self.get_n_splits()):
-            own = {name: getattr(self, name) for name in ("scale", "metric", "n_jobs", "verbose")}
-            selector = SummarySample(keep=count, random_state=(first + 7919 * nth) % 2**32, **own)
-            test = rows[selector._fit(problem).sample_indices_]
+            seed = (first + 7919 * nth) % 2**32
+            centres = SummarySample(keep=regions, random_state=seed, **own)._fit(problem)
+            test = rows[self._draw(problem, centres.sample_indices_, count, seed)]
             yield np.delete(np.arange(len(target.values)), test), test
+
+    def _draw(self, problem: Problem, centres: Indices, count: int, seed: int) -> Indices:
+        """At even steps through the classes and their regions, from a random start."""
+        points, target = coordinates(problem, seed, self.scale, self.metric), problem.target
+        if target.columns and not target.n_classes:
+            spread = np.sqrt(points.var(axis=0).sum() / target.columns) or 1
+            points = np.column_stack([points, spread * standardise(target.values)])
+        regions, rng = nearest(points[centres], points, self.n_jobs)[1], np.random.default_rng(seed)
+        labels = target.labels if target.n_classes else np.zeros(len(problem))
+        order = np.lexsort((rng.random(len(problem)), regions, labels))
+        steps = (rng.integers(len(problem)) + np.arange(count) * len(problem)) // count
+        return np.sort(order[steps])
 
     def _count(self, rows: int) -> int:
         size = self.test_size

@@ -6,24 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Seed, check_count
+from coresift.kernels.arguments import Floats, Indices, Seed, check_count
 from coresift.learners.fits import raise_if_all_failed
 from coresift.learners.learner import Learner
+from coresift.learners.losses import Quantiles
 from coresift.learners.models import ready_model
 from coresift.problem import Problem
+from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
+from coresift.selectors.teacher.class_rounds import ClassRounds
 from coresift.selectors.teacher.distilling import DistilRounds
 from coresift.selectors.teacher.group_rounds import GroupRounds
+from coresift.selectors.teacher.mean_rounds import MeanRounds
 from coresift.selectors.teacher.rounds import Rounds
+from coresift.study import Study
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
 
 # The rounds times the share that is kept come to this, within bounds on the rounds.
 STUDENT_PASSES, LEAST_ROUNDS = 1.5, 10
+ROUNDS_PER_CHECK = 3
 
 
 @top_level
@@ -34,7 +40,8 @@ class TeacherSample(Selector):
     on the growing selection, and each round adds the rows that would bring it nearest to the
     teacher. Rows that the teacher gets wrong too are noise, and are passed over.
 
-    The kept rows distort a classifier's probabilities; `SelectThenFit` can correct them.
+    A model that is trained on the rows as they are predicts each class, or the target's mean, at
+    about its true rate. Your estimator is fitted up to three times to make sure of that.
 
     Parameters
     ----------
@@ -48,7 +55,7 @@ class TeacherSample(Selector):
         predictions: numbers, labels, the second class's chances, or a column of chances for each
         class in sorted order.
     scoring : str or callable, optional
-        Decides how far the classes are evened out. By default as in `AutoSelector`.
+        As in `AutoSelector`. One that only ranks or decides lets the classes be evened out.
     pos_label
     rounds : int, optional
         The most fits of the student. By default 28 for a booster and 16 for other models, and fewer
@@ -82,7 +89,7 @@ class TeacherSample(Selector):
     Yet Learnt", 2022.
     """
 
-    keeps_classes = builds_around = _has_teacher = _is_judged_calibrated = True
+    keeps_classes = builds_around = _has_teacher = True
     keeps_sparse = takes_several_targets = True
     distil = False
 
@@ -119,25 +126,26 @@ class TeacherSample(Selector):
             if self.rounds is None
             else check_count("rounds", self.rounds, least=0)
         )
-        rows, stages = problem.distinct_rows(context.count), None
-        self.n_rounds_, targets = 0, None
+        rows, self.n_rounds_ = problem.distinct_rows(context.count), 0
         if len(rows) == context.count or problem.target.n_classes == 1:
             shuffled = np.random.default_rng(context.seed).permutation(rows)
             order = essentials_first(shuffled, problem.target, problem.always_keep)
-            self.order_ = order[: context.count]
+            chosen = Selection(order[: context.count])
         else:
             with no_warnings():
                 rounds = self._grow(problem, rows, context, planned)
                 targets = rounds.trained_on().new_targets
-            self.order_, stages = rows[rounds.kept], rounds.stages
+            chosen = Selection(rows[rounds.kept], rounds.weights, rounds.stages, targets)
             self.n_rounds_ = len(rounds.failures)
-        self.timed_out_ = context.deadline.was_missed
-        return Selection(self.order_, None, stages, targets)
+            context.study.offer(rounds.fit)
+        self.order_, self.timed_out_ = chosen.rows, context.deadline.was_missed
+        return chosen
 
     def _estimator_for(self, problem: Problem, count: int) -> tuple[Any, Problem]:
         if self.estimator is not None:
             return self.estimator, problem
         name = "ridge" if problem.is_mostly_vectors else "boosting"
+        problem = problem.ignoring(row_counters(problem))
         estimator, form = ready_model(name, problem, BalancedEncoder)
         return estimator, problem.given_as(form)
 
@@ -145,11 +153,12 @@ class TeacherSample(Selector):
         count, deadline = context.count, context.deadline
         study = replace(context.study, distils=True) if self.distil else context.study
         taught = study.teach(problem, rows, count, deadline, self.teacher)[rows]
-        rounds = rounds_for(problem, self.distil)(study, problem.take(rows), taught, count)
+        rounds = make_rounds(study, problem.take(rows), taught, count, self.distil)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
         left = math.log(count / len(rounds.kept)) / (math.log(count / rounds.start) or 1)
-        sizes, seconds = rounds.sizes(math.ceil(planned * left)), 0.0
+        checks = min(rounds.checks, planned // ROUNDS_PER_CHECK)
+        sizes, seconds = rounds.sizes(math.ceil((planned - checks) * left)), 0.0
         for nth, size in enumerate(sizes, 1):
             if deadline.is_late(seconds):
                 break
@@ -159,11 +168,30 @@ class TeacherSample(Selector):
             context.progress(0.5 + 0.5 * nth / len(sizes))
         rounds.fill(count)
         raise_if_all_failed(rounds.failures)
+        if not (study.is_provisional or deadline.is_late()):
+            rounds.check(checks)
         return rounds
 
 
-def rounds_for(problem: Problem, distils: bool) -> type[Rounds]:
-    return DistilRounds if distils else GroupRounds if problem.has_whole_groups else Rounds
+def make_rounds(
+    study: Study, problem: Problem, taught: Floats, count: int, distils: bool
+) -> Rounds:
+    learner, kind = study.learner, Rounds
+    if isinstance(learner.loss, Quantiles):
+        raise ValueError(
+            f"a teacher serves one quantile, but the model predicts {len(learner.loss.levels)}; "
+            "select for each on its own, or give the method auto a number of rows to keep"
+        )
+    if distils:
+        kind = DistilRounds
+    elif problem.has_whole_groups:
+        kind = GroupRounds
+    elif not problem.receiver.corrects and problem.target.columns == 1:
+        if problem.target.n_classes > 1 and learner.scorer.needs_chances:
+            kind = ClassRounds
+        elif not problem.target.n_classes and learner.predicts_mean:
+            kind = MeanRounds
+    return kind(study, problem, taught, count)
 
 
 def default_rounds(count: int, rows: int, learner: Learner) -> int:

@@ -7,10 +7,10 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.boosting import Settings
 from coresift.kernels.neighbours import knn
-from coresift.learners.calibration import model_outputs
+from coresift.learners.class_weights import as_asked
 from coresift.learners.families import Booster, Neighbours
 from coresift.learners.losses import SQUARED, Tweedie
-from coresift.learners.outputs import chances_of
+from coresift.learners.outputs import chances_of, model_outputs
 from coresift.learners.parameters import innermost
 from coresift.learners.smooth import as_seen
 from coresift.learners.trees import Trees
@@ -42,7 +42,11 @@ def check_distillable(problem: Problem) -> None:
 class DistilRounds(Rounds):
     def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
         check_distillable(problem)
-        self._study = study
+        self._study, self._range = study, (problem.target.values.min(), problem.target.values.max())
+        self._asked = (
+            as_asked(study.learner.estimator, problem, taught) if taught.ndim > 1 else taught
+        )
+        taught = taught if taught.ndim > 1 else taught.clip(*self._range)
         super().__init__(study, replace(problem, new_targets=taught), taught, count)
 
     def aim_at(self, count: int) -> None:
@@ -109,7 +113,7 @@ class DistilRounds(Rounds):
         return (sums.T / np.bincount(voters.ravel(), minlength=size).clip(1)).T
 
     def _misses(self, rows: Indices, outputs: Floats) -> Floats:
-        aims = self._on_link(self._taught[rows])
+        aims = self._on_link(self._asked[rows])
         if not self._problem.target.n_classes:
             return aims - self._on_link(outputs)
         return (aims - self._on_link(chances_of(outputs))).clip(-LONGEST_PUSH, LONGEST_PUSH)
@@ -125,7 +129,7 @@ class DistilRounds(Rounds):
     def _off_link(self, values: Floats) -> Floats:
         if self._problem.target.n_classes:
             return np.ascontiguousarray(chances_of(values))
-        return np.exp(values) if self._learner.loss.has_log_link else values
+        return (np.exp(values) if self._learner.loss.has_log_link else values).clip(*self._range)
 
     def _start_rows(self, count: int) -> int:
         return max(round(START_SHARE * count), 1)

@@ -47,8 +47,8 @@ class Goal(NamedTuple):
     pool_chances: Floats
     gain: Any
     """A `NumberGain` or a `ClassGain`."""
-    scale: Standardiser | None = None
-    """Of a numeric target, which the gain holds standardised."""
+    scale: Any = None
+    """The `Standardiser` of a numeric target, in whose terms the gain holds it."""
     loss: Loss = SQUARED
 
     def read(self, rows: Indices, guesses: Floats) -> tuple[Floats, NumberGain | ClassGain | None]:

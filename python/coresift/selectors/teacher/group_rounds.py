@@ -20,6 +20,7 @@ class GroupRounds(Rounds):
 
     def fill(self, size: int) -> None:
         self._extend(self._rng.random(self._problem.required_groups.max() + 1), size)
+        self._mark_stage()
 
     def _add_best(self, size: int) -> None:
         groups, lots = (

@@ -4,12 +4,14 @@
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.kernels.rounds import Candidates
 from coresift.learners.families import Booster
+from coresift.learners.fits import Fit
 from coresift.problem import Problem
 from coresift.problem.strata import least_size
 from coresift.selectors.teacher.goals import make_goal
@@ -33,21 +35,37 @@ class Rounds:
     def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
         self._problem, self._taught, self._learner = problem, taught, study.learner
         self._seed, self._rng = study.seed, np.random.default_rng(study.seed)
-        self._student = make_student(study, problem, count)
         self._is_boosted = isinstance(study.learner.family, Booster)
         weights = problem.weights
         self._weights = np.ones(len(problem)) if weights is None else weights / weights.mean()
-        self.kept, self._sizes = np.empty(0, np.intp), list[int]()
-        self.aim_at(count)
-        self.start = self._start_rows(count)
-        self.fill(max(self.start, least_size(problem.target, problem.always_keep)))
+        self.kept, self._stages = np.empty(0, np.intp), np.full(len(problem), -1)
         self.failures: list[Exception | None] = []
         """One entry for each round."""
+        self.fit: Fit | None = None
+        """Of the user's model on the rows as they were last checked."""
+        self.aim_at(count)
+        self._student = make_student(study, self._as_weighted(problem), count)
+        self.start, first = self._start_rows(count), problem.always_keep
+        first = first if problem.earlier is None else first | problem.earlier
+        self.fill(max(self.start, least_size(problem.target, first)))
 
     @property
     def stages(self) -> Indices:
         """For each kept row, the round that added it, or 0."""
-        return np.searchsorted(self._sizes, np.arange(len(self.kept)), "right")
+        return self._stages[self.kept]
+
+    @property
+    def weights(self) -> Floats | None:
+        """The kept rows' own, on top of the table's."""
+        return None
+
+    @property
+    def checks(self) -> int:
+        """The most fits of the user's model that `check` wants."""
+        return 0
+
+    def check(self, fits: int) -> None:
+        """Mend the rows with the help of at most so many fits of the user's model."""
 
     def aim_at(self, count: int) -> None:
         """Make the later rounds suit a selection of this size."""
@@ -61,26 +79,33 @@ class Rounds:
 
     def grow(self, size: int) -> None:
         """Fit a student, and add the best of a pool of candidates, up to `size` rows."""
-        self._sizes.append(len(self.kept))
         self._add_best(size)
+        self._mark_stage()
 
     def trained_on(self) -> Problem:
         """The kept rows, as the user's model is to see them."""
-        return self._problem.take(self.kept)
+        return self._as_weighted(self._problem.take(self.kept))
+
+    def _as_weighted(self, part: Problem) -> Problem:
+        return part
+
+    def _mark_stage(self) -> None:
+        self._stages[self.kept[self.stages < 0]] = len(self.failures)
 
     def _start_rows(self, count: int) -> int:
         rows = START_ROWS if self._is_boosted else count
         return max(round(max(START_SHARE * count, min(MOST_START_SHARE * count, rows))), 1)
 
     def _add_best(self, size: int) -> None:
-        added = size - len(self.kept)
+        pool = self._draw(added := size - len(self.kept))
+        self._choose(pool, self._guess(pool), added)
+
+    def _draw(self, added: int) -> Indices:
         most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * self._is_boosted)
-        pool = self._candidates.draw(min(self._learner.family.choices * added, most))
-        guesses, gain = (
-            (None, None)
-            if (guesses := self._guess(pool)) is None
-            else self._goal.read(pool, guesses)
-        )
+        return self._candidates.draw(min(self._learner.family.choices * added, most))
+
+    def _choose(self, pool: Indices, guesses: Any, added: int) -> None:
+        guesses, gain = (None, None) if guesses is None else self._goal.read(pool, guesses)
         staying = int(STAYING_SHARE * len(pool)) * self._is_boosted
         self.kept = np.append(self.kept, self._candidates.choose(guesses, gain, added, staying))
 
@@ -103,6 +128,8 @@ class Rounds:
         target = self._problem.target
         chances = target.weights_in_table(self._goal.first_chances) * self._weights
         keys = self._rng.exponential(size=len(chances)) / (chances + 1e-12)
+        if self._problem.earlier is not None:
+            keys[self._problem.earlier] = -2
         keys[self._problem.always_keep] = -2
         if target.n_classes:
             np.minimum.at(least := np.full(target.n_classes, np.inf), target.labels, keys)
@@ -110,6 +137,10 @@ class Rounds:
         keys[self.kept] = np.inf
         rows = np.sort(np.argpartition(keys, added - 1)[:added])
         self.kept = np.append(self.kept, rows[np.argsort(keys[rows], kind="stable")])
+        self._mark_stage()
+        self._offer()
+
+    def _offer(self) -> None:
         self._candidates = Candidates(
             self._goal.pool_chances, self._weights, self.kept, MEMORY, self._seed
         )

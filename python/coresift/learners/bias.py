@@ -1,0 +1,84 @@
+"""Measuring the bias of a model of kept rows, on a sample of the whole table."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.calibration import Correction
+from coresift.learners.class_weights import class_weights
+from coresift.learners.loss_names import loss_of
+from coresift.learners.offsets import Offsets
+from coresift.learners.outputs import (
+    chances_of,
+    class_positions,
+    model_outputs,
+)
+from coresift.problem import Problem
+from coresift.problem.strata import places_in_class, stratified_order
+
+SAMPLE_ROWS, FOLDS = 100_000, 5
+# In standard errors.
+CLEAR_BIAS = 3
+
+
+class Bias:
+    """For a `model` of the `kept` rows, a random sample of the whole `problem` and its outputs.
+
+    The rows count as the model was asked to count them, so that class weights keep their effect.
+    """
+
+    def __init__(
+        self, model: Any, problem: Problem, kept: Indices, offsets: Offsets | None, seed: int
+    ) -> None:
+        self._rng, self._offsets, self._loss = np.random.default_rng(seed), offsets, loss_of(model)
+        target, self._kept = problem.target, problem.take(kept)
+        rows, weights = self._rng.permutation(len(problem)), np.ones(len(problem))
+        if target.n_classes:
+            # A rare class's rows tell the most, so classes are sampled evenly and weighted back.
+            quota = SAMPLE_ROWS // target.n_classes + 1
+            rows = rows[places_in_class(rows, target) < quota]
+            # A class that the selection lacks has no column to correct.
+            rows = rows[
+                np.isin(target.labels[rows], class_positions(target.classes, model.classes_))
+            ]
+            factors = np.maximum(target.class_sizes / quota, 1) * class_weights(model, problem)
+            weights = factors[target.labels]
+        weights *= 1 if problem.weights is None else problem.weights
+        rows = np.sort(rows if target.n_classes else rows[:SAMPLE_ROWS])
+        self._sample = problem.weighted(weights).take(rows).without_empty_classes()
+        self._outputs = self._outputs_of(model, self._sample)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the mean of a class or of the target is off by more than chance explains."""
+        target, weights = self._sample.target, np.asarray(self._sample.weights)
+        if target.n_classes:
+            pulls = target.as_new_targets() - chances_of(self._outputs)
+        else:
+            pulls = self._loss.pulls((target.values - self._outputs.T).T)
+        pulls = pulls.T * weights
+        return bool(np.any(np.abs(pulls.sum(-1)) > CLEAR_BIAS * np.linalg.norm(pulls, axis=-1)))
+
+    def correction(self, refit: Callable[[Indices], Any]) -> Correction:
+        """The sample holds kept rows too, since those may be most of a rare class.
+
+        The model knows them by heart, so each is predicted by a `refit` on the other kept rows.
+        """
+        sample, kept, outputs = self._sample, self._kept, self._outputs.copy()
+        order = stratified_order(kept.target, self._rng)[sample.target.n_classes :]
+        for fold in (order[nth::FOLDS] for nth in range(FOLDS)):
+            if len(own := np.flatnonzero(np.isin(sample.positions, kept.positions[fold]))):
+                # Where so few rows cannot train the model, its own outputs have to do.
+                with contextlib.suppress(ValueError):
+                    other = refit(np.delete(np.arange(len(kept)), fold))
+                    outputs[own] = self._outputs_of(other, sample.take(own))
+        # Users add the offsets themselves, after which a slope would be wrong.
+        return Correction.fit(outputs, sample.target, sample.weights, self._loss, not self._offsets)
+
+    def _outputs_of(self, model: Any, part: Problem) -> Floats:
+        if self._offsets:
+            return self._offsets.outputs(model, part)
+        return model_outputs(model, part.given, part.target.classes)

@@ -1,0 +1,75 @@
+"""Rounds for a number, whose aim shifts until the model's mean prediction is the table's.
+
+The rounds pass over large errors as noise, and where those are mostly on one side, as with amounts
+and delays, the mean would move to the other.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats
+from coresift.selectors.teacher.centred import MOST_CHECKS, CentredRounds
+
+# The share of the student's miss by which the aim moves in a round.
+STEERING = 0.5
+# The mean may be off by this share of it, or of the target's spread if that is more.
+TOLERANCE, LEAST_TOLERANCE = 0.012, 0.0015
+# A student's mean tells the model's to within about this share of the target's spread.
+STUDENT_ERROR = 0.008
+# A check swaps at most this share of the rows.
+MOST_SWAPPED = 0.1
+
+
+class MeanRounds(CentredRounds):
+    """Misses are in the goal's scale."""
+
+    _shift, _leverage, _last_miss = 0.0, 1.0, 0.0
+
+    @property
+    def checks(self) -> int:
+        return MOST_CHECKS * (self._tolerance < STUDENT_ERROR * self._goal.gain.targets.std())
+
+    def aim_at(self, count: int) -> None:
+        super().aim_at(count)
+        (self._teacher, targets, _), scale = self._goal.gain, self._goal.scale
+        self._teacher_miss = np.average(targets - self._teacher, weights=self._masses)
+        mean = np.average(self._problem.target.values, weights=self._masses) / scale.spread
+        self._tolerance = max(TOLERANCE * abs(mean), LEAST_TOLERANCE * targets.std(), 1e-300)
+
+    def _add_best(self, size: int) -> None:
+        pool = self._draw(added := size - len(self.kept))
+        outputs, miss = self._outputs_and_miss(pool)
+        self._shift += STEERING * miss
+        self._aim(self._shift)
+        self._choose(pool, outputs, added)
+
+    def _aim(self, shift: float) -> None:
+        along = self._teacher if self._goal.loss.has_log_link else 1
+        aims = self._teacher + shift * along
+        self._goal = self._goal._replace(gain=self._goal.gain._replace(teacher=aims))
+
+    def _swap(self, miss: Any, outputs_for: Any) -> None:
+        """A row moves the mean by about its own distance from the teacher, over the kept rows."""
+        if self._last_miss:
+            self._leverage *= np.clip(1 - miss / self._last_miss, 0.3, 3)
+        self._last_miss, kept = miss, self.kept
+        pulls = np.sign(miss) * (self._goal.gain.targets - self._teacher)
+        leaving = kept[(pulls[kept] < 0) & ~self._problem.always_keep[kept]][::-1]
+        pool = self._draw(most := int(MOST_SWAPPED * len(kept)) + 1)
+        self._aim(self._shift + np.sign(miss) * pulls.std())
+        self._choose(pool, outputs_for(pool), min(most, len(pool)))
+        entering = (offered := self.kept[len(kept) :])[pulls[offered] > 0][: len(leaving)]
+        moves = np.cumsum(pulls[entering] - pulls[leaving[: len(entering)]]) / len(kept)
+        count = min(int(np.searchsorted(moves * self._leverage, abs(miss))) + 1, len(entering))
+        self.kept = np.append(kept[~np.isin(kept, leaving[:count])], entering[:count])
+        self._offer()
+
+    def _miss(self, outputs: Floats) -> float:
+        teacher = self._teacher[self._typical[: len(outputs)]]
+        return float(
+            np.nan_to_num(np.mean(teacher - self._goal.scale(outputs)) + self._teacher_miss)
+        )
+
+    def _excess(self, miss: float) -> float:
+        return abs(miss) / self._tolerance
