@@ -128,3 +128,9 @@ def test_a_new_pickle_names_no_private_module(path):
     modules = set()
     Watcher(io.BytesIO(pickle.dumps(pickle.loads(path.read_bytes())))).load()
     assert {module for module in modules if module.startswith("coresift")} == {"coresift"}
+
+
+def test_a_winner_whose_class_is_gone_opens_with_its_rows():
+    stored = pickle.dumps(coresift.RandomSample(keep=7, random_state=0).fit(X, Y), protocol=0)
+    even = pickle.loads(stored.replace(b"RandomSample", b"EvenSample"))
+    assert even.sample_indices_.tolist() == pickle.loads(stored).sample_indices_.tolist()

@@ -41,7 +41,8 @@ class LabelCoder(ClassifierMixin, StoredEstimator):
         return take_rows(X, known), np.searchsorted(self.classes_, np.asarray(y)[known])
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        return self.classes_[self.estimator_.predict(X, **params)]
+        predicted = self.estimator_.predict(X, **params)
+        return predicted if params.get("output_margin") else self.classes_[predicted]
 
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:

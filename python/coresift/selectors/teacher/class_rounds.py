@@ -27,8 +27,7 @@ STEERING, SWAPPING = 0.15, 0.9
 # A class's mean chance may be off by this share of it.
 TOLERANCE = 0.06
 # Among many candidates, the best would be those that the teacher overrates.
-CHOICES, START = 8, 0.2
-OFFER = 0
+MOST_CHOICES, START_SHARE = 30, 0.2
 
 
 class ClassRounds(CentredRounds):
@@ -52,7 +51,7 @@ class ClassRounds(CentredRounds):
         # The teacher's own means are a little off too.
         self._trueing = self._rates / np.average(taught, 0, self._masses).clip(1e-300)
         first = doubts / self._class_weights[target.labels]
-        self._goal = Goal(first, target.weights_in_table(doubts**OFFER), None)
+        self._goal = Goal(first, target.weights_in_table(doubts), None)
         if (earlier := self._problem.earlier) is not None and earlier.any():
             self._quotas = _shares(np.bincount(target.labels[earlier], minlength=len(shares)) + 0.5)
 
@@ -68,7 +67,7 @@ class ClassRounds(CentredRounds):
         return self._class_weights[labels] if self._problem.receiver.weighs else None
 
     def _start_rows(self, count: int) -> int:
-        return max(round(START * count), 1)
+        return max(round(START_SHARE * count), 1)
 
     def _offer(self) -> None:
         is_kept = np.zeros(len(self._problem), bool)
@@ -119,7 +118,8 @@ class ClassRounds(CentredRounds):
 
     def _draw_each(self, counts: Indices) -> list[Indices]:
         classes = zip(self._members, self._by_class, counts, strict=True)
-        return [rows[candidates.draw(CHOICES * count)] for rows, candidates, count in classes]
+        choices = min(self._learner.family.choices, MOST_CHOICES)
+        return [rows[candidates.draw(choices * count)] for rows, candidates, count in classes]
 
     def _choose_each(self, counts: Indices, pools: list[Indices], outputs: Floats | None) -> None:
         chances, start, chosen = None if outputs is None else chances_of(outputs), 0, [self.kept]

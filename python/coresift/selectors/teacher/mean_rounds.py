@@ -11,7 +11,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats
 from coresift.selectors.teacher.centred import MOST_CHECKS, CentredRounds
 
-# The share of the student's miss by which the aim moves in a round.
+# The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
 STEERING = 0.5
 # The mean may be off by this share of it, or of the target's spread if that is more.
 TOLERANCE, LEAST_TOLERANCE = 0.012, 0.0015
@@ -40,7 +40,7 @@ class MeanRounds(CentredRounds):
     def _add_best(self, size: int) -> None:
         pool = self._draw(added := size - len(self.kept))
         outputs, miss = self._outputs_and_miss(pool)
-        self._shift += STEERING * miss
+        self._shift += STEERING * (miss - np.clip(miss, -self._tolerance, self._tolerance))
         self._aim(self._shift)
         self._choose(pool, outputs, added)
 
