@@ -52,7 +52,7 @@ def short_searches(monkeypatch):
     from coresift.selectors.evocore import plan
 
     monkeypatch.setattr(splits, "NOISE_PARTS", 3)
-    monkeypatch.setattr(lineup, "EVALUATIONS", 13)
+    monkeypatch.setattr(lineup, "MOST_EVALUATIONS", 13)
     monkeypatch.setattr(plan, "ESTIMATOR_EVALUATIONS", 60)
     for name in ("LEAST_SECONDS", "LEAST_NUDGED_SECONDS"):
         monkeypatch.setattr(plan, name, 0.05)

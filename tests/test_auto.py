@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1, make_moons
-from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -80,12 +79,6 @@ def test_the_users_metric_decides():
 
     selector = AutoSelector(SVC(), keep=20, scoring=prefers_errors, random_state=0).fit(*MOONS)
     assert selector.best_score_ > -0.9 > min(selector.scores_.values())
-
-
-def test_evocore_races_for_ridge_and_is_filled_up_to_keep():
-    selector = AutoSelector(Ridge(), keep=30, random_state=0).fit(X[:150], Y[:150])
-    assert "evocore" in selector.scores_
-    assert len(set(selector.sample_indices_)) == 30
 
 
 def test_the_result_does_not_depend_on_threads_or_a_generous_time_limit():

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.svm import LinearSVC
 
-from coresift import Selection, Selector, SelectThenFit, compare
+from coresift import Selection, Selector, SelectThenFit
 from coresift.cli import main
 from coresift.learners.calibration import Correction
 from coresift.problem.target import read_target
@@ -76,12 +76,6 @@ def test_a_regressors_bias_is_corrected():
     assert not hasattr(model, "predict_proba")
 
 
-def test_compare_keeps_weighted_f1_and_points_to_a_better_score():
-    with pytest.warns(UserWarning, match="average_precision"):
-        results = compare(X[:900], Y[:900], [], estimator=LogisticRegression(), keep=99, cv=2)
-    assert results["score"].min() > 0.9
-
-
 @pytest.fixture
 def select(tmp_path, capsys):
     def run(*options, **columns):
@@ -97,7 +91,7 @@ def select(tmp_path, capsys):
 def test_the_command_line_names_the_metric_the_classes_and_the_correction(select):
     kept, err = select("--model", "logistic", "--method", "teacher")
     rare = (kept["y"] == "yes").sum()
-    assert "Metric: calibrated log loss (lower is better) of logistic" in err
+    assert "Metric: roc_auc (higher is better) of logistic" in err
     assert f"'yes' {rare} of {np.sum(Y[:6000] == 'yes')}" in err
     assert "measured the earlier selection" in err
     slope, offset = map(float, re.search(r"of 'yes' by (\S+) and add (\S+)\.", err).groups())

@@ -85,10 +85,16 @@ def test_new_targets_follow_the_loss():
 def test_it_is_only_considered_when_asked_for(keep):
     selector = AutoSelector(LGBMRegressor(**QUICK), keep=keep, tolerance=0.05, random_state=0)
     assert not hasattr(selector.fit(X, Y), "targets_")
-    own_size = len(selector.sample_indices_)
     kept, targets = selector.set_params(distil=True).fit_resample(X, Y)
     assert isinstance(selector.best_selector_, DistilledSample)
-    assert len(kept) <= own_size
+    sizes = [
+        [
+            len(clone(selector).set_params(distil=own, random_state=n).fit(X, Y).sample_indices_)
+            for own in (True, False)
+        ]
+        for n in range(1, 4 * (keep == "auto"))
+    ]
+    assert np.sum([distilled - plain for distilled, plain in sizes]) <= 0
     np.testing.assert_array_equal(kept, X[selector.sample_indices_])
     np.testing.assert_array_equal(targets, pickle.loads(pickle.dumps(selector)).targets_)
     assert not hasattr(selector.set_params(distil=False).fit(X, Y), "targets_")

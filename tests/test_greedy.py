@@ -198,7 +198,7 @@ def test_rounds_leave_room_for_every_class(method, keep):
     coreset = GreedyCoreset(
         method=method, keep=keep, n_draws=16, max_iter=300, task="classification", random_state=0
     )
-    assert set(coreset.fit_resample(X, y)[1]) == set(y)
+    assert set(y[coreset.fit(X, y).sample_indices_]) == set(y)
     assert coreset.sample_weight_.sum() == pytest.approx(200)
 
 

@@ -158,7 +158,7 @@ def test_an_unknown_loss_is_named_and_a_metric_is_obeyed():
     ("options", "words"),
     [
         ("--loss quantile:0.9", "pinball loss at 0.9 (lower is better) of boosting"),
-        ("--loss poisson --model lightgbm", "Correction: multiply the predictions"),
+        ("--loss poisson --model lightgbm", "Poisson deviance (lower is better) of lightgbm"),
         ("--loss tweedie:1.2 --model xgboost", "Tweedie deviance of power 1.2"),
         ("--loss huber:2 --model catboost", "mean_absolute_error (lower is better) of catboost"),
         ("--loss quantile:9", "--loss 'quantile:9' is not"),

@@ -55,8 +55,6 @@ def test_cosine_sees_only_directions_and_columns_may_stay_unscaled(seed, rule):
     assert kept(X, metric="cosine") == kept(units, scale=False) != kept(units)
 
 
-def test_regenn_says_when_it_all_but_wipes_out_a_class(seed):
+def test_regenn_leaves_a_class_that_it_would_all_but_wipe_out(seed):
     X, y = np.arange(100.0)[:, None], np.where((np.arange(100) + seed) % 20, "usual", "rare")
-    with pytest.warns(UserWarning, match="dropped 4 of the 5 rows of class 'rare'"):
-        RegENN().fit(X, y)
-    assert len(RegENN().fit(X, y, always_keep=y == "rare").sample_indices_) == 100
+    assert len(RegENN().fit(X, y).sample_indices_) == 100

@@ -26,6 +26,7 @@ from coresift import (
     check_selector,
 )
 from coresift.learners.estimators import configured
+from coresift.problem.containers import take_rows
 from coresift.selectors.registry import LISTED, METHODS
 
 pytestmark = [
@@ -34,7 +35,6 @@ pytestmark = [
         "ignore:The number of unique classes",
         "ignore:keep=",
         "ignore:the rows sum",
-        "ignore:RegENN dropped",
     ),
 ]
 
@@ -51,6 +51,7 @@ SELECTORS = [
     EvoCore(search="paper", max_evaluations=300, random_state=0),
     GreedyCoreset(method="lar", vectors="features", random_state=0),
 ]
+SAMPLERS = [selector for selector in SELECTORS if not selector._needs_weights]
 CLASSES = make_classification(120, 5, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 VALUES = make_regression(120, 5, noise=5, random_state=0)
 both_tasks = pytest.mark.parametrize(("X", "y"), [CLASSES, VALUES], ids=["classes", "values"])
@@ -112,10 +113,18 @@ def test_rows_that_must_be_kept_count_toward_keep(selector, X, y, forced):
     np.testing.assert_array_equal(selector.fit(X, y, always_keep=mask).sample_indices_, kept)
 
 
+def resampled(selector, X, y, **params):
+    """A method whose rows need weights refuses `fit_resample`, and names its rows instead."""
+    if not selector._needs_weights:
+        return selector.fit_resample(X, y, **params)
+    rows = selector.fit(X, y, **params).sample_indices_
+    return take_rows(X, rows), take_rows(y, rows)
+
+
 def test_the_last_free_places_go_to_the_classes_that_lack_a_row(sized):
     X, y = CLASSES
     forced = np.flatnonzero(y == 0)[:8]
-    _, kept = sized.set_params(keep=10).fit_resample(X, y, always_keep=forced)
+    _, kept = resampled(sized.set_params(keep=10), X, y, always_keep=forced)
     assert np.bincount(kept).tolist() == [8, 1, 1]
     with pytest.raises(ValueError, match=r"keep=9 is too few .* beside the 8 in always_keep"):
         sized.set_params(keep=9).fit(X, y, always_keep=forced)
@@ -123,7 +132,9 @@ def test_the_last_free_places_go_to_the_classes_that_lack_a_row(sized):
         sized.set_params(keep=7).fit(X, y, always_keep=forced)
 
 
+@pytest.mark.parametrize("selector", SAMPLERS, ids=repr)
 def test_imbalanced_learn_routes_metadata_to_fit_resample(selector):
+    selector = clone(selector)
     forced = np.arange(120) < 20
     with config_context(enable_metadata_routing=True):
         selector.set_fit_request(always_keep="pinned")
@@ -151,7 +162,7 @@ def test_keep(sized, X, y, keep, count):
 @both_tasks
 def test_rows_are_untouched(selector, X, y):
     X, before = X.astype(np.float32), X.astype(np.float32)
-    X_kept, y_kept = selector.fit_resample(X, y)
+    X_kept, y_kept = resampled(selector, X, y)
     kept = selector.sample_indices_
     np.testing.assert_array_equal(kept, np.unique(kept))
     np.testing.assert_array_equal(X_kept, X[kept], strict=True)
@@ -166,7 +177,7 @@ def test_pandas_and_polars_come_back_as_they_were(selector):
     index = pd.Index(np.arange(120)[::-1] // 2, name="repeated")
     X = pd.DataFrame(messy_columns(), index).astype({"text": "category", "number": "Int64"})
     y = pd.Series(labels, index, name="label")
-    X_kept, y_kept = selector.fit_resample(X, y)
+    X_kept, y_kept = resampled(selector, X, y)
     kept = selector.sample_indices_
     pd.testing.assert_frame_equal(X_kept, X.iloc[kept])
     distils = hasattr(selector, "targets_")
@@ -174,7 +185,7 @@ def test_pandas_and_polars_come_back_as_they_were(selector):
     assert set(y_kept) == {"only", "yes", "no"}
 
     X, y = pl.DataFrame(messy_columns()), pl.Series("label", labels)
-    X_kept, y_kept = selector.fit_resample(X, y)
+    X_kept, y_kept = resampled(selector, X, y)
     assert X_kept.equals(X[kept])
     assert y_kept.equals(y[kept]) or (distils and y_kept.dtype == y.dtype)
     assert list(selector.feature_names_in_) == X.columns
@@ -188,7 +199,7 @@ def test_other_containers_give_the_same_rows(selector, container):
     # Methods that keep a matrix sparse do not scale its columns.
     is_unscaled = selector.keeps_sparse and sparse.issparse(container(X))
     kept = selector.fit(sparse.csc_array(X) if is_unscaled else X, y).sample_indices_
-    X_kept, _ = selector.fit_resample(container(X), y)
+    X_kept, _ = resampled(selector, container(X), y)
     assert type(X_kept) is type(container(X))
     np.testing.assert_array_equal(X_kept.toarray() if sparse.issparse(X_kept) else X_kept, X[kept])
 
@@ -217,7 +228,9 @@ def test_a_pickle_opens_and_a_newer_format_is_refused(selector):
         copy.__setstate__({**selector.__getstate__(), "_format_version": 99})
 
 
+@pytest.mark.parametrize("selector", SAMPLERS, ids=repr)
 def test_inside_a_pipeline_and_a_grid_search(selector):
+    selector = clone(selector)
     pipeline = Pipeline([("select", selector), ("model", KNeighborsClassifier(1))])
     grid = {"select__keep": [6, 0.3]} if hasattr(selector, "keep") else {"select__k": [3, 5]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*CLASSES)
@@ -238,7 +251,7 @@ def test_weights_follow_their_rows(selector):
 
 def test_too_small_a_fraction_rises_to_one_row_of_each_class(sized):
     with pytest.warns(UserWarning, match="keeping 3, one for each class"):
-        _, y = sized.set_params(keep=0.01).fit_resample(*CLASSES)
+        _, y = resampled(sized.set_params(keep=0.01), *CLASSES)
     assert sorted(y) == [0, 1, 2]
 
 

@@ -283,8 +283,8 @@ def rare_table(rows):
 def test_a_rare_class_is_seen_and_kept(rows):
     X, y = rare_table(rows + 9000)
     selector = AutoSelector(LogisticRegression(), keep=0.05, random_state=0)
-    kept = selector.fit_resample(X[:rows], y[:rows])
-    assert -0.1 < selector.best_score_ < 0
+    assert -0.1 < selector.fit(X[:rows], y[:rows]).best_score_ < 0
+    kept = selector.set_params(scoring="roc_auc").fit_resample(X[:rows], y[:rows])
     assert np.mean(kept[1] == "fraud") > 5 * np.mean(y == "fraud")
     held = np.intersect1d(selector.validation_indices_, selector.sample_indices_)
     assert "fraud" in y[held]

@@ -117,7 +117,7 @@ def test_a_column_that_gives_the_target_away_is_named(y):
     table = pd.DataFrame(X, columns=list("abcde")).assign(y=y)
     assert "gives the target away" not in str(select(table, method="random", holdout=0))
     text = str(select(table.assign(later=np.exp(Y / 9)), target="y", method="random", holdout=0))
-    assert "'later' alone gives the target away" in text
+    assert "'later' alone all but gives the target away" in text
 
 
 def regions(is_weak):

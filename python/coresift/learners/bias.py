@@ -9,7 +9,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import Correction
 from coresift.learners.class_weights import class_weights
-from coresift.learners.loss_names import loss_of
+from coresift.learners.losses import Loss
 from coresift.learners.offsets import Offsets
 from coresift.learners.outputs import (
     chances_of,
@@ -31,9 +31,15 @@ class Bias:
     """
 
     def __init__(
-        self, model: Any, problem: Problem, kept: Indices, offsets: Offsets | None, seed: int
+        self,
+        model: Any,
+        problem: Problem,
+        kept: Indices,
+        loss: Loss,
+        offsets: Offsets | None,
+        seed: int,
     ) -> None:
-        self._rng, self._offsets, self._loss = np.random.default_rng(seed), offsets, loss_of(model)
+        self._rng, self._offsets, self._loss = np.random.default_rng(seed), offsets, loss
         target, self._kept = problem.target, problem.take(kept)
         rows, weights = self._rng.permutation(len(problem)), np.ones(len(problem))
         if target.n_classes:

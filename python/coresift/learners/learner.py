@@ -22,7 +22,7 @@ from coresift.learners.fitting import (
     stops_early,
     with_new_targets,
 )
-from coresift.learners.loss_names import has_known_centre, loss_of, loss_scored_by
+from coresift.learners.loss_names import has_known_centre, loss_of, wanted_loss
 from coresift.learners.losses import SQUARED, UNKNOWN
 from coresift.learners.outputs import as_predictions, class_positions
 from coresift.learners.parameters import innermost
@@ -72,12 +72,12 @@ class Learner:
         refuse_precomputed(estimator)
         if not target.columns:
             raise ValueError("an estimator requires y to be passed, but the target y is None")
-        self.loss, scored = loss_of(estimator), loss_scored_by(scoring) or SQUARED
-        self.taught_loss = scored if self.loss in (SQUARED, UNKNOWN) else self.loss
+        self.loss, wanted = loss_of(estimator), wanted_loss(estimator, scoring)
+        self.taught_loss = SQUARED if wanted == UNKNOWN else wanted
+        self.predicts_mean = wanted.predicts_mean and has_known_centre(estimator, scoring)
         if scoring is None and target.task == "regression" and self.loss != SQUARED:
             scoring = self.loss.scoring
         self.loss.check(target.values)
-        self.predicts_mean = self.taught_loss.predicts_mean and has_known_centre(estimator)
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.family = trial_copy(estimator, seed, 1), family_of(estimator)
         self.stops_early = stops_early(innermost(estimator))

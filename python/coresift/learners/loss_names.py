@@ -49,10 +49,16 @@ def loss_of(estimator: Any) -> Loss:
     return SQUARED if is_rescaled and not loss.survives_rescaling else loss
 
 
-def has_known_centre(estimator: Any) -> bool:
+def wanted_loss(estimator: Any, scoring: Any) -> Loss:
+    """The estimator's, unless that is the usual or an unknown one, and the metric names another."""
+    loss = loss_of(estimator)
+    return (loss_scored_by(scoring) or loss) if loss in (SQUARED, UNKNOWN) else loss
+
+
+def has_known_centre(estimator: Any, scoring: Any) -> bool:
     """Whether its loss tells where its predictions should lie, on the target's own scale."""
     linear = StandardScaler | MinMaxScaler | MaxAbsScaler | RobustScaler
-    return loss_of(estimator) not in (UNKNOWN, RANK) and all(
+    return wanted_loss(estimator, scoring) not in (UNKNOWN, RANK) and all(
         isinstance(layer.transformer, linear)
         for layer in layers_of(estimator)
         if isinstance(layer, TransformedTargetRegressor)

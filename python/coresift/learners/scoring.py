@@ -103,6 +103,7 @@ class Scorer:
             and scoring in PROBABILITY_METRICS
         )
         self.scoring = default_scoring(target) if scoring is None else scoring
+        self.scores_chances = self.needs_chances and not only_decides(self.scoring)
         if isinstance(self.scoring, str) and self.scoring not in (*get_scorer_names(), "ndcg"):
             raise ValueError(
                 f"{option('scoring', scoring)} is not one of scikit-learn's scorers, such as "

@@ -33,7 +33,7 @@ from coresift.learners.estimators import (
 from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries_as_groups
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
-from coresift.learners.loss_names import has_known_centre, is_ranker, loss_of
+from coresift.learners.loss_names import has_known_centre, is_ranker, loss_of, wanted_loss
 from coresift.learners.losses import UNKNOWN
 from coresift.learners.offsets import Offsets
 from coresift.learners.outputs import Recorded, model_outputs
@@ -44,6 +44,7 @@ from coresift.problem.containers import as_array, as_table
 from coresift.problem.target import read_target
 from coresift.selectors.base import PER_ROW_PARAMETERS, Selector, selection_of
 from coresift.selectors.keep import warn_of_one_row
+from coresift.selectors.teacher.distilled import DistilledSample
 from coresift.support.copying import copy_of
 from coresift.support.naming import top_level
 from coresift.support.silence import restored_filters
@@ -136,14 +137,16 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         )
         if fit_params.get("sample_weight") is not None and not is_routed:
             params[require_weight_parameter(self.estimator)] = fit_params["sample_weight"]
-        if (shape := (y if hasattr(y, "shape") else as_array(y)).shape)[1:] == (1,):
+        y = y if hasattr(y, "shape") else as_array(y)
+        if (shape := y.shape)[1:] == (1,):
             y = column_or_1d(y, warn=True)
 
         @cache
         def problem() -> Problem:
             return replace(Problem.of(X, y, task, weights, groups, forced), has_whole_groups=ranks)
 
-        corrects = self._may_correct(selector, shape[1:] > (1,) or ranks)
+        scoring = getattr(selector, "scoring", None)
+        corrects = self._may_correct(scoring, shape[1:] > (1,) or ranks)
         if type(selector).fit is Selector.fit:
             warn_of_one_row(keep)
             seen = offsets.removed(problem()) if offsets else problem()
@@ -165,7 +168,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
 
         def spare() -> Examples | None:
             kept = chosen._as_trained(problem())
-            is_evened = corrects or only_decides(getattr(selector, "scoring", None))
+            is_evened = corrects or only_decides(scoring)
             others = spare_rows(problem(), kept, is_evened)
             return None if others is None else table.take(others)
 
@@ -180,19 +183,22 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         winner = getattr(selector, "best_selector_", selector)
         if corrects and not (self.calibrate == "auto" and getattr(winner, "_is_unbiased", False)):
             seed = draw_seed(getattr(selector, "random_state", 0))
-            bias = Bias(self.estimator_, problem(), chosen.rows, offsets, seed)
-            # A teacher's rows were chosen for a corrected model.
-            is_expected = self.calibrate != "auto" or getattr(winner, "_has_teacher", False)
-            if is_expected or bias.is_clear:
+            loss = wanted_loss(self.estimator, scoring)
+            bias = Bias(self.estimator_, problem(), chosen.rows, loss, offsets, seed)
+            # With their own targets, a teacher's rows were chosen for a corrected model.
+            is_expected = getattr(winner, "_has_teacher", False) and not isinstance(
+                winner, DistilledSample
+            )
+            if self.calibrate != "auto" or is_expected or bias.is_clear:
                 self.correction_ = bias.correction(fit)._asdict()
         return self
 
-    def _may_correct(self, selector: Any, has_several_outputs: bool) -> bool:
+    def _may_correct(self, scoring: Any, has_several_outputs: bool) -> bool:
         if self.calibrate == "auto":
             if not is_classifier(self.estimator):
-                return not has_several_outputs and has_known_centre(self.estimator)
+                return not has_several_outputs and has_known_centre(self.estimator, scoring)
             # Whoever selects for a metric of decisions wants those as they come out.
-            wants_chances = not only_decides(getattr(selector, "scoring", None))
+            wants_chances = not only_decides(scoring)
             return (
                 not has_several_outputs
                 and wants_chances
@@ -200,7 +206,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
             )
         if self.calibrate and has_several_outputs:
             raise ValueError("calibrate=True takes one target, not several, and no ranker")
-        if self.calibrate and loss_of(self.estimator) == UNKNOWN:
+        if self.calibrate and wanted_loss(self.estimator, scoring) == UNKNOWN:
             warnings.warn(
                 "the estimator's loss is unknown, so its mean error is corrected", stacklevel=3
             )

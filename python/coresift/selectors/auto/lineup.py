@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from coresift.learners.estimators import configured
-from coresift.learners.families import Kernel, Linear, Neighbours
+from coresift.learners.families import Booster, Family, Kernel, Linear, Neighbours
 from coresift.learners.learner import Learner
 from coresift.learners.losses import Quantiles
-from coresift.learners.ridge import batched_settings
+from coresift.learners.parameters import count_trees
 from coresift.problem import Problem
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS, MOST_KEPT
 from coresift.selectors.base import Selector
@@ -14,7 +14,9 @@ from coresift.selectors.registry import METHODS
 from coresift.selectors.teacher import default_rounds
 
 # On a small table. What the race leaves of them goes to swaps.
-EVALUATIONS, GROWTH_ROUNDS = 32, 10
+MOST_EVALUATIONS, LEAST_EVALUATIONS, GROWTH_ROUNDS = 32, 8, 10
+# A booster gets fewer of them if its fits would grow more trees than this in all.
+MOST_TREES = 12_800
 LEAST_DISTILLING_EVALUATIONS, DISTILLING_FITS = 14, 6
 LEAST_WIDE_COLUMNS = 100
 # A ranking costs more than everything else here beyond this many cells.
@@ -63,7 +65,6 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int)
         "importance": entry.is_weighted,
         "recent": pool.times is not None,
         "prototypes": has_neighbours,
-        "evocore": batched_settings(learner, pool) is not None,
         "smits": isinstance(family, Kernel) and is_rankable and not entry.is_large,
         "growth": not (is_taught or is_wide_linear),
         "teacher": is_taught,
@@ -82,7 +83,9 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int)
         rounds = {"teacher": usual // 2, "distil": usual}
     else:
         spare = 2 * usual if is_taught else MOST_FITTED_ROUNDS
-        most = most or (len(names) + spare if is_taught or is_wide_linear else EVALUATIONS)
+        most = most or (
+            len(names) + spare if is_taught or is_wide_linear else _budget(pool, family)
+        )
         # Even without a round, the teacher's first rows are better than random ones.
         has_teacher = is_taught and most > 1
         if len(names) >= most - (runs - 1):
@@ -99,6 +102,14 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int)
         for name in names
     }
     return Lineup(candidates, most)
+
+
+def _budget(pool: Problem, family: Family) -> int:
+    if not isinstance(family, Booster):
+        return MOST_EVALUATIONS
+    outputs = pool.target.n_classes if pool.target.n_classes > 2 else pool.target.columns
+    affordable = MOST_TREES // (outputs * count_trees(family.parameters))
+    return min(max(affordable, LEAST_EVALUATIONS), MOST_EVALUATIONS)
 
 
 def _serves(kind: type[Selector], pool: Problem) -> bool:

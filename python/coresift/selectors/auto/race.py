@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from coresift.learners.estimators import configured
 from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores, raise_if_all_failed
@@ -13,7 +11,7 @@ from coresift.learners.parameters import wrapped_by
 from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
 from coresift.problem.splits import Split
-from coresift.problem.strata import least_size, stratified_order
+from coresift.problem.strata import least_size
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
 from coresift.selectors.auto.lineup import Entry, Lineup, is_for_teacher, line_up
 from coresift.selectors.auto.polish import polish
@@ -98,8 +96,7 @@ def reselect(
 ) -> tuple[Selector, Selection]:
     """The winner's choice of exactly ``context.count`` rows from all of `problem`."""
     study, limits = context.study.with_all_rows(), (context.deadline, lambda _: None)
-    winner, chosen = winner._reselect(problem, earlier, context.count, study, *limits)
-    return winner, _filled_up(chosen, problem, context)
+    return winner._reselect(problem, earlier, context.count, study, *limits)
 
 
 def _run(
@@ -167,24 +164,8 @@ def _enter(candidate: Selector, context: Context, may_quit: bool) -> Entrant:
     study, pool = context.study, context.study.training
     wishes = {"keep": context.count, "task": pool.target.task, "n_jobs": study.memory.tasks.threads}
     selector = configured(candidate, context.seed, **wishes)
-    # With one group left, a method could not hold any out.
-    if not (pool.has_whole_groups or pool.groups is None or np.ptp(pool.groups)):
-        pool = replace(pool, groups=None)
-    pool = replace(pool, splits=None)
-    chosen = _filled_up(
-        selector._select(pool, study, context.deadline, quit_if_late), pool, context
-    )
+    chosen = selector._select(pool, study, context.deadline, quit_if_late)
     return Entrant(selector, replace(chosen, rows=study.candidates[chosen.rows]))
-
-
-def _filled_up(chosen: Selection, problem: Problem, context: Context) -> Selection:
-    """EvoCore may keep fewer rows than it is allowed."""
-    if (lacking := context.count - len(chosen.rows)) <= 0 or problem.has_whole_groups:
-        return chosen
-    order = stratified_order(problem.target, np.random.default_rng(context.seed))
-    return replace(
-        chosen, rows=np.append(chosen.rows, order[~np.isin(order, chosen.rows)][:lacking])
-    )
 
 
 def _best(scores: dict[str, Scores]) -> str:

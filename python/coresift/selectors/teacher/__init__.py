@@ -30,6 +30,8 @@ from coresift.support.silence import no_warnings
 # The rounds times the share that is kept come to this, within bounds on the rounds.
 STUDENT_PASSES, LEAST_ROUNDS = 1.5, 10
 ROUNDS_PER_CHECK = 3
+# Hard rows have about even classes. So quotas are needed if one has under this much of its share.
+UNEVEN_SHARE = 0.7
 
 
 @top_level
@@ -187,7 +189,8 @@ def make_rounds(
     elif problem.has_whole_groups:
         kind = GroupRounds
     elif not problem.receiver.corrects and problem.target.columns == 1:
-        if problem.target.n_classes > 1 and learner.scorer.needs_chances:
+        sizes = problem.target.table_sizes if problem.target.n_classes else np.ones(1)
+        if sizes.min() < UNEVEN_SHARE * sizes.mean() and learner.scorer.needs_chances:
             kind = ClassRounds
         elif not problem.target.n_classes and learner.predicts_mean:
             kind = MeanRounds

@@ -14,7 +14,7 @@ from coresift.learners.outputs import chances_of
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class
 from coresift.selectors.teacher.centred import MOST_CHECKS, CentredRounds
-from coresift.selectors.teacher.goals import CHANCE_FLOOR, Goal
+from coresift.selectors.teacher.goals import CHANCE_FLOOR, Goal, make_goal
 from coresift.selectors.teacher.rounds import MEMORY
 
 # Rows are first drawn by this power of the teacher's doubt, which looks at the features alone and
@@ -52,6 +52,12 @@ class ClassRounds(CentredRounds):
         self._trueing = self._rates / np.average(taught, 0, self._masses).clip(1e-300)
         first = doubts / self._class_weights[target.labels]
         self._goal = Goal(first, target.weights_in_table(doubts), None)
+        self._beliefs = self._aims[np.arange(len(taught)), target.labels]
+        if not self._learner.scorer.scores_chances:
+            # Decisions gain from sharper odds, and from passing over the doubtful labels.
+            goal = make_goal(self._problem, self._aims, self._learner, count, self._seed)
+            self._goal = goal._replace(first_chances=first * goal.first_chances)
+            self._beliefs = goal.gain.beliefs
         if (earlier := self._problem.earlier) is not None and earlier.any():
             self._quotas = _shares(np.bincount(target.labels[earlier], minlength=len(shares)) + 0.5)
 
@@ -127,7 +133,7 @@ class ClassRounds(CentredRounds):
             own = slice(start, start := start + len(pool))
             guesses = None if chances is None else chances[own, label]
             floor = min(self._rates[label], CHANCE_FLOOR)
-            gain = ClassGain(np.ascontiguousarray(self._aims[rows, label]), floor)
+            gain = ClassGain(self._beliefs[rows], floor)
             chosen.append(rows[self._by_class[label].choose(guesses, gain, counts[label], 0)])
         self.kept = np.concatenate(chosen)
 

@@ -137,6 +137,8 @@ def _choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: i
     """
     if learner.scorer.is_calibrated:
         return TWO_CLASS_BALANCE if problem.target.n_classes == 2 else MANY_CLASS_BALANCE
+    if learner.scorer.needs_chances and not problem.receiver.corrects:
+        return 0
     rows = stratified_order(problem.target, np.random.default_rng(seed))[:SCORED_ROWS]
     sample, scores = problem.take(rows), []
     for balance in BALANCES:
