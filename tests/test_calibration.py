@@ -89,7 +89,7 @@ def select(tmp_path, capsys):
 
 
 def test_the_command_line_names_the_metric_the_classes_and_the_correction(select):
-    kept, err = select("--model", "logistic", "--method", "teacher")
+    kept, err = select("--model", "logistic", "--method", "teacher", "--scoring", "roc_auc")
     rare = (kept["y"] == "yes").sum()
     assert "Metric: roc_auc (higher is better) of logistic" in err
     assert f"'yes' {rare} of {np.sum(Y[:6000] == 'yes')}" in err

@@ -77,10 +77,16 @@ def test_the_rows_written_are_the_rows_read(select, keep, count):
 
 @pytest.mark.parametrize("method", LISTED)
 def test_every_method_keeps_every_class(select, method):
-    status, out, err = select(CLEAN, "--target", "Colour", "--method", method)
+    status, out, err = select(CLEAN, "--target", "Colour", "--method", method, "--model", "ridge")
     assert status == 0
     assert {line.split(",")[2] for line in out.splitlines()[1:]} == {"red", "=1+1", "NA"}
-    assert "weighted F1 (higher is better) of knn" in err
+    assert "weighted F1 (higher is better) of ridge" in err
+
+
+def test_rows_that_need_weights_are_refused_for_a_model_that_takes_none(select):
+    status, out, err = select(CLEAN, "--target", "Colour", "--method", "importance")
+    assert (status, out) == (2, "")
+    assert "the kept rows have weights, but KNeighborsClassifier takes no sample_weight" in err
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,8 @@ def test_no_group_is_on_both_sides_and_auto_gets_the_estimator():
         scoring=lambda model, X, y: model.score(X, y),
         whole=False,
     )
-    assert calls == [set()] * 2 * (1 + 2 + 1)
+    # In each fold: the rival, two entrants, the four parts that measure their noise, and auto.
+    assert calls == [set()] * 2 * (1 + 2 + 4 + 1)
 
 
 def test_the_smallest_size_within_one_percent():

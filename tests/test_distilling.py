@@ -63,13 +63,23 @@ def test_a_model_trains_on_weighted_copies_or_else_on_the_likeliest_class():
     copies = clone(fit.estimator).fit(
         np.repeat(X[rows], 3, axis=0), np.tile(fit.classes_, len(rows)), chances.ravel()
     )
-    np.testing.assert_allclose(fit.predict_proba(X_TEST), copies.predict_proba(X_TEST), atol=0.03)
+    uncorrected = fit.estimator_.predict_proba(X_TEST)
+    np.testing.assert_allclose(uncorrected, copies.predict_proba(X_TEST), atol=0.03)
 
     fit = trained(DistilledSample, KNeighborsClassifier(1), LABELS)
     rows, labels = clone(fit.selector).fit_resample(X, pd.Series(LABELS, name="level"))
     assert labels.name == "level"
     assert labels.tolist() == fit.classes_[fit.selector_.targets_.argmax(axis=1)].tolist()
     assert fit.predict(rows).tolist() == labels.tolist()
+    random = KNeighborsClassifier(1).fit(X[:300], LABELS[:300])
+    assert fit.score(X[300:], LABELS[300:]) > random.score(X[300:], LABELS[300:])
+
+
+def test_a_correction_that_would_spoil_the_decisions_is_not_made():
+    fit = trained(TeacherSample, KNeighborsClassifier(5), LABELS)
+    forced = clone(fit).set_params(calibrate=True).fit(X, LABELS)
+    assert fit.correction_ is None
+    assert fit.score(X, LABELS) > forced.score(X, LABELS) + 0.01
 
 
 def test_new_targets_follow_the_loss():

@@ -33,7 +33,7 @@ def test_labels_are_served_and_the_rarest_is_kept(name):
     selector = getattr(coresift, name)(keep=20, random_state=0)
     if hasattr(selector, "estimator"):
         selector.set_params(estimator=KNeighborsClassifier(1))
-    _, kept = selector.fit_resample(X, labels)
+    kept = labels[selector.fit(X, labels).sample_indices_]
     assert (selector.task_, kept.shape) == ("classification", (20, 3))
     assert kept.any(axis=0).all()
 

@@ -84,6 +84,15 @@ class Bias:
         # Users add the offsets themselves, after which a slope would be wrong.
         return Correction.fit(outputs, sample.target, sample.weights, self._loss, not self._offsets)
 
+    def spoils_decisions(self, correction: Correction) -> bool:
+        """Right chances decide at least as well, but coarse ones, such as votes, are not mended."""
+        labels, weights = self._sample.target.labels, self._sample.weights
+        before, after = (
+            np.average(outputs.argmax(axis=1) == labels, weights=weights)
+            for outputs in (self._outputs, correction(self._outputs))
+        )
+        return bool(after < before)
+
     def _outputs_of(self, model: Any, part: Problem) -> Floats:
         if self._offsets:
             return self._offsets.outputs(model, part)

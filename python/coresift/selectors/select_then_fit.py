@@ -190,7 +190,11 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
                 winner, DistilledSample
             )
             if self.calibrate != "auto" or is_expected or bias.is_clear:
-                self.correction_ = bias.correction(fit)._asdict()
+                correction, target = bias.correction(fit), problem().target
+                is_for_decisions = scoring is None and target.n_classes and not target.is_rare_event
+                is_optional = self.calibrate == "auto" and is_for_decisions
+                if not (is_optional and bias.spoils_decisions(correction)):
+                    self.correction_ = correction._asdict()
         return self
 
     def _may_correct(self, scoring: Any, has_several_outputs: bool) -> bool:

@@ -62,6 +62,9 @@ class DistilRounds(Rounds):
     def trained_on(self) -> Problem:
         """The kept rows, with targets under which the user's model predicts as the teacher does."""
         problem, study, aims = self._problem, self._study, self._on_link(self._taught)
+        # Without weights a row only has its likeliest class, which a push could only falsify.
+        if problem.target.n_classes and not self._learner.weight_parameter:
+            return problem.take(self.kept)
         is_boosted = isinstance(self._learner.family, Booster)
         count = max(MISSED_FACTOR * len(self.kept), LEAST_MISSED_ROWS * (not is_boosted))
         lots = np.random.default_rng(self._seed).exponential(size=len(problem)) / (

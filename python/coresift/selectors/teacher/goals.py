@@ -13,6 +13,7 @@ from coresift.learners.families import Booster
 from coresift.learners.learner import Learner
 from coresift.learners.losses import SQUARED, Loss, Quantile
 from coresift.learners.outputs import chances_of
+from coresift.learners.scoring import only_ranks
 from coresift.learners.views import KnownChances
 from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
@@ -33,8 +34,8 @@ FEW_ROWS = 300
 CHANCE_FLOOR = 0.1
 # A row that the teacher misses as much as usual is offered this much more often than an easy one.
 HARD_OFFERS = 1.5
-# Powers of the classes' shares to divide out: for calibrated chances of two classes and of more,
-# and to try for other metrics.
+# Powers of the classes' shares to divide out: for ranks or calibrated chances, of two classes and
+# of more, and to try for other metrics.
 TWO_CLASS_BALANCE, MANY_CLASS_BALANCE, BALANCES = 0.7, 0.4, (0.5, 0.75, 0.25, 1.0, 0.0)
 # The share of the least loss that may be given up for an earlier one of them.
 BALANCE_TOLERANCE = 0.02
@@ -135,7 +136,7 @@ def _choose_balance(chances: Floats, problem: Problem, learner: Learner, seed: i
 
     The teacher's own decisions, moved in the same way, show by how much.
     """
-    if learner.scorer.is_calibrated:
+    if learner.scorer.is_calibrated or only_ranks(learner.scorer.scoring):
         return TWO_CLASS_BALANCE if problem.target.n_classes == 2 else MANY_CLASS_BALANCE
     if learner.scorer.needs_chances and not problem.receiver.corrects:
         return 0
