@@ -16,7 +16,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from coresift.kernels.arguments import Indices
 from coresift.learners.families import own_family
 from coresift.learners.loss_names import is_ranker
-from coresift.learners.parameters import count_folds, layers_of, parameters_of, setting, wrapped_by
+from coresift.learners.parameters import (
+    count_folds,
+    innermost,
+    layers_of,
+    parameters_of,
+    setting,
+    wrapped_by,
+)
 from coresift.learners.scoring import scores_numbers
 from coresift.problem import Problem
 from coresift.problem.strata import (
@@ -150,7 +157,8 @@ def weight_parameter(estimator: Any) -> str | None:
 
 def require_weight_parameter(estimator: Any) -> str:
     if (name := weight_parameter(estimator)) is None:
-        raise ValueError(f"the kept rows have weights, but {estimator!r} takes no sample_weight")
+        model = type(innermost(estimator)).__name__
+        raise ValueError(f"the kept rows have weights, but {model} takes no sample_weight")
     return name
 
 
