@@ -1,6 +1,7 @@
 """`coresift select` on lakes: tables in many files."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,23 +16,31 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 import psutil
+import pyarrow.parquet as pq
 from distributed import LocalCluster
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit
 from scipy.stats import gmean
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, root_mean_squared_error
 
 import common
 from common import header, row
-from coresift import AutoSelector, select
+from coresift import AutoSelector, RandomSample, select
 from coresift.jobs import lake
 from coresift.learners.models import NATIVE_BOOSTING, make_model
 from large_tasks import LARGE, Curve, Task, load
 
 KEEP, KEPT_ROWS, FILE_ROWS, FILES = 0.04, 20_000, 500_000, 40
+WEEK_ROWS = 200_000
 # The generated lake is kept between runs.
 FOLDER = Path(tempfile.gettempdir()) / "coresift-lake"
 warnings.simplefilter("ignore")
+
+
+class PoolOnly(RandomSample):
+    """It gets the pool that a method with a teacher gets, and costs nothing itself."""
+
+    _has_teacher = True
 
 
 def generated(seed: int, rows: int) -> pl.DataFrame:
@@ -182,6 +191,84 @@ def growing(*names: str) -> None:
         )
 
 
+def weeks(folder: Path, table: pl.DataFrame, time: str) -> list[Path]:
+    parts = table.sort(time, maintain_order=True).partition_by(time)
+    for nth, part in enumerate(parts):
+        part.write_parquet(folder / f"{nth}.parquet")
+    return [folder / f"{nth}.parquet" for nth in range(len(parts))]
+
+
+def window_loss(keep: str = "6000", seeds: str = "5") -> None:
+    """walmart_sales a week at a time, with a window of a year, and a fifth of its rows to test on."""
+    header("seed", "RMSE, fresh", "in weekly batches", "over", "random rows", "rows stored")
+    table = pl.read_parquet(Path(os.environ["CORESIFT_DATA"]) / "varied/walmart_sales.parquet")
+    is_test = pl.Series(np.random.default_rng(0).random(len(table)) < 0.2)
+    is_recent = pl.col("Date") > pl.col("Date").max().dt.offset_by("-1y")
+    table, test, target = (
+        table.filter(~is_test),
+        table.filter(is_test, is_recent),
+        table.columns[-1],
+    )
+
+    def loss(kept: pl.DataFrame) -> float:
+        X, X_test = (
+            own.drop(target).select(pl.all().to_physical().cast(float)) for own in (kept, test)
+        )
+        model = LGBMRegressor(**NATIVE_BOOSTING, verbose=-1).fit(X.to_numpy(), kept[target])
+        return root_mean_squared_error(test[target], model.predict(X_test.to_numpy()))
+
+    figures = []
+    options = {"keep": int(keep), "model": "lightgbm", "holdout": 0, "time": "Date", "window": "1y"}
+    with tempfile.TemporaryDirectory() as folder:
+        *earlier, last = weeks(Path(folder), table, "Date")
+        history = Path(folder) / "history"
+        for path in earlier:
+            # The stored pool is drawn as ever, but only the last week's selection is needed.
+            size = min(int(keep), pq.read_metadata(path).num_rows * (earlier.index(path) + 1))
+            select(path, previous=history, **options | {"keep": size, "method": PoolOnly()})
+        for seed in range(int(seeds)):
+            own = shutil.copy(history, f"{folder}/{seed}")
+            carried = loss(select(last, previous=own, random_state=seed, **options).rows)
+            fresh = loss(select(table, random_state=seed, **options).rows)
+            random = loss(table.filter(is_recent).sample(int(keep), seed=seed))
+            figures.append((fresh, carried))
+            stored = f"{pq.read_metadata(own).num_rows:,}"
+            row(
+                seed,
+                f"{fresh:.0f}",
+                f"{carried:.0f}",
+                f"{carried / fresh - 1:+.1%}",
+                f"{random:.0f}",
+                stored,
+            )
+    fresh, carried = np.mean(figures, axis=0)
+    row("mean", f"{fresh:.0f}", f"{carried:.0f}", f"{carried / fresh - 1:+.1%}", "", "")
+
+
+def window_speed(*sizes: str) -> None:
+    """A 53rd week of 200,000 rows with a window of 52, beside a fresh selection from the same files."""
+    header("kept", "processor seconds, fresh", "a week's run", "ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        for week in range(53):
+            moments = (week + np.random.default_rng(week).random(WEEK_ROWS)) * 7 * 86400
+            batch = generated(week, WEEK_ROWS).insert_column(
+                0, pl.from_epoch(pl.Series("at", moments).sort().cast(int), "s")
+            )
+            (Path(folder) / "lake").mkdir(exist_ok=True)
+            batch.write_parquet(f"{folder}/lake/{week}.parquet")
+        *earlier, last = (f"{folder}/lake/{week}.parquet" for week in range(53))
+        for keep in sizes or (2000, KEPT_ROWS):
+            options = "--model", "boosting", "--keep", keep, "--time", "at", "--window", "52w"
+            options += "-o", f"{folder}/kept.parquet"
+            history = "--previous", f"{folder}/history-{keep}"
+            run_command(*earlier, *options, *history, "--holdout", 0)
+            week, fresh = (
+                run_command(last, *options, *history)[1],
+                run_command(f"{folder}/lake", *options)[1],
+            )
+            row(keep, f"{fresh:.1f}", f"{week:.1f}", f"{week / fresh:.2f}")
+
+
 def dask() -> None:
     """Two workers on loopback, of which one is killed while it reads."""
     options = "--model", "boosting", "--keep", KEPT_ROWS, "--holdout", 0, "-o"
@@ -207,4 +294,6 @@ def dask() -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(scale, random_samples, small_parts, dask, worth, growing)
+    common.run_sections(
+        scale, random_samples, small_parts, dask, worth, growing, window_loss, window_speed
+    )

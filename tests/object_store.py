@@ -11,6 +11,8 @@ KEY, SECRET, TOKEN = "DUMMYKEYID", "dummy-secret-key", "dummy-session-token"
 SIGNATURE = "dummy-signature"
 # A bucket that holds this file may not be listed.
 NO_LISTING = ".no-listing"
+# One that holds this file may be read without a signature.
+PUBLIC = ".public"
 
 
 @contextmanager
@@ -22,10 +24,20 @@ def serving(root):
             url = urlsplit(self.path)
             path, query = root / unquote(url.path).strip("/"), parse_qs(url.query)
             is_signed = query.get("signature") == [SIGNATURE]
-            if not is_signed and f"={KEY}/" not in self.headers.get("Authorization", ""):
+            is_public = (root / url.path.split("/")[1] / PUBLIC).exists()
+            if is_signed and self.command != "GET":
+                # The signature covers the method.
+                self.answer(403, b"")
+            elif is_public and "Authorization" not in self.headers:
+                self.serve(path, query)
+            elif not is_signed and f"={KEY}/" not in self.headers.get("Authorization", ""):
                 # S3 quotes the request that it refuses, too.
                 self.answer(403, f"<Error>{escape(str(self.headers))}</Error>".encode())
-            elif "list-type" in query and (path / NO_LISTING).exists():
+            else:
+                self.serve(path, query)
+
+        def serve(self, path, query):
+            if "list-type" in query and (path / NO_LISTING).exists():
                 self.answer(403, b"<Error><Code>AccessDenied</Code></Error>")
             elif "list-type" in query:
                 self.answer(200, listing(path, query.get("prefix", [""])[0]).encode())
@@ -65,6 +77,8 @@ def serving(root):
                 "AWS_SECRET_ACCESS_KEY": SECRET,
                 "AWS_SESSION_TOKEN": TOKEN,
                 "AWS_EC2_METADATA_DISABLED": "true",
+                # For the clients that ignore that one.
+                "AWS_METADATA_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
                 "NO_PROXY": "127.0.0.1",
             }
         finally:

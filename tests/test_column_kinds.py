@@ -89,8 +89,11 @@ def test_missing_names_a_number_in_a_typed_file_too(tmp_path):
 def test_a_bare_na_among_quoted_labels_is_no_class(tmp_path, capsys):
     source = saved(tmp_path / "in.csv", '"x","kind"\n' + '1,"oak"\n2,"elm"\n3,NA\n' * 4)
     assert "missing in 4 of 12 rows" in refusal(capsys, source)
-    select(saved(source, source.read_text().replace('"', "")), out := tmp_path / "out.csv")
-    assert "'NA' counts as a class of 'kind'" in capsys.readouterr().err
+    message = refusal(capsys, saved(source, source.read_text().replace('"', "")))
+    assert "--missing 'NA'" in message
+    assert "--not-missing 'NA'" in message
+    select(source, out := tmp_path / "out.csv", "--not-missing", "NA")
+    assert "3 classes" in capsys.readouterr().err
     select(source, out, "--missing", "NA", "--drop-missing-target")
     assert "2 classes" in capsys.readouterr().err
 

@@ -4,6 +4,7 @@ import bz2
 import datetime
 import gzip
 import io
+import json
 import lzma
 import os
 import pickle
@@ -17,6 +18,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.datasets import load_svmlight_file
@@ -159,10 +161,34 @@ def test_a_row_that_ends_in_a_time_is_no_libsvm(tmp_path):
     assert values(saved(tmp_path / "in", text)).shape == (2, 3)
 
 
-def test_a_column_that_a_writer_refuses_is_one_message(tmp_path, capsys):
-    source = saved(tmp_path / "in", '{"a": {}, "x": 1, "y": 0}\n{"a": {}, "x": 2, "y": 1}\n')
-    message = refusal(capsys, source, "--ignore", "a", "--keep", 2, "-o", tmp_path / "out.pq")
-    assert "cannot write" in message
+@pytest.mark.parametrize(
+    "cells", [({}, {}), ({"a": [{}]}, None), ({"a": True}, {"a": 1.5}), ([1.5], [False])]
+)
+def test_what_parquet_would_refuse_or_change_stays_json_text(tmp_path, cells):
+    lines = [json.dumps({"meta": cell, "x": nth, "y": nth}) for nth, cell in enumerate(cells)]
+    source = saved(tmp_path / "in", "\n".join(lines))
+    select(source, output := tmp_path / "out.pq", "--ignore", "meta", keep=2)
+    assert pl.read_parquet(output)["meta"].to_list() == [
+        None if cell is None else json.dumps(cell) for cell in cells
+    ]
+
+
+def test_keys_that_lines_omit_keep_their_places(tmp_path):
+    source = saved(tmp_path / "in", '{"a":1,"c":3,"y":0}\n{"b":2,"c":3}\n{"a":1,"b":2,"y":1}\n')
+    assert values(source).columns == ["a", "b", "c", "y"]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl", "arrow"])
+def test_a_name_that_polars_takes_for_a_pattern_is_a_name(tmp_path, suffix):
+    names = ["u", "*", "^x.*$"] + ["", " "] * (suffix != "csv")
+    table = pa.table({name: [f"{name}a", "b", "b", "b"] for name in names} | {"^y$": [0, 1, 0, 1]})
+    pq.write_table(table, first := tmp_path / "first.parquet")
+    select(first, source := tmp_path / f"in.{suffix}", keep="100%")
+    for more in ([], ["--previous", tmp_path / "_history"], ["--previous", tmp_path / "_history"]):
+        options = "--target", "^y$", "--ignore", "*", *more
+        record = select(f"{source}*", last := tmp_path / "last.parquet", *options, keep="100%")
+        assert (record["input"]["target"], record["input"]["features"]) == ("^y$", len(names) - 1)
+        assert pq.read_table(last).to_pydict() == table.to_pydict()
 
 
 def test_libsvm_rows_come_back_as_written_or_as_columns(tmp_path):

@@ -79,7 +79,7 @@ def test_a_wrong_file_is_refused_and_left_alone(tmp_path, capsys):
     assert main(["select", str(batch), *QUICK, "--previous", new, "-o", new]) == 2
     assert "named for two outputs" in capsys.readouterr().err
     shutil.copy(FIXTURE, other)
-    TABLE.drop("b").write_parquet(batch)
+    TABLE[1000:].drop("b").write_parquet(batch)
     assert main(["select", str(batch), *QUICK, "--previous", str(other)]) == 2
     assert "column 'b' is absent" in capsys.readouterr().err
 
@@ -115,11 +115,11 @@ def test_the_second_format_opens(tmp_path):
     assert result.rows["row"].to_list() == result.positions.tolist()
 
 
-def test_a_batch_that_was_corrected_in_its_middle_is_new(tmp_path):
+def test_a_corrected_file_replaces_its_rows_but_a_frame_has_no_name_to_go_by(tmp_path):
     corrected = TABLE.with_columns(TABLE["row"].clone().scatter(6001, 6002))
     for nth, table in enumerate((TABLE, corrected), 1):
         table.write_csv(path := tmp_path / "batch.csv")
-        assert total_rows(path, previous=tmp_path / "files") == nth * ROWS
+        assert total_rows(path, previous=tmp_path / "files") == ROWS
         assert total_rows(table, previous=tmp_path / "frames") == nth * ROWS
 
 

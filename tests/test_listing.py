@@ -1,7 +1,11 @@
 """Which files make up a table: it is read whole and right, or refused."""
 
+import json
 import os
+import re
+import struct
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +14,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 from pyiceberg.catalog.sql import SqlCatalog
+from pyroaring import BitMap64
 
 import object_store
 from coresift import select
 from coresift.cli import main
+from coresift.files.lake import parts
 from file_jobs import refusal
 
 
@@ -88,6 +94,69 @@ def test_a_delta_table_gives_its_current_rows(bucket, capsys):
     assert "a Delta table" in refusal(capsys, bucket)
 
 
+def test_delta_columns_are_found_under_their_physical_names(tmp_path):
+    table = rows(0, 6).with_columns(town=pl.lit("a/b %"), more=pl.struct(inner="a"))
+    settings = {"delta.columnMapping.mode": "name"}
+    write_deltalake(tmp_path, table, partition_by="town", configuration=settings)
+    # Renaming and adding a column only change the log.
+    entries = map(json.loads, (tmp_path / f"_delta_log/{0:020}.json").read_text().splitlines())
+    [entry] = [own for own in entries if "metaData" in own]
+    schema = json.loads(entry["metaData"]["schemaString"].replace('"name":"a"', '"name":"b"'))
+    physical = {"delta.columnMapping.id": 99, "delta.columnMapping.physicalName": "col-99"}
+    schema["fields"].append({"name": "a", "type": "long", "nullable": True, "metadata": physical})
+    entry["metaData"]["schemaString"] = json.dumps(schema)
+    entry["metaData"]["configuration"]["delta.columnMapping.maxColumnId"] = "99"
+    (tmp_path / f"_delta_log/{1:020}.json").write_text(json.dumps(entry))
+    kept = select(tmp_path, target="label", ignore="more", keep=1.0, method="random").rows
+    assert_frame_equal(kept, table.rename({"a": "b"}).with_columns(a=pl.lit(None, pl.Int64)))
+
+
+def test_a_deletion_vector_removes_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PARTITION_ROWS", 4)
+    path, settings = tmp_path / "a b", {"delta.enableDeletionVectors": "true"}
+    write_deltalake(
+        path,
+        rows(0, 20).with_columns(town=pl.lit("c %")),
+        partition_by="town",
+        configuration=settings,
+    )
+    options = {"target": "label", "method": "random", "keep": 1.0, "previous": tmp_path / "history"}
+    select(path, **options)
+    entries = map(json.loads, (path / f"_delta_log/{0:020}.json").read_text().splitlines())
+    [added], deleted = [own["add"] for own in entries if "add" in own], [0, 3, 4, 11]
+    bitmap = struct.pack("<I", 1681511377) + BitMap64(deleted).serialize()
+    (path / "vector.bin").write_bytes(
+        b"\1" + struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    )
+    vector = {"storageType": "p", "pathOrInlineDv": (path / "vector.bin").as_uri(), "offset": 1}
+    vector |= {"sizeInBytes": len(bitmap), "cardinality": len(deleted)}
+    changes = (
+        {"remove": {"path": added["path"], "dataChange": True}},
+        {"add": added | {"deletionVector": vector}},
+    )
+    (path / f"_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, changes)))
+    assert select(path, **options).rows["row"].to_list() == [
+        own for own in range(20) if own not in deleted
+    ]
+
+
+def test_dask_workers_read_logged_tables_where_they_lie(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    write_deltalake(path := tmp_path / "events", rows(0, 20))
+    catalog = SqlCatalog("test", uri="sqlite:///:memory:", warehouse=tmp_path.as_uri())
+    catalog.create_namespace("shop")
+    (table := catalog.create_table("shop.events", rows(0).to_arrow().schema)).append(
+        rows(0, 20).to_arrow()
+    )
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **where) as cluster:
+        monkeypatch.setattr(parts.tempfile, "TemporaryDirectory", None)
+        for name in (path, table.metadata_location.removeprefix("file://")):
+            options = {"keep": 1.0, "method": "random", "scheduler": cluster.scheduler_address}
+            assert_frame_equal(select(name, **options).rows, rows(0, 20))
+
+
 def test_an_iceberg_table_gives_its_current_rows(tmp_path, capsys):
     catalog = SqlCatalog("test", uri="sqlite:///:memory:", warehouse=tmp_path.as_uri())
     catalog.create_namespace("shop")
@@ -111,18 +180,45 @@ def test_a_link_counts_once_and_a_broken_one_is_named(tmp_path, capsys):
     assert "2026" in refusal(capsys, tmp_path)
 
 
-def test_files_that_are_left_out_and_splits_are_named(tmp_path):
+def test_files_without_rows_are_left_out_and_named(tmp_path):
     put(tmp_path / "train-0.parquet", rows(0))
     put(tmp_path / "train-1.parquet", rows(5))
-    (tmp_path / "README.md").write_text("about")
+    (tmp_path / "README.md").write_text("a,b\nc,d\n")
+    (tmp_path / "notes.txt").write_text("Made in May, by hand.\nDo not edit.\n")
+    (tmp_path / "schema.json").write_text('{\n "row": 1,\n "a": 2,\n "label": 3\n}\n')
     with warnings.catch_warnings(action="error", category=UserWarning):
-        assert "without 'README.md'" in str(read(tmp_path))
-    put(tmp_path / "old/train-2.parquet", rows(10))
-    with pytest.warns(UserWarning, match="old/train-2.parquet"):
-        assert len(read(tmp_path).rows) == 10
-    put(tmp_path / "test-0.parquet", rows(15))
-    with pytest.warns(UserWarning, match="train and a test split"):
-        read(f"{tmp_path}/*.parquet")
+        assert "without 'README.md', 'notes.txt', 'schema.json'" in str(read(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("b.csv", "csv"), ("b.txt", "csv"), ("b.json", "ndjson"), ("old/b.parquet", "parquet")],
+)
+def test_a_folder_is_not_read_in_part(tmp_path, capsys, name, kind):
+    put(tmp_path / "a.parquet", rows(0))
+    put(tmp_path / name, rows(5, 3), kind)
+    first, second = re.findall(r"'(\S*\*\S*)'", refusal(capsys, tmp_path))
+    assert (len(read(first).rows), len(read(second).rows)) == (5, 8 if "/" in name else 3)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["train-00000-of-00002.csv", "train-00001-of-00002.csv", "test-00000-of-00001.csv"],
+        ["split=train/1.csv", "split=train/2.csv", "split=dev/1.csv"],
+        ["TrainSet1.csv", "TrainSet2.csv", "TestSet.csv"],
+        ["part1.csv", "part2.csv", "holdout.csv"],
+    ],
+)
+def test_splits_are_not_merged(tmp_path, capsys, names):
+    for nth, name in enumerate(names):
+        put(tmp_path / name, rows(5 * nth), "csv")
+    [pattern] = re.findall(r"as in '(.*)'", refusal(capsys, tmp_path))
+    assert read(pattern).rows["row"].to_list() == list(range(10))
+    paths = sorted(tmp_path / name for name in names)
+    assert "test split" in refusal(capsys, *paths)
+    with pytest.warns(UserWarning, match="read as one table"):
+        assert len(read(paths[::-1]).rows) == 15
 
 
 def test_one_object_needs_no_right_to_list(bucket):

@@ -10,7 +10,7 @@ import pytest
 
 from coresift import select
 from coresift.cli import main
-from coresift.files import delimited
+from coresift.files import delimited, splitting
 from coresift.files.reading import TableFile
 from coresift.files.source import Hints
 from file_jobs import QUICK, refusal, saved, values
@@ -108,6 +108,7 @@ def test_termination_leaves_no_draft(tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_polars_reads_plain_text_as_the_general_reader_does(monkeypatch, seed):
     rng, signs = np.random.default_rng(seed), [*"12.ab #'\\", "", "\\N", ",", "\n", "\r\n", "é"]
+    signs += ['"', '""', '"a,b"', '"a""b"', '"a\nb"', '5"']
 
     def outcome(text):
         try:
@@ -115,10 +116,12 @@ def test_polars_reads_plain_text_as_the_general_reader_does(monkeypatch, seed):
         except ValueError as error:
             return str(error)
 
-    for _ in range(40):
+    for _ in range(20):
         cells = np.where(rng.random((8, 3)) < 0.15, rng.choice(signs, (8, 3)), "7")
         text = rng.choice(["\n", "\r\n"]).join(["a,b,c", *map(",".join, cells), ""])
         quick = outcome(text)
         with monkeypatch.context() as patch:
-            patch.setattr(delimited, "_read_plain", lambda *_: None)
+            patch.setattr(splitting, "_full_rows", lambda *_: None)
+            patch.setattr(splitting, "BLOCK_CHARACTERS", 10)
+            patch.setattr(splitting, "LEAST_PER_COLUMN", 1)
             assert outcome(text) == quick

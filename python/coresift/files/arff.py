@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from coresift.files.names import inner_name
 from coresift.files.source import Contents, Form
 from coresift.support.memory import check_cells
 
@@ -63,7 +64,7 @@ def _declare(line: str, form: Form, levels: dict[str, list[str]]) -> Row:
             raise ValueError(f"{line[:60]!r} is neither an @attribute nor @data")
         return []
     name, (kind, *rest) = _unquote(match[1]), _tokens(match[2]) or [""]
-    if name in form.declared:
+    if (name := inner_name(name)) in form.declared:
         raise ValueError(f"attribute {name!r} is declared again")
     if kind == "{" and rest[-1:] == ["}"]:
         levels[name] = list(dict.fromkeys(map(_unquote, filter(None, _fields(rest[:-1])))))

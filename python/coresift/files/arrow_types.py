@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coresift.files.names import given_name, inner_name
 from coresift.files.pandas_index import index_columns, metadata_for
 from coresift.files.source import Form, Stored
 
@@ -27,10 +28,7 @@ def to_polars(table: pa.Table) -> pl.DataFrame:
     ]
     columns = [_cast(column, own.type) for column, own in zip(table.columns, fields, strict=True)]
     plain = pa.Table.from_arrays(columns, schema=pa.schema(fields))
-    # By position, because polars would rename a column whose name is empty.
-    frame = pl.DataFrame(plain.rename_columns(list(map(str, range(len(fields))))))
-    frame.columns = table.column_names
-    return frame
+    return pl.DataFrame(_with_inner_names(plain))
 
 
 def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
@@ -65,12 +63,13 @@ def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
 
 def form_of(table: pa.Table) -> Form:
     """What `to_arrow` needs to restore the table's types. An empty table will do."""
+    dtypes, table = to_polars(table.slice(0, 0)).schema, _with_inner_names(table)
     levels = {
         own.name: pa.chunked_array([chunk.dictionary for chunk in column.chunks]).unique()
         for own, column in zip(table.schema, table.columns, strict=True)
         if pa.types.is_dictionary(own.type) and column.num_chunks
     }
-    stored = Stored(table.schema, to_polars(table.slice(0, 0)).schema, levels)
+    stored = Stored(table.schema, dtypes, levels)
     return Form(is_typed=True, index=index_columns(table.schema), stored=stored)
 
 
@@ -87,6 +86,7 @@ def to_arrow(frame: pl.DataFrame, form: Form) -> pa.Table:
                 fields[nth] = field.with_type(cells.type).with_nullable(is_nullable)
                 columns[nth] = cells
                 unchanged.add(name)
+    fields = [own.with_name(given_name(own.name)) for own in fields]
     schema = pa.schema(fields, metadata_for(frame.columns, unchanged, form))
     return pa.Table.from_arrays(columns, schema=schema)
 
@@ -131,6 +131,11 @@ def extension_name(field: pa.Field) -> str:
     """An extension that no imported library has registered is named only in the metadata."""
     unknown = (field.metadata or {}).get(EXTENSION_NAME, b"").decode()
     return getattr(field.type, "extension_name", unknown)
+
+
+def _with_inner_names(table: pa.Table) -> pa.Table:
+    fields = [own.with_name(inner_name(own.name)) for own in table.schema]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def _restore(

@@ -1,6 +1,5 @@
 """Handing a file to the reader of its format."""
 
-import csv
 import io
 import re
 import zipfile
@@ -43,7 +42,6 @@ def read_contents(
     except (
         pl.exceptions.PolarsError,
         pa.ArrowException,
-        csv.Error,
         LookupError,
         ValueError,
         OSError,
@@ -130,7 +128,7 @@ def _read_text(text: str, suffix: str, hints: Hints, first_part: Form | None) ->
     if suffix == ".arff" or arff.START.match(text):
         return arff.read_arff(text)
     if not hints.separator and json_lines.START.match(text):
-        return json_lines.read_json_lines(text, first_part is not None)
+        return json_lines.read_json_lines(text, bool(first_part or hints.list_headers))
     is_named = suffix in (".libsvm", ".svm", ".svmlight") and text.strip()
     if not hints.separator and (is_named or libsvm.START.match(text)):
         return libsvm.read_libsvm(text)

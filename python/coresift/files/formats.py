@@ -4,6 +4,8 @@ import re
 
 # Enough to reach a tar archive's mark.
 START_BYTES = 512
+# Enough for a few lines of a wide table.
+GLANCED_BYTES = 1 << 16
 # A CSV's header may start with PAR1 too, but no page of Parquet starts with a printable byte.
 BINARY = {
     "Parquet": rb"PAR1([\x00-\x08\x0e-\x1f]|PAR1)",
@@ -43,6 +45,22 @@ FOREIGN = {
     "an XML document": rb"(\xef\xbb\xbf)?\s*<\?xml",
     "a Matrix Market file": rb"%%MatrixMarket",
 }
+DOCUMENTS = ("a PDF document", "an image", "an HTML page", "an XML document", "a Python pickle")
+# How a line of JSON Lines, of numbers between spaces, or of ARFF starts.
+ROW = rb"\{.*\}\s*$|\s*[-+.\d]+\s+[-+.\d]|(?i:@(relation|attribute))"
+
+
+def starts_a_table(start: bytes) -> bool:
+    """Whether a file could hold rows, in any format, rather than a description of them."""
+    if kind := _first_match(FOREIGN | BINARY, start):
+        return kind not in DOCUMENTS
+    whole = start.splitlines()[: -1 if len(start) == GLANCED_BYTES else None]
+    lines = [line for line in whole if line.strip()][:20]
+    if sum(bool(re.match(ROW, line)) for line in lines) > 1:
+        return True
+    counts = ([_outside_quotes(line).count(mark) for line in lines[-4:]] for mark in b",;\t|\x01")
+    is_document = start.lstrip().startswith((b"{", b"["))
+    return len(lines) > 1 and not is_document and any(min(own) == max(own) > 0 for own in counts)
 
 
 def binary_format(start: bytes) -> str | None:
@@ -58,6 +76,10 @@ def is_parquet(start: bytes) -> bool:
 
 def not_read(what: str, advice: str = "save the table as Parquet or CSV") -> ValueError:
     return ValueError(f"it is {what}, which coresift does not read; {advice}")
+
+
+def _outside_quotes(line: bytes) -> bytes:
+    return b"".join(line.split(b'"')[::2])
 
 
 def _first_match(marks: dict[str, bytes], start: bytes) -> str | None:

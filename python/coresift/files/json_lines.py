@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from coresift.files.arrow_types import to_polars
 from coresift.files.formats import not_read
+from coresift.files.names import inner_name, merged_order
 from coresift.files.source import Contents, Form, Lines
 from coresift.support.memory import check_cells
 
@@ -38,9 +39,10 @@ def read_json_lines(text: str, is_part: bool) -> Contents:
         raise not_read("one JSON document", "save it as JSON Lines, with an object on each line")
     most = text.count("\n") or text.count("\r")
     check_cells(most, len(_parse(*first[0])) + 2, BYTES_PER_CELL, ADVICE)
-    written, columns = list[str](), dict[str, list[Any]]()
+    written, columns, orders = list[str](), dict[str, list[Any]](), dict[Sequence[str], None]()
     for number, line in itertools.chain(first, lines):
-        for name, cell in _parse(number, line).items():
+        orders[tuple(row := _parse(number, line))] = None
+        for name, cell in row.items():
             if (cells := columns.get(name)) is None:
                 # A key that few rows have still makes a whole column.
                 check_cells(most, len(columns) + 1, 16, ADVICE)
@@ -50,16 +52,17 @@ def read_json_lines(text: str, is_part: bool) -> Contents:
             cells.append(cell)
         written.append(line)
     form, arrays = Form(notes=["JSON Lines"], omits_nulls=True), {}
-    for name, cells in columns.items():
+    for key in merged_order(orders):
+        name, cells = inner_name(key), columns[key]
         cells += [None] * (len(written) - len(cells))
-        if not _is_simple(cells):
+        if not (_is_simple(cells) and _has_one_type(cells, True)):
             form.records.add(name)
         if name in form.records or (array := _of_one_kind(cells)) is None:
             # A column of several kinds is read like a text file's.
             array = pa.array(map(_spell, cells), pa.large_string())
         else:
             form.text_columns.add(name)
-        arrays[name] = array
+        arrays[key] = array
     return Contents(to_polars(pa.table(arrays)), form, Lines("JSON Lines", pl.Series(written)))
 
 
@@ -109,12 +112,25 @@ def _without_halves(number: int, row: Any) -> Any:
     return json.loads(whole)
 
 
+def _has_one_type(cells: list[Any], is_outermost: bool = False) -> bool:
+    """Whether Arrow and Parquet can hold what is nested in them as it is."""
+    records = [cell for cell in cells if isinstance(cell, dict)]
+    inner = [[own.get(key) for own in records] for key in set().union(*records)]
+    if records and not inner:
+        return False
+    if entries := [entry for cell in cells if isinstance(cell, list) for entry in cell]:
+        inner.append(entries)
+    return (is_outermost or not _hides_truth(cells)) and all(map(_has_one_type, inner))
+
+
+def _hides_truth(cells: list[Any]) -> bool:
+    """Arrow would take true for 1.0."""
+    return set(map(type, cells)) >= {bool, float}
+
+
 def _of_one_kind(cells: list[Any]) -> pa.Array | None:
-    # Arrow would take true for 1.0.
-    if set(map(type, cells)) >= {bool, float}:
-        return None
     try:
-        return pa.array(cells)
+        return None if _hides_truth(cells) else pa.array(cells)
     except (pa.ArrowException, OverflowError):
         return None
 

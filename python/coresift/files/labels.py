@@ -1,18 +1,16 @@
 """What a column means as the target, where that differs from what it means as a feature."""
 
-import warnings
-
 import polars as pl
 
 from coresift.files.reading import LoadedTable
-from coresift.files.source import Source
+from coresift.files.source import Hints, Source
 from coresift.support.wording import option
 
 MOST_CODES, ROWS_PER_CODE = 100, 5
-LIKE_MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
+LIKE_MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "Null", "null", "<NA>"]
 
 
-def target_cells(source: Source, values: pl.Series, task: str) -> pl.Series:
+def target_cells(source: Source, values: pl.Series, task: str, hints: Hints) -> pl.Series:
     """Codes such as "007" are labels, unless there are so many that they are padded amounts."""
     if isinstance(source, LoadedTable) and task != "regression" and values.dtype.is_numeric():
         codes = source.codes(values.name)
@@ -21,11 +19,15 @@ def target_cells(source: Source, values: pl.Series, task: str) -> pl.Series:
         ):
             return codes
     is_bare = not (source.form.is_typed or values.name in source.form.quoting.columns)
-    is_bare &= values.dtype == pl.String and values.name not in source.form.text_columns
-    if is_bare and len(words := values.filter(values.is_in(LIKE_MISSING))):
-        warnings.warn(
-            f"{words[0]!r} counts as a class of {values.name!r}; if it marks a missing label, "
-            f"name it with {option('missing')}",
-            stacklevel=1,
+    is_bare &= values.dtype == pl.String and values.name not in source.form.declared
+    # Only JSON puts every text in quotes. A workbook's text may have been typed for a missing cell.
+    is_bare &= not source.form.omits_nulls
+    real = [hints.not_missing] if isinstance(hints.not_missing, str) else hints.not_missing
+    doubtful = [word for word in LIKE_MISSING if word not in real]
+    if is_bare and len(words := values.filter(values.is_in(doubtful))):
+        raise ValueError(
+            f"{words[0]!r} in the target {values.name!r} could mark a missing label, or be a "
+            f"class; pass {option('missing', words[0])} with {option('drop_missing_target', True)} "
+            f"to leave those rows out, or {option('not_missing', words[0])} if it is a class"
         )
     return values

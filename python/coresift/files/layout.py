@@ -1,11 +1,13 @@
 """Which rows of a grid are titles, which is the header, and where the data starts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from coresift.files.header import is_header, is_number, is_numeric, names_in
+from coresift.files.names import inner_name
 from coresift.files.source import Form, Hints
 from coresift.kernels.arguments import check_count
 from coresift.support.wording import named, option
@@ -17,7 +19,8 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
     text: str = ""
-    """As it was written, quotes and all."""
+    written: Sequence[str] = ()
+    """The text and the cells as they were written, quotes and all."""
 
     @property
     def filled(self) -> int:
@@ -53,7 +56,7 @@ def find_layout(records: list[Record], hints: Hints) -> Layout:
     # A separator at the end of every line makes a column of nothing.
     while width > 1 and not any(any(record.cells[width - 1 : width]) for record in records):
         width -= 1
-    if width < 2:
+    if width < 2 and not hints.list_headers:
         raise ValueError(
             f"it has only one column; if its cells are separated, name the {named('separator')}"
         )
@@ -114,7 +117,7 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, For
     """The columns in use. One without a name is called by its position."""
     written, used = layout.header or [""] * layout.width, columns_in_use(cells, layout)
     names = [
-        written[nth] if written[nth].strip() else f"column_{place + 1}"
+        inner_name(written[nth]) if written[nth].strip() else f"column_{place + 1}"
         for place, nth in enumerate(used)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -29,6 +29,7 @@ class ParquetFile:
         # INT96 comes in microseconds, since a day such as 9999-12-31 overflows nanoseconds.
         self._source, self._file = source, self._open(source, "us")
         self.rows: int = self._file.metadata.num_rows
+        self.schema: pa.Schema = self._file.schema_arrow
         self._int96 = [leaf.path for leaf in self._file.schema if leaf.physical_type == "INT96"]
 
     @staticmethod

@@ -10,28 +10,6 @@ MARKERS = [DATABASE_NULL, "NA", "NULL"]
 NEEDLESSLY_QUOTED = r'^"[^",;|\t\r\n]+"$'
 
 
-def as_written(text: str, cells: list[str], separator: str) -> list[str]:
-    """The `cells` that were parsed from `text`, with their quotes. Python's reader drops them."""
-    if '"' not in text:
-        return cells
-    pieces = text.rstrip("\r\n").split(separator)
-    if len(pieces) == len(cells) and ' "' not in text:
-        return pieces
-    written, at = [], 0
-    for cell in cells:
-        # Spaces that the reader skipped.
-        while text.startswith(" ", at) and not cell.startswith(" "):
-            at += 1
-        start = at
-        while text.startswith(" ", start):
-            start += 1
-        quoted = '"' + cell.replace('"', '""') + '"'
-        is_quoted = text.startswith(quoted, start)
-        written.append(quoted if is_quoted else cell)
-        at = (start if is_quoted else at) + len(written[-1]) + 1
-    return written
-
-
 def unquote(
     written: pl.DataFrame, has_quoted_header: bool, is_off: bool
 ) -> tuple[pl.DataFrame, set[str], dict[str, str]]:
@@ -50,7 +28,7 @@ def unquote(
     has_quotes, quoted, markers = columns.str.starts_with('"'), set(), {}
     facts = written.select(
         columns.filter(~has_quotes).drop_nulls().unique().head(2).implode().name.suffix(" bare"),
-        (columns.str.contains(NEEDLESSLY_QUOTED) | (has_quotes & has_quoted_header)).any(),
+        (has_quotes if has_quoted_header else columns.str.contains(NEEDLESSLY_QUOTED)).any(),
         (columns.filter(~has_quotes) == DATABASE_NULL).any().name.suffix(" null"),
     ).to_dict(as_series=False)
     for name in names:

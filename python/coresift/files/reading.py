@@ -1,7 +1,10 @@
 """One file of any format, in memory."""
 
+import os
+import stat
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -52,6 +55,13 @@ class LoadedTable:
         return table if rows is None or not names else table[rows]
 
     def times(self, name: str) -> pl.Series:
+        if name in self.form.in_seconds and self.schema[name].is_numeric():
+            return (
+                (self.stored_cells[name] * 1e6)
+                .round()
+                .cast(pl.Int64, strict=False)
+                .cast(pl.Datetime("us"))
+            )
         times = as_times(self._present(name), self._hints.time_format)
         return self.values([name]).to_series() if times is None else times
 
@@ -118,6 +128,7 @@ class TableFile(LoadedTable):
         form.index += [
             own for own in cells.columns if UNNAMED.fullmatch(own) and own not in form.index
         ]
+        form.origins = [str(path.absolute())] if self.file else []
         if form.index:
             form.notes.append(f"{listed(form.index)} not among the features")
         super().__init__(cells, form, hints, name or str(path), [] if name else [path])
@@ -133,7 +144,15 @@ class TableFile(LoadedTable):
             )
 
 
-def read_standard_input(hints: Hints) -> TableFile:
-    return TableFile(
-        Path(), hints, "standard input", pa.BufferReader(read_all(sys.stdin.buffer, 1))
-    )
+def read_standard_input(hints: Hints, output: Path | None = None) -> TableFile:
+    content = read_all(sys.stdin.buffer, 1)
+    table = TableFile(Path(), hints, "standard input", pa.BufferReader(content))
+    with suppress(AttributeError, OSError):
+        if stat.S_ISREG(os.fstat(number := sys.stdin.fileno()).st_mode):
+            table.paths = [Path(f"/dev/fd/{number}").resolve(strict=True)]
+    # A pipe does not tell where its bytes came from, but a file with the same bytes is the input.
+    is_alike = output and output.is_file() and output.stat().st_size == len(content)
+    if output and is_alike and output.read_bytes() == content:
+        table.paths.append(output)
+    table.form.origins = list(map(str, table.paths))
+    return table

@@ -27,6 +27,9 @@ class Hints:
     date_order: str | None = None
     time_format: str | None = None
     missing: str | Sequence[str] = ()
+    not_missing: str | Sequence[str] = ()
+    list_headers: Sequence[str] = ()
+    """For a list of keys, which may have one row, and one column under one of these names."""
 
 
 @dataclass
@@ -80,12 +83,16 @@ class Form:
     """Those that the file stored as text, whatever they look like."""
     numbers_as_text: list[str] = field(default_factory=list)
     """The text columns that a typed format can hold as numbers, with nothing lost."""
+    in_seconds: set[str] = field(default_factory=set)
+    """The columns of dates that are held as seconds, as those of a pandas frame are."""
     targets: Sequence[str] = ()
     """Unless the user names others."""
     omits_nulls: bool = False
     """Whether a column in which every cell is missing may be absent."""
     records: set[str] = field(default_factory=set)
     """The columns whose cells are the JSON text of records."""
+    origins: list[str] = field(default_factory=list)
+    """The files and addresses whose readers alone may read what is written of the rows."""
     notes: list[str] = field(default_factory=list)
     """Each guess that was made, for the user to check."""
 

@@ -1,6 +1,7 @@
 """Kept rows out, as they came."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -14,6 +15,7 @@ from coresift.files.arrow_types import extension_name, spelled_out
 from coresift.files.compression import CODECS, packed
 from coresift.files.feather import write_arrow
 from coresift.files.libsvm import check_dense, libsvm_text
+from coresift.files.names import given_name, with_given_names
 from coresift.files.numerals import as_numbers
 from coresift.files.pandas_index import UNNAMED
 from coresift.files.parquet import write_parquet
@@ -45,7 +47,9 @@ def output_format(output: Path | None) -> str:
 
 
 def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path]) -> None:
-    """Fail before the work starts, rather than after it."""
+    """Fail before the work starts, rather than after it. A folder in `inputs` has a log."""
+    if scheme := re.match(r"[a-z][a-z0-9]+:(?=[/\\])", str(output)):
+        raise ValueError(f"cannot write to a {scheme[0]}// address; name a file on this machine")
     if suffixes and _suffix(output) not in suffixes:
         endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}".removeprefix(" or ")
         raise ValueError(f"cannot write {output}: its name must end in {endings}")
@@ -61,6 +65,9 @@ def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path
             pass
     except OSError as error:
         raise ValueError(f"cannot write in the folder {folder}: {error.strerror}") from None
+    for table in set(target.parents).intersection(inputs):
+        if not (target.parent == table and target.name.startswith("_")):
+            raise ValueError(f"cannot write {output}: it is inside the input, {table}")
 
 
 def check_fits(output: Path | None, source: Source, rows: int) -> None:
@@ -106,7 +113,7 @@ def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) 
         for text in _delimited(parts, form, ","):
             write_out(text)
         return
-    with _opened(output) as file:
+    with _opened(output, form) as file:
         if kind in ("Parquet", "Arrow"):
             _write_typed(with_types(pl.concat(parts), form), form, kind, file)
         elif kind == "a workbook":
@@ -117,8 +124,8 @@ def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) 
                 file.write(text)
 
 
-def write_lines(lines: Iterable[str], output: Path) -> None:
-    with _opened(output) as file:
+def write_lines(lines: Iterable[str], form: Form, output: Path) -> None:
+    with _opened(output, form) as file:
         for line in lines:
             file.write(f"{line}\n".encode())
 
@@ -142,11 +149,11 @@ def _holds(kind: str, dtype: pl.DataType) -> bool:
 
 
 @contextmanager
-def _opened(output: Path) -> Iterator[IO[bytes]]:
+def _opened(output: Path, form: Form) -> Iterator[IO[bytes]]:
     codec = CODECS.get(output.suffix.lower())
     try:
         with (
-            whole_or_nothing(output) as draft,
+            whole_or_nothing(output, form.origins) as draft,
             draft.open("wb") as file,
             packed(file, codec) if codec else nullcontext(file) as stream,
         ):
@@ -160,6 +167,7 @@ def _write_typed(table: pl.DataFrame, form: Form, kind: str, file: IO[bytes]) ->
         (write_parquet if kind == "Parquet" else write_arrow)(table, form, file)
         return
     # Only polars can. Through memory, because it reports a full disk as an error of its own.
+    table = with_given_names(table)
     (table.write_parquet if kind == "Parquet" else table.write_ipc)(buffer := io.BytesIO())
     file.write(buffer.getbuffer())
 
@@ -168,7 +176,8 @@ def _text(parts: Iterable[pl.DataFrame], form: Form, kind: str) -> Iterator[byte
     if kind == "LibSVM":
         return (libsvm_text(part[:, :-1], part[:, -1]) for part in parts)
     if kind == "JSON Lines":
-        return (spelled_out(with_types(part, form), form).write_ndjson().encode() for part in parts)
+        spelled = (spelled_out(with_types(part, form), form) for part in parts)
+        return (with_given_names(part).write_ndjson().encode() for part in spelled)
     # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
     return _delimited(parts, form, "\t" if kind == "TSV" else ";" if form.separator == ";" else ",")
 
@@ -184,8 +193,12 @@ def _delimited(parts: Iterable[pl.DataFrame], form: Form, separator: str) -> Ite
 def _as_grid(table: pl.DataFrame, form: Form) -> tuple[list[str], pl.DataFrame]:
     """The header and the cells of a text file or a sheet."""
     if form.header is not None:
-        return form.header and form.header + table.columns[len(form.header) :], table
+        return form.header and form.header + list(
+            map(given_name, table.columns[len(form.header) :])
+        ), table
     # pandas stores its index last, but writes it first, and looks for it there.
     index = form.index if form.stored else []
     table = spelled_out(table, form)[index + [own for own in table.columns if own not in index]]
-    return ["" if own in index and UNNAMED.fullmatch(own) else own for own in table.columns], table
+    return [
+        "" if own in index and UNNAMED.fullmatch(own) else given_name(own) for own in table.columns
+    ], table

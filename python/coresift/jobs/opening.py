@@ -5,63 +5,51 @@ from pathlib import Path
 
 import polars as pl
 
-from coresift.files.lake.addresses import is_remote
-from coresift.files.lake.history import History, as_parts
+from coresift.files.lake.addresses import absolute, is_remote, reading
+from coresift.files.lake.delta import read_delta
+from coresift.files.lake.iceberg import read_iceberg
 from coresift.files.lake.listing import is_parquet, list_table, would_join
-from coresift.files.lake.logged import logged_query
+from coresift.files.lake.logged import is_delta, is_iceberg
 from coresift.files.lake.parts import Parts, Readers
 from coresift.files.reading import TableFile, read_standard_input
 from coresift.files.source import Source
-from coresift.files.writing import check_path
 from coresift.jobs.request import Request
 
 
 def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Source:
+    readers, hints, previous = readers_for(request), request.hints, request.previous
     if isinstance(tables, pl.LazyFrame):
-        return Parts.of_query(tables, "the LazyFrame", _readers(request))
+        return Parts.of_query(tables, "the LazyFrame", readers)
     if list(tables) == ["-"]:
-        return read_standard_input(request.hints)
+        return read_standard_input(hints, request.output)
     name, *others = tables
-    if (
-        not others
-        and (query := pl.scan_parquet(name) if name.startswith("hf://") else logged_query(name))
-        is not None
-    ):
-        return Parts.of_query(query, name, _readers(request))
+    if not others and (is_iceberg(name) or is_delta(name)):
+        # These libraries raise errors of many kinds.
+        with reading(name, Exception):
+            logged = (read_iceberg if is_iceberg(name) else read_delta)(absolute(name))
+        return Parts.of_logged(logged, name, hints, readers)
     first, *rest = (listing := list_table(tables)).files
-    if isinstance(request.previous, Path) and not is_remote(first.address):
-        check_outside(request.previous, tables, [Path(first.address)])
-    is_alone = not (rest or is_remote(first.address))
+    if isinstance(previous, Path):
+        check_outside(previous, tables)
     # A Parquet file that is alone in a folder is read in parts, however large it is.
-    if is_alone and (first.address in tables or not ("=" in first.address or is_parquet(first))):
-        table = TableFile(Path(first.address), request.hints)
+    if not (rest or is_remote(first.address)) and (
+        first.address in tables or not (previous or "=" in first.address or is_parquet(first))
+    ):
+        table = TableFile(Path(first.address), hints)
         table.form.notes += listing.notes
         return table
-    return Parts.of_files(listing, request.hints, _readers(request))
+    may_grow = previous.exists() if isinstance(previous, Path) else previous is not None
+    return Parts.of_files(listing, hints, readers, may_grow)
 
 
-def check_outside(output: Path, tables: Sequence[str], inputs: list[Path]) -> None:
-    for name in tables if inputs else ():
-        if would_join(name, output, inputs[0]):
+def check_outside(output: Path, tables: Sequence[str]) -> None:
+    for name in tables:
+        if would_join(name, output):
             raise ValueError(
                 f"cannot write {output}: the next run would read it as a part of {name}; put it "
                 "elsewhere, or start its name with _"
             )
 
 
-def after_previous(source: Source, request: Request) -> Source:
-    """With the rows that a growing table has carried forward."""
-    if (previous := request.previous) is None:
-        return source
-    batch = as_parts(source, request.hints, _readers(request))
-    if isinstance(previous, Path):
-        check_path(previous, None, source.paths)
-        if not previous.exists():
-            batch.form.notes.append(f"the first batch for {previous}")
-            return batch
-        previous = History.read(previous)
-    return previous.followed_by(batch)
-
-
-def _readers(request: Request) -> Readers:
+def readers_for(request: Request) -> Readers:
     return Readers(request.scheduler, request.jobs, request.shows_progress)

@@ -48,7 +48,7 @@ def write_rows(run: Run, output: Path | None) -> None:
         kept: Iterable[str] = lines.text[run.positions]
         for name, values in run.new_columns.items():
             kept = with_key(kept, pl.Series(name, values))
-        write_lines(kept, output)
+        write_lines(kept, source.form, output)
     elif output_format(output) == "LibSVM":
         names = [*table.feature_names, table.target_name]
         write_table([source.values(names, run.positions)], source.form, output)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from coresift.files.lake.parts import Parts
+from coresift.files.names import inner_name
 from coresift.files.source import Source
 from coresift.jobs.request import Request
 from coresift.support.wording import listed, option
@@ -32,11 +33,11 @@ class Roles(NamedTuple):
 def find_roles(source: Source, request: Request) -> Roles:
     names = source.schema.names()
     group, time, forced, by = (
-        name and _find_column(name, names)
+        name and find_column(name, names)
         for name in (request.group, request.time, request.always_keep, request.by)
     )
     weight = request.weight_column and _match(request.weight_column, names)
-    others = {group, time, forced, weight, *(_find_column(name, names) for name in request.ignore)}
+    others = {group, time, forced, weight, *(find_column(name, names) for name in request.ignore)}
     others.update(source.form.index)
     others.update(targets := _target_names(source, request, others))
     # Beside a sparse matrix, the other columns only play their roles.
@@ -58,18 +59,19 @@ def _target_names(source: Source, request: Request, taken: set[str | None]) -> l
         taken = taken.union(source.in_folders)
     last_free = next((name for name in reversed(names) if name not in taken), names[-1])
     wanted = request.target or source.form.targets or [last_free]
-    return list(dict.fromkeys(_find_column(name, names) for name in wanted))
+    return list(dict.fromkeys(find_column(name, names) for name in wanted))
 
 
-def _find_column(wanted: str, names: Sequence[str]) -> str:
+def find_column(wanted: str, names: Sequence[str]) -> str:
     if (name := _match(wanted, names)) is None:
         raise ValueError(f"there is no column {wanted!r}; the columns are {listed(names)}")
     return name
 
 
 def _match(wanted: str, names: Sequence[str]) -> str | None:
-    if wanted in names:
-        return wanted
+    for name in (inner_name(wanted), wanted):
+        if name in names:
+            return name
     similar = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
     if len(similar) > 1:
         raise ValueError(

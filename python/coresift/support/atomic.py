@@ -5,14 +5,19 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from coresift.support.privacy import restrict
+
 
 @contextmanager
-def whole_or_nothing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which then replaces `path`, or the file it links to, in one step."""
+def whole_or_nothing(path: Path, origins: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield a draft to write, which then replaces `path`, or the file it links to, in one step.
+
+    It is no more readable than the `origins` of its rows.
+    """
     try:
         if is_stream(path):
             yield path
@@ -20,9 +25,9 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
         target = real_path(path)
         with draft_folder(target) as folder:
             draft, is_new = folder / path.name, not target.exists()
-            if not is_new:
-                # What replaces a private file is private from its first byte.
-                draft.touch(0o600)
+            # What is private is so from its first byte.
+            draft.touch(0o666 if is_new else 0o600)
+            restrict(draft, origins)
             yield draft
             # A network disk may only now say that it is full.
             with draft.open("r+b") as file:
@@ -30,7 +35,7 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
             if is_new:
                 draft.replace(target)
             else:
-                _replace(draft, target)
+                _replace(draft, target, origins)
     except OSError as error:
         if error.errno is None:
             raise
@@ -62,7 +67,7 @@ def draft_folder(beside: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _replace(draft: Path, target: Path) -> None:
+def _replace(draft: Path, target: Path, origins: Sequence[str]) -> None:
     """Keeping the old file's permissions, as far as the user and the file system allow."""
     if sys.platform == "win32":
         # Unlike renaming, it keeps the access list. It takes several steps, so a failure can leave
@@ -74,6 +79,7 @@ def _replace(draft: Path, target: Path) -> None:
             backup.replace(target)
     else:
         _copy_permissions(target, draft)
+        restrict(draft, origins)
     draft.replace(target)
 
 

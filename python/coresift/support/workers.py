@@ -4,10 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import version
-from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
 import psutil
@@ -172,32 +171,26 @@ class _Cluster(NamedTuple):
             return self.client.submit(_same, value, pure=False)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        distributed = require("distributed", "dask")
-
+        killed, executor = (
+            require("distributed", "dask").KilledWorker,
+            self.client.get_executor(pure=False),
+        )
         with no_warnings():
-            positions = {
-                self.client.submit(
-                    _attempt, nth, is_command_line(), job.function, *job.arguments, pure=False
-                ): nth
+            waiting = {
+                executor.submit(_attempt, nth, is_command_line(), job.function, *job.arguments): nth
                 for nth, job in enumerate(jobs)
             }
-        finished = SimpleQueue[Any]()
-        for future in positions:
-            future.add_done_callback(finished.put)
-        while positions:
-            try:
-                future = finished.get(timeout=1)
-            except Empty:
-                _wait_for_a_worker(self.client, REPLACE_SECONDS)
-                continue
-            position = positions.pop(future)
-            try:
-                outcome = future.result()
-            except distributed.KilledWorker:
-                outcome = position, Failure("Crash", "it killed several Dask workers")
-            except Exception as error:
-                raise OSError(f"the Dask cluster failed: {error!r}") from error
-            yield outcome
+        while waiting:
+            _wait_for_a_worker(self.client, REPLACE_SECONDS)
+            with suppress(TimeoutError):
+                for future in as_completed(waiting, timeout=1):
+                    position = waiting.pop(future)
+                    if isinstance(error := future.exception(), killed):
+                        yield position, Failure("Crash", "it killed several Dask workers")
+                    elif error:
+                        raise OSError(f"the Dask cluster failed: {error!r}") from error
+                    else:
+                        yield future.result()
 
 
 def _same(value: Any) -> Any:

@@ -8,6 +8,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from coresift.files.lake.addresses import shown
+from coresift.files.names import merged_order
+
 # Hive's name for a missing value, and DuckDB's.
 MISSING = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 KEY_FOLDER = re.compile(r"([^=]+)=(.*)")
@@ -66,9 +69,7 @@ def shared_schema(
         if not may_lack and (unshared := schema.keys() ^ schemas[first].keys()):
             name = min(unshared)
             raise _unlike(name, {own: schemas[own].get(name) for own in (first, address)})
-    # The file with the most columns knows their order best.
-    fullest = max(schemas.values(), key=len)
-    for name in dict.fromkeys([*fullest, *(name for one in schemas.values() for name in one)]):
+    for name in merged_order(schema.names() for schema in schemas.values()):
         types = {address: schema[name] for address, schema in schemas.items() if name in schema}
         if len({(_family(dtype), dtype.is_integer()) for dtype in types.values()}) > 1:
             # A writer has to guess the type of a column in which every cell is missing.
@@ -125,5 +126,7 @@ def _widest(types: list[pl.DataType]) -> pl.DataType:
 
 
 def _unlike(name: str, types: dict[str, pl.DataType | None]) -> ValueError:
-    found = [f"{'absent' if own is None else own} in {address}" for address, own in types.items()]
+    found = [
+        f"{'absent' if own is None else own} in {shown(address)}" for address, own in types.items()
+    ]
     return ValueError(f"column {name!r} is {found[0]} but {found[1]}; all parts must be alike")

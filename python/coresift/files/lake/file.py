@@ -7,9 +7,10 @@ from typing import NamedTuple
 import polars as pl
 
 from coresift.files.arrow_types import to_polars
-from coresift.files.lake.addresses import without_secrets
+from coresift.files.lake.addresses import shown
 from coresift.files.lake.listing import is_parquet
 from coresift.files.lake.storage import File
+from coresift.files.names import given_name
 from coresift.files.pandas_index import RowLabels, row_labels
 from coresift.files.parquet import ParquetFile
 from coresift.files.reading import EmptyTableError, TableFile
@@ -45,6 +46,7 @@ class Outline(NamedTuple):
             if self.parsed:
                 return pl.read_ipc(self.parsed.read_bytes(), columns=names)[rows]
             exact = [name for name in names if getattr(self.schema[name], "time_unit", "") == "ns"]
+            names, exact = (list(map(given_name, own)) for own in (names, exact))
             return to_polars(ParquetFile(stream).read_rows(names, rows, exact))
 
     def with_labels(self) -> "Outline":
@@ -82,7 +84,7 @@ def outline(item: tuple[File, Path | None], hints: Hints, first_part: Form) -> O
 
 
 def _parse(file: File, hints: Hints, first_part: Form) -> TableFile:
-    name = without_secrets(file.address)
+    name = shown(file.address)
     with file.opened() as stream:
         table = TableFile(Path(name), hints, name, stream, first_part)
     if table.matrix is not None:

@@ -1,146 +1,249 @@
 """What a growing table carries from one selection to the next: a pool of its earlier rows."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
+from filelock import FileLock
 
 from coresift.files.lake.addresses import reading
-from coresift.files.lake.columns import TEXT, has_no_values, shared_schema
-from coresift.files.lake.marks import first_format_marks, is_first_format, marks_of
-from coresift.files.lake.partitions import (
-    Draws,
-    LoadedPartition,
-    Partition,
-    SampledPartition,
-)
-from coresift.files.lake.parts import Parts, Readers
-from coresift.files.reading import LoadedTable
-from coresift.files.source import Hints, Source
+from coresift.files.lake.erasure import Erasure, are_erased, spelled
+from coresift.files.lake.partitions import Draws, copied_rows
+from coresift.files.lake.tally import UNCLASSED, Tally
+from coresift.files.names import inner_name
+from coresift.kernels.arguments import Floats, Indices
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.wording import named
 
 # A change to the columns or the description needs a new version, and a reader for the old one.
-FORMAT_VERSION, DESCRIPTION_KEY = 2, "coresift.previous"
+FORMAT_VERSION, DESCRIPTION_KEY = 3, "coresift.previous"
 DRAW_COLUMNS = [f"(coresift {own})" for own in ("position", "lot", "chance", "stands for")]
+# With fewer stored rows than this for each, the labels are hardly classes.
+ROWS_PER_CLASS = 10
+DESCRIBED = ("is_typed", "decimal", "numbers_as_text", "targets", "time", "added", "lots_used")
 
 
-class History(NamedTuple):
-    cells: pl.DataFrame
-    """The rows as they came, and then `DRAW_COLUMNS`."""
-    rows: int
-    """Of all the batches."""
+class Batch(NamedTuple):
+    """One file or frame. Its names are digests, since an address may hold an erased key."""
+
+    start: int
+    size: int
+    """The positions that it takes, whether or not their rows are still live."""
     marks: list[str]
-    """One for each file or frame that they came from."""
-    is_typed: bool
-    decimal: str | None
-    numbers_as_text: list[str]
+    """Of its content. Formats 1 and 2 held all their files as one batch, with a mark for each."""
+    tally: Tally
+    """Of its live rows."""
+    names: Sequence[str] = ()
+    tables: Sequence[str] = ()
+    """The folders, patterns and logged tables that it is a part of."""
+    stamp: str = ""
+    """While its file has the same one, that need not be read for its mark."""
+    edge: float | None = None
+    """Of the latest window that took rows from it."""
+    among: float = 0
+    """The rows of the largest table in whose pool it had a share."""
+    is_counted: bool = True
+    """If not, the tally is estimated from the pool."""
+    is_merged: bool = False
+    """Whether it comes from format 1 or 2."""
+
+
+@dataclass(frozen=True)
+class History:
+    cells: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The pool's rows as they came."""
+    draws: Draws = field(default_factory=lambda: Draws(np.empty(0, np.intp), *np.empty((3, 0))))
+    batches: Sequence[Batch] = ()
+    erasures: Sequence[Erasure] = ()
+    is_typed: bool = False
+    decimal: str | None = None
+    numbers_as_text: Sequence[str] = ()
     targets: Sequence[str] = ()
     """The first format has none."""
-
-    @classmethod
-    def of(cls, parts: Parts, draws: Draws, targets: list[str]) -> Self:
-        columns = map(pl.Series, DRAW_COLUMNS, draws)
-        cells = parts.load(parts.schema.names(), draws.positions).with_columns(columns)
-        marks, form = list(parts.marks or dict.fromkeys(marks_of(parts.partitions))), parts.form
-        return cls(
-            cells, parts.size, marks, form.is_typed, form.decimal, form.numbers_as_text, targets
-        )
+    time: str | None = None
+    """The column by which the tallies count."""
+    added: Sequence[str] = ()
+    """The columns that the first batches lack."""
+    lots_used: int = 0
+    origins: Sequence[str] = ()
+    """As in `Form`."""
+    found: tuple[int, ...] | None = None
+    """Which file it was read from."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with path.open("rb") as file, reading(str(path)):
-            metadata = pl.read_parquet_metadata(path) if file.read(4) == b"PAR1" else {}
+        # Once, since another run may replace it at any moment.
+        with path.open("rb") as file:
+            found, content = _identity(os.fstat(file.fileno())), file.read()
+        with reading(str(path)):
+            metadata = pl.read_parquet_metadata(content) if content.startswith(b"PAR1") else {}
             if DESCRIPTION_KEY not in metadata:
                 raise ValueError(
                     f"{path} was not written by {named('previous')}. Kept rows alone are a biased "
                     f"sample, so {named('previous')} stores more: name a new file, on the first "
                     "batch and on each later one"
                 )
-            description = json.loads(metadata[DESCRIPTION_KEY])
-            if (version := description.pop("version")) not in (1, FORMAT_VERSION):
+            described = json.loads(metadata[DESCRIPTION_KEY])
+            if (version := described["version"]) not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
                     f"{path} was stored in format {version}, and this coresift reads formats up "
                     f"to {FORMAT_VERSION}; upgrade coresift"
                 )
-            return cls(pl.read_parquet(path, glob=False, hive_partitioning=False), **description)
+            columns = pl.read_parquet(content).to_dict()
+        draws = Draws(*(columns.pop(name).to_numpy() for name in DRAW_COLUMNS))
+        if version < FORMAT_VERSION:
+            described = _upgraded(described, draws)
+            columns = {inner_name(name): own for name, own in columns.items()}
+        columns |= {name: columns[name].cast(pl.Categorical) for name in described["categorical"]}
+        return cls(
+            pl.DataFrame(columns),
+            draws,
+            [Batch(**own | {"tally": Tally(*own["tally"])}) for own in described["batches"]],
+            [Erasure(**own) for own in described["erasures"]],
+            **{name: described[name] for name in DESCRIBED},
+            origins=[str(path.absolute())],
+            found=found,
+        )
 
     def write(self, path: Path) -> None:
-        description: dict[str, Any] = {"version": FORMAT_VERSION, **self._asdict()}
-        del description["cells"]
-        with whole_or_nothing(path) as draft:
+        """Unless another run has written it since it was read."""
+        columns = self.cells.to_dict()
+        # A list of categories would outlast the rows that had them.
+        categorical = [own.name for own in self.cells if own.dtype in (pl.Categorical, pl.Enum)]
+        columns |= {name: columns[name].cast(pl.String) for name in categorical}
+        described = {name: getattr(self, name) for name in DESCRIBED} | {
+            "version": FORMAT_VERSION,
+            "categorical": categorical,
+            "batches": [own._asdict() for own in self.batches],
+            "erasures": [own._asdict() for own in self.erasures],
+        }
+        table = pl.DataFrame(columns | dict(zip(DRAW_COLUMNS, self.draws, strict=True)))
+        lock = FileLock((real := path.resolve()).with_name(f".{real.name}.lock"))
+        with lock, whole_or_nothing(path, self.origins) as draft:
+            if (_identity(path.stat()) if path.exists() else None) != self.found:
+                raise ValueError(
+                    f"another run changed {path} meanwhile, so this one wrote nothing; run it again"
+                )
             try:
-                self.cells.write_parquet(draft, metadata={DESCRIPTION_KEY: json.dumps(description)})
+                table.write_parquet(draft, metadata={DESCRIPTION_KEY: json.dumps(described)})
             except pl.exceptions.PolarsError as error:
                 raise OSError(f"cannot write {path}: {error}") from None
 
-    def followed_by(self, batch: Parts) -> Parts:
-        """One table of these rows and the batch's, without any file that is among them already."""
-        if batch.form.is_typed != self.is_typed:
-            text, typed = (named("previous"), batch.name)[:: 1 if batch.form.is_typed else -1]
-            raise ValueError(f"the rows of {text} came as text, but those of {typed} did not")
-        schema = self._shared_schema(batch)
-        draws = Draws(*(self.cells[name].to_numpy() for name in DRAW_COLUMNS))
-        partitions: list[Partition] = [SampledPartition(0, self.rows, schema, self.cells, draws)]
-        start, known, marks = self.rows, set(self.marks), marks_of(batch.partitions)
-        has_old_marks = any(map(is_first_format, known))
-        olds = first_format_marks(batch.partitions) if has_old_marks else marks
-        for partition, mark, old in zip(batch.partitions, marks, olds, strict=True):
-            if known.isdisjoint((mark, old)):
-                partitions.append(replace(partition, start=start, schema=schema))
-                start += partition.size
-        # An old mark gives way to the new one, which also sees a change in a file's middle.
-        marks = sorted(known.difference(olds).union(marks))
-        notes = [*batch.form.notes, f"after {self.rows:,} earlier rows"]
-        if repeated := self.rows + batch.size - start:
-            notes.append(f"without {repeated:,} that are among those")
-        form = replace(
-            batch.form,
-            decimal=batch.form.decimal or self.decimal,
-            numbers_as_text=[
-                own for own in batch.form.numbers_as_text if own in self.numbers_as_text
-            ],
-            notes=notes,
-            # The first format's default target is the last of its own columns.
-            targets=self.targets or batch.form.targets or self._last_column(batch),
+    @property
+    def rows(self) -> float:
+        """That are live, in all the batches."""
+        return sum(batch.tally.rows for batch in self.batches)
+
+    @property
+    def size(self) -> int:
+        return self.batches[-1].start + self.batches[-1].size if self.batches else 0
+
+    @property
+    def owners(self) -> Indices:
+        """Each stored row's batch."""
+        starts = [batch.start for batch in self.batches]
+        return np.searchsorted(starts, self.draws.positions, "right") - 1
+
+    @property
+    def are_whole(self) -> list[bool]:
+        """For each batch, whether all its live rows are surely stored."""
+        held = np.bincount(self.owners, minlength=len(self.batches)).tolist()
+        pairs = zip(self.batches, held, strict=True)
+        return [batch.is_counted and count >= round(batch.tally.rows) for batch, count in pairs]
+
+    def taking(self, is_kept: np.ndarray) -> Self:
+        """The tallies stay as they are."""
+        if is_kept.all():
+            return self
+        rows = np.flatnonzero(is_kept)
+        return replace(self, cells=copied_rows(self.cells, rows), draws=self.draws.take(rows))
+
+    def changing(self, change: Callable[[int, Batch], Batch]) -> Self:
+        return replace(self, batches=[change(nth, own) for nth, own in enumerate(self.batches)])
+
+    def without(self, gone: set[int]) -> Self:
+        """The later batches' positions move up."""
+        if not gone:
+            return self
+        is_gone = np.isin(np.arange(len(self.batches)), list(gone))
+        shifts = np.cumsum(is_gone * [batch.size for batch in self.batches])
+        rest = self.taking(~is_gone[self.owners])
+        draws = rest.draws._replace(positions=rest.draws.positions - shifts[rest.owners])
+        moved = self.changing(lambda nth, own: own._replace(start=own.start - int(shifts[nth])))
+        batches = [own for nth, own in enumerate(moved.batches) if nth not in gone]
+        return replace(rest, draws=draws, batches=batches)
+
+    def labels(self) -> pl.Series:
+        """Of the stored rows, as the tallies spell them."""
+        classes = {label for batch in self.batches for label in batch.tally.classes}
+        if UNCLASSED in classes or not 0 < ROWS_PER_CLASS * len(classes) <= len(self.cells):
+            return pl.repeat(UNCLASSED, len(self.cells), eager=True)
+        return spelled(self.cells[self.targets[0]]).fill_null("")
+
+    def calibrated(self) -> Self:
+        """What the rows of each class stand for adds up to the tallies."""
+        if (labels := self.labels()).is_empty():
+            return self
+        totals = dict.fromkeys(labels.unique(maintain_order=True), 0.0)
+        for label, rows in (own for batch in self.batches for own in batch.tally.classes.items()):
+            if (label := UNCLASSED if UNCLASSED in totals else label) in totals:
+                totals[label] += rows
+        codes = labels.replace_strict(list(totals), range(len(totals)), return_dtype=pl.Int64)
+        weights = adding_up(self.draws, codes.to_numpy(), np.array(list(totals.values())))
+        return replace(self, draws=self.draws._replace(stands_for=weights))
+
+    def erasing(self, erasure: Erasure) -> Self:
+        """Of a batch that is only sampled, the pool merely estimates how many rows that takes."""
+        is_erased, owners = are_erased(self.cells, [erasure]), self.owners
+        is_whole = self.are_whole
+        lost = pl.DataFrame(
+            {"batch": owners, "label": self.labels(), "rows": self.draws.stands_for}
         )
-        return replace(batch, schema=schema, form=form, partitions=partitions, marks=marks)
+        lost_by_batch = lost.filter(pl.Series(is_erased)).partition_by("batch", as_dict=True)
+        left = np.bincount(owners, ~is_erased, len(self.batches))
 
-    def _last_column(self, batch: Parts) -> list[str]:
-        earlier = self.cells.drop(DRAW_COLUMNS).columns
-        is_moved = not batch.in_folders and earlier[-1] != batch.schema.names()[-1]
-        return earlier[-1:] if is_moved else []
+        def erase(nth: int, batch: Batch) -> Batch:
+            if (nth,) in lost_by_batch:
+                batch = batch._replace(tally=_less(batch.tally, lost_by_batch[nth,], left[nth]))
+            return batch._replace(is_counted=is_whole[nth])
 
-    def _shared_schema(self, batch: Parts) -> pl.Schema:
-        earlier, later = self.cells.drop(DRAW_COLUMNS).schema, pl.Schema(batch.schema)
-        # The folder month=10 holds a number, but beside month=09 it holds text.
-        for name in set(batch.in_folders) & set(earlier):
-            if earlier[name] in TEXT or later[name] in TEXT:
-                earlier[name] = later[name] = pl.String()
-
-        def is_empty(source: str, name: str) -> bool:
-            if source == named("previous"):
-                return has_no_values(self.cells[name])
-            return all(has_no_values(own.read([name]).to_series()) for own in batch.partitions)
-
-        schemas = {batch.name: later, named("previous"): earlier}
-        types = shared_schema(schemas, is_empty, batch.form.omits_nulls)
-        return pl.Schema({name: types[name] for name in [*later, *earlier]})
+        others = [own for own in self.erasures if own.columns != erasure.columns]
+        return replace(self.taking(~is_erased).changing(erase), erasures=[*others, erasure])
 
 
-def as_parts(source: Source, hints: Hints, readers: Readers) -> Parts:
-    if isinstance(source, Parts):
-        return source
-    if source.matrix is not None:
-        raise ValueError(f"{named('previous')} cannot store sparse features")
-    cells = cast(LoadedTable, source).stored_cells
-    partition = LoadedPartition(
-        0, len(cells), source.schema, cells, file=getattr(source, "file", None)
+def adding_up(draws: Draws, groups: Indices, totals: Floats) -> Floats:
+    """What the rows stand for, scaled to each group's total. A certain row is only itself."""
+    is_certain = draws.chances == 1
+    certain, others = (
+        np.bincount(groups, part, len(totals))
+        for part in (is_certain, draws.stands_for * ~is_certain)
     )
-    parts = Parts(
-        source.name, source.paths, source.schema, source.form, hints, [partition], readers
-    )
-    return replace(parts, given=getattr(source, "given", None))
+    factors = (totals - certain) / np.where(others, others, 1)
+    return np.where(is_certain, 1, np.maximum(draws.stands_for * factors[groups], 1))
+
+
+def _less(tally: Tally, lost: pl.DataFrame, left: float) -> Tally:
+    """Without its times, which would tell when the erased rows were from."""
+    gone = Tally.of(lost).classes
+    if UNCLASSED in gone or UNCLASSED in tally.classes:
+        tally, gone = Tally({UNCLASSED: tally.rows}), {UNCLASSED: sum(gone.values())}
+    classes = {label: rows - gone.get(label, 0) for label, rows in tally.classes.items()}
+    rest = Tally({label: rows for label, rows in classes.items() if rows >= 0.5})
+    return rest if round(rest.rows) >= left else Tally({UNCLASSED: float(left)})
+
+
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _upgraded(described: dict[str, Any], draws: Draws) -> dict[str, Any]:
+    """Formats 1 and 2 do not say which file a row came from."""
+    rows, tally = described["rows"], [{UNCLASSED: float(draws.stands_for.sum())}]
+    batch = {"start": 0, "size": rows, "marks": described["marks"], "tally": tally}
+    new = {"batches": [batch | {"is_merged": True}], "lots_used": rows, "time": None}
+    return new | {own: [] for own in ("targets", "added", "erasures", "categorical")} | described

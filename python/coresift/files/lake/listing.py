@@ -1,6 +1,6 @@
 """Which files make up a table. The rules are the same for folders, patterns and stores.
 
-Each file is taken, skipped by a convention of those who write such tables, or named to the user.
+Each file is taken, skipped by a convention of those who write such tables, or holds no rows.
 """
 
 import os
@@ -11,13 +11,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from wcmatch import glob
+
 from coresift.files import formats
-from coresift.files.lake.addresses import is_remote, without_secrets
+from coresift.files.lake.addresses import is_remote, is_web, shown
 from coresift.files.lake.logged import refuse_logged
 from coresift.files.lake.storage import File, as_one_file, files_under
 from coresift.support.wording import listed
 
-# Of a folder's files, only those of the first kind that it has are taken.
+# A folder's parts are all of one kind.
 KINDS = (
     (".parquet", ".parq", ".pq"),
     (".csv", ".tsv", ".jsonl", ".ndjson"),
@@ -33,12 +35,21 @@ HIDDEN = r"[._][^=]*|.*(_\$folder\$|\._COPYING_)"
 # Folders that hold parts of the table itself.
 PARTITION = r".*=.*|HIVE_UNION_SUBDIR_\d+"
 WILDCARD = r"[*?\[]"
-SPLITS = [rf"(?i)(?<![a-z])({word})(?![a-z])" for word in ("train(ing)?", "test|val(id(ation)?)?")]
+MATCHING = glob.GLOBSTAR | glob.DOTGLOB | glob.CASE | glob.FORCEUNIX
+# Whatever their lines look like.
+NO_ROWS = r"(?i)(readme|licen[cs]e|notice).*|.*\.(md|rst|py|r|sql|sh|ya?ml|toml|log|names)"
+WORD = r"(?i)(?<![a-z])({})(_?set|data)?(?![a-z])"
+TRAIN = WORD.format("train(ing)?")
+TEST = WORD.format("test(ing)?|val(id(ation)?)?|dev|eval(uation)?|hold_?out")
+# Beside any other name.
+SURELY_TEST = r"(?i)(^|/)(split=)?(test|validation|holdout)([-_]?\d+)?[-./]"
 
 
 class Listing(NamedTuple):
     files: list[File]
     notes: list[str]
+    found_in: dict[str, str]
+    """For each file that was not named itself, by its address: the folder or the pattern."""
 
 
 class Pattern(NamedTuple):
@@ -57,37 +68,30 @@ class Pattern(NamedTuple):
 
     def rest(self, path: list[str]) -> list[str] | None:
         """What is left of `path` after the longest start that matches, if any does."""
-        ends = [end for end in range(len(path) + 1) if len(self.names) in self._after(path[:end])]
+        ends = [end for end in range(len(path) + 1) if _matches(path[:end], self.names)]
         return path[ends[-1] :] if ends else None
 
     def leads_on(self, path: list[str]) -> bool:
         if any(re.fullmatch(HIDDEN, name) and not self._asks_for(name) for name in path):
             return False
-        return bool(self._after(path)) or self.rest(path) is not None
+        starts = (self.names[:end] for end in range(1, len(self.names)))
+        return self.rest(path) is not None or any(_matches(path, start) for start in starts)
 
     def _asks_for(self, hidden: str) -> bool:
         return any(
             name[0] == hidden[0] and fnmatchcase(hidden, name) for name in self.names if name
         )
 
-    def _after(self, path: list[str]) -> set[int]:
-        """How many of `names` may have been used up by `path`."""
-        names, places = self.names, {0}
-        for step in [None, *path]:
-            if step is not None:
-                places = {
-                    place + (names[place] != "**")
-                    for place in places
-                    if place < len(names) and fnmatchcase(step, names[place])
-                }
-            for place, name in enumerate(names):
-                places |= {place + 1} if name == "**" and place in places else set()
-        return places
+
+def _matches(path: list[str], names: list[str]) -> bool:
+    if not (path and names):
+        return not path and set(names) <= {"**"}
+    return glob.globmatch("/".join(path) + "/", "/".join(names), flags=MATCHING)
 
 
 def list_table(names: Sequence[str]) -> Listing:
     """The files of each folder or pattern are in natural order: part.2 comes before part.10."""
-    files, left_out, alone = list[File](), list[str](), list[str]()
+    files, left_out, alone, found_in = list[File](), list[str](), list[str](), dict[str, str]()
     for name in names:
         if file := as_one_file(name):
             files.append(file)
@@ -95,39 +99,44 @@ def list_table(names: Sequence[str]) -> Listing:
         else:
             taken, others = _list(name)
             files, left_out = files + sorted(taken, key=_natural), left_out + others
-    # A shell expands a pattern before we see it, and sorts by letter.
+            found_in |= {file.address: name for file in taken}
     if len(alone) > 1:
-        refuse_logged([name for name in alone if not name.startswith("http")], [], "")
-    files = sorted(files, key=_natural) if files == sorted(files) else files
-    distinct = _without_links(files)
+        refuse_logged([name for name in alone if not is_web(name)], [], "")
+    if len(names) > 1:
+        _check_named_splits([shown(file.address) for file in files])
+    # A shell expands a pattern before we see it, and sorts by letter.
+    addresses = [file.address for file in files]
+    distinct = _without_links(
+        sorted(files, key=_natural) if addresses == sorted(addresses) else files
+    )
     notes = [f"without {listed(left_out, 3)}"] * bool(left_out)
     if len(distinct) < len(files):
         notes.append(f"{len(files) - len(distinct):,} links or repeats counted once")
-    _warn_of_splits([without_secrets(file.address) for file in distinct])
-    return Listing(distinct, notes)
+    return Listing(distinct, notes, found_in)
 
 
-def would_join(name: str, path: Path, part: Path) -> bool:
-    """Whether a new file at `path` would be taken, beside or in place of those like `part`."""
+def would_join(name: str, path: Path) -> bool:
+    """Whether a new table at `path` would be among the files that `name` stands for."""
     if is_remote(name) or Path(name).is_file():
         return False
     pattern, path = Pattern.of(name), path.resolve()
     if not path.is_relative_to(top := Path(pattern.top).resolve()):
         return False
     inside = list(path.relative_to(top).parts)
-    is_meant = pattern.leads_on(inside) and pattern.rest(inside) is not None
-    # A name that says nothing is that of a Parquet file of ours.
-    kind = PARQUET if (kind := _kind_of_name(path.name)) >= BARE else kind
-    return is_meant and path.suffix != ".xlsx" and kind <= _kind(File.at(str(part)))
+    return pattern.leads_on(inside) and pattern.rest(inside) is not None
 
 
 def is_parquet(file: File) -> bool:
+    return formats.is_parquet(_start(file))
+
+
+def _start(file: File) -> bytes:
     with file.opened() as stream:
-        return formats.is_parquet(stream.read(formats.START_BYTES))
+        return stream.read(formats.GLANCED_BYTES)
 
 
 def _list(name: str) -> tuple[list[File], list[str]]:
-    """The files that are taken, and the names of those that are left out."""
+    """The files that are taken, and the names of the others, which hold no rows."""
     pattern, is_local = Pattern.of(name), not is_remote(name)
     # A store lists everything anyway, and its logs are among that.
     seen = list(files_under(pattern.top, pattern.leads_on if is_local else lambda _: True))
@@ -149,15 +158,55 @@ def _list(name: str) -> tuple[list[File], list[str]]:
     first = min(found.values(), key=lambda one: (max(one[1], ARROW), one), default=None)
     if first is None or first[1] > OTHER:
         kinds = " of Parquet, CSV, JSON Lines or Arrow in" * bool(found or Path(name).is_dir())
-        raise ValueError(f"there is no file{kinds} {without_secrets(name)}")
-    names = {file: "/".join(_inside(file, pattern.top)) for file in found if found[file] != first}
-    if tables := [name for file, name in names.items() if found[file][1] < BARE]:
-        warnings.warn(
-            f"{without_secrets(name)} also holds {listed(tables, 3)}, of another kind or in a "
-            "subfolder, and not read; a pattern such as 'FOLDER/**/*.csv' names other files",
-            stacklevel=1,
+        raise ValueError(f"there is no file{kinds} {shown(name)}")
+    paths = {file: "/".join(_inside(file, pattern.top)) for file in sorted(found, key=_natural)}
+    taken = {file: path for file, path in paths.items() if found[file] == first}
+    others = {file: path for file, path in paths.items() if file not in taken}
+    if tables := [path for file, path in others.items() if _holds_rows(file)]:
+        example = next(iter(taken.values()))
+        raise ValueError(
+            f"{shown(name)} holds tables of several kinds or in several folders, such as "
+            f"{example!r} and {tables[0]!r}; name the parts with a pattern, such as "
+            f"{_patterns(shown(pattern.top), example, tables[0])}"
         )
-    return [file for file in found if file not in names], list(names.values())
+    if splits := _splits(list(taken.values())):
+        raise ValueError(
+            f"{splits[0]!r} and {splits[1]!r} in {shown(name)} look like a training and a test "
+            "split; name only the training files, as in "
+            f"'{shown(pattern.top)}/{_like(splits[0])}'"
+        )
+    return list(taken), list(others.values())
+
+
+def _holds_rows(file: File) -> bool:
+    name = file.address.replace(os.sep, "/").rpartition("/")[2]
+    # Spark's part of one row is a single line of JSON, like any document.
+    if _kind_of_name(name) < JSON or name.startswith("part-"):
+        return True
+    return not re.fullmatch(NO_ROWS, name) and formats.starts_a_table(_start(file))
+
+
+def _patterns(top: str, *paths: str) -> str:
+    """One for each file's kind, or one for each depth if they are of one kind."""
+    depths, suffixes = ([own(path) for path in paths] for own in (_depth, _suffix))
+    depths = [depths[0], "**/"] if len(set(suffixes)) == 1 else depths
+    patterns = (f"'{top}/{depth}*{suffix}'" for depth, suffix in zip(depths, suffixes, strict=True))
+    return " or ".join(dict.fromkeys(patterns))
+
+
+def _depth(path: str) -> str:
+    return "*/" * path.count("/")
+
+
+def _suffix(path: str) -> str:
+    bare = re.sub(PACKED, "", path)
+    return Path(bare).suffix + path.removeprefix(bare)
+
+
+def _like(path: str) -> str:
+    """A pattern for the files that are named like it but for their numbers."""
+    bare = path.removesuffix(_suffix(path))
+    return re.sub(r"\d[^/]*", "*", bare) + _suffix(path)
 
 
 def _inside(file: File, top: str) -> list[str]:
@@ -191,14 +240,22 @@ def _without_links(files: list[File]) -> list[File]:
     return [files[nth] for nth in sorted(chosen.values())]
 
 
-def _warn_of_splits(addresses: list[str]) -> None:
+def _splits(addresses: list[str]) -> tuple[str, str] | None:
+    """A file of training rows and a file of test rows, if their names show both."""
     shared = os.path.commonprefix(addresses).replace(os.sep, "/").rfind("/") + 1  # noqa: RUF071
-    train, test = (
-        [name[shared:] for name in addresses if re.search(split, name[shared:])] for split in SPLITS
-    )
-    if train and (test := [name for name in test if name not in train]):
-        warnings.warn(
-            f"{train[0]!r} and {test[-1]!r} look like a train and a test split, but are read as "
-            "one table; name only the training files",
-            stacklevel=1,
-        )
+    train = [own for own in addresses if re.search(TRAIN, own[shared:])]
+    test = [own for own in addresses if re.search(TEST if train else SURELY_TEST, own[shared:])]
+    train = sorted(set(train or addresses) - set(test))
+    return (train[0], test[0]) if train and test else None
+
+
+def _check_named_splits(addresses: list[str]) -> None:
+    """Names in alphabetical order may have come from a shell's pattern. Others are meant."""
+    if splits := _splits(addresses):
+        problem = f"{splits[0]!r} and {splits[1]!r} look like a training and a test split"
+        if addresses == sorted(addresses):
+            raise ValueError(
+                f"{problem}; name only the training files, or, to merge them on purpose, name "
+                "the files out of alphabetical order"
+            )
+        warnings.warn(f"{problem}, but are read as one table", stacklevel=1)

@@ -2,15 +2,17 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from coresift.files.lake.addresses import is_remote, reading, without_secrets
-from coresift.files.lake.storage import files_under
-from coresift.support.extras import require
+from coresift.files.lake.addresses import is_remote, is_web, shown
+from coresift.files.lake.storage import HUB, files_under
 
 ICEBERG_FILE = r"\.metadata\.json(\.gz)?$"
 # Each kind of log by its folder, and what to do about it.
@@ -22,18 +24,47 @@ LOGS = {
 }
 
 
-def logged_query(name: str) -> pl.LazyFrame | None:
-    """The current rows, if `name` is a Delta table's folder or an Iceberg table's metadata file."""
-    # These libraries raise errors of many kinds.
-    if re.search(ICEBERG_FILE, name):
-        require("pyiceberg", "iceberg")
-        with reading(name, Exception):
-            return pl.scan_iceberg(name if is_remote(name) else str(Path(name).absolute()))
-    if not name.startswith("http") and _has_log(name.rstrip("/"), "_delta_log"):
-        require("deltalake", "delta")
-        with reading(name, Exception):
-            return pl.scan_delta(name)
-    return None
+class Size(NamedTuple):
+    rows: int
+    cell_bytes: dict[str, float]
+
+
+@dataclass(frozen=True)
+class LoggedFile(ABC):
+    address: str
+    version: str
+    """It changes whenever the file's current rows do."""
+    is_sliced = True
+    """Whether some of its rows cost less to read than all."""
+
+    @abstractmethod
+    def size(self) -> Size:
+        """Without the rows that are deleted."""
+
+    @abstractmethod
+    def read(self, names: list[str], rows: slice) -> pl.DataFrame:
+        """`rows` count only those that are not deleted."""
+
+
+class Logged(NamedTuple):
+    folder: str
+    identity: str
+    """It stays the same through all versions, and wherever the table is moved."""
+    schema: pl.Schema
+    files: list[LoggedFile]
+
+
+def is_iceberg(name: str) -> bool:
+    return bool(re.search(ICEBERG_FILE, name))
+
+
+def is_delta(name: str) -> bool:
+    return not is_web(name) and _has_log(name.rstrip("/"), "_delta_log")
+
+
+def as_path(address: str) -> str:
+    """For a file on this machine. On Windows, the drive follows the third slash."""
+    return re.sub(r"^file:(//)?(/(?=[A-Za-z]:))?", "", address)
 
 
 def refuse_logged(files: Sequence[str], seen: Sequence[str], top: str) -> None:
@@ -45,7 +76,7 @@ def refuse_logged(files: Sequence[str], seen: Sequence[str], top: str) -> None:
         for log, advice in LOGS.items():
             if (folder, log) in known if is_seen else _has_log(folder, log):
                 raise ValueError(
-                    f"only its log tells which files in {without_secrets(folder)} are current, "
+                    f"only its log tells which files in {shown(folder)} are current, "
                     f"since it is {advice}"
                 )
 
@@ -59,10 +90,12 @@ def _folders_above(file: str) -> Iterator[str]:
 
 
 def _is_entry(log: str, name: str) -> bool:
-    return log != "metadata" or bool(re.search(ICEBERG_FILE, name))
+    return log != "metadata" or is_iceberg(name)
 
 
 def _has_log(folder: str, log: str) -> bool:
+    if folder.startswith(HUB):
+        return False
     if not is_remote(folder) and log != "metadata":
         return os.path.isdir(f"{folder}/{log}")  # noqa: PTH112
     # The right to list may end at the table's own folder.

@@ -1,70 +1,127 @@
 """Digests by which a growing table recognises the files and frames that it already holds."""
 
+import functools
 import hashlib
+import itertools
 import os
-from collections.abc import Callable, Sequence
-from functools import cache
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from coresift.files.lake.addresses import is_remote, without_secrets
+from coresift.files.lake.addresses import absolute, is_remote, shown
+from coresift.files.lake.history import Batch
+from coresift.files.lake.logged import LoggedFile
 from coresift.files.lake.partitions import FilePartition, LoadedPartition, Partition
+from coresift.files.lake.parts import Parts
 from coresift.files.lake.storage import File
+from coresift.files.lake.tally import Tally
 
 PREFIX = "2:"
 # The first format only looked at a file's two ends, and at some of a frame's rows.
 MARKED_BYTES, MARKED_ROWS = 1 << 16, 1000
+# Within one step of a file system's clock, a file could change and keep its times.
+SETTLED_SECONDS = 2
 
 
-def marks_of(partitions: Sequence[Partition]) -> list[str]:
-    """For each, one that is the same whenever its file or frame is."""
+class Arrival(NamedTuple):
+    """A file or a frame that this run was given. The digests are as in `Batch`."""
 
-    def of_file(file: File) -> str:
-        # A file that has changed since it was read can never come again.
-        if is_remote(file.address) or not file.is_unchanged:
-            return _digest(without_secrets(file.address), file.size, file.version)
-        return _digest(file.digest(), _key_folders(file))
+    partitions: list[Partition]
+    origin: File | LoggedFile | pl.DataFrame
+    mark: str
+    stamp: str = ""
+    names: Sequence[str] = ()
+    tables: Sequence[str] = ()
+    named_tables: Sequence[str] = ()
+    """Those of the `tables` that this run was given whole."""
 
-    def of_frame(cells: pl.DataFrame) -> str:
-        return _digest({column.name: _column_digest(column) for column in cells})
+    @property
+    def size(self) -> int:
+        return sum(own.size for own in self.partitions)
 
-    return [PREFIX + mark for mark in _each(partitions, of_file, of_frame)]
+    def as_batch(self, start: int, tally: Tally) -> Batch:
+        return Batch(start, self.size, [self.mark], tally, self.names, self.tables, self.stamp)
+
+    @property
+    def first_format_mark(self) -> str:
+        if isinstance(origin := self.origin, pl.DataFrame):
+            return _digest(len(origin), origin.gather_every(1 + len(origin) // MARKED_ROWS).rows())
+        if isinstance(origin, LoggedFile) or is_remote(origin.address):
+            return _digest(shown(origin.address))
+        with Path(origin.address).open("rb") as stream:
+            start, size = stream.read(MARKED_BYTES), stream.seek(0, os.SEEK_END)
+            stream.seek(max(size - MARKED_BYTES, 0))
+            return _digest(start, size, stream.read(), _key_folders(origin))
+
+
+def arrivals(parts: Parts, known: Sequence[Batch], home: Path | None) -> list[Arrival]:
+    """`home` is the folder of the stored file, with which the table's files may be moved."""
+    marks, found = {own.stamp: own.marks[0] for own in known if own.stamp}, []
+    names = functools.cache(lambda address: _names(address, home))
+    for _, group in itertools.groupby(parts.partitions, lambda own: id(_origin(own))):
+        origin = _origin((partitions := list(group))[0])
+        if isinstance(origin, pl.DataFrame):
+            mark = _digest({column.name: _column_digest(column) for column in origin})
+            found.append(Arrival(partitions, origin, PREFIX + mark))
+            continue
+        address = absolute(origin.address)
+        stamp = _stamp(origin) if isinstance(origin, File) else ""
+        named = parts.found_in.get(address, [])
+        above = [address[:end] for end, own in enumerate(address) if own in "/\\" and end and named]
+        digests = (
+            sorted({name for one in own for name in names(one)})
+            for own in ([address], [*named, *above], named)
+        )
+        found.append(
+            Arrival(partitions, origin, marks.get(stamp) or _mark(origin), stamp, *digests)
+        )
+    return found
 
 
 def is_first_format(mark: str) -> bool:
     return not mark.startswith(PREFIX)
 
 
-def first_format_marks(partitions: Sequence[Partition]) -> list[str]:
-    def of_file(file: File) -> str:
-        if is_remote(file.address):
-            return _digest(without_secrets(file.address))
-        with Path(file.address).open("rb") as stream:
-            start, size = stream.read(MARKED_BYTES), stream.seek(0, os.SEEK_END)
-            stream.seek(max(size - MARKED_BYTES, 0))
-            return _digest(start, size, stream.read(), _key_folders(file))
-
-    def of_frame(cells: pl.DataFrame) -> str:
-        return _digest(len(cells), cells.gather_every(1 + len(cells) // MARKED_ROWS).rows())
-
-    return _each(partitions, of_file, of_frame)
+def _origin(partition: Partition) -> File | LoggedFile | pl.DataFrame:
+    if isinstance(partition, FilePartition):
+        return partition.outline.file
+    if isinstance(partition, LoadedPartition) and not partition.file:
+        return partition.cells
+    return partition.file  # type: ignore[attr-defined]
 
 
-def _each(
-    partitions: Sequence[Partition],
-    of_file: Callable[[File], str],
-    of_frame: Callable[[pl.DataFrame], str],
-) -> list[str]:
-    of_file = cache(of_file)
+def _mark(file: File | LoggedFile) -> str:
+    if isinstance(file, LoggedFile):
+        return PREFIX + _digest(file.version)
+    # A file that has changed since it was read can never come again.
+    if file.content is None and (is_remote(file.address) or not file.is_unchanged):
+        return PREFIX + _digest(shown(file.address), file.size, file.version)
+    return PREFIX + _digest(file.digest(), [] if file.content else _key_folders(file))
 
-    def of(partition: Partition) -> str:
-        if isinstance(partition, FilePartition):
-            return of_file(partition.outline.file)
-        assert isinstance(partition, LoadedPartition)
-        return of_file(partition.file) if partition.file else of_frame(partition.cells)
 
-    return list(map(of, partitions))
+def _stamp(file: File) -> str:
+    """Unlike the time of its last change, the time of its status cannot be set back."""
+    if sys.platform == "win32" or is_remote(file.address) or not file.is_unchanged:
+        return ""
+    status = Path(file.address).stat()
+    if time.time() - status.st_ctime < SETTLED_SECONDS:
+        return ""
+    return _digest(absolute(file.address), status.st_ino, status.st_ctime_ns, file.version)
+
+
+def _names(address: str, home: Path | None) -> list[str]:
+    spellings = [shown(address).rstrip("/")]
+    if Path(address).is_absolute():
+        spellings.append(real := os.path.realpath(address))
+        # On Windows, no path leads to another drive.
+        with suppress(ValueError):
+            spellings += [os.path.relpath(real, home)] if home else []
+    return [_digest(own)[:12] for own in spellings]
 
 
 def _key_folders(file: File) -> list[str]:

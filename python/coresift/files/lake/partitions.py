@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ import polars as pl
 from coresift.files.lake.addresses import reading
 from coresift.files.lake.columns import with_type
 from coresift.files.lake.file import Outline
+from coresift.files.lake.logged import LoggedFile
 from coresift.files.lake.storage import File
+from coresift.files.names import given_name
 from coresift.kernels.arguments import Floats, Indices
 
 
@@ -22,6 +25,13 @@ class Draws(NamedTuple):
     lots: Floats
     chances: Floats
     stands_for: Floats
+
+    @staticmethod
+    def joined(parts: Iterable["Draws"]) -> "Draws":
+        return Draws(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Draws":
+        return Draws(*(own[rows] for own in self))
 
 
 def copied_rows(cells: pl.DataFrame, places: Indices) -> pl.DataFrame:
@@ -37,6 +47,21 @@ class Partition(ABC):
     """Its first row's position in the whole table."""
     size: int
     schema: pl.Schema
+    lot_shift: int = field(default=0, kw_only=True)
+    """Rows that take the positions of rows that are gone must not get their lots too."""
+    live: np.ndarray | None = field(default=None, kw_only=True)
+    """A bit for each row, unless all count: 0 if it is erased, or outside the window."""
+
+    @property
+    def held(self) -> int:
+        """The number of rows that reading it gives."""
+        return self.size
+
+    @property
+    def is_live(self) -> np.ndarray:
+        if self.live is None:
+            return np.broadcast_to(True, self.size)
+        return np.unpackbits(self.live, count=self.size).view(bool)
 
     @abstractmethod
     def stored(self, names: list[str]) -> dict[str, pl.Series]:
@@ -46,17 +71,21 @@ class Partition(ABC):
         columns = self.stored(names)
         with reading("a part"):
             return pl.DataFrame(
-                with_type(columns[name], self.schema[name])
-                if name in columns
-                else pl.Series(name, [], self.schema[name]).clear(self.size)
-                for name in names
+                {
+                    name: with_type(columns[name], self.schema[name])
+                    if name in columns
+                    else pl.Series(name, [], self.schema[name]).clear(self.held)
+                    for name in names
+                }
             )
 
     def draws(self, seed: int) -> Draws:
         """A row's lot depends on its position alone, however the table is cut or shared out."""
-        stream = np.random.Generator(np.random.PCG64([seed, 0]).advance(self.start))
-        ones = np.broadcast_to(1.0, self.size)
-        return Draws(self.start + np.arange(self.size), stream.random(self.size), ones, ones)
+        stream = np.random.PCG64([seed, 0]).advance(self.start + self.lot_shift)
+        lots, ones = np.random.Generator(stream).random(self.size), np.broadcast_to(1.0, self.size)
+        if self.live is not None:
+            lots[~self.is_live] = np.inf
+        return Draws(self.start + np.arange(self.size), lots, ones, ones)
 
     def places(self, rows: Indices) -> Indices:
         """Where in it those of the ascending `rows` are that lie here."""
@@ -89,6 +118,23 @@ class FilePartition(Partition):
 
 
 @dataclass(frozen=True)
+class LoggedPartition(Partition):
+    file: LoggedFile
+    offset: int
+    columns: list[str]
+    """Those of its table, which a growing table may have more than."""
+
+    def stored(self, names: list[str]) -> dict[str, pl.Series]:
+        names, rows = (
+            [given_name(own) for own in names if own in self.columns],
+            self.offset + self.size,
+        )
+        # The library behind it may raise errors of any kind.
+        with reading(self.file.address, Exception):
+            return self.file.read(names, slice(self.offset, rows)).to_dict() if names else {}
+
+
+@dataclass(frozen=True)
 class LoadedPartition(Partition):
     cells: pl.DataFrame
     file: File | None = field(default=None, kw_only=True)
@@ -103,6 +149,10 @@ class SampledPartition(LoadedPartition):
     """A sample of its `size` rows. Drawing again with the same lots gives a sample of them too."""
 
     drawn: Draws
+
+    @property
+    def held(self) -> int:
+        return len(self.cells)
 
     def draws(self, seed: int) -> Draws:
         return self.drawn

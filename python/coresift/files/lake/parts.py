@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
@@ -14,16 +14,33 @@ import pyarrow as pa
 from scipy import sparse
 from tqdm import tqdm
 
-from coresift.files.lake.addresses import is_remote, reading, without_secrets
+from coresift.files.lake.addresses import (
+    absolute,
+    is_remote,
+    is_web,
+    reading,
+    shown,
+    without_secrets,
+)
 from coresift.files.lake.columns import folder_columns, has_no_values, shared_schema
 from coresift.files.lake.file import Outline, outline
+from coresift.files.lake.history import History
 from coresift.files.lake.listing import Listing
-from coresift.files.lake.partitions import FilePartition, Partition, copied_rows
+from coresift.files.lake.logged import Logged, LoggedFile, Size
+from coresift.files.lake.partitions import (
+    FilePartition,
+    LoadedPartition,
+    LoggedPartition,
+    Partition,
+    copied_rows,
+)
 from coresift.files.lake.storage import File
+from coresift.files.names import given_name
 from coresift.files.reading import LoadedTable
-from coresift.files.source import Form, Hints
+from coresift.files.source import Form, Hints, Source
 from coresift.kernels.arguments import Indices
 from coresift.support.memory import check_memory
+from coresift.support.wording import named
 from coresift.support.workers import Failure, Job, on_each_worker, open_workers
 
 # Powers of two, like most writers' row groups, so that few of those are decoded twice.
@@ -81,8 +98,10 @@ class Parts:
     """Whether those stand where they stood in the table that was written, rather than last."""
     cell_bytes: dict[str, float] = field(default_factory=dict)
     """As far as the files tell."""
-    marks: Sequence[str] = ()
-    """Of all the batches, once a growing table has several."""
+    found_in: dict[str, list[str]] = field(default_factory=dict)
+    """For each file that was not named itself, by its address: the names of its table."""
+    history: History | None = None
+    """Of a growing table: all that is to be stored, but with the last run's pool."""
     loaded: tuple[Indices, pl.DataFrame] | None = None
     """Ascending rows whose cells need not be read again."""
     scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -91,15 +110,18 @@ class Parts:
     matrix: sparse.csr_array | None = None
 
     @classmethod
-    def of_files(cls, listing: Listing, hints: Hints, readers: Readers) -> Self:
-        addresses = [file.address for file in listing.files]
+    def of_files(
+        cls, listing: Listing, hints: Hints, readers: Readers, may_grow: bool = False
+    ) -> Self:
+        """With `may_grow`, some parts may lack columns that others have added."""
+        addresses = [shown(file.address) for file in listing.files]
         paths = [Path(address) for address in addresses if not is_remote(address)]
-        name = without_secrets(re.sub(r"[^/\\]*$", "", os.path.commonprefix(addresses))[:-1] or ".")  # noqa: RUF071
+        name = re.sub(r"[^/\\]*$", "", os.path.commonprefix(addresses))[:-1] or "."  # noqa: RUF071
         scratch = None if readers.scheduler else tempfile.TemporaryDirectory()
         if not (files := _outlines(listing.files, hints, readers, scratch)):
             raise ValueError(f"the parts in {name} are empty: they have no rows")
         first = next(iter(files.values()))
-        in_folders = folder_columns(list(files))
+        in_folders = folder_columns([shown(own) for own in files])
         in_folders = in_folders.select(one for one in in_folders if one.name not in first.schema)
 
         def is_empty(address: str, column: str) -> bool:
@@ -108,9 +130,15 @@ class Parts:
             return has_no_values(whole.read([column]).to_series())
 
         schemas = {address: file.schema for address, file in files.items()}
-        types = shared_schema(schemas, is_empty, all(f.form.omits_nulls for f in files.values()))
-        form, types = _shared_form(files, in_folders.columns), types | in_folders.schema
+        may_lack = may_grow or all(file.form.omits_nulls for file in files.values())
+        types = shared_schema(schemas, is_empty, may_lack)
+        form = _shared_form(files, in_folders.columns, list(types))
+        types |= in_folders.schema
         form.notes += listing.notes
+        # A web address without credentials is open to all.
+        form.origins = [
+            shown(own) for own in files if not is_web(own) or own != without_secrets(own)
+        ]
         order = first.order if set(first.order) == set(types) else types
         schema = pl.Schema({column: types[column] for column in order})
         cell_bytes = {
@@ -128,10 +156,10 @@ class Parts:
             in_folders.columns,
             order is not types,
             cell_bytes,
+            {absolute(file): [absolute(own)] for file, own in listing.found_in.items()},
             scratch=scratch,
         )
-        fitting = PARTITION_BYTES / parts.row_bytes(schema.names())
-        most, start = min(PARTITION_ROWS, 2 ** int(max(np.log2(fitting), 0))), 0
+        most, start = parts._partition_rows(), 0
         for nth, file in enumerate(files.values()):
             step, folders = most if file.is_parquet else file.rows, in_folders.slice(nth, 1)
             parts.partitions += [
@@ -142,19 +170,60 @@ class Parts:
         return parts
 
     @classmethod
+    def of_logged(cls, table: Logged, name: str, hints: Hints, readers: Readers) -> Self:
+        addresses = [file.address for file in table.files]
+        if readers.scheduler:
+            _check_visible(addresses, readers.scheduler)
+        sizes: list[Size] = readers.each("Opening", _size, table.files)
+        if not any(size.rows for size in sizes):
+            raise ValueError(f"{shown(name)} is empty: it has no rows")
+        form, schema = Form(is_typed=True, origins=list(map(shown, addresses))), table.schema
+        paths = [Path(own).resolve() for own in (table.folder, *addresses) if not is_remote(own)]
+        parts = cls(shown(name), paths, schema, form, hints, [], readers)
+        parts.cell_bytes = {
+            own: max(size.cell_bytes.get(own, 0) for size in sizes) for own in schema
+        }
+        parts.found_in = {address: [table.folder, table.identity] for address in addresses}
+        most, start, names = parts._partition_rows(), 0, schema.names()
+        for file, (rows, _) in zip(table.files, sizes, strict=True):
+            step = most if file.is_sliced else max(rows, 1)
+            parts.partitions += [
+                LoggedPartition(start + at, min(step, rows - at), schema, file, at, names)
+                for at in range(0, rows, step)
+            ]
+            start += rows
+        return parts
+
+    @classmethod
+    def of_source(cls, source: Source, hints: Hints, readers: Readers) -> "Parts":
+        if isinstance(source, Parts):
+            return source
+        if source.matrix is not None:
+            raise ValueError(f"{named('previous')} cannot store sparse features")
+        cells, file = cast(LoadedTable, source).stored_cells, getattr(source, "file", None)
+        whole = LoadedPartition(0, len(cells), source.schema, cells, file=file)
+        parts = cls(source.name, source.paths, source.schema, source.form, hints, [whole], readers)
+        return replace(parts, given=getattr(source, "given", None))
+
+    @classmethod
     def of_query(cls, query: pl.LazyFrame, name: str, readers: Readers) -> Self:
         """Run once, into a temporary file, since a second run might order its rows otherwise."""
-        scratch = tempfile.TemporaryDirectory()
+        # A Dask worker on another machine could not see that file.
+        scratch, readers = tempfile.TemporaryDirectory(), readers._replace(scheduler=None)
         # The library behind a query may raise errors of any kind.
         with reading(name, Exception):
             query.sink_parquet(path := Path(scratch.name) / "query.parquet")
         try:
-            parts = cls.of_files(Listing([File.at(str(path))], []), Hints(), readers)
+            parts = cls.of_files(Listing([File.at(str(path))], [], {}), Hints(), readers)
         except ValueError as error:
             message = str(error).replace(str(path), name).replace(scratch.name, name)
             raise ValueError(message) from None
         form = Form(is_typed=True)
-        return replace(parts, name=without_secrets(name), paths=[], form=form, scratch=scratch)
+        return replace(parts, name=name, paths=[], form=form, scratch=scratch)
+
+    def _partition_rows(self) -> int:
+        fitting = PARTITION_BYTES / self.row_bytes(self.schema.names())
+        return min(PARTITION_ROWS, 2 ** int(max(np.log2(fitting), 0)))
 
     def row_bytes(self, names: list[str]) -> float:
         return sum(max(self.cell_bytes.get(name, 0), 8) for name in names)
@@ -186,7 +255,7 @@ class Parts:
         if self.loaded and rows is not None:
             held, cells = self.loaded
             if set(names) <= set(cells.columns) and np.isin(rows, held).all():
-                return cells[names][np.searchsorted(held, rows)]
+                return pl.DataFrame({own: cells[own] for own in names})[np.searchsorted(held, rows)]
         count = self.size if rows is None else len(rows)
         check_memory(
             count * self.row_bytes(names), f"its {count:,} rows", "use fewer rows or columns"
@@ -194,6 +263,11 @@ class Parts:
         wanted = [(own, None if rows is None else own.places(rows)) for own in self.partitions]
         wanted = [(own, places) for own, places in wanted if places is None or len(places)]
         return pl.concat(self.readers.each("Reading", _load, wanted, names), rechunk=True)
+
+
+def _size(file: LoggedFile) -> Size:
+    with reading(file.address, Exception):
+        return file.size()
 
 
 def _load(wanted: tuple[Partition, Indices | None], names: list[str]) -> pl.DataFrame:
@@ -209,10 +283,7 @@ def _outlines(
 ) -> dict[str, Outline]:
     """Of the files that have rows, by their addresses."""
     # Absolute, because a Dask worker has another working directory.
-    found = [
-        file if is_remote(file.address) else file._replace(address=os.path.abspath(file.address))  # noqa: PTH100
-        for file in found
-    ]
+    found = [file._replace(address=absolute(file.address)) for file in found]
     if readers.scheduler:
         _check_visible([file.address for file in found], readers.scheduler)
     items = [(file, scratch and Path(scratch.name, str(nth))) for nth, file in enumerate(found)]
@@ -237,19 +308,24 @@ def _outlines(
     return {file.file.address: file._replace(labels=None) for file in files}
 
 
-def _shared_form(files: dict[str, Outline], in_folders: list[str]) -> Form:
+def _shared_form(files: dict[str, Outline], in_folders: list[str], names: list[str]) -> Form:
     forms = [own.form for own in files.values()]
     if len({own.is_typed for own in forms}) > 1:
-        examples = {own.form.is_typed: address for address, own in files.items()}
+        examples = {own.form.is_typed: shown(address) for address, own in files.items()}
         raise ValueError(
             f"{examples[False]} is text, but {examples[True]} is not; all parts must be alike"
         )
-    first, notes = forms[0], [f"{len(files):,} file" + "s" * (len(files) > 1)]
+    fullest = max(files.values(), key=lambda own: len(own.schema))
+    first, written = (
+        fullest.form,
+        dict(zip(fullest.schema, fullest.form.header or [], strict=False)),
+    )
+    notes = [f"{len(files):,} file" + "s" * (len(files) > 1)]
     if in_folders:
         notes.append(f"{' and '.join(map(repr, in_folders))} from the folders' names")
     return replace(
         first,
-        header=first.header and first.header + in_folders,
+        header=first.header and [written.get(name, given_name(name)) for name in names],
         decimal=next((own.decimal for own in forms if own.decimal), None),
         numbers_as_text=[
             name

@@ -1,6 +1,5 @@
 """Files on a disk or in an object store, seen alike."""
 
-import functools
 import hashlib
 import io
 import os
@@ -13,10 +12,11 @@ from typing import Any, NamedTuple
 import obstore
 import pyarrow as pa
 
-from coresift.files.lake.addresses import is_remote, reading, without_secrets
-from coresift.support.extras import require
+from coresift.files.lake import web
+from coresift.files.lake.addresses import is_remote, is_web, reading, shown
+from coresift.files.lake.stores import hub, located
 
-STORE_VARIABLES = ("AWS_", "AZURE_", "GOOGLE_")
+HUB = "hf://"
 
 
 class File(NamedTuple):
@@ -25,11 +25,17 @@ class File(NamedTuple):
     address: str
     size: int
     version: str
+    content: bytes | None = None
+    """If it could only be fetched whole."""
 
     @classmethod
     def at(cls, address: str) -> "File":
+        if is_web(address):
+            return cls(address, *web.look_up(address))
+        if address.startswith(HUB):
+            return _on_hub(address, hub().info(address))
         if is_remote(address):
-            store, _, key = _located(address)
+            store, _, key = located(address)
             return _described(address, obstore.head(store, key))
         status = Path(address).stat()
         return cls(address, status.st_size, str(status.st_mtime_ns))
@@ -37,7 +43,7 @@ class File(NamedTuple):
     @property
     def is_unchanged(self) -> bool:
         with suppress(FileNotFoundError):
-            now = File.at(self.address)
+            now = File.at(self.address) if self.content is None else self
             # A store's listing need not give the version that the object itself does.
             return now.size == self.size and self.version in (now.version, "")
         return False
@@ -47,18 +53,22 @@ class File(NamedTuple):
         """What was read only counts if the file is still the one that was found."""
         with reading(self.address):
             try:
-                is_local = not is_remote(self.address)
-                with pa.OSFile(self.address) if is_local else pa.PythonFile(_Object(self)) as file:
+                with self._stream() as file:
                     yield file
             finally:
                 if not self.is_unchanged:
-                    name = without_secrets(self.address)
-                    raise ValueError(f"{name} changed during the run; run it again")
+                    raise ValueError(f"{shown(self.address)} changed during the run; run it again")
 
     def digest(self) -> str:
-        """Of a local file's content."""
         with self.opened() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _stream(self) -> pa.NativeFile:
+        if self.content is not None:
+            return pa.BufferReader(self.content)
+        if self.address.startswith(HUB):
+            return pa.PythonFile(hub().open(self.address, cache_type="none"), "r")
+        return pa.PythonFile(_Object(self)) if is_remote(self.address) else pa.OSFile(self.address)
 
 
 class _Object(io.RawIOBase):
@@ -67,7 +77,7 @@ class _Object(io.RawIOBase):
     mode = "rb"
 
     def __init__(self, file: File) -> None:
-        (self._store, _, self._key), self._size, self._at = _located(file.address), file.size, 0
+        self._address, self._size, self._at = file.address, file.size, 0
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._at = offset + (0, self._at, self._size)[whence]
@@ -77,21 +87,24 @@ class _Object(io.RawIOBase):
         start, self._at = self._at, self._size if size < 0 else min(self._at + size, self._size)
         if start >= self._at:
             return b""
-        return bytes(obstore.get_range(self._store, self._key, start=start, end=self._at))
+        if is_web(self._address):
+            return web.read_range(self._address, start, self._at)
+        store, _, key = located(self._address)
+        return bytes(obstore.get_range(store, key, start=start, end=self._at))
 
 
 def as_one_file(address: str) -> File | None:
     """None for a folder, or if nothing is there."""
-    if is_remote(address) and address.endswith("/"):
-        return None
     if not is_remote(address):
         return File.at(address) if Path(address).exists() and not Path(address).is_dir() else None
-    if _is_web(address):
+    if is_web(address):
         with reading(address):
             return File.at(address)
+    if address.endswith("/") or address.count("/") == 2:
+        return None
     # Some tools mark a folder with an empty object.
     with reading(address), suppress(FileNotFoundError):
-        return file if _located(address)[2] and (file := File.at(address)).size else None
+        return file if (file := File.at(address)).size else None
     return None
 
 
@@ -101,12 +114,19 @@ def files_under(folder: str, is_wanted: Callable[[list[str]], bool]) -> Iterator
         if Path(folder).is_dir():
             yield from _walk(Path(folder), [], is_wanted, set())
         return
-    store, root, prefix = _located(folder)
     with reading(folder):
-        found = obstore.list(store, prefix or None).collect()
-    for entry in found:
-        if is_wanted(entry["path"].removeprefix(prefix).strip("/").split("/")):
-            yield _described(f"{root}/{entry['path']}", entry)
+        if folder.startswith(HUB):
+            # It spells a revision in a way of its own.
+            top = (files := hub()).info(folder)["name"]
+            listed = files.find(folder, detail=True).items()
+            found = [_on_hub(folder + name.removeprefix(top), own) for name, own in listed]
+        else:
+            store, root, prefix = located(folder)
+            entries = obstore.list(store, prefix or None).collect()
+            found = [_described(f"{root}/{own['path']}", own) for own in entries]
+    for file in found:
+        if is_wanted(file.address.removeprefix(folder).strip("/").split("/")):
+            yield file
 
 
 def _walk(
@@ -130,25 +150,5 @@ def _described(address: str, entry: Any) -> File:
     return File(address, entry["size"], (entry["e_tag"] or "").strip('"'))
 
 
-def _is_web(address: str) -> bool:
-    return address.startswith(("http://", "https://"))
-
-
-def _located(address: str) -> tuple[Any, str, str]:
-    """Its store, that store's address, and its key there."""
-    parts = [address] if _is_web(address) else address.rstrip("/").split("/", 3)
-    root, key = "/".join(parts[:3]), "".join(parts[3:])
-    settings = tuple(item for item in os.environ.items() if item[0].startswith(STORE_VARIABLES))
-    return _store(root, os.getpid(), settings), root, key
-
-
-@functools.lru_cache(16)
-def _store(root: str, process: int, settings: tuple[tuple[str, str], ...]) -> Any:
-    """The last two arguments only tell when a store's connections and keys are out of date."""
-    if _is_web(root):
-        return obstore.store.HTTPStore(root, client_options={"allow_http": True})
-    has_profile = "AWS_PROFILE" in os.environ or Path("~/.aws/credentials").expanduser().exists()
-    if root.startswith("s3") and has_profile and "AWS_ACCESS_KEY_ID" not in os.environ:
-        provider = require("obstore.auth.boto3", "aws").Boto3CredentialProvider()
-        return obstore.store.from_url(root, credential_provider=provider)
-    return obstore.store.from_url(root)
+def _on_hub(address: str, entry: Any) -> File:
+    return File(address, entry["size"], entry.get("blob_id", ""))

@@ -75,6 +75,9 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
     has_levels = task != "regression" and len(roles.targets) == 1
     counts = parts.readers.each("Counting", _count, parts.partitions, strata, has_levels)
     sizes = np.sum([own.others for own in counts], axis=0)
+    # A stored pool may hold no row at all of a class that its batches have.
+    factor = (parts.history.rows - sizes[1]) / sizes[0] if parts.history and sizes[0] else 1
+    sizes[0] *= factor
     first = next((own.first_missing for own in counts if own.first_missing is not None), None)
     if any(own.levels is None for own in counts) or not sizes[0]:
         return Census(strata, sizes, first, task)
@@ -89,7 +92,7 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
         return Census(strata, sizes, first, "regression")
     if len(levels) > MOST_LEVELS:
         return Census(strata, sizes, first, task)
-    sizes = np.append(merged["rows"].to_numpy(), sizes[1:])
+    sizes = np.append(merged["rows"].to_numpy() * factor, sizes[1:])
     return Census(strata._replace(levels=levels), sizes, first, task)
 
 
@@ -97,9 +100,15 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
     roles = strata.roles
     weights = partition.drawn.stands_for if isinstance(partition, SampledPartition) else None
     if not (names := [*roles.targets, *filter(None, [roles.always_keep])]):
-        return _Count(None, np.array([partition.size, 0, 0]), None)
+        return _Count(
+            None,
+            np.array([partition.is_live.sum() if weights is None else weights.sum(), 0, 0], float),
+            None,
+        )
     cells = partition.read(list(dict.fromkeys(names)))
     kinds, levels = strata.of(cells), None
+    if partition.live is not None:
+        kinds[~partition.is_live] = strata.missing + 1
     if has_levels and not (labels := _comparable(cells.to_series())).dtype.is_nested():
         if labels.head(GLANCED_ROWS).n_unique() <= MOST_LEVELS:
             rows = pl.len().cast(pl.Float64)
@@ -110,7 +119,7 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
         levels = None if levels is None or len(levels) > MOST_LEVELS else levels
     is_missing = kinds == strata.missing
     first = partition.start + int(is_missing.argmax()) if is_missing.any() else None
-    return _Count(levels, np.bincount(kinds, weights, 3).astype(float), first)
+    return _Count(levels, np.bincount(kinds, weights, 3)[:3].astype(float), first)
 
 
 def _comparable(labels: pl.Series) -> pl.Series:

@@ -45,8 +45,10 @@ def draw(parts: Parts, names: list[str], strata: Strata, design: Design, seed: i
 def merged(pools: list[Pool], sizes: Floats) -> Pool:
     """What its rows stand for adds up to each stratum's true size."""
     cells, draws, strata = zip(*pools, strict=True)
-    own, kinds = Draws(*map(np.concatenate, zip(*draws, strict=True))), np.concatenate(strata)
+    own, kinds = Draws.joined(draws), np.concatenate(strata)
     is_certain = own.chances == 1
+    # Where a stored pool has only certain rows left, they stand for the others too.
+    is_certain &= np.bincount(kinds, ~is_certain, len(sizes))[kinds] > 0
     certain, others = (
         np.bincount(kinds, own.stands_for * part, len(sizes)) for part in (is_certain, ~is_certain)
     )

@@ -46,13 +46,14 @@ def sample_lake(parts: Parts, request: Request, task: Task, method: Selector, sa
 
 def _check_stored(parts: Parts, count: int, rows: int, keep: Any) -> None:
     """Rows that have left a growing table's pool cannot return."""
-    if not isinstance(earlier := parts.partitions[0], SampledPartition):
+    if not (parts.history and isinstance(earlier := parts.partitions[0], SampledPartition)):
         return
     stored = len(earlier.cells)
-    holds = f"{named('previous')} holds {stored:,} of the {earlier.size:,} earlier rows"
-    if count > parts.size - earlier.size + stored:
+    size = round(sum(own.tally.rows for own in parts.history.batches if own.start < earlier.size))
+    holds = f"{named('previous')} holds {stored:,} of the {size:,} earlier rows"
+    if count > rows - size + stored:
         raise ValueError(f"{option('keep', keep)} is {count:,} rows, but {holds}; keep fewer")
-    if stored < earlier.size and LEAST_CHOICE * count / rows > stored / earlier.size:
+    if stored < size and LEAST_CHOICE * count / rows > stored / size:
         warnings.warn(
             f"{holds}, too few for {option('keep', keep)}, so the latest batch is favoured",
             stacklevel=1,
@@ -62,7 +63,7 @@ def _check_stored(parts: Parts, count: int, rows: int, keep: Any) -> None:
 def pool_table(lake: Lake, request: Request) -> Table:
     table, draws = _table(lake, lake.pool.cells, request), lake.pool.draws
     problem = table.problem
-    if (draws.chances < 1).any():
+    if (draws.chances < 1).any() or lake.census.rows > len(draws.chances):
         is_counted = lake.census.strata.levels is not None or not lake.census.sizes[0]
         if problem.target.n_classes and problem.target.columns == 1 and not is_counted:
             raise ValueError(

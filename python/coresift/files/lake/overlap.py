@@ -1,0 +1,81 @@
+"""Whether new rows are another version of earlier ones, of which only a sample is left."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from coresift.files.lake.columns import TEXT
+from coresift.kernels.arguments import Indices
+
+# Of the earlier rows, how many are among the new ones.
+Overlap = Literal["most", "many", "few", "none", "unclear"]
+# Of the smaller version. Fewer may be rows that two batches repeat.
+LEAST_SHARE = 0.05
+# Equal rows beyond chance: that many standard errors, or any where so few are expected.
+SURE_ERRORS, UNEXPECTED = 5, 0.01
+RUN_LENGTHS = (1, 2, 4, 8, 16, 32, 64)
+ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def row_hashes(cells: pl.DataFrame) -> np.ndarray:
+    """They only last for one run, since polars' hashes change with its version."""
+    hashes = np.zeros(len(cells), np.uint64)
+    for column in cells:
+        hashes = hashes * ODD + _hashes(column)
+    return hashes
+
+
+def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarray) -> Overlap:
+    """`sample` holds random ones of the earlier `rows`, and `new` the new rows' hashes.
+
+    With few columns of few values, equal rows arise by chance, so runs of rows are compared too.
+    Chance shows in how often the new rows repeat each other.
+    """
+    old, answer = row_hashes(sample), "unclear"
+    # That two rows are equal, if the columns are independent.
+    coincidence = np.prod([_coincidence(_hashes(column)) for column in sample])
+    for length in RUN_LENGTHS:
+        is_run = positions[length - 1 :] - positions[: max(len(old) - length + 1, 0)] == length - 1
+        if len(new) < length or not is_run.any():
+            break
+        olds, news = _runs(old, length)[is_run][::length], pl.Series(_runs(new, length))
+        found = pl.Series(olds).is_in(news.implode()).to_numpy().mean()
+        chance, counts = news.is_duplicated().to_numpy().mean(), (len(olds), len(news) / length)
+        both = np.average([found, chance], weights=counts)
+        error = np.sqrt(both * (1 - both) * (1 / counts[0] + 1 / counts[1]))
+        is_telling = not chance and len(olds) * len(news) * coincidence**length < UNEXPECTED
+        if found > chance + (0 if is_telling else SURE_ERRORS * error):
+            if (share := (found - chance) / (1 - chance)) >= 0.5:
+                return "most"
+            return "many" if share * max(rows / len(new), 1) >= LEAST_SHARE else "few"
+        if found < 0.5:
+            answer = "none"
+    return "none" if answer == "none" else "unclear"
+
+
+def _hashes(cells: pl.Series) -> np.ndarray:
+    """Alike for a number however it is spelled or stored, since tools save it anew."""
+    if cells.dtype.is_numeric():
+        cells = cells.cast(pl.Float64).fill_nan(None)
+    if cells.dtype == pl.Datetime:
+        cells = cells.dt.epoch("us")
+    if cells.dtype not in TEXT:
+        return cells.hash().to_numpy() * cells.is_not_null().to_numpy()
+    text = cells.cast(pl.String).str.strip_chars()
+    numbers = text.cast(pl.Float64, strict=False)
+    words = text.hash().to_numpy() * text.is_not_null().to_numpy()
+    return np.where(numbers.is_null().to_numpy(), words, _hashes(numbers))
+
+
+def _coincidence(hashes: np.ndarray) -> float:
+    """That two cells are equal, as if one more pair were."""
+    counts = np.unique_counts(hashes).counts
+    return float(counts @ (counts - 1) + 1) / (len(hashes) * (len(hashes) - 1) + 1)
+
+
+def _runs(hashes: np.ndarray, length: int) -> np.ndarray:
+    """A hash of each `length` rows in a row, which is a power of two."""
+    for half in RUN_LENGTHS[: RUN_LENGTHS.index(length)]:
+        hashes = (hashes[:-half] ^ hashes[:-half] >> 29) * ODD + hashes[half:]
+    return hashes

@@ -1,0 +1,126 @@
+"""The passes that find a lake's live rows, which are neither erased nor before the window."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from coresift.files.lake.erasure import Erasure, are_erased, spelled
+from coresift.files.lake.partitions import Partition
+from coresift.files.lake.parts import Cells, Parts
+from coresift.files.lake.tally import UNCLASSED
+from coresift.files.window import Window, check_times, moments
+from coresift.jobs.lake.census import Strata
+from coresift.jobs.roles import Roles
+from coresift.kernels.arguments import Floats
+
+# With more different labels in one partition, they are not counted one by one.
+MOST_LABELS = 100
+
+
+class Sieve(NamedTuple):
+    strata: Strata
+    window: Window | None
+    erasures: Sequence[Erasure]
+
+    @classmethod
+    def of(
+        cls, parts: Parts, roles: Roles, window: Window | None, erasures: Sequence[Erasure] = ()
+    ) -> Self:
+        roles = roles._replace(always_keep=None, time=None if window is None else roles.time)
+        return cls(Strata(roles, parts.form, parts.hints), window, erasures)
+
+    @property
+    def names(self) -> list[str]:
+        roles = self.strata.roles
+        return list(dict.fromkeys([*roles.targets, *filter(None, [roles.time])]))
+
+    def times(self, cells: pl.DataFrame) -> Floats | None:
+        """None without a window."""
+        if self.window is None or (name := self.strata.roles.time) is None:
+            return None
+        return moments(Cells(cells, self.strata.form, self.strata.hints).times(name), self.window)
+
+    def counts(self, cells: pl.DataFrame, rows: Floats) -> tuple[pl.DataFrame, np.ndarray]:
+        """A row for each of the cells' rows, as `Tally` takes them, and whether it has a target."""
+        counts, targets = {"rows": rows}, self.strata.roles.targets
+        if (times := self.times(cells)) is not None:
+            counts["time"] = times
+        labels = cells[targets[0]] if len(targets) == 1 else None
+        if labels is None or labels.dtype.is_nested() or labels.n_unique() > MOST_LABELS:
+            labels = pl.Series([UNCLASSED]).new_from_index(0, len(rows))
+        else:
+            labels = labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+            distinct = labels.unique().sort()
+            labels = spelled(distinct).gather(distinct.search_sorted(labels))
+        has_target = self.strata.of(cells) == 0 if targets else np.ones(len(rows), bool)
+        return pl.DataFrame(counts | {"label": labels}), has_target
+
+
+class Scanned(NamedTuple):
+    partition: Partition
+    """Without its erased rows."""
+    first: float = np.inf
+    last: float = -np.inf
+    """These are times of its rows that have a target."""
+
+
+class Sifted(NamedTuple):
+    partition: Partition
+    """Also without its rows before the window."""
+    counts: pl.DataFrame | None
+    expired: int
+
+
+def scan(parts: Parts, partitions: Sequence[Partition], sieve: Sieve) -> list[Scanned]:
+    if sieve.window is None and not sieve.erasures:
+        return list(map(Scanned, partitions))
+    found = parts.readers.each("Sifting", _scan, partitions, sieve)
+    return [
+        Scanned(replace(own, live=live), *span)
+        for own, (live, *span) in zip(partitions, found, strict=True)
+    ]
+
+
+def sift(
+    parts: Parts, scanned: list[Scanned], sieve: Sieve, edge: float | None, is_tallied: bool
+) -> list[Sifted]:
+    """Only the partitions that the edge divides are read, unless their rows are to be tallied."""
+    found = parts.readers.each("Tallying", _sift, scanned, sieve, edge, is_tallied)
+    return [
+        Sifted(replace(own.partition, live=live), *more)
+        for own, (live, *more) in zip(scanned, found, strict=True)
+    ]
+
+
+def _scan(partition: Partition, sieve: Sieve) -> tuple[np.ndarray | None, float, float]:
+    keys = [name for erasure in sieve.erasures for name in erasure.columns]
+    cells = partition.read(list(dict.fromkeys([*sieve.names, *keys])))
+    is_live = ~are_erased(cells, sieve.erasures)
+    if (times := sieve.times(cells)) is None:
+        return _packed(is_live), np.inf, -np.inf
+    check_times(
+        times := times[is_live & (sieve.strata.of(cells) == 0)], str(sieve.strata.roles.time)
+    )
+    return _packed(is_live), times.min(initial=np.inf), times.max(initial=-np.inf)
+
+
+def _sift(
+    scanned: Scanned, sieve: Sieve, edge: float | None, is_tallied: bool
+) -> tuple[np.ndarray | None, pl.DataFrame | None, int]:
+    partition, is_live = scanned.partition, scanned.partition.is_live
+    if edge is not None and -np.inf < scanned.last <= edge:
+        return _packed(np.zeros(partition.size, bool)), None, int(is_live.sum())
+    if not is_tallied and (edge is None or scanned.first > edge):
+        return partition.live, None, 0
+    counts, has_target = sieve.counts(partition.read(sieve.names), np.ones(partition.size))
+    is_expired = is_live & (False if edge is None else counts["time"].to_numpy() <= edge)
+    is_live = is_live & ~is_expired
+    counts = counts.filter(pl.Series(is_live & has_target)).group_by(pl.exclude("rows")).sum()
+    return _packed(is_live), counts if is_tallied else None, int(is_expired.sum())
+
+
+def _packed(is_live: np.ndarray) -> np.ndarray | None:
+    return None if is_live.all() else np.packbits(is_live)
