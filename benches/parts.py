@@ -25,7 +25,7 @@ from sklearn.metrics import average_precision_score, root_mean_squared_error
 
 import common
 from common import header, row
-from coresift import AutoSelector, RandomSample, select
+from coresift import AutoSelector, select
 from coresift.jobs import lake
 from coresift.learners.models import NATIVE_BOOSTING, make_model
 from large_tasks import LARGE, Curve, Task, load
@@ -35,12 +35,6 @@ WEEK_ROWS = 200_000
 # The generated lake is kept between runs.
 FOLDER = Path(tempfile.gettempdir()) / "coresift-lake"
 warnings.simplefilter("ignore")
-
-
-class PoolOnly(RandomSample):
-    """It gets the pool that a method with a teacher gets, and costs nothing itself."""
-
-    _has_teacher = True
 
 
 def generated(seed: int, rows: int) -> pl.DataFrame:
@@ -199,9 +193,10 @@ def weeks(folder: Path, table: pl.DataFrame, time: str) -> list[Path]:
 
 
 def window_loss(keep: str = "6000", seeds: str = "5") -> None:
-    """walmart_sales a week at a time, with a window of a year, and a fifth of its rows to test on."""
+    """walmart_sales a week at a time, with a window of a year. A fifth of its rows test."""
     header("seed", "RMSE, fresh", "in weekly batches", "over", "random rows", "rows stored")
     table = pl.read_parquet(Path(os.environ["CORESIFT_DATA"]) / "varied/walmart_sales.parquet")
+    table = table.cast({"Type": pl.Enum(["A", "B", "C"])})
     is_test = pl.Series(np.random.default_rng(0).random(len(table)) < 0.2)
     is_recent = pl.col("Date") > pl.col("Date").max().dt.offset_by("-1y")
     table, test, target = (
@@ -223,9 +218,9 @@ def window_loss(keep: str = "6000", seeds: str = "5") -> None:
         *earlier, last = weeks(Path(folder), table, "Date")
         history = Path(folder) / "history"
         for path in earlier:
-            # The stored pool is drawn as ever, but only the last week's selection is needed.
+            # This method gets the default's pool, and is quicker. Only the last selection counts.
             size = min(int(keep), pq.read_metadata(path).num_rows * (earlier.index(path) + 1))
-            select(path, previous=history, **options | {"keep": size, "method": PoolOnly()})
+            select(path, previous=history, **options | {"keep": size, "method": "importance"})
         for seed in range(int(seeds)):
             own = shutil.copy(history, f"{folder}/{seed}")
             carried = loss(select(last, previous=own, random_state=seed, **options).rows)
@@ -246,7 +241,7 @@ def window_loss(keep: str = "6000", seeds: str = "5") -> None:
 
 
 def window_speed(*sizes: str) -> None:
-    """A 53rd week of 200,000 rows with a window of 52, beside a fresh selection from the same files."""
+    """A 53rd week of 200,000 rows with a window of 52, beside a fresh selection from them all."""
     header("kept", "processor seconds, fresh", "a week's run", "ratio")
     with tempfile.TemporaryDirectory() as folder:
         for week in range(53):

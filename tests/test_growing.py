@@ -29,6 +29,7 @@ def small_pool(monkeypatch):
     monkeypatch.setattr(teaching, "TREES", 12)
     monkeypatch.setattr(teacher, "MOST_ROUNDS", 8)
     monkeypatch.setattr(lake, "LEAST_STORED_ROWS", POOL)
+    monkeypatch.setattr(lake, "WHOLE_FACTOR", 1)
 
 
 def test_batches_of_different_regions_are_all_remembered(tmp_path):

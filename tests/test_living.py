@@ -17,6 +17,7 @@ from coresift.cli import main
 from coresift.files.lake import delta, marks
 from coresift.files.lake.history import History
 from coresift.jobs import lake
+from coresift.learners import teaching
 from file_jobs import refusal, saved
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -55,6 +56,7 @@ def history(tmp_path):
 
 @pytest.fixture
 def small_pool(monkeypatch):
+    monkeypatch.setattr(lake, "WHOLE_FACTOR", 1)
     monkeypatch.setattr(lake, "LEAST_STORED_ROWS", 100)
 
 
@@ -116,7 +118,7 @@ class Delta:
 @pytest.mark.parametrize("kind", [Files, Folder, Delta])
 def test_the_pool_follows_the_live_table(tmp_path, history, monkeypatch, kind, is_sampled):
     if is_sampled:
-        monkeypatch.setattr(lake, "LEAST_STORED_ROWS", 100)
+        monkeypatch.setattr(lake, "LEAST_STORED_ROWS", 25)
     rng, source = (
         np.random.default_rng([is_sampled, len(kind.__name__)]),
         kind(tmp_path / "t"),
@@ -354,6 +356,18 @@ def test_a_new_version_is_not_drawn_at_the_places_of_the_last(tmp_path, history,
         run(f"{path}*", history)
         drawn.append(set(History.read(history).draws.positions))
     assert len(drawn[0] & drawn[1]) < len(drawn[0]) / 2
+
+
+def test_hard_rows_do_not_drain_from_the_pool(history, small_pool, monkeypatch):
+    monkeypatch.setattr(teaching, "TREES", 12)
+    rng, options = np.random.default_rng(0), {"method": "importance", "keep": 50, "window": 8}
+    for day in range(12):
+        x = rng.normal(size=1000)
+        batch = pl.DataFrame(
+            {"day": day, "x": x, "z": x[::-1], "y": x * x[::-1] + rng.normal(size=1000)}
+        )
+        run(batch, history, time="day", **options)
+    assert len(pl.read_parquet(history)) == pytest.approx(lake.CHOICE * 50, rel=0.1)
 
 
 @pytest.mark.parametrize("name", ["previous-1-files", "previous-2", "previous-3"])

@@ -1,5 +1,6 @@
 """No input is destroyed, and neither rows nor credentials reach those who should not see them."""
 
+import contextlib
 import io
 import os
 import stat
@@ -67,6 +68,8 @@ def test_standard_input_is_not_replaced(tmp_path, monkeypatch, capsys):
         for stream, option in ((redirected, "--json"), (piped, "-o")):
             monkeypatch.setattr(sys, "stdin", stream)
             assert "it is the input" in refusal(capsys, "-", option, source)
+    with source.open("a") as appended, contextlib.redirect_stdout(appended):
+        assert "it is the input" in refusal(capsys, source)
     assert source.read_text() == TEXT
 
 

@@ -48,8 +48,6 @@ def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
         return kind if _is_text(kind.value_type) else plain_type(kind.value_type, name)
     if types.is_struct(kind):
         return pa.struct([(own.name, plain_type(own.type, name)) for own in kind])
-    if types.is_map(kind) and not hasattr(pl, "Map"):
-        return plain_type(_maps_as_lists(kind), name)
     if types.is_map(kind):
         return pa.map_(plain_type(kind.key_type, name), plain_type(kind.item_type, name))
     if types.is_fixed_size_list(kind):
@@ -142,8 +140,6 @@ def _restore(
     column: pa.ChunkedArray, kind: pa.DataType, levels: pa.Array | None
 ) -> pa.ChunkedArray | None:
     """None if that would alter a cell."""
-    if (as_lists := _maps_as_lists(kind)) != kind:
-        return pa.chunked_array([own.view(kind) for own in column.cast(as_lists).chunks], kind)
     if not pa.types.is_dictionary(kind):
         try:
             cells = _cast(column, kind)
@@ -168,17 +164,6 @@ def _restore(
         codes, levels.cast(kind.value_type), ordered=kind.ordered
     )
     return pa.chunked_array([coded])
-
-
-def _maps_as_lists(kind: pa.DataType) -> pa.DataType:
-    """Older polars holds a map as a list of pairs, which Arrow casts to, but not back from."""
-    if pa.types.is_map(kind):
-        return pa.list_(_maps_as_lists(pa.struct([kind.key_field, kind.item_field])))
-    inner = [kind.field(nth) for nth in range(kind.num_fields)]
-    inner = [own.with_type(_maps_as_lists(own.type)) for own in inner]
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(inner[0])
-    return pa.struct(inner) if pa.types.is_struct(kind) else kind
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -1,10 +1,12 @@
 """Kept rows out, as they came."""
 
 import io
+import os
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -68,6 +70,14 @@ def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path
     for table in set(target.parents).intersection(inputs):
         if not (target.parent == table and target.name.startswith("_")):
             raise ValueError(f"cannot write {output}: it is inside the input, {table}")
+
+
+def check_standard_output(inputs: list[Path]) -> None:
+    """The shell's >> would add the kept rows to the table."""
+    with suppress(AttributeError, OSError):
+        status = os.fstat(sys.stdout.fileno())
+        if any(own.is_file() and os.path.samestat(status, own.stat()) for own in inputs):
+            raise ValueError("cannot write to standard output: it is the input")
 
 
 def check_fits(output: Path | None, source: Source, rows: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from coresift.files import window
-from coresift.files.lake.history import Batch, History, adding_up
+from coresift.files.lake.history import Batch, History
 from coresift.files.lake.joining import joined, remembered_targets
 from coresift.files.lake.marks import Arrival, arrivals
 from coresift.files.lake.partitions import Partition, SampledPartition
@@ -57,7 +57,8 @@ def _retallied(history: History, batches: set[int], sieve: Sieve, cells: pl.Data
     tallies, weights = {}, history.draws.stands_for.copy()
     if len(rows):
         total = np.array([sum(history.batches[nth].tally.rows for nth in batches)])
-        weights[rows] = adding_up(history.draws.take(rows), np.zeros(len(rows), np.intp), total)
+        alike = np.zeros(len(rows), np.intp)
+        weights[rows] = history.draws.take(rows).adding_up(alike, total).stands_for
         counts, has_target = sieve.counts(cells[rows], weights[rows])
         counts = counts.with_columns(batch=owners[rows]).filter(pl.Series(has_target))
         if "time" in counts.columns:

@@ -69,6 +69,9 @@ def reading(address: str, *kinds: type[Exception]) -> Iterator[None]:
     except (*polars, pa.ArrowException, StoreError, OSError, *kinds) as error:
         # A store's answer may quote the request, with credentials from any source.
         cause = re.split(r"<[?\w]|\n|\{", str(error))[0].rstrip(": ")
-        remedies = [own for sign, own in REMEDIES.items() if re.search(sign, cause)]
+        cause = cause.removeprefix(f"cannot read {without_secrets(address)}: ")
+        remedies = [
+            own for sign, own in REMEDIES.items() if re.search(sign, cause) and own not in cause
+        ]
         cause = "; ".join([cause, *remedies[: address.startswith("s3")]])
         raise ValueError(without_secrets(f"cannot read {address}: {cause}")) from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,17 +15,15 @@ from filelock import FileLock
 from coresift.files.lake.addresses import reading
 from coresift.files.lake.erasure import Erasure, are_erased, spelled
 from coresift.files.lake.partitions import Draws, copied_rows
-from coresift.files.lake.tally import UNCLASSED, Tally
+from coresift.files.lake.tally import MOST_LABELS, UNCLASSED, Tally
 from coresift.files.names import inner_name
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Indices
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.wording import named
 
 # A change to the columns or the description needs a new version, and a reader for the old one.
 FORMAT_VERSION, DESCRIPTION_KEY = 3, "coresift.previous"
 DRAW_COLUMNS = [f"(coresift {own})" for own in ("position", "lot", "chance", "stands for")]
-# With fewer stored rows than this for each, the labels are hardly classes.
-ROWS_PER_CLASS = 10
 DESCRIBED = ("is_typed", "decimal", "numbers_as_text", "targets", "time", "added", "lots_used")
 
 
@@ -178,24 +177,29 @@ class History:
         batches = [own for nth, own in enumerate(moved.batches) if nth not in gone]
         return replace(rest, draws=draws, batches=batches)
 
+    @property
+    def classes(self) -> dict[str, float]:
+        """The live rows of each label, or of `UNCLASSED` alone if not all were counted so."""
+        sizes = Counter[str]()
+        for batch in self.batches:
+            sizes.update(batch.tally.classes)
+        return {UNCLASSED: self.rows} if UNCLASSED in sizes else dict(sizes)
+
     def labels(self) -> pl.Series:
         """Of the stored rows, as the tallies spell them."""
-        classes = {label for batch in self.batches for label in batch.tally.classes}
-        if UNCLASSED in classes or not 0 < ROWS_PER_CLASS * len(classes) <= len(self.cells):
+        if UNCLASSED in (classes := self.classes) or not 0 < len(classes) <= MOST_LABELS:
             return pl.repeat(UNCLASSED, len(self.cells), eager=True)
         return spelled(self.cells[self.targets[0]]).fill_null("")
 
     def calibrated(self) -> Self:
         """What the rows of each class stand for adds up to the tallies."""
-        if (labels := self.labels()).is_empty():
+        if self.cells.is_empty():
             return self
-        totals = dict.fromkeys(labels.unique(maintain_order=True), 0.0)
-        for label, rows in (own for batch in self.batches for own in batch.tally.classes.items()):
-            if (label := UNCLASSED if UNCLASSED in totals else label) in totals:
-                totals[label] += rows
-        codes = labels.replace_strict(list(totals), range(len(totals)), return_dtype=pl.Int64)
-        weights = adding_up(self.draws, codes.to_numpy(), np.array(list(totals.values())))
-        return replace(self, draws=self.draws._replace(stands_for=weights))
+        labels, sizes = self.labels(), self.classes | {UNCLASSED: self.rows}
+        distinct = labels.unique().sort()
+        totals = np.array([sizes.get(label, 0) for label in distinct])
+        groups = distinct.search_sorted(labels).to_numpy().astype(np.intp)
+        return replace(self, draws=self.draws.adding_up(groups, totals))
 
     def erasing(self, erasure: Erasure) -> Self:
         """Of a batch that is only sampled, the pool merely estimates how many rows that takes."""
@@ -214,17 +218,6 @@ class History:
 
         others = [own for own in self.erasures if own.columns != erasure.columns]
         return replace(self.taking(~is_erased).changing(erase), erasures=[*others, erasure])
-
-
-def adding_up(draws: Draws, groups: Indices, totals: Floats) -> Floats:
-    """What the rows stand for, scaled to each group's total. A certain row is only itself."""
-    is_certain = draws.chances == 1
-    certain, others = (
-        np.bincount(groups, part, len(totals))
-        for part in (is_certain, draws.stands_for * ~is_certain)
-    )
-    factors = (totals - certain) / np.where(others, others, 1)
-    return np.where(is_certain, 1, np.maximum(draws.stands_for * factors[groups], 1))
 
 
 def _less(tally: Tally, lost: pl.DataFrame, left: float) -> Tally:

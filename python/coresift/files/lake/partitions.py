@@ -30,6 +30,18 @@ class Draws(NamedTuple):
     def joined(parts: Iterable["Draws"]) -> "Draws":
         return Draws(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def adding_up(self, groups: Indices, totals: Floats) -> "Draws":
+        """What the rows stand for is scaled to each group's total.
+
+        A certain row stands only for itself, unless a stored pool has no others left in its group.
+        """
+        is_free = self.chances < 1
+        is_free |= np.bincount(groups, is_free, len(totals))[groups] == 0
+        free = np.bincount(groups, self.stands_for * is_free, len(totals))
+        rest = totals - np.bincount(groups, ~is_free, len(totals))
+        factors = np.where(rest > 0, rest / np.where(free, free, 1), 1)
+        return self._replace(stands_for=np.where(is_free, self.stands_for * factors[groups], 1))
+
     def take(self, rows: np.ndarray) -> "Draws":
         return Draws(*(own[rows] for own in self))
 

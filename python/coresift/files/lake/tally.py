@@ -4,10 +4,11 @@ import base64
 import io
 from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
-# Stands for every label, where they are not classes.
-UNCLASSED = "\0"
+# Stands for every label, where there are more than so many.
+UNCLASSED, MOST_LABELS = "\0", 100
 
 
 class Tally(NamedTuple):
@@ -23,9 +24,12 @@ class Tally(NamedTuple):
         classes = dict(sorted(counts.group_by("label").agg(pl.col("rows").sum()).rows()))
         if "time" not in counts.columns or counts.is_empty():
             return cls(classes)
-        counts = counts.group_by("time", "label").agg(pl.col("rows").sum()).sort("time", "label")
-        counts.write_parquet(packed := io.BytesIO(), statistics=False)
+        counts = counts.sort("time", "label")
         span = counts["time"][0], counts["time"][-1]
+        # The steps between the times' bits are exact, and pack far better than the times.
+        steps = np.diff(counts["time"].to_numpy().view(np.int64), prepend=0)
+        packed = io.BytesIO()
+        counts.select("label", "rows", step=steps).write_parquet(packed, statistics=False)
         return cls(classes, span, base64.b64encode(packed.getvalue()).decode())
 
     @property
@@ -42,4 +46,5 @@ class Tally(NamedTuple):
         if self.span[1] <= edge:
             return Tally({})
         counts = pl.read_parquet(base64.b64decode(self.timeline))
+        counts = counts.with_columns(time=counts["step"].to_numpy().cumsum().view(np.float64))
         return Tally.of(counts.filter(pl.col("time") > edge))

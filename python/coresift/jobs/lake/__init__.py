@@ -31,6 +31,8 @@ LEAST_RANDOM, LEAST_CHOICE = 1.4, 1.6
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 200_000, 500_000, 25_000_000
 # What a growing table stores is read and written on every run, so it may be smaller.
 LEAST_STORED_ROWS = 50_000
+# But a table of up to this many times as many rows is stored whole, which loses nothing.
+WHOLE_FACTOR = 4
 # Of a teacher's pool, the share that is drawn at random, and the share that evens out the classes.
 RANDOM_SHARE, EVEN_SHARE = 0.45, 0.15
 # A class that is drawn at this rate is absent once in 500 million runs.
@@ -60,7 +62,8 @@ class Lake:
         least = LEAST_STORED_ROWS if self._is_stored else LEAST_ROWS
         needed = LEAST_RANDOM * (count or 0) + spare
         size = max(min(max(CHOICE * (count or most), least), most), LEAST_CHOICE * needed)
-        self._size = size = rows if rows <= (size if self._is_stored else max(size, most)) else size
+        whole = min(WHOLE_FACTOR * least, most) if self._is_stored else most
+        self._size = size = rows if rows <= max(size, whole) else size
         check_memory(
             WORKING_COPIES * size * self._row_bytes,
             f"a pool of {size:,.0f} of its rows",
@@ -98,7 +101,7 @@ class Lake:
             labels = np.zeros(strata.missing + 1, np.intp)
             labels[pool.strata] = problem.target.labels
         scout = Scout.fit(reader, pool.cells[usable], problem.take(usable), labels, self._seed)
-        self._draw(Design(self._floors, self._ceilings, scout, self._factor(scout)))
+        self._draw(self._scouted(scout))
         self._source = self.parts
         return True
 
@@ -114,15 +117,29 @@ class Lake:
     def _may_merge(self) -> bool:
         return not (self._is_stored or self.roles.targets or self.roles.weight)
 
-    def _factor(self, scout: Scout) -> float:
-        """The one with which the sample predicts a pool of the planned size."""
+    def _scouted(self, scout: Scout) -> Design:
+        """With the factors for which the sample predicts a pool of the planned size."""
         pool, step = self.pool, 1 + len(self.pool.cells) // FACTOR_ROWS
         strata, weights = pool.strata[::step], pool.draws.stands_for[::step] * step
         scores = scout.scores(pool.cells[::step], strata)
-        factors = np.geomspace(1e-12, 1e4, 800) / (scores.mean() or 1)
         bounds = self._floors[strata], self._ceilings[strata]
-        nth = bisect(factors, self._size, key=lambda own: weights @ np.clip(own * scores, *bounds))
-        return float(factors[max(nth - 1, 0)])
+        factor = _factor(scores, weights, *bounds, self._size)
+        design = Design(self._floors, self._ceilings, scout, factor)
+        if not isinstance(stored := self.parts.partitions[0], SampledPartition):
+            return design
+        # A stored row's chance can only fall. With one factor for all, each run's scout would lower
+        # some by its noise alone, and the hard rows would drain away.
+        is_stored = pool.draws.positions[::step] < stored.size
+        share = (weights * is_stored) @ np.clip(factor * scores, *bounds)
+        step = 1 + stored.held // FACTOR_ROWS
+        cells, chances = stored.read(self.names)[::step], stored.drawn.chances[::step]
+        strata = self.census.strata.of(cells)
+        bounds = (
+            np.minimum(self._floors[strata], chances),
+            np.minimum(self._ceilings[strata], chances),
+        )
+        own = _factor(scout.scores(cells, strata), step / chances, *bounds, share)
+        return design._replace(stored_rows=stored.size, stored_factor=own)
 
     def _hold(self, design: Design) -> None:
         """Every row that a later pass could draw, so that the lake is only read once."""
@@ -145,3 +162,12 @@ class Lake:
 
     def _even(self, count: float) -> Floats:
         return np.r_[even_chances(self.census.sizes[:-2], count), 1, 0]
+
+
+def _factor(
+    scores: Floats, weights: Floats, floors: Floats, ceilings: Floats, size: float
+) -> float:
+    """The largest that takes the scores to chances which draw at most `size` rows."""
+    factors = np.geomspace(1e-12, 1e4, 800) / (scores.mean() or 1)
+    nth = bisect(factors, size, key=lambda own: weights @ np.clip(own * scores, floors, ceilings))
+    return float(factors[max(nth - 1, 0)])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.lake.erasure import spelled
 from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Cells, Parts
 from coresift.files.source import Form, Hints
@@ -75,9 +76,8 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
     has_levels = task != "regression" and len(roles.targets) == 1
     counts = parts.readers.each("Counting", _count, parts.partitions, strata, has_levels)
     sizes = np.sum([own.others for own in counts], axis=0)
-    # A stored pool may hold no row at all of a class that its batches have.
-    factor = (parts.history.rows - sizes[1]) / sizes[0] if parts.history and sizes[0] else 1
-    sizes[0] *= factor
+    if parts.history and sizes[0]:
+        sizes[0] = parts.history.rows - sizes[1]
     first = next((own.first_missing for own in counts if own.first_missing is not None), None)
     if any(own.levels is None for own in counts) or not sizes[0]:
         return Census(strata, sizes, first, task)
@@ -92,7 +92,12 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
         return Census(strata, sizes, first, "regression")
     if len(levels) > MOST_LEVELS:
         return Census(strata, sizes, first, task)
-    sizes = np.append(merged["rows"].to_numpy() * factor, sizes[1:])
+    rows = merged["rows"].to_numpy()
+    if parts.history and not sizes[1]:
+        # Where the tallies know a class's size, they beat the stored pool's estimate.
+        known = parts.history.classes
+        rows = np.array([known.get(*own) for own in zip(spelled(levels), rows, strict=True)])
+    sizes = np.append(rows * (sizes[0] / rows.sum()), sizes[1:])
     return Census(strata._replace(levels=levels), sizes, first, task)
 
 

@@ -28,6 +28,9 @@ class Design(NamedTuple):
     """Takes the scout's scores to chances."""
     summary: Selector | None = None
     """Makes each partition's drawn rows `SUMMARY_FACTOR` times fewer."""
+    stored_rows: int = 0
+    stored_factor: float = 0
+    """For that many first positions, which a growing table has stored a pool of."""
 
 
 class Pool(NamedTuple):
@@ -45,16 +48,8 @@ def draw(parts: Parts, names: list[str], strata: Strata, design: Design, seed: i
 def merged(pools: list[Pool], sizes: Floats) -> Pool:
     """What its rows stand for adds up to each stratum's true size."""
     cells, draws, strata = zip(*pools, strict=True)
-    own, kinds = Draws.joined(draws), np.concatenate(strata)
-    is_certain = own.chances == 1
-    # Where a stored pool has only certain rows left, they stand for the others too.
-    is_certain &= np.bincount(kinds, ~is_certain, len(sizes))[kinds] > 0
-    certain, others = (
-        np.bincount(kinds, own.stands_for * part, len(sizes)) for part in (is_certain, ~is_certain)
-    )
-    factors = ((sizes - certain) / np.where(others, others, 1))[kinds]
-    own = own._replace(stands_for=np.where(is_certain, 1, own.stands_for * factors))
-    return Pool(pl.concat(cells, rechunk=True), own, kinds)
+    kinds = np.concatenate(strata)
+    return Pool(pl.concat(cells, rechunk=True), Draws.joined(draws).adding_up(kinds, sizes), kinds)
 
 
 def _draw(
@@ -66,7 +61,8 @@ def _draw(
     rows = np.flatnonzero(lots < design.ceilings[kinds])
     chances = design.floors[kinds[rows]]
     if design.scout and len(rows):
-        wished = design.factor * design.scout.scores(cells[rows], kinds[rows])
+        factor = design.stored_factor if partition.start < design.stored_rows else design.factor
+        wished = factor * design.scout.scores(cells[rows], kinds[rows])
         chances = np.clip(wished, chances, design.ceilings[kinds[rows]])
     is_drawn = lots[rows] < (chances := np.minimum(chances, earlier[rows]))
     if design.summary and len(free := np.flatnonzero(kinds[rows] != strata.forced)):

@@ -10,14 +10,11 @@ import polars as pl
 from coresift.files.lake.erasure import Erasure, are_erased, spelled
 from coresift.files.lake.partitions import Partition
 from coresift.files.lake.parts import Cells, Parts
-from coresift.files.lake.tally import UNCLASSED
+from coresift.files.lake.tally import MOST_LABELS, UNCLASSED
 from coresift.files.window import Window, check_times, moments
 from coresift.jobs.lake.census import Strata
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats
-
-# With more different labels in one partition, they are not counted one by one.
-MOST_LABELS = 100
 
 
 class Sieve(NamedTuple):
