@@ -218,9 +218,9 @@ def window_loss(keep: str = "6000", seeds: str = "5") -> None:
         *earlier, last = weeks(Path(folder), table, "Date")
         history = Path(folder) / "history"
         for path in earlier:
-            # This method gets the default's pool, and is quicker. Only the last selection counts.
+            # A year of this table is stored whole, so only the last week's method matters.
             size = min(int(keep), pq.read_metadata(path).num_rows * (earlier.index(path) + 1))
-            select(path, previous=history, **options | {"keep": size, "method": "importance"})
+            select(path, previous=history, **options | {"keep": size, "method": "random"})
         for seed in range(int(seeds)):
             own = shutil.copy(history, f"{folder}/{seed}")
             carried = loss(select(last, previous=own, random_state=seed, **options).rows)

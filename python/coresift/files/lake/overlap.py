@@ -32,7 +32,7 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
     With few columns of few values, equal rows arise by chance, so runs of rows are compared too.
     Chance shows in how often the new rows repeat each other.
     """
-    old, answer = row_hashes(sample), "unclear"
+    old, is_new, may_be_shuffled = row_hashes(sample), False, False
     # That two rows are equal, if the columns are independent.
     coincidence = np.prod([_coincidence(_hashes(column)) for column in sample])
     for length in RUN_LENGTHS:
@@ -49,9 +49,10 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
             if (share := (found - chance) / (1 - chance)) >= 0.5:
                 return "most"
             return "many" if share * max(rows / len(new), 1) >= LEAST_SHARE else "few"
-        if found < 0.5:
-            answer = "none"
-    return "none" if answer == "none" else "unclear"
+        is_new |= found < 0.5
+        # A version whose rows were shuffled shares no runs.
+        may_be_shuffled |= found == 1 and chance ** len(olds) < UNEXPECTED
+    return "none" if is_new and not may_be_shuffled else "unclear"
 
 
 def _hashes(cells: pl.Series) -> np.ndarray:

@@ -130,7 +130,7 @@ class Lake:
         # A stored row's chance can only fall. With one factor for all, each run's scout would lower
         # some by its noise alone, and the hard rows would drain away.
         is_stored = pool.draws.positions[::step] < stored.size
-        share = (weights * is_stored) @ np.clip(factor * scores, *bounds)
+        share = float((weights * is_stored) @ np.clip(factor * scores, *bounds))
         step = 1 + stored.held // FACTOR_ROWS
         cells, chances = stored.read(self.names)[::step], stored.drawn.chances[::step]
         strata = self.census.strata.of(cells)
