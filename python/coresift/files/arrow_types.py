@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coresift.files.names import given_name, inner_name
 from coresift.files.pandas_index import index_columns, metadata_for
 from coresift.files.source import Form, Stored
 
@@ -27,10 +28,7 @@ def to_polars(table: pa.Table) -> pl.DataFrame:
     ]
     columns = [_cast(column, own.type) for column, own in zip(table.columns, fields, strict=True)]
     plain = pa.Table.from_arrays(columns, schema=pa.schema(fields))
-    # By position, because polars would rename a column whose name is empty.
-    frame = pl.DataFrame(plain.rename_columns(list(map(str, range(len(fields))))))
-    frame.columns = table.column_names
-    return frame
+    return pl.DataFrame(_with_inner_names(plain))
 
 
 def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
@@ -50,8 +48,6 @@ def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
         return kind if _is_text(kind.value_type) else plain_type(kind.value_type, name)
     if types.is_struct(kind):
         return pa.struct([(own.name, plain_type(own.type, name)) for own in kind])
-    if types.is_map(kind) and not hasattr(pl, "Map"):
-        return plain_type(_maps_as_lists(kind), name)
     if types.is_map(kind):
         return pa.map_(plain_type(kind.key_type, name), plain_type(kind.item_type, name))
     if types.is_fixed_size_list(kind):
@@ -65,12 +61,13 @@ def plain_type(kind: pa.DataType, name: str) -> pa.DataType:
 
 def form_of(table: pa.Table) -> Form:
     """What `to_arrow` needs to restore the table's types. An empty table will do."""
+    dtypes, table = to_polars(table.slice(0, 0)).schema, _with_inner_names(table)
     levels = {
         own.name: pa.chunked_array([chunk.dictionary for chunk in column.chunks]).unique()
         for own, column in zip(table.schema, table.columns, strict=True)
         if pa.types.is_dictionary(own.type) and column.num_chunks
     }
-    stored = Stored(table.schema, to_polars(table.slice(0, 0)).schema, levels)
+    stored = Stored(table.schema, dtypes, levels)
     return Form(is_typed=True, index=index_columns(table.schema), stored=stored)
 
 
@@ -87,6 +84,7 @@ def to_arrow(frame: pl.DataFrame, form: Form) -> pa.Table:
                 fields[nth] = field.with_type(cells.type).with_nullable(is_nullable)
                 columns[nth] = cells
                 unchanged.add(name)
+    fields = [own.with_name(given_name(own.name)) for own in fields]
     schema = pa.schema(fields, metadata_for(frame.columns, unchanged, form))
     return pa.Table.from_arrays(columns, schema=schema)
 
@@ -133,12 +131,15 @@ def extension_name(field: pa.Field) -> str:
     return getattr(field.type, "extension_name", unknown)
 
 
+def _with_inner_names(table: pa.Table) -> pa.Table:
+    fields = [own.with_name(inner_name(own.name)) for own in table.schema]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
 def _restore(
     column: pa.ChunkedArray, kind: pa.DataType, levels: pa.Array | None
 ) -> pa.ChunkedArray | None:
     """None if that would alter a cell."""
-    if (as_lists := _maps_as_lists(kind)) != kind:
-        return pa.chunked_array([own.view(kind) for own in column.cast(as_lists).chunks], kind)
     if not pa.types.is_dictionary(kind):
         try:
             cells = _cast(column, kind)
@@ -163,17 +164,6 @@ def _restore(
         codes, levels.cast(kind.value_type), ordered=kind.ordered
     )
     return pa.chunked_array([coded])
-
-
-def _maps_as_lists(kind: pa.DataType) -> pa.DataType:
-    """Older polars holds a map as a list of pairs, which Arrow casts to, but not back from."""
-    if pa.types.is_map(kind):
-        return pa.list_(_maps_as_lists(pa.struct([kind.key_field, kind.item_field])))
-    inner = [kind.field(nth) for nth in range(kind.num_fields)]
-    inner = [own.with_type(_maps_as_lists(own.type)) for own in inner]
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(inner[0])
-    return pa.struct(inner) if pa.types.is_struct(kind) else kind
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

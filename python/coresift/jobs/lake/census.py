@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.lake.erasure import spelled
 from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Cells, Parts
 from coresift.files.source import Form, Hints
@@ -75,6 +76,8 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
     has_levels = task != "regression" and len(roles.targets) == 1
     counts = parts.readers.each("Counting", _count, parts.partitions, strata, has_levels)
     sizes = np.sum([own.others for own in counts], axis=0)
+    if parts.history and sizes[0]:
+        sizes[0] = parts.history.rows - sizes[1]
     first = next((own.first_missing for own in counts if own.first_missing is not None), None)
     if any(own.levels is None for own in counts) or not sizes[0]:
         return Census(strata, sizes, first, task)
@@ -89,7 +92,12 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
         return Census(strata, sizes, first, "regression")
     if len(levels) > MOST_LEVELS:
         return Census(strata, sizes, first, task)
-    sizes = np.append(merged["rows"].to_numpy(), sizes[1:])
+    rows = merged["rows"].to_numpy()
+    if parts.history and not sizes[1]:
+        # Where the tallies know a class's size, they beat the stored pool's estimate.
+        known = parts.history.classes
+        rows = np.array([known.get(*own) for own in zip(spelled(levels), rows, strict=True)])
+    sizes = np.append(rows * (sizes[0] / rows.sum()), sizes[1:])
     return Census(strata._replace(levels=levels), sizes, first, task)
 
 
@@ -97,9 +105,15 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
     roles = strata.roles
     weights = partition.drawn.stands_for if isinstance(partition, SampledPartition) else None
     if not (names := [*roles.targets, *filter(None, [roles.always_keep])]):
-        return _Count(None, np.array([partition.size, 0, 0]), None)
+        return _Count(
+            None,
+            np.array([partition.is_live.sum() if weights is None else weights.sum(), 0, 0], float),
+            None,
+        )
     cells = partition.read(list(dict.fromkeys(names)))
     kinds, levels = strata.of(cells), None
+    if partition.live is not None:
+        kinds[~partition.is_live] = strata.missing + 1
     if has_levels and not (labels := _comparable(cells.to_series())).dtype.is_nested():
         if labels.head(GLANCED_ROWS).n_unique() <= MOST_LEVELS:
             rows = pl.len().cast(pl.Float64)
@@ -110,7 +124,7 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
         levels = None if levels is None or len(levels) > MOST_LEVELS else levels
     is_missing = kinds == strata.missing
     first = partition.start + int(is_missing.argmax()) if is_missing.any() else None
-    return _Count(levels, np.bincount(kinds, weights, 3).astype(float), first)
+    return _Count(levels, np.bincount(kinds, weights, 3)[:3].astype(float), first)
 
 
 def _comparable(labels: pl.Series) -> pl.Series:
