@@ -24,6 +24,7 @@ LINES = [
     for n in range(60)
 ]
 CLEAN = "\n".join([HEADER, *LINES]) + "\n"
+COLOUR = ["--target", "colour", "--not-missing", "NA"]
 VISITS = pl.DataFrame(
     {"row": range(200), "patient": np.arange(200) % 20, "day": np.arange(200) * 7 % 50}
 ).with_columns(y=pl.col("row").sqrt())
@@ -77,14 +78,16 @@ def test_the_rows_written_are_the_rows_read(select, keep, count):
 
 @pytest.mark.parametrize("method", LISTED)
 def test_every_method_keeps_every_class(select, method):
-    status, out, err = select(CLEAN, "--target", "Colour", "--method", method, "--model", "ridge")
+    status, out, err = select(
+        CLEAN, "--target", "Colour", *COLOUR[2:], "--method", method, "--model", "ridge"
+    )
     assert status == 0
     assert {line.split(",")[2] for line in out.splitlines()[1:]} == {"red", "=1+1", "NA"}
     assert "weighted F1 (higher is better) of ridge" in err
 
 
 def test_rows_that_need_weights_are_refused_for_a_model_that_takes_none(select):
-    status, out, err = select(CLEAN, "--target", "Colour", "--method", "importance")
+    status, out, err = select(CLEAN, *COLOUR, "--method", "importance")
     assert (status, out) == (2, "")
     assert "the kept rows have weights, but KNeighborsClassifier takes no sample_weight" in err
 
@@ -189,7 +192,9 @@ def test_the_report_is_self_contained_and_escaped(select, tmp_path):
 
     tags, page = [], tmp_path / "report.html"
     content = CLEAN.replace("colour", "<script>$x^$").replace("red", "<b>$^$")
-    err = select(content, "--target", "<script>$x^$", "--keep", 12, "--report", page)[2]
+    err = select(content, "--target", "<script>$x^$", *COLOUR[2:], "--keep", 12, "--report", page)[
+        2
+    ]
     Tags().feed(text := page.read_text("utf-8"))
     assert [source for tag, source in tags if tag == "img"] == ["data:image/png"] * 3
     assert not {"script", "b"} & {tag for tag, _ in tags}
@@ -220,9 +225,9 @@ def test_compare(run, tmp_path, options):
         (CLEAN, ["--keep", "61"], "error: --keep 61 is impossible"),
         (CLEAN, ["--keep", "auto", "--tolerance", "-1"], "--tolerance must be a finite number"),
         (CLEAN, ["--scoring", "f1"], "f1 scores classes, but the target was read as numbers"),
-        (CLEAN, ["--target", "colour", "--model", "formula"], "no model 'formula' for class"),
+        (CLEAN, [*COLOUR, "--model", "formula"], "no model 'formula' for class"),
         (CLEAN, ["--keep", "5", "--method", "regenn"], "takes no --keep"),
-        (CLEAN, ["--target", "colour", "--task", "regression"], "'colour' holds text"),
+        (CLEAN, [*COLOUR, "--task", "regression"], "'colour' holds text"),
         (CLEAN, ["--scoring", "best"], "--scoring 'best' is not"),
         (CLEAN, ["--model", "svn"], "no model 'svn'"),
         (CLEAN, ["--model", "nowhere:Model"], "No module named 'nowhere'"),

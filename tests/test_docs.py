@@ -29,10 +29,9 @@ CLAIMS = {
         "set(sizes) == {0, 20}",
     ],
     "rare-class": [
-        "precision['kept rows, calibrated'] > 1.5 * precision['random rows']",
-        "precision['kept rows, calibrated'] > 0.85 * precision['all rows']",
-        "abs(chances['kept rows, calibrated'].mean() / y_test.mean() - 1) < 0.15",
-        "chances['kept rows, as trained'].mean() > 2 * y_test.mean()",
+        "min(precision[name] for name in ways) > 1.5 * precision['random rows']",
+        "precision['SelectThenFit'] > 0.85 * precision['all rows']",
+        "all(abs(chances[name].mean() / y_test.mean() - 1) < 0.15 for name in ways)",
     ],
     "time-order": [
         "'Recent won' in str(result) and 'beat even the whole table' in result.verdict.advice",
@@ -41,7 +40,7 @@ CLAIMS = {
     ],
     "lake": [
         "kept > 1.15 * random and kept > 0.85 * larger",
-        "not result.verdict.is_whole and 'Correction' in str(result)",
+        "not result.verdict.is_whole and 'Correction' not in str(result)",
     ],
     "labelling": [
         "accuracy(both.sample_indices_) > accuracy(first) > random_accuracy + 0.04",

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -149,3 +150,12 @@ def test_the_batch_is_stored_although_the_reader_has_had_enough(tmp_path, monkey
     TABLE[:500].write_csv(path := tmp_path / "batch.csv")
     assert main(["select", str(path), *QUICK, "--previous", str(tmp_path / "history")]) == 0
     assert len(pl.read_parquet(tmp_path / "history")) == 500
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
+def test_a_pandas_frames_dates_come_back_as_dates(zone):
+    days = pd.date_range("2024-01-01 08:00:00.25", periods=400, freq="7h", tz=zone)
+    table = pd.DataFrame({"day": days, "wait": days - days[0], "y": np.sqrt(np.arange(400))})
+    options = {"target": "y", "method": "random", "model": "ridge", "keep": 50, "holdout": 0}
+    result = select(table[200:], previous=select(table[:200], **options), **options)
+    pd.testing.assert_frame_equal(result.rows, table.iloc[result.positions].reset_index(drop=True))

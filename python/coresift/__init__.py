@@ -10,6 +10,7 @@ from coresift._core import VERSION as _VERSION
 from coresift.support import migrations as _migrations
 
 if TYPE_CHECKING:
+    from coresift.jobs.forget import forget as forget
     from coresift.jobs.interface import select as select
     from coresift.jobs.result import Result as Result
     from coresift.kernels.gsgp import semantic_crossover as semantic_crossover
@@ -77,6 +78,7 @@ _PUBLIC = {
     "Verdict": "study.verdict",
     "check_selector": "selectors.contract",
     "compare": "selectors.comparison",
+    "forget": "jobs.forget",
     "instance_weights": "kernels.smits",
     "knn": "kernels.neighbours",
     "load_dataset": "papers.datasets",

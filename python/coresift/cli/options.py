@@ -26,7 +26,7 @@ def _parser() -> ArgumentParser:
     # An abbreviation that works today would break when a later release adds a similar option.
     root = ArgumentParser(
         "coresift",
-        usage="coresift {demo,select,compare,tune,formula,reproduce} [--help] ...",
+        usage="coresift {demo,select,forget,compare,tune,formula,reproduce} [--help] ...",
         description="Finds the rows of a table that are worth training on.",
         epilog="Start with 'coresift demo'. 'coresift COMMAND --help' lists a command's options.",
         allow_abbrev=False,
@@ -47,6 +47,12 @@ def _parser() -> ArgumentParser:
             _add_select,
             "write the rows worth training on, and say what they are worth",
             "houses.csv --target price --keep auto -o kept.csv",
+        ),
+        (
+            "forget FILE KEYS",
+            _add_forget,
+            "erase rows from the file of --previous, and keep them out for good",
+            "history.parquet erased_customers.csv",
         ),
         (
             "compare TABLE...",
@@ -143,7 +149,20 @@ def _add_select(command: ArgumentParser) -> None:
         action="store_true",
         help="exit with status 3 if the kept rows are worse than a random sample",
     )
-    _group(command, "running", f"{RUNNING} previous scheduler")
+    _group(command, "running", f"{RUNNING} previous window scheduler")
+    _add_file_hints(command)
+
+
+def _add_forget(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("file", type=Path, metavar="FILE", help="the file of --previous")
+    option(
+        "keys",
+        metavar="KEYS",
+        help="a table with a header, or - for standard input; a row is erased if it has all the "
+        "values of one of this table's rows",
+    )
+    option("--quiet", action="store_true", help="print only errors")
     _add_file_hints(command)
 
 
@@ -335,6 +354,13 @@ def _add_file_hints(command: ArgumentParser) -> None:
         default=[],
         metavar="TEXT",
         help="a cell that stands for a missing value, such as unknown; may be repeated",
+    )
+    option(
+        "--not-missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a label that is a real class although it looks missing, such as NA; may be repeated",
     )
     option(
         "--encoding",

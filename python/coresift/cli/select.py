@@ -59,7 +59,8 @@ def run(options: Namespace) -> int:
         muted.enter_context(no_standard_output())
         result = select_rows(source, request, say, check, write)
         if options.explain:
-            write_table([result.explain()], Form(is_typed=True), options.explain)
+            origins = source.form.origins + [str(options.previous)] * bool(options.previous)
+            write_table([result.explain()], Form(is_typed=True, origins=origins), options.explain)
             say(f"Explanation: {options.explain}")
         if options.report:
             result.write_report(options.report)

@@ -1,6 +1,7 @@
 """A table that the user holds in memory."""
 
 from collections.abc import Mapping
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from coresift.files.names import inner_name
 from coresift.files.periods import as_times
 from coresift.files.reading import LoadedTable
 from coresift.files.source import Form, Hints
@@ -43,9 +45,13 @@ class TableInMemory(LoadedTable):
                     f"{name} must be a name or a 1-D array, got shape {columns[name].shape}"
                 )
             check_length(name, len(columns[name]), checked.shape[0])
+        columns = {inner_name(name): own for name, own in columns.items()}
         self._columns = {name: _typed(name, own) for name, own in columns.items()}
         super().__init__(self._frame(slice(1)), Form(is_typed=True), Hints(), "the table", [])
         del self.stored_cells
+        self.form.in_seconds = {
+            name for name, own in columns.items() if isinstance(own[0], date | np.datetime64)
+        }
 
     @cached_property
     def stored_cells(self) -> pl.DataFrame:  # type: ignore[override]

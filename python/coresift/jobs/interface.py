@@ -43,7 +43,7 @@ def select(table: Any, *, target: Any = None, verbose: bool = False, **options: 
         Show progress and the verdict on standard error.
     **reading
         For a file: `encoding`, `separator`, `decimal`, `header`, `header_rows`, `quotes`,
-        `skip_rows`, `sheet`, `date_order`, `time_format` and `missing`.
+        `skip_rows`, `sheet`, `date_order`, `time_format`, `missing` and `not_missing`.
 
     Other Parameters
     ----------------

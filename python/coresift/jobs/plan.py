@@ -19,7 +19,7 @@ from coresift.jobs.methods import (
     set_up,
     task_for,
 )
-from coresift.jobs.opening import after_previous
+from coresift.jobs.previous import after_previous
 from coresift.jobs.request import Request, Say
 from coresift.jobs.summary import check_usable, describe, describe_form
 from coresift.jobs.table import Table, read_table

@@ -12,6 +12,7 @@ import polars as pl
 
 from coresift._core import VERSION
 from coresift.files.lake.addresses import without_secrets
+from coresift.files.names import given_name
 from coresift.jobs.methods import Model
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
@@ -111,7 +112,7 @@ def _metric(model: Model | None) -> Metric:
 def _heading(
     job: str, table: Table, model: Model | None, seed: int, command: str | None
 ) -> dict[str, Any]:
-    names, target = table.target_names, table.problem.target
+    names, target = list(map(given_name, table.target_names)), table.problem.target
     metric, libraries = _metric(model), ("numpy", "scikit-learn", "polars")
     return {
         "schema_version": SCHEMA_VERSION,

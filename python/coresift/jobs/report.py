@@ -93,7 +93,7 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
         ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
     ]
     sections.append(section("This run", "", table((), about) + paragraphs(run.facts)))
-    with whole_or_nothing(path) as draft:
+    with whole_or_nothing(path, stored.source.form.origins) as draft:
         draft.write_text(
             page(
                 f"{len(kept):,} of {rows:,} rows of {Path(stored.source.name).name}",

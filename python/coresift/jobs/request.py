@@ -166,6 +166,12 @@ class Request:
         type=Path,
         metavar="FILE",
     )
+    window: float | str | None = _option(
+        None,
+        "use only the latest span of the time: a number, or for dates such as 90d, 6mo or 1y",
+        type=values.span,
+        metavar="SPAN",
+    )
     scheduler: str | None = _option(
         None, "the Dask cluster that reads a table's parts", metavar="ADDRESS"
     )

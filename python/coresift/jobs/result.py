@@ -6,16 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import polars as pl
 
 from coresift.files.lake.history import History
 from coresift.files.lake.parts import Parts
 from coresift.files.memory import TableInMemory
+from coresift.files.names import with_given_names
 from coresift.files.writing import check_path, with_types
 from coresift.jobs.page import summary_markup
 from coresift.jobs.record import selection_record, write_json
 from coresift.jobs.report import write_report
 from coresift.jobs.run import Run
+from coresift.jobs.storing import history_of
 from coresift.problem.containers import as_frame, as_table, take_rows, with_columns
 from coresift.support.naming import top_level
 from coresift.support.stored import upgraded, with_version
@@ -66,7 +69,7 @@ class Result:
     @cached_property
     def rows(self) -> Any:
         source = self._live_run().plan.table.source
-        rows = with_types(pl.concat(source.cells(self.positions)), source.form)
+        rows = with_given_names(with_types(pl.concat(source.cells(self.positions)), source.form))
         if not isinstance(source, Parts) or source.given is None:
             return with_columns(rows, self._live_run().distilled)
         # The arrays that came beside the table are its last columns.
@@ -75,7 +78,7 @@ class Result:
         if frame is None:
             return rows.to_numpy()
         rows = with_columns(rows, self._live_run().distilled)
-        return rows.to_pandas() if frame.implementation.is_pandas() else rows
+        return _like(rows.to_pandas(), given) if frame.implementation.is_pandas() else rows
 
     def explain(self) -> pl.DataFrame:
         """Why each row was kept or not.
@@ -114,7 +117,8 @@ class Result:
         return selection_record(self._live_run())
 
     def _history(self) -> History:
-        return self._live_run().history
+        plan = self._live_run().plan
+        return history_of(plan.table, plan.lake, plan.request)
 
     def _live_run(self) -> Run:
         if self._run is None:
@@ -128,3 +132,16 @@ class Result:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgraded(self, state))
+
+
+def _like(rows: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """Earlier batches hold a pandas frame's moments and spans as seconds."""
+    for nth, dtype in enumerate(given.dtypes):
+        if dtype.kind in "Mm" and (seconds := rows.iloc[:, nth]).dtype.kind == "f":
+            spans = pd.to_timedelta((seconds * 1e6).round(), unit="us")
+            if dtype.kind == "M":
+                spans = (pd.Timestamp(0, tz="UTC") + spans).dt.tz_convert(
+                    getattr(dtype, "tz", None)
+                )
+            rows.isetitem(nth, spans.astype(dtype))
+    return rows

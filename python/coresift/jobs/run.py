@@ -7,8 +7,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from coresift.files.lake.history import History, as_parts
-from coresift.files.lake.parts import Readers
 from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
 from coresift.kernels.arguments import Floats, Indices
@@ -39,15 +37,6 @@ class Run:
     def positions(self) -> Indices:
         """Of the kept rows in the source."""
         return self.plan.table.rows[self.choice.selection.rows]
-
-    @property
-    def history(self) -> History:
-        """What a later batch needs of this table."""
-        table, request = self.plan.table, self.plan.request
-        if self.plan.lake:
-            return History.of(self.plan.lake.parts, self.plan.lake.pool.draws, table.target_names)
-        parts = as_parts(table.source, request.hints, Readers())
-        return History.of(parts, parts.partitions[0].draws(request.seed), table.target_names)
 
     @property
     def distilled(self) -> dict[str, Floats]:

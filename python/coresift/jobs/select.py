@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from coresift.jobs.plan import Plan, make_plan
 from coresift.jobs.request import Request, Say
 from coresift.jobs.result import Result
 from coresift.jobs.run import Run
+from coresift.jobs.storing import store
 from coresift.problem.coordinates import coordinates
 from coresift.problem.target import Target
 from coresift.selectors.auto import AutoSelector
@@ -61,11 +61,7 @@ def _run(
     processor = max(processor, end - start[0]) if request.scheduler else processor
     run = Run(plan, judged, choice, end - start[0], plan.facts + _outcome(plan, choice))
     # First, since a pipe's reader may end the run by having had enough.
-    if isinstance(request.previous, Path):
-        (history := run.history).write(request.previous)
-        run.facts.append(
-            f"Stored {len(history.cells):,} rows for the next batch: {request.previous}"
-        )
+    run.facts += store(plan.table, plan.lake, request)
     deliver(run)
     run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
         f": {request.output}" if request.output else "."

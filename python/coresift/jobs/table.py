@@ -9,6 +9,7 @@ import polars as pl
 from coresift.files.labels import target_cells
 from coresift.files.memory import TableInMemory
 from coresift.files.source import Source
+from coresift.files.window import in_window
 from coresift.jobs.request import Request, Say
 from coresift.jobs.roles import Roles, find_roles, read_column, read_flags
 from coresift.kernels.arguments import Floats, Indices
@@ -74,17 +75,18 @@ def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
 
 def table_of(source: Source, roles: Roles, request: Request, task: Task, say: Say) -> Table:
     features, targets, group, time, forced, weight, by = roles
-    ys = [target_cells(source, read_column(source, name), task) for name in targets]
+    ys = [target_cells(source, read_column(source, name), task, request.hints) for name in targets]
     known = [_has_target(y, request, say) for y in ys]
     matrix, first = source.matrix, (features or source.schema.names())[:1]
     is_known = reduce(np.logical_and, known or [np.ones(len(source.values(first)), bool)])
-    rows = np.flatnonzero(is_known)
+    rows = in_window(source, np.flatnonzero(is_known), time, request.window)
+    is_whole = len(rows) == len(is_known)
     if matrix is not None:
-        table = matrix if is_known.all() else matrix[rows]
+        table = matrix if is_whole else matrix[rows]
     elif isinstance(source, TableInMemory):
         table = source.as_given(features, rows)
     else:
-        table = source.values(features, None if is_known.all() else rows)
+        table = source.values(features, None if is_whole else rows)
     (inputs := Inputs(table)).check()
     problem = Problem(
         _read_targets([y[rows] for y in ys], len(rows), task),

@@ -82,6 +82,12 @@ def positive_number(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
+def span(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
 def cores(text: str) -> int:
     """Negative values count as in joblib."""
     with suppress(ValueError):
