@@ -40,7 +40,7 @@ class RandomWithTaughtTargets(DistilledSample):
 def loss_and_seconds(task: Task, selector: Any) -> tuple[float, float]:
     """The time includes the last fit."""
     model, seconds = timed(partial(SelectThenFit(selector, task.model()).fit, task.X, task.y))
-    return task.loss(model.estimator_), seconds
+    return task.loss(model), seconds
 
 
 def table(names: tuple[str, ...], rows: int | None) -> None:
@@ -95,7 +95,7 @@ def sizes(*names: str) -> None:
         runs.append(
             (
                 len(model.selector_.sample_indices_) / len(task.y),
-                task.loss(model.estimator_) / task.loss(task.fit()) - 1,
+                task.loss(model) / task.loss(task.fit()) - 1,
             )
         )
         row(label(name), f"{runs[-1][0]:.1%}", f"{runs[-1][1]:+.1%}")
@@ -120,7 +120,7 @@ def other_models(*names: str, inner: bool = False) -> None:
                 )
                 for kind in (DistilledSample, TeacherSample)
             )
-            ratios[-1].append(np.divide(*(case.loss(fit.estimator_) for fit in fits)))
+            ratios[-1].append(np.divide(*(case.loss(fit) for fit in fits)))
         row(label(name), *(f"{ratio:.3f}" for ratio in ratios[-1]))
     row(
         f"mean: **{np.mean(ratios):.3f}**", *(f"**{mean:.3f}**" for mean in np.mean(ratios, axis=0))

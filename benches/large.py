@@ -12,12 +12,11 @@ import numpy as np
 from lightgbm import LGBMClassifier
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import common
 from common import header, row
-from coresift import AutoSelector, ImportanceSample, RandomSample, SelectThenFit, TeacherSample
+from coresift import AutoSelector, ImportanceSample, RandomSample, TeacherSample
 from coresift.learners import families, teaching
 from coresift.selectors.teacher import goals, rounds
 from large_tasks import DEVELOPED, LARGE, Curve, Task, load, timed
@@ -126,50 +125,6 @@ def worth_at_35000(*names: str) -> None:
     worth_table(35_000, names)
 
 
-def rare(*names: str) -> None:
-    """AUC / average precision at 5%, with every setting but the estimator at its default."""
-    header("task", "AutoSelector", "down-sampling, 1 to 1", "1 to 3", "random", "whole table")
-    for name in names or ("late", "cancelled", "aspen"):
-        task = load(name)
-        count, cells = round(0.05 * len(task.y)), []
-        for rows in (
-            AutoSelector(task.model(), keep=0.05, random_state=0)
-            .fit(task.X, task.y)
-            .sample_indices_,
-            down_sampled(task, count),
-            down_sampled(task, count, 3),
-            RandomSample(keep=0.05, random_state=0).fit(task.X, task.y).sample_indices_,
-            slice(None),
-        ):
-            chances = task.fit(rows).predict_proba(task.X_test)[:, 1]
-            cells.append(
-                " / ".join(
-                    f"{score(task.y_test, chances):.3f}"
-                    for score in (roc_auc_score, average_precision_score)
-                )
-            )
-        row(label(name), *cells)
-
-
-def calibration(*names: str) -> None:
-    """The mean predicted chance over the true rate, and log loss over the whole table's."""
-    header("task", "chance, as trained", "calibrated", "log loss, as trained", "calibrated")
-    for name in names or ("late", "claim", "cancelled", "pine", "aspen", "electricity"):
-        task = load(name)
-        model = SelectThenFit(auto(task), task.model(), calibrate=True).fit(task.X, task.y)
-        whole, *ours = (
-            own.predict_proba(task.X_test)[:, 1] for own in (task.fit(), model.estimator_, model)
-        )
-        row(
-            label(name),
-            *(f"{chances.mean() / task.y_test.mean():.3f}" for chances in ours),
-            *(
-                f"{log_loss(task.y_test, chances) / log_loss(task.y_test, whole):.3f}"
-                for chances in ours
-            ),
-        )
-
-
 def flipped(*names: str) -> None:
     """A tenth of the training labels are changed to another class."""
     header("task", "flipped among the kept rows", "loss", "three random samples' loss")
@@ -251,8 +206,6 @@ if __name__ == "__main__":
         worth_at_35000,
         peers,
         cost_under_scikit_learn,
-        rare,
-        calibration,
         flipped,
         growth,
         settings,

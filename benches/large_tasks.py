@@ -11,11 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from lightgbm import LGBMClassifier, LGBMRegressor
-from scipy.special import softmax
 from sklearn.metrics import log_loss, root_mean_squared_error
-
-from coresift.learners.calibration import Correction
-from coresift.problem.target import read_target
 
 FLIGHT = [
     "month",
@@ -66,7 +62,7 @@ REGRESSIONS = (
 )
 # The random samples' losses do not depend on coresift. Delete the file to measure them again.
 STORED_CURVES = Path(__file__).parent / "stored/curves.json"
-CALIBRATION_ROWS, TEST_ROWS = 10_000, 50_000
+TEST_ROWS = 50_000
 
 
 class Task(NamedTuple):
@@ -93,19 +89,13 @@ class Task(NamedTuple):
         return self.model().fit(self.X[rows], self.y[rows], sample_weight=weights)
 
     def loss(self, model: Any) -> float:
-        """RMSE, or log loss after calibration on test rows that are then not scored."""
+        """RMSE or log loss, of the model as it is."""
         if self.is_regression:
             return root_mean_squared_error(self.y_test, model.predict(self.X_test))
-        classes, cut = np.unique(self.y), min(CALIBRATION_ROWS, len(self.y_test) // 3)
-        scores = np.full((len(self.y_test), len(classes)), -30.0)
-        scores[:, model.classes_] = np.log(model.predict_proba(self.X_test) + 1e-12)
-        target = read_target(
-            np.r_[classes, self.y_test[:cut]], len(classes) + cut, "classification"
-        )
-        correction = Correction.fit(scores[:cut], target.take(slice(len(classes), None)), None)
-        return log_loss(
-            self.y_test[cut:], softmax(correction(scores[cut:]), axis=1), labels=classes
-        )
+        classes = np.unique(self.y)
+        chances = np.zeros((len(self.y_test), len(classes)))
+        chances[:, model.classes_] = model.predict_proba(self.X_test)
+        return log_loss(self.y_test, chances, labels=classes)
 
 
 def read(file: str) -> pl.DataFrame:
