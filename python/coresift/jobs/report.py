@@ -18,6 +18,7 @@ from coresift.problem.coordinates import coordinates
 from coresift.problem.strata import essentials_first, least_size, stratified_order
 from coresift.selectors.comparison import RANDOM, WHOLE
 from coresift.study.verdict import Verdict
+from coresift.study.verdict_words import giveaway
 from coresift.support.atomic import whole_or_nothing
 
 SMALLER_SHARE = 0.35
@@ -27,6 +28,8 @@ DOUBTFUL_ROWS, MOST_CLASSES, MOST_SHOWN_COLUMNS, LONGEST_CELL = 15, 100, 20, 40
 def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
     stored, kept = run.plan.table, run.choice.selection.rows
     problem, sections = stored.problem, [verdict_markup(run.verdict, run.notes)]
+    if run.plan.giveaways and not run.verdict:
+        sections.insert(0, section(f"Warning: {giveaway(run.plan.giveaways)}", "", ""))
     if columns := getattr(run.verdict, "columns", None):
         worst = sorted(columns, key=lambda own: -own[1])[:MOST_CLASSES]
         gaps = [(name, f"{own:.1%}", f"{random:.1%}") for name, own, random in worst]
