@@ -18,7 +18,6 @@ from coresift.study.student import make_student
 
 # The rows on which a student's mean is taken, and the model's.
 STEERING_ROWS, CHECKED_ROWS = 4000, 20_000
-MOST_CHECKS = 3
 
 
 class CentredRounds(Rounds, ABC):

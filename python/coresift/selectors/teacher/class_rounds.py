@@ -13,7 +13,7 @@ from coresift.learners.class_weights import as_asked
 from coresift.learners.outputs import chances_of
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class
-from coresift.selectors.teacher.centred import MOST_CHECKS, CentredRounds
+from coresift.selectors.teacher.centred import CentredRounds
 from coresift.selectors.teacher.goals import CHANCE_FLOOR, Goal, make_goal
 from coresift.selectors.teacher.rounds import MEMORY
 
@@ -25,7 +25,7 @@ EVENING = 0.5
 # A quota moves by this power of the student's miss in a round, and of the model's in a check.
 STEERING, SWAPPING = 0.15, 0.9
 # A class's mean chance may be off by this share of it.
-TOLERANCE = 0.06
+TOLERANCE, MOST_CHECKS = 0.06, 3
 # Among many candidates, the best would be those that the teacher overrates.
 MOST_CHOICES, START_SHARE = 30, 0.2
 

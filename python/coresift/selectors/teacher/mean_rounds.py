@@ -4,12 +4,13 @@ The rounds pass over large errors as noise, and where those are mostly on one si
 and delays, the mean would move to the other.
 """
 
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats
-from coresift.selectors.teacher.centred import MOST_CHECKS, CentredRounds
+from coresift.kernels.arguments import Floats, Indices
+from coresift.selectors.teacher.centred import CentredRounds
 
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
 STEERING = 0.5
@@ -18,13 +19,21 @@ TOLERANCE, LEAST_TOLERANCE = 0.012, 0.0015
 # A student's mean tells the model's to within about this share of the target's spread.
 STUDENT_ERROR = 0.008
 # A check swaps at most this share of the rows.
-MOST_SWAPPED = 0.1
+MOST_SWAPPED, MOST_CHECKS = 0.1, 6
+
+
+class Swaps(NamedTuple):
+    """Pairs of rows, of which the first few are exchanged."""
+
+    kept: Indices
+    leaving: Indices
+    entering: Indices
 
 
 class MeanRounds(CentredRounds):
     """Misses are in the goal's scale."""
 
-    _shift, _leverage, _last_miss = 0.0, 1.0, 0.0
+    _shift, _leverage, _made = 0.0, 1.0, 0
 
     @property
     def checks(self) -> int:
@@ -36,6 +45,12 @@ class MeanRounds(CentredRounds):
         self._teacher_miss = np.average(targets - self._teacher, weights=self._masses)
         mean = np.average(self._problem.target.values, weights=self._masses) / scale.spread
         self._tolerance = max(TOLERANCE * abs(mean), LEAST_TOLERANCE * targets.std(), 1e-300)
+
+    def check(self, fits: int) -> None:
+        self._swaps: Swaps | None = None
+        self._misses: dict[int, float] = {}
+        """By the number of swaps that were made."""
+        super().check(fits)
 
     def _add_best(self, size: int) -> None:
         pool = self._draw(added := size - len(self.kept))
@@ -50,20 +65,35 @@ class MeanRounds(CentredRounds):
         self._goal = self._goal._replace(gain=self._goal.gain._replace(teacher=aims))
 
     def _swap(self, miss: Any, outputs_for: Any) -> None:
+        """After a swap that went too far, only a part of it is made."""
+        if self._swaps:
+            self._misses[self._made] = miss
+        ends = sorted(self._misses.items())
+        around = [pair for pair in pairwise(ends) if pair[0][1] * pair[1][1] < 0]
+        if around:
+            (few, before), (many, after) = around[0]
+            self._made = few + round((many - few) * before / (before - after))
+        else:
+            self._plan_swaps(miss, outputs_for)
+        assert self._swaps
+        kept, leaving, entering = self._swaps
+        entering = entering[: self._made]
+        self.kept = np.append(kept[~np.isin(kept, leaving[: len(entering)])], entering)
+        self._offer()
+
+    def _plan_swaps(self, miss: float, outputs_for: Any) -> None:
         """A row moves the mean by about its own distance from the teacher, over the kept rows."""
-        if self._last_miss:
-            self._leverage *= np.clip(1 - miss / self._last_miss, 0.3, 3)
-        self._last_miss, kept = miss, self.kept
-        pulls = np.sign(miss) * (self._goal.gain.targets - self._teacher)
+        if self._misses:
+            self._leverage *= np.clip(1 - miss / self._misses[0], 0.3, 3)
+        kept, pulls = self.kept, np.sign(miss) * (self._goal.gain.targets - self._teacher)
         leaving = kept[(pulls[kept] < 0) & ~self._problem.always_keep[kept]][::-1]
         pool = self._draw(most := int(MOST_SWAPPED * len(kept)) + 1)
         self._aim(self._shift + np.sign(miss) * pulls.std())
         self._choose(pool, outputs_for(pool), min(most, len(pool)))
         entering = (offered := self.kept[len(kept) :])[pulls[offered] > 0][: len(leaving)]
         moves = np.cumsum(pulls[entering] - pulls[leaving[: len(entering)]]) / len(kept)
-        count = min(int(np.searchsorted(moves * self._leverage, abs(miss))) + 1, len(entering))
-        self.kept = np.append(kept[~np.isin(kept, leaving[:count])], entering[:count])
-        self._offer()
+        self._made = min(int(np.searchsorted(moves * self._leverage, abs(miss))) + 1, len(entering))
+        self._swaps, self._misses = Swaps(kept, leaving, entering), {0: miss}
 
     def _miss(self, outputs: Floats) -> float:
         teacher = self._teacher[self._typical[: len(outputs)]]
