@@ -190,10 +190,11 @@ def make_rounds(
         kind = GroupRounds
     elif not problem.receiver.corrects and problem.target.columns == 1:
         sizes = problem.target.table_sizes if problem.target.n_classes else np.ones(1)
-        if sizes.min() < UNEVEN_SHARE * sizes.mean() and learner.scorer.needs_chances:
+        is_uneven, scorer = sizes.min() < UNEVEN_SHARE * sizes.mean(), learner.scorer
+        if not problem.target.n_classes:
+            kind = MeanRounds if learner.predicts_mean else Rounds
+        elif scorer.scores_chances or (is_uneven and scorer.needs_chances):
             kind = ClassRounds
-        elif not problem.target.n_classes and learner.predicts_mean:
-            kind = MeanRounds
     return kind(study, problem, taught, count)
 
 

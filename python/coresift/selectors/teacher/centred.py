@@ -46,11 +46,12 @@ class CentredRounds(Rounds, ABC):
     def _swap(self, miss: Any, outputs_for: Any) -> None:
         """Exchange kept rows for others that should make up for `miss`."""
 
-    def _outputs_and_miss(self, pool: Indices) -> tuple[Floats | None, Any]:
+    def _outputs(self, pool: Indices) -> tuple[Floats | None, Floats | None]:
+        """The student's, for the pool and for typical rows."""
         asked = np.append(pool, self._typical[:STEERING_ROWS])
         if (outputs := self._guess(asked, self._student.outputs)) is None:
-            return None, 0
-        return outputs[: len(pool)], self._miss(outputs[len(pool) :])
+            return None, None
+        return outputs[: len(pool)], outputs[len(pool) :]
 
     def check(self, fits: int) -> None:
         problem, learner, best = self._problem, self._learner, (np.inf, self.kept)

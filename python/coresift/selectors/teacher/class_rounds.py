@@ -28,10 +28,12 @@ STEERING, SWAPPING = 0.15, 0.9
 TOLERANCE, MOST_CHECKS = 0.06, 3
 # Among many candidates, the best would be those that the teacher overrates.
 MOST_CHOICES, START_SHARE = 30, 0.2
+# Hard rows can make a model timid. Beyond this slope, each round passes over more of the hardest.
+MOST_SLOPE, CAUTION_STEP, MOST_CAUTION = 1.1, 0.5, 0.65
 
 
 class ClassRounds(CentredRounds):
-    checked_rows = 10_000
+    checked_rows, _caution = 10_000, 0.0
 
     @property
     def checks(self) -> int:
@@ -92,9 +94,12 @@ class ClassRounds(CentredRounds):
     def _add_best(self, size: int) -> None:
         counts = self._counts(size)
         pools = self._draw_each(counts)
-        outputs, miss = self._outputs_and_miss(np.concatenate(pools))
+        outputs, typical = self._outputs(np.concatenate(pools))
+        if typical is not None:
+            timidity = (self._slope(typical) - MOST_SLOPE) * self._learner.scorer.scores_chances
+            self._caution = np.clip(self._caution + CAUTION_STEP * timidity, 0, MOST_CAUTION)
+            self._quotas = _shares(self._quotas * np.exp(STEERING * self._miss(typical)))
         self._choose_each(counts, pools, outputs)
-        self._quotas = _shares(self._quotas * np.exp(STEERING * miss))
 
     def _swap(self, miss: Any, outputs_for: Any) -> None:
         target, size = self._problem.target, len(self.kept)
@@ -134,8 +139,18 @@ class ClassRounds(CentredRounds):
             guesses = None if chances is None else chances[own, label]
             floor = min(self._rates[label], CHANCE_FLOOR)
             gain = ClassGain(self._beliefs[rows], floor)
+            if guesses is not None and self._caution:
+                # A mistake beyond this counts as one that is as far short of it.
+                least = self._caution * self._beliefs[pool]
+                guesses = np.maximum(guesses, 2 * least - guesses).clip(max=1)
             chosen.append(rows[self._by_class[label].choose(guesses, gain, counts[label], 0)])
         self.kept = np.concatenate(chosen)
+
+    def _slope(self, outputs: Floats) -> float:
+        """About the factor by which the log chances should be sharper."""
+        chances, aims = chances_of(outputs), self._aims[self._typical[: len(outputs)]]
+        logs = outputs - np.sum(chances * outputs, axis=1, keepdims=True)
+        return 1 + np.sum((aims - chances) * logs) / (np.sum(chances * logs**2) or np.inf)
 
     def _miss(self, outputs: Floats) -> Floats:
         """For each class, the logarithm of the true mean chance over the predicted one."""

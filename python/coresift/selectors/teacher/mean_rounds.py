@@ -54,7 +54,8 @@ class MeanRounds(CentredRounds):
 
     def _add_best(self, size: int) -> None:
         pool = self._draw(added := size - len(self.kept))
-        outputs, miss = self._outputs_and_miss(pool)
+        outputs, typical = self._outputs(pool)
+        miss = 0 if typical is None else self._miss(typical)
         self._shift += STEERING * (miss - np.clip(miss, -self._tolerance, self._tolerance))
         self._aim(self._shift)
         self._choose(pool, outputs, added)
