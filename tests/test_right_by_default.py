@@ -71,6 +71,18 @@ def test_each_receiver_predicts_a_rare_class_at_its_rate(model):
     assert rate(model) == pytest.approx(1, abs=0.15)
 
 
+def test_hard_rows_do_not_make_a_model_timid():
+    a, b, c, d = (table := np.random.default_rng(0).uniform(size=(40_000, 4))).T
+    y = 0.6 * np.sin(25 * a) * np.sin(18 * b) + c + 0.3 * np.sin(30 * d) > 0.5
+    model, fresh = LGBMClassifier(n_estimators=40, num_leaves=15, verbose=-1), slice(30_000, None)
+    random = log_loss(y[fresh], model.fit(table[:2000], y[:2000]).predict_proba(table[fresh]))
+    selector = TeacherSample(model, keep=2000, scoring="neg_log_loss", random_state=0)
+    model.fit(*selector.fit_resample(table[:30_000], y[:30_000]))
+    odds = model.predict(table[fresh], raw_score=True)[:, None]
+    assert log_loss(y[fresh], model.predict_proba(table[fresh])) < random
+    assert LogisticRegression().fit(odds, y[fresh]).coef_[0, 0] < 1.6
+
+
 def test_a_metric_that_only_ranks_lets_the_classes_be_evened_out():
     model = LGBMClassifier(**LIGHT)
     plain, ranking = (
