@@ -130,6 +130,13 @@ def test_what_is_written_is_read_again(tmp_path, suffix):
     assert (b"0." in out.read_bytes()[:9]) == (suffix == ".ndjson")
 
 
+def test_half_characters_get_one_warning(tmp_path):
+    (path := tmp_path / "cut.jsonl").write_text('{"a": "\\ud83d"}\n' * 3)
+    with pytest.warns(UserWarning, match="line 1 .* 2 more") as caught:
+        assert TableFile(path, Hints()).stored_cells["a"].to_list() == ["\ufffd"] * 3
+    assert len(caught) == 1
+
+
 def test_json_keeps_true_apart_from_numbers(tmp_path):
     source = saved(tmp_path / "in", '{"a": 1.5, "b": 1}\n{"a": true, "b": 2.5}\n')
     assert values(source).rows() == [("1.5", 1), ("true", 2.5)]

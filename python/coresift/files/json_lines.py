@@ -20,6 +20,7 @@ from coresift.support.memory import check_cells
 # An object, or an array of objects or arrays. A CSV's header may start with a bracket too.
 # Comments are no JSON, but the message should say so.
 START = re.compile(r'(\s|(#|//|```)[^\r\n]*+)*+(\{\s*("(?:[^"\\]|\\.)*+"\s*:|\})|\[\s*(\{\s*"|\[))')
+HALF = re.compile(r"\\u[dD][89a-fA-F]")
 # Each is a Python object in a list, and then part of a column. A line costs as much as two more.
 BYTES_PER_CELL = 60
 # A record that is deeper, or has more keys in all its rows, stays JSON text.
@@ -40,8 +41,13 @@ def read_json_lines(text: str, is_part: bool) -> Contents:
     most = text.count("\n") or text.count("\r")
     check_cells(most, len(_parse(*first[0])) + 2, BYTES_PER_CELL, ADVICE)
     written, columns, orders = list[str](), dict[str, list[Any]](), dict[Sequence[str], None]()
+    mended = []
     for number, line in itertools.chain(first, lines):
-        orders[tuple(row := _parse(number, line))] = None
+        row = _parse(number, line)
+        if HALF.search(line) and (whole := _without_halves(row)) is not row:
+            row = whole
+            mended.append(number)
+        orders[tuple(row)] = None
         for name, cell in row.items():
             if (cells := columns.get(name)) is None:
                 # A key that few rows have still makes a whole column.
@@ -51,6 +57,11 @@ def read_json_lines(text: str, is_part: bool) -> Contents:
                 cells += [None] * (len(written) - len(cells))
             cells.append(cell)
         written.append(line)
+    if mended:
+        more = f", and so do {len(mended) - 1:,} more" * (len(mended) > 1)
+        warnings.warn(
+            f"line {mended[0]} holds half a character, read as U+FFFD{more}", stacklevel=1
+        )
     form, arrays = Form(notes=["JSON Lines"], omits_nulls=True), {}
     for key in merged_order(orders):
         name, cells = inner_name(key), columns[key]
@@ -94,8 +105,6 @@ def with_key(lines: Iterable[str], values: pl.Series) -> Iterator[str]:
 def _parse(number: int, line: str) -> dict[str, Any]:
     try:
         row = json.loads(line)
-        if re.search(r"\\u[dD][89a-fA-F]", line):
-            row = _without_halves(number, row)
     except (json.JSONDecodeError, RecursionError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
         raise ValueError(f"line {number} is not valid JSON ({reason})") from None
@@ -104,12 +113,11 @@ def _parse(number: int, line: str) -> dict[str, Any]:
     return row
 
 
-def _without_halves(number: int, row: Any) -> Any:
+def _without_halves(row: Any) -> Any:
     """A text that was cut within an emoji holds half a character, which UTF-8 cannot."""
     text = json.dumps(row, ensure_ascii=False)
-    if (whole := text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")) != text:
-        warnings.warn(f"line {number} holds half a character, read as U+FFFD", stacklevel=1)
-    return json.loads(whole)
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return row if whole == text else json.loads(whole)
 
 
 def _has_one_type(cells: list[Any], is_outermost: bool = False) -> bool:
