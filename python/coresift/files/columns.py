@@ -3,6 +3,7 @@
 import unicodedata
 import warnings
 
+import narwhals as nw
 import polars as pl
 import pyarrow as pa
 
@@ -18,6 +19,7 @@ from coresift.files.numerals import (
     present_cells,
 )
 from coresift.files.source import Form
+from coresift.problem.containers import read_column
 from coresift.support.wording import option
 
 # A column with this share of numbers or dates is not text, so its other cells are mistakes.
@@ -73,6 +75,13 @@ def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
     if column.dtype.is_nested() and column.dtype not in (pl.List, pl.Array):
         raise records_error(column.name)
     return column
+
+
+def in_floats(column: pl.Series) -> pl.Series:
+    """Dates and spans as seconds, and a missing cell as NaN."""
+    return pl.Series(
+        column.name, read_column(nw.from_native(column, series_only=True), column.name)
+    )
 
 
 def records_error(name: str) -> ValueError:

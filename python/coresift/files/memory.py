@@ -1,15 +1,17 @@
 """A table that the user holds in memory."""
 
 from collections.abc import Mapping
-from datetime import date
 from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from scipy import sparse
 
+from coresift.files.arrow_types import to_polars
+from coresift.files.columns import in_floats
 from coresift.files.names import inner_name
 from coresift.files.periods import as_times
 from coresift.files.reading import LoadedTable
@@ -49,9 +51,6 @@ class TableInMemory(LoadedTable):
         self._columns = {name: _typed(name, own) for name, own in columns.items()}
         super().__init__(self._frame(slice(1)), Form(is_typed=True), Hints(), "the table", [])
         del self.stored_cells
-        self.form.in_seconds = {
-            name for name, own in columns.items() if isinstance(own[0], date | np.datetime64)
-        }
 
     @cached_property
     def stored_cells(self) -> pl.DataFrame:  # type: ignore[override]
@@ -88,11 +87,31 @@ def _typed(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series | np.nda
     if isinstance(column, nw.Series) and column.implementation.is_polars():
         return column.to_native().alias(name)
     is_category = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
-    values = column.to_numpy() if isinstance(column, nw.Series) and not is_category else column
+    # NumPy would round whole numbers of which one is missing.
+    has_gaps = isinstance(column, nw.Series) and column.dtype.is_integer() and column.null_count()
+    values = (
+        column.to_numpy()
+        if isinstance(column, nw.Series) and not (is_category or has_gaps)
+        else column
+    )
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return values
     if not isinstance(cells := read_column(column, repr(name)), Text):
-        return pl.Series(name, cells)
+        exact = _exact(column) if cells.ndim == 1 else None
+        # Arrow would drop the hours of a moment that comes among dates.
+        is_same = exact is not None and np.allclose(in_floats(exact), cells, 1e-15, 1e-3, True)
+        return pl.Series(name, exact if is_same else cells)
     return pl.Series(name, cells.levels, pl.String)[cells.codes].cast(
         pl.Categorical if is_category else pl.String
     )
+
+
+def _exact(column: nw.Series[Any] | np.ndarray) -> pl.Series | None:
+    """Dates, spans and whole numbers as they are, since stored rows are delivered again."""
+    try:
+        cells = pa.array(nw.to_native(column, pass_through=True), from_pandas=True)
+        exact = to_polars(pa.table({"cells": cells})).to_series()
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return None
+    is_plain = not isinstance(cells.type, pa.BaseExtensionType)
+    return exact if is_plain and (exact.dtype.is_temporal() or exact.dtype.is_integer()) else None

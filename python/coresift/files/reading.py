@@ -55,13 +55,6 @@ class LoadedTable:
         return table if rows is None or not names else table[rows]
 
     def times(self, name: str) -> pl.Series:
-        if name in self.form.in_seconds and self.schema[name].is_numeric():
-            return (
-                (self.stored_cells[name] * 1e6)
-                .round()
-                .cast(pl.Int64, strict=False)
-                .cast(pl.Datetime("us"))
-            )
         times = as_times(self._present(name), self._hints.time_format)
         return self.values([name]).to_series() if times is None else times
 

@@ -83,8 +83,6 @@ class Form:
     """Those that the file stored as text, whatever they look like."""
     numbers_as_text: list[str] = field(default_factory=list)
     """The text columns that a typed format can hold as numbers, with nothing lost."""
-    in_seconds: set[str] = field(default_factory=set)
-    """The columns of dates that are held as seconds, as those of a pandas frame are."""
     targets: Sequence[str] = ()
     """Unless the user names others."""
     omits_nulls: bool = False

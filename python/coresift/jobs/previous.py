@@ -10,7 +10,7 @@ import polars as pl
 
 from coresift.files import window
 from coresift.files.lake.history import Batch, History
-from coresift.files.lake.joining import joined, remembered_targets
+from coresift.files.lake.joining import joined, remembered_targets, with_dates
 from coresift.files.lake.marks import Arrival, arrivals
 from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Parts
@@ -44,6 +44,7 @@ def after_previous(source: Source, request: Request) -> Source:
         parts.form.notes += [f"the first batch for {previous}"] * (not previous.exists())
         home = previous.resolve().parent
         previous = History.read(previous) if previous.exists() else History()
+    previous = with_dates(previous, parts)
     parts = replace(parts, form=replace(parts.form, targets=remembered_targets(previous, parts)))
     every_column = pl.Schema({**parts.schema, **previous.cells.schema})
     targets = find_roles(replace(parts, schema=every_column), request).targets

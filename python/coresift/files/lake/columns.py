@@ -15,6 +15,7 @@ from coresift.files.names import merged_order
 MISSING = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 KEY_FOLDER = re.compile(r"([^=]+)=(.*)")
 TEXT = (pl.String, pl.Categorical, pl.Enum)
+UNITS = ("d", "ms", "us", "ns")
 
 
 def folder_columns(addresses: list[str]) -> pl.DataFrame:
@@ -106,8 +107,8 @@ def _family(dtype: pl.DataType) -> object:
         return "number"
     if isinstance(dtype, pl.List | pl.Array):
         return "list", _family(dtype.inner), getattr(dtype, "size", None)  # type: ignore[arg-type]
-    if isinstance(dtype, pl.Datetime):
-        return "time", dtype.time_zone
+    if dtype in (pl.Date, pl.Datetime):
+        return "time", getattr(dtype, "time_zone", None)
     return "text" if dtype in TEXT else pl.Duration if dtype == pl.Duration else dtype
 
 
@@ -118,7 +119,7 @@ def _widest(types: list[pl.DataType]) -> pl.DataType:
         return pl.String()
     if types[0].is_temporal():
         # polars would take the coarser unit.
-        return max(types, key=lambda own: ["ms", "us", "ns"].index(own.time_unit))  # type: ignore[attr-defined]
+        return max(types, key=lambda own: UNITS.index(getattr(own, "time_unit", "d")))
     if pl.UInt64 in types and all(dtype.is_integer() for dtype in types):
         return pl.Int64() if any(dtype.is_signed_integer() for dtype in types) else pl.UInt64()
     frames = [pl.DataFrame(schema={"cells": own}) for own in types]

@@ -21,6 +21,24 @@ def remembered_targets(history: History, batch: Parts) -> list[str]:
     return earlier[-1:] if is_moved else []
 
 
+def with_dates(history: History, batch: Parts) -> History:
+    """Formats 1 and 2 held a pandas frame's dates and spans as seconds."""
+    if batch.given is None or not (history.batches and history.batches[0].is_merged):
+        return history
+
+    def dated(cells: pl.Series) -> pl.Series:
+        dtype = batch.schema.get(cells.name)
+        if dtype is None or not (dtype.is_temporal() and cells.dtype.is_float()):
+            return cells
+        micros = (cells.fill_nan(None) * 1e6).round().cast(pl.Int64)
+        if dtype == pl.Time:
+            return (micros * 1000).cast(dtype)
+        zone = getattr(dtype, "time_zone", None)
+        return micros.cast(pl.Duration("us") if dtype == pl.Duration else pl.Datetime("us", zone))
+
+    return replace(history, cells=pl.DataFrame(list(map(dated, history.cells))))
+
+
 def joined(history: History, batch: Parts, fresh: list[Partition]) -> tuple[History, Parts]:
     """Both with the columns and the form of the two together. `fresh` holds the new rows."""
     form, earlier, later = batch.form, history.cells.schema, pl.Schema(batch.schema)

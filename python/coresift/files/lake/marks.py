@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from coresift.files.columns import in_floats
 from coresift.files.lake.addresses import absolute, is_remote, shown
 from coresift.files.lake.history import Batch
 from coresift.files.lake.logged import LoggedFile
@@ -66,6 +67,8 @@ def arrivals(parts: Parts, known: Sequence[Batch], home: Path | None) -> list[Ar
     for _, group in itertools.groupby(parts.partitions, lambda own: id(_origin(own))):
         origin = _origin((partitions := list(group))[0])
         if isinstance(origin, pl.DataFrame):
+            if parts.given is not None and not isinstance(parts.given, pl.DataFrame):
+                origin = pl.DataFrame(list(map(_as_first_marked, origin)))
             mark = _digest({column.name: _column_digest(column) for column in origin})
             found.append(Arrival(partitions, origin, PREFIX + mark))
             continue
@@ -126,6 +129,12 @@ def _names(address: str, home: Path | None) -> list[str]:
 
 def _key_folders(file: File) -> list[str]:
     return [name for name in Path(file.address).absolute().parent.parts if "=" in name]
+
+
+def _as_first_marked(column: pl.Series) -> pl.Series:
+    """Formats 1 and 2 held these columns of a pandas frame as floats, and its mark must stay."""
+    has_gaps = column.dtype.is_integer() and column.has_nulls()
+    return in_floats(column) if has_gaps or column.dtype.is_temporal() else column
 
 
 def _column_digest(column: pl.Series) -> str:
