@@ -118,10 +118,12 @@ def test_the_second_format_opens(tmp_path):
 
 def test_a_corrected_file_replaces_its_rows_but_a_frame_has_no_name_to_go_by(tmp_path):
     corrected = TABLE.with_columns(TABLE["row"].clone().scatter(6001, 6002))
-    for nth, table in enumerate((TABLE, corrected), 1):
+    for table in (TABLE, corrected):
         table.write_csv(path := tmp_path / "batch.csv")
         assert total_rows(path, previous=tmp_path / "files") == ROWS
-        assert total_rows(table, previous=tmp_path / "frames") == nth * ROWS
+    assert total_rows(TABLE, previous=tmp_path / "frames") == ROWS
+    with pytest.raises(ValueError, match="would count twice"):
+        total_rows(corrected, previous=tmp_path / "frames")
 
 
 def test_a_result_does_not_need_its_file_again(tmp_path):

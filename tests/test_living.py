@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -219,6 +220,56 @@ def test_a_file_that_shares_only_a_few_rows_is_not_guessed_at(tmp_path, history)
     assert total(f"{path}*", history) == 100
 
 
+@pytest.mark.parametrize("is_sampled", [False, True])
+@pytest.mark.parametrize("start", [0, 800])
+def test_rows_that_come_again_under_no_known_name_are_refused(
+    tmp_path, history, request, start, is_sampled
+):
+    if is_sampled:
+        request.getfixturevalue("small_pool")
+    people(0, 1000).write_parquet(first := tmp_path / "first.parquet")
+    run(first, history)
+    (again := people(start, 1200).reverse()).write_parquet(second := tmp_path / "second.parquet")
+    for table in (second, again, again.to_pandas()):
+        with pytest.raises(ValueError, match="would count twice"):
+            run(table, history)
+    assert total([first, second], history) == 2200
+
+
+def test_rows_that_are_common_may_come_in_every_batch(history):
+    common = pl.concat([people(0, 1)] * 50)
+    run(pl.concat([common, people(1, 20)]), history)
+    assert total(pl.concat([common[0], people(100, 20)]), history) == 91
+
+
+def test_a_file_whose_every_row_changed_in_one_column_is_not_guessed_at(tmp_path, history):
+    people(0, 100, day=1).write_csv(path := tmp_path / "export.csv")
+    run(path, history)
+    people(10, 100, day=2).write_csv(path)
+    with pytest.raises(ValueError, match="only in 'day'"):
+        run(path, history)
+    assert total(f"{path}*", history) == 100
+
+
+def test_a_panel_may_overwrite_its_file_each_week(tmp_path, history):
+    for week in (1, 2):
+        rows = people(0, 100, week).with_columns(y=pl.int_range(100) % 30 == week)
+        rows.write_csv(path := tmp_path / "week.csv")
+        assert total(path, history) == 100 * week
+
+
+def test_a_folder_that_moved_and_lost_a_part_is_not_guessed_at(tmp_path, history):
+    (folder := tmp_path / "lake").mkdir()
+    for start in (0, 10):
+        people(start, 10).write_parquet(folder / f"{start}.parquet")
+    run(folder, history)
+    (folder / "0.parquet").unlink()
+    with pytest.raises(ValueError, match="only some of the parts"):
+        run(moved := folder.rename(tmp_path / "moved"), history)
+    assert total(moved.rename(folder), history) == 10
+    assert total(folder.rename(moved), history) == 10
+
+
 def test_a_folder_is_followed_but_an_inbox_adds_up(tmp_path, monkeypatch):
     monkeypatch.setattr(marks, "SETTLED_SECONDS", 0)
     (folder := tmp_path / "project/lake").mkdir(parents=True)
@@ -293,12 +344,13 @@ def test_keys_match_however_they_are_saved(tmp_path, history, capsys):
     ]
     for text in [*keys, '{"id": 4}\n']:
         assert main(["forget", str(history), str(saved(tmp_path / "keys", text))]) == 0
-        assert "Erased 1 stored rows" in capsys.readouterr().err
+        assert "Erased 1 stored row " in capsys.readouterr().err
     assert forget(history, pl.DataFrame({"id": [5, 99]}).to_pandas()) == 1
     for wrong, cause in (("name", "no column"), ("born", "row 1 is not"), ("code", "as text")):
         with pytest.raises(ValueError, match=cause):
             forget(history, {wrong: [7]})
     later = pl.concat([table, table[6].with_columns(id=99)], how="vertical_relaxed")
+    later = later.with_columns(x=pl.col("x") + 1)
     run(later.cast({"id": pl.Float64}), history)
     assert set(pl.read_parquet(history)["id"]) == {3, *range(6, 12)}
 
@@ -340,6 +392,34 @@ def test_a_window_needs_no_previous(tmp_path, capsys):
     assert "needs --time" in refusal(capsys, tmp_path, "--window", "9d")
     for span, cause in (("6m", "min, h, d"), ("90", "holds dates"), ("0", "above 0")):
         assert cause in refusal(capsys, tmp_path, "--time", "day", "--window", span)
+
+
+def test_a_pandas_frame_is_stored_with_its_dates_and_long_numbers(history):
+    frame = dated(0, 6).to_pandas()
+    frame["at"] = frame["day"].dt.as_unit("ns").dt.tz_localize("Europe/Paris") + pd.Timedelta(7)
+    frame["born"], frame["span"] = frame["day"].dt.date, frame["day"] - frame["day"][0]
+    frame["id"] = pd.array([None, *range(2**60, 2**60 + 5)], "Int64")
+    rows = run(frame, history, keep=6).rows
+    pd.testing.assert_frame_equal(rows[["day", "at", "span"]], frame[["day", "at", "span"]])
+    assert pl.read_parquet(history)["born"].to_list() == frame["born"].tolist()
+    for keys in ({"day": ["2020-01-01"]}, frame[["at"]][1:2], {"id": [2**60 + 1]}):
+        assert forget(history, keys) == 1
+    assert total(frame, history) == 3
+
+
+def test_batches_may_hold_days_as_dates_or_as_moments(history):
+    run(dated(0, 10).to_pandas(), history)
+    assert total(dated(10, 10), history, time="day", window="15d") == 15
+
+
+def test_seconds_that_an_older_format_stored_become_dates_again(history):
+    frame = dated(0, 10).to_pandas()
+    run(frame.assign(day=dated(0, 10)["day"].dt.epoch("s").cast(pl.Float64)), history)
+    old = History.read(history).changing(lambda _, own: own._replace(is_merged=True))
+    old.write(history)
+    days = run(dated(10, 10).to_pandas(), history, keep=1.0).rows["day"]
+    assert days.tolist() == dated(0, 20).to_pandas()["day"].tolist()
+    assert total(frame, history) == 20
 
 
 def test_a_mistyped_year_does_not_empty_the_pool(history):

@@ -10,6 +10,6 @@ from coresift.jobs.forget import forget
 def run(options: Namespace) -> None:
     erased = forget(options.file, options.keys, **asdict(request_of(options).hints))
     speaker(options)(
-        f"Erased {erased:,} stored rows from {options.file}. Later runs leave out every row with "
-        "these keys."
+        f"Erased {erased:,} stored row{'s' * (erased != 1)} from {options.file}. Later runs leave "
+        "out every row with these keys."
     )

@@ -41,6 +41,8 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
             break
         olds, news = _runs(old, length)[is_run][::length], pl.Series(_runs(new, length))
         found = pl.Series(olds).is_in(news.implode()).to_numpy().mean()
+        if not found:
+            return "unclear" if may_be_shuffled else "none"
         chance, counts = news.is_duplicated().to_numpy().mean(), (len(olds), len(news) / length)
         both = np.average([found, chance], weights=counts)
         error = np.sqrt(both * (1 - both) * (1 / counts[0] + 1 / counts[1]))
@@ -55,11 +57,16 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
     return "none" if is_new and not may_be_shuffled else "unclear"
 
 
+def found_cells(sample: pl.DataFrame, new: pl.DataFrame) -> np.ndarray:
+    """For each column, which of the sample's cells occur among the new ones."""
+    return np.array([np.isin(_hashes(own), _hashes(new[own.name])) for own in sample])
+
+
 def _hashes(cells: pl.Series) -> np.ndarray:
     """Alike for a number however it is spelled or stored, since tools save it anew."""
     if cells.dtype.is_numeric():
         cells = cells.cast(pl.Float64).fill_nan(None)
-    if cells.dtype == pl.Datetime:
+    if cells.dtype in (pl.Date, pl.Datetime):
         cells = cells.dt.epoch("us")
     if cells.dtype not in TEXT:
         return cells.hash().to_numpy() * cells.is_not_null().to_numpy()

@@ -1,7 +1,7 @@
 """Which stored batches a run's files repeat, which they replace, and which are gone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,10 +11,11 @@ from coresift.files.lake.addresses import shown
 from coresift.files.lake.history import Batch, History
 from coresift.files.lake.logged import LoggedFile
 from coresift.files.lake.marks import Arrival, is_first_format
-from coresift.files.lake.overlap import Overlap, overlap, row_hashes
+from coresift.files.lake.overlap import Overlap, found_cells, overlap, row_hashes
 from coresift.files.lake.partitions import Partition
 from coresift.files.lake.parts import Parts
-from coresift.support.wording import named
+from coresift.kernels.arguments import Indices
+from coresift.support.wording import listed, named
 
 
 @dataclass
@@ -36,12 +37,20 @@ class Succession:
         self._find_versions()
         self._find_removed_parts()
         self._follow_merged()
+        self._check_moved_parts()
+        self._check_fresh_rows()
         self._pass_on_names()
 
     @property
     def fresh(self) -> list[int]:
         known = self.merged.union(self.repeats.values())
         return [nth for nth in range(len(self.given)) if nth not in known]
+
+    @property
+    def _absent(self) -> list[int]:
+        """The batches that stay, although this run was not given them."""
+        known = self.replaced.union(self.repeats)
+        return [nth for nth in range(len(self.history.batches)) if nth not in known]
 
     def _find_repeats(self) -> None:
         by_mark = defaultdict(list)
@@ -105,7 +114,7 @@ class Succession:
                 self.merged.add(place)
                 missing -= marks
         files = [self.given[place] for place in self.fresh if self.given[place].names]
-        shared = self._overlap([0], files) if missing and files else "none"
+        shared = self._overlap([0], files, self._features) if missing and files else "none"
         has_changed = shared in ("most", "many") or (shared != "none" and self._is_logged)
         if has_changed and (len(missing) > 1 or not (shared == "most" or self._is_logged)):
             raise ValueError(
@@ -116,6 +125,39 @@ class Succession:
         if has_changed or not missing:
             self.replaced.add(0)
             self.merged.clear()
+
+    def _check_moved_parts(self) -> None:
+        """A folder that has moved and lost a part looks like a copy of some of its parts."""
+        batches = self.history.batches
+        homes = [
+            set(batches[nth].tables)
+            for nth, place in self.repeats.items()
+            if self.given[place].tables
+            and set(self.given[place].names).isdisjoint(batches[nth].names)
+        ]
+        home = set.intersection(*homes) if homes else set()
+        if home and any(home.issubset(batches[nth].tables) for nth in self._absent):
+            raise ValueError(
+                f"{self.parts.name} holds only some of the parts that came from another place. If "
+                "the rows of the others stay, name its files one by one; if they go, pass it once "
+                "more under its earlier name"
+            )
+
+    def _check_fresh_rows(self) -> None:
+        """Under a new name or none, a new version looks like an extract that overlaps the last."""
+        fresh = [self.given[place] for place in self.fresh]
+        # `_follow_merged` has compared files with the rows of an older format.
+        batches = [
+            nth
+            for nth in self._absent
+            if not (self.history.batches[nth].is_merged and self.given[0].names)
+        ]
+        if fresh and self._overlap(batches, fresh, self._names, True) in ("most", "many"):
+            raise ValueError(
+                f"{self.parts.name} repeats rows that {named('previous')} holds, which would count "
+                "twice. Pass only the new rows, or keep a table that changes in a file or folder "
+                "whose name stays. If equal rows do recur, name their earlier files in this run too"
+            )
 
     def _pass_on_names(self) -> None:
         """A name belongs to the batch that last came under it."""
@@ -138,32 +180,87 @@ class Succession:
     def _is_version(
         self, batches: Collection[int], new: list[Arrival], name: str, if_new: str, if_not: str
     ) -> bool:
-        if (shared := self._overlap(batches, new)) not in ("few", "unclear"):
-            return shared != "none"
-        doubt = "it shares only a few rows with that" if shared == "few" else "its rows do not tell"
+        if (shared := self._overlap(batches, new, self._features)) in ("most", "many"):
+            return True
+        if shared != "none":
+            doubt = (
+                "it shares only a few rows with that" if shared == "few" else "its rows do not tell"
+            )
+        elif renewed := self._renewed_columns(batches, new):
+            doubt = f"its rows differ from that one's only in {listed(renewed)}"
+        else:
+            return False
         raise ValueError(
             f"{name} could be a new batch, or a new version of its last one, and {doubt}. If it is "
             f"a new batch, {if_new}; if it replaces the last one, {if_not}"
         )
 
-    def _overlap(self, batches: Collection[int], new: Sequence[Arrival]) -> Overlap:
-        history, parts = self.history, self.parts
-        if not (rows := sum(history.batches[nth].tally.rows for nth in batches)):
-            return "none"
-        # pandas numbers the rows anew when one is deleted.
-        names = sorted(
-            {*parts.schema} & {*history.cells.columns} - {*self.targets, *parts.form.index}
+    def _renewed_columns(self, batches: Collection[int], new: list[Arrival]) -> list[str]:
+        """Those with new values, such as an export's time, if the rows are otherwise the same."""
+        sample = self._sample(batches, names := self._names)[0]
+        if sample.is_empty():
+            return []
+        found = self.parts.readers.each("Comparing", _found_cells, _partitions(new), sample)
+        shares = np.any(found, axis=0).mean(axis=1)
+        is_renewed = (shares < 0.5) & ~np.isin(names, self.targets)
+        lasting = [name for name, own in zip(names, is_renewed, strict=True) if not own]
+        if not is_renewed.any() or self._overlap(batches, new, lasting) != "most":
+            return []
+        # A panel's next week has the same subjects too, but some of their targets differ.
+        with_target, without = (
+            np.isin(row_hashes(self._sample(batches, own)[0]), self._new_hashes(new, own)).sum()
+            for own in (lasting, [name for name in lasting if name not in self.targets])
         )
-        is_own = np.isin(history.owners, list(batches))
-        # These are a random sample, whatever the scout made of the others.
-        is_own &= history.draws.lots < history.draws.chances[is_own].min(initial=1)
-        if not (names and is_own.any()):
+        return [name for name in names if name not in lasting] if with_target == without else []
+
+    @property
+    def _names(self) -> list[str]:
+        """Without any index, since pandas numbers the rows anew when one is deleted."""
+        shared = {*self.parts.schema} & {*self.history.cells.columns}
+        return sorted(shared.difference(self.parts.form.index))
+
+    @property
+    def _features(self) -> list[str]:
+        return [name for name in self._names if name not in self.targets]
+
+    def _sample(self, batches: Collection[int], names: list[str]) -> tuple[pl.DataFrame, Indices]:
+        """Random ones of their rows, whatever the scout made of the others, and their positions."""
+        cells, draws = self.history.cells, self.history.draws
+        is_own = np.isin(self.history.owners, list(batches))
+        rows = np.flatnonzero(is_own & (draws.lots < draws.chances[is_own].min(initial=1)))
+        return pl.DataFrame([cells[own][rows] for own in names]), draws.positions[rows]
+
+    def _overlap(
+        self, batches: Collection[int], new: list[Arrival], names: list[str], is_wary: bool = False
+    ) -> Overlap:
+        """With `is_wary`, rows that the batches repeat themselves are no evidence."""
+        if not (rows := sum(self.history.batches[nth].tally.rows for nth in batches)):
+            return "none"
+        sample, positions = self._sample(batches, names)
+        if is_wary and len(sample):
+            single = np.flatnonzero(pl.Series(row_hashes(sample)).is_unique().to_numpy())
+            sample, positions, rows = (
+                sample[single],
+                positions[single],
+                rows * len(single) / len(sample),
+            )
+        if sample.is_empty():
             return "unclear"
-        partitions = [partition for arrival in new for partition in arrival.partitions]
-        hashes = np.concatenate(parts.readers.each("Comparing", _hashes, partitions, names))
-        sample = pl.DataFrame({own: history.cells[own] for own in names})[np.flatnonzero(is_own)]
-        return overlap(sample, history.draws.positions[is_own], rows, hashes)
+        return overlap(sample, positions, rows, self._new_hashes(new, names))
+
+    def _new_hashes(self, new: list[Arrival], names: list[str]) -> np.ndarray:
+        return np.concatenate(
+            self.parts.readers.each("Comparing", _hashes, _partitions(new), names)
+        )
+
+
+def _partitions(arrivals: list[Arrival]) -> list[Partition]:
+    return [partition for arrival in arrivals for partition in arrival.partitions]
 
 
 def _hashes(partition: Partition, names: list[str]) -> np.ndarray:
     return row_hashes(partition.read(names))
+
+
+def _found_cells(partition: Partition, sample: pl.DataFrame) -> np.ndarray:
+    return found_cells(sample, partition.read(sample.columns))
