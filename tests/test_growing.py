@@ -154,10 +154,12 @@ def test_the_batch_is_stored_although_the_reader_has_had_enough(tmp_path, monkey
     assert len(pl.read_parquet(tmp_path / "history")) == 500
 
 
-@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
-def test_a_pandas_frames_dates_come_back_as_dates(zone):
+@pytest.mark.parametrize("zone", [None, "Asia/Kolkata", "+05:30"])
+def test_a_pandas_frames_types_come_back(zone):
     days = pd.date_range("2024-01-01 08:00:00.25", periods=400, freq="7h", tz=zone)
     table = pd.DataFrame({"day": days, "wait": days - days[0], "y": np.sqrt(np.arange(400))})
+    table["month"] = pd.period_range("1990-01", periods=400, freq="M")
+    table["key"] = pd.array([None if nth % 3 else 2**60 + nth for nth in range(400)], "Int64")
     options = {"target": "y", "method": "random", "model": "ridge", "keep": 50, "holdout": 0}
     result = select(table[200:], previous=select(table[:200], **options), **options)
     pd.testing.assert_frame_equal(result.rows, table.iloc[result.positions].reset_index(drop=True))

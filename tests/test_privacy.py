@@ -50,7 +50,7 @@ def test_the_explanation_and_the_report_are_private_too(tmp_path, small_models):
     (source := saved(tmp_path / "t.csv", TEXT)).chmod(0o600)
     why, page = tmp_path / "why.csv", tmp_path / "page.html"
     select(source, tmp_path / "kept.csv", "--explain", why, "--report", page)
-    assert (mode(why), mode(page)) == (0o600, 0o600)
+    assert (mode(why), mode(page), mode(tmp_path / "outcome.json")) == (0o600, 0o600, 0o600)
 
 
 @posix

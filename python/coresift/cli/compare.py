@@ -44,9 +44,8 @@ def run(options: Namespace) -> None:
     if options.output:
         write_table([results], Form(is_typed=True), options.output)
     if options.json:
-        write_json(
-            comparison_record(results, table, model, request.seed, request.command), options.json
-        )
+        record = comparison_record(results, table, model, request.seed, request.command)
+        write_json(record, options.json, table.source.form.origins)
 
 
 def _show(results: pl.DataFrame, scoring: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -100,8 +101,9 @@ def tuning_record(tuned: Tuned, seed: int, command: str | None) -> dict[str, Any
     )
 
 
-def write_json(record: dict[str, Any], path: Path) -> None:
-    with whole_or_nothing(path) as draft:
+def write_json(record: dict[str, Any], path: Path, origins: Sequence[str] = ()) -> None:
+    """It may name labels and other values, so it is no more readable than their `origins`."""
+    with whole_or_nothing(path, origins) as draft:
         draft.write_text(json.dumps(record, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
 
 

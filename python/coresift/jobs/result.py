@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -78,7 +79,7 @@ class Result:
         if frame is None:
             return rows.to_numpy()
         rows = with_columns(rows, self._live_run().distilled)
-        return _like(rows.to_pandas(), given) if frame.implementation.is_pandas() else rows
+        return _like(rows, given) if frame.implementation.is_pandas() else rows
 
     def explain(self) -> pl.DataFrame:
         """Why each row was kept or not.
@@ -97,8 +98,9 @@ class Result:
 
     def write_json(self, path: str | os.PathLike[str]) -> None:
         """Write the selection and its verdict, in the schema that the manual describes."""
-        check_path(Path(path), None, self._run.plan.table.source.paths if self._run else [])
-        write_json(self._record, Path(path))
+        source = self._run and self._run.plan.table.source
+        check_path(Path(path), None, source.paths if source else [])
+        write_json(self._record, Path(path), source.form.origins if source else [])
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. It needs the ``plot`` extra."""
@@ -134,14 +136,15 @@ class Result:
         vars(self).update(upgraded(self, state))
 
 
-def _like(rows: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
-    """Earlier batches hold a pandas frame's moments and spans as seconds."""
-    for nth, dtype in enumerate(given.dtypes):
-        if dtype.kind in "Mm" and (seconds := rows.iloc[:, nth]).dtype.kind == "f":
-            spans = pd.to_timedelta((seconds * 1e6).round(), unit="us")
-            if dtype.kind == "M":
-                spans = (pd.Timestamp(0, tz="UTC") + spans).dt.tz_convert(
-                    getattr(dtype, "tz", None)
-                )
-            rows.isetitem(nth, spans.astype(dtype))
-    return rows
+def _like(rows: pl.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """With those of its types that a trip through polars loses."""
+    frame = rows.to_pandas()
+    for nth, (dtype, cells) in enumerate(zip(given.dtypes, rows, strict=False)):
+        if isinstance(dtype, pd.PeriodDtype) and cells.dtype.is_float():
+            starts = pd.to_datetime(frame.iloc[:, nth], unit="s")
+            frame.isetitem(nth, starts.dt.to_period(dtype.freq))
+        elif dtype.kind in "Mm" and cells.dtype.is_temporal():
+            frame.isetitem(nth, frame.iloc[:, nth].astype(dtype))
+        elif dtype.kind in "biu" and (cells.has_nulls() or not isinstance(dtype, np.dtype)):
+            frame.isetitem(nth, pd.array(cells.to_list()))
+    return frame
