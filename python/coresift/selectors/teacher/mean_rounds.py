@@ -15,11 +15,11 @@ from coresift.selectors.teacher.centred import CentredRounds
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
 STEERING = 0.5
 # The mean may be off by this share of it, or of the target's spread if that is more.
-TOLERANCE, LEAST_TOLERANCE = 0.012, 0.0015
+TOLERANCE, LEAST_TOLERANCE = 0.017, 0.0015
 # A student's mean tells the model's to within about this share of the target's spread.
 STUDENT_ERROR = 0.008
-# A check swaps at most this share of the rows.
-MOST_SWAPPED, MOST_CHECKS = 0.1, 6
+# A check swaps at most this share of the rows, each for the best of so many.
+MOST_SWAPPED, SWAP_CHOICES, MOST_CHECKS = 0.1, 10, 6
 
 
 class Swaps(NamedTuple):
@@ -88,7 +88,7 @@ class MeanRounds(CentredRounds):
             self._leverage *= np.clip(1 - miss / self._misses[0], 0.3, 3)
         kept, pulls = self.kept, np.sign(miss) * (self._goal.gain.targets - self._teacher)
         leaving = kept[(pulls[kept] < 0) & ~self._problem.always_keep[kept]][::-1]
-        pool = self._draw(most := int(MOST_SWAPPED * len(kept)) + 1)
+        pool = self._candidates.draw(SWAP_CHOICES * (most := int(MOST_SWAPPED * len(kept)) + 1))
         self._aim(self._shift + np.sign(miss) * pulls.std())
         self._choose(pool, outputs_for(pool), min(most, len(pool)))
         entering = (offered := self.kept[len(kept) :])[pulls[offered] > 0][: len(leaving)]
