@@ -113,4 +113,6 @@ def _is_identifier(column: pl.Series) -> bool:
     """Whole numbers that never repeat, or many of them under a name that says so."""
     if not column.dtype.is_integer() or (distinct := column.n_unique()) <= 20:
         return False
-    return distinct == len(column) or bool(re.search(IDENTIFIER, column.name.strip()))
+    is_named = bool(re.search(IDENTIFIER, column.name.strip()))
+    # Fewer values than that are codes of categories, or weeks.
+    return distinct == len(column) or (is_named and distinct > min(100, len(column) / 4))

@@ -50,7 +50,7 @@ class Bias:
             rows = rows[
                 np.isin(target.labels[rows], class_positions(target.classes, model.classes_))
             ]
-            factors = np.maximum(target.class_sizes / quota, 1) * class_weights(model, problem)
+            factors = np.maximum(target.class_sizes / quota, 1) * class_weights(model, target)
             weights = factors[target.labels]
         weights *= 1 if problem.weights is None else problem.weights
         rows = np.sort(rows if target.n_classes else rows[:SAMPLE_ROWS])

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats
-from coresift.learners.estimators import parts_of
-from coresift.learners.parameters import parameters_of, setting
+from coresift.learners.parameters import parameters_of, parts_of, setting
 from coresift.problem import Problem
+from coresift.problem.target import Target
 
 
-def class_weights(estimator: Any, problem: Problem) -> Floats:
+def class_weights(estimator: Any, target: Target) -> Floats:
     """How much it would count a row of each class, if it were trained on the whole table."""
-    target, weights = problem.target, np.ones(problem.target.n_classes)
+    weights = np.ones(target.n_classes)
     evening = target.table_rows / target.table_sizes.clip(1)
     for part in parts_of(estimator):
         own = parameters_of(part)
@@ -39,6 +39,6 @@ def class_weights(estimator: Any, problem: Problem) -> Floats:
 
 def as_asked(estimator: Any, problem: Problem, chances: Floats) -> Floats:
     """True chances, as a model with those weights would state them."""
-    if not np.ptp(weights := class_weights(estimator, problem)):
+    if not np.ptp(weights := class_weights(estimator, problem.target)):
         return chances
     return chances * weights / (chances @ weights)[:, None]

@@ -2,13 +2,11 @@
 
 import inspect
 import pkgutil
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
@@ -21,6 +19,7 @@ from coresift.learners.parameters import (
     innermost,
     layers_of,
     parameters_of,
+    parts_of,
     setting,
     wrapped_by,
 )
@@ -39,20 +38,6 @@ from coresift.support.copying import copy_of
 TEXT_SETTINGS = ("cat_features", "text_features")
 # Above this many rows, scikit-learn's histogram boosting stops early unless told not to.
 AUTOMATIC_STOPPING_ROWS = 10_000
-
-
-def parts_of(value: Any) -> Iterator[Any]:
-    """Every estimator and splitter within `value`, itself included, but nothing frozen."""
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from parts_of(item)
-    elif isinstance(value, type | FrozenEstimator):
-        return
-    elif hasattr(value, "get_params"):
-        yield value
-        yield from parts_of(value.get_params(deep=False))
-    elif hasattr(value, "get_n_splits"):
-        yield value
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:

@@ -163,10 +163,10 @@ def _stopping_parameters(booster: Any, rows: Examples) -> dict[str, Any]:
             "eval_set": pool(rows.X, rows.y, weight=own.get("sample_weight"), **columns, **extra)
         }
     names = STOPPING_PARAMETERS[family.library]
+    given = {names[name]: [own[name]] for name in names.keys() & own}
     quiet = {"verbose": False} if family.library == "xgboost" else {}
-    return {"eval_set": [(rows.X, rows.y)], **quiet} | {
-        names[name]: [own[name]] for name in names.keys() & own
-    }
+    # LightGBM 4.7 would rather have `eval_y`, but does not translate its labels.
+    return given | quiet | {"eval_set": [(rows.X, rows.y)]}
 
 
 def _is_arrow_with_text(X: Any) -> bool:

@@ -1,10 +1,11 @@
 """Reading an estimator's settings, under any library's names and through any wrappers."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 Parameters = Mapping[str, Any]
@@ -92,6 +93,20 @@ def layers_of(estimator: Any) -> list[Any]:
 
 def innermost(estimator: Any) -> Any:
     return layers_of(estimator)[-1]
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Every estimator and splitter within `value`, itself included, but nothing frozen."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+    elif isinstance(value, type | FrozenEstimator):
+        return
+    elif hasattr(value, "get_params"):
+        yield value
+        yield from parts_of(value.get_params(deep=False))
+    elif hasattr(value, "get_n_splits"):
+        yield value
 
 
 def count_folds(own: Parameters) -> int:

@@ -18,6 +18,7 @@ from sklearn.metrics import (
 from coresift.kernels.arguments import Floats
 from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
+from coresift.learners.class_weights import class_weights
 from coresift.learners.loss_names import loss_scored_by
 from coresift.learners.losses import SQUARED
 from coresift.learners.metric import Metric
@@ -96,6 +97,9 @@ class Scorer:
         # Weighted F1 hardly sees a rare class.
         if scoring is None and target.is_rare_event:
             scoring = "neg_log_loss" if has_chances or calibrates else "f1_macro"
+            # Log loss would punish the bias that class weights ask for.
+            is_tilted = has_chances and np.ptp(class_weights(estimator, target))
+            scoring = "roc_auc" if is_tilted else scoring
         self.is_calibrated = (
             calibrates
             and target.columns == 1

@@ -38,11 +38,10 @@ def advice(verdict: "Verdict") -> str:
     if not any(verdict.beat_baseline) and verdict.outcome != "worse":
         return f"judge by another metric with {option('scoring')}, or find features that predict"
     if verdict.outcome != "better":
-        doubt = "may do" if verdict.outcome == "ahead" else "does"
-        return (
-            f"use a random sample, which {doubt} as well"
-            + ", or train on everything" * verdict.is_whole
+        how = {"ahead": "may do as well", "worse": "does better"}.get(
+            verdict.outcome, "does as well"
         )
+        return f"use a random sample, which {how}" + ", or train on everything" * verdict.is_whole
     if (ratio := verdict.reference.predict_seconds / verdict.kept.predict_seconds) > LEAST_SPEED_UP:
         return (
             f"train on the kept rows, which predict {ratio:,.0f} times as fast as "

@@ -15,6 +15,7 @@ from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
 from coresift.problem.target import Task
+from coresift.selectors.auto.centring import CENTRING_FITS
 from coresift.selectors.auto.lineup import Entry
 from coresift.selectors.auto.race import race, reselect
 from coresift.selectors.auto.sizing import CURVE_COLUMNS, Goal, SizeSearch
@@ -265,7 +266,7 @@ class AutoSelector(Selector):
             context = replace(context, _study=replace(context.study, distils=bool(self.distil)))
             with no_warnings():
                 again.best_selector_, chosen = reselect(
-                    self.best_selector_, problem.take(rows), start, context
+                    self.best_selector_, problem.take(rows), start, context, CENTRING_FITS
                 )
             again.timed_out_ |= context.deadline.was_missed
             return again._as_asked(rows, chosen)

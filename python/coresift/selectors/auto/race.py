@@ -12,6 +12,7 @@ from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
+from coresift.selectors.auto.centring import CENTRING_FITS, centred, needs_centring
 from coresift.selectors.auto.influence import MOST_FITTED_ROUNDS
 from coresift.selectors.auto.lineup import Entry, Lineup, is_for_teacher, line_up
 from coresift.selectors.auto.polish import polish
@@ -74,17 +75,21 @@ def race(split: Split, entry: Entry, context: Context) -> Outcome:
     if name == "influence":
         winner.set_params(rounds=min(lineup.evaluations - study.n_fits, MOST_FITTED_ROUNDS))
     reselects |= METHODS[name].gains_from_all_rows and not (deadline.was_missed or split.is_given)
+    is_open = not (winner._has_teacher or isinstance(study.learner.loss, Quantiles))
+    spare = min(CENTRING_FITS, budget.left // 2) * (is_open and needs_centring(study))
     if reselects:
-        winner, selection = reselect(winner, problem, selection, context)
-    elif (
-        fit
-        and selection.weights is None
-        and not (is_taught or isinstance(study.learner.loss, Quantiles))
-    ):
-        rows, polished = polish(selection.rows, fit, budget, context)
-        if polished is not fit:
-            selection, fit = Selection(rows), polished
-            [best] = study.evaluate([study.trial(problem.take(rows))])
+        spare *= name != "influence"
+        winner, selection = reselect(winner, problem, selection, context, spare)
+    elif is_open and selection.weights is None:
+        budget.spend(spare)
+        first_fit = fit
+        if fit and not is_taught:
+            rows, fit = polish(selection.rows, fit, budget, context)
+            selection = selection if fit is first_fit else Selection(rows)
+        # Any fit of these rows is still held, so the first check is free.
+        selection, checked = centred(selection, spare + bool(fit), study, context)
+        if (fit := checked or fit) is not first_fit:
+            [best] = study.evaluate([study.trial(selection._as_trained(problem))])
     if not reselects and fit:
         study.offer(fit)
     named = {name: each.score for name, each in scores.items()}
@@ -92,11 +97,16 @@ def race(split: Split, entry: Entry, context: Context) -> Outcome:
 
 
 def reselect(
-    winner: Selector, problem: Problem, earlier: Selection, context: Context
+    winner: Selector, problem: Problem, earlier: Selection, context: Context, fits: int = 0
 ) -> tuple[Selector, Selection]:
-    """The winner's choice of exactly ``context.count`` rows from all of `problem`."""
+    """The winner's choice of exactly ``context.count`` rows from all of `problem`.
+
+    So many `fits` may go to centring them.
+    """
     study, limits = context.study.with_all_rows(), (context.deadline, lambda _: None)
-    return winner._reselect(problem, earlier, context.count, study, *limits)
+    winner, chosen = winner._reselect(problem, earlier, context.count, study, *limits)
+    study = replace(study, problem=problem).with_all_rows()
+    return winner, centred(chosen, fits * (not winner._has_teacher), study, context)[0]
 
 
 def _run(

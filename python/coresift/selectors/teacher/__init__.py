@@ -178,24 +178,26 @@ class TeacherSample(Selector):
 def make_rounds(
     study: Study, problem: Problem, taught: Floats, count: int, distils: bool
 ) -> Rounds:
-    learner, kind = study.learner, Rounds
-    if isinstance(learner.loss, Quantiles):
+    if isinstance(loss := study.learner.loss, Quantiles):
         raise ValueError(
-            f"a teacher serves one quantile, but the model predicts {len(learner.loss.levels)}; "
+            f"a teacher serves one quantile, but the model predicts {len(loss.levels)}; "
             "select for each on its own, or give the method auto a number of rows to keep"
         )
+    return rounds_for(study.learner, problem, distils)(study, problem, taught, count)
+
+
+def rounds_for(learner: Learner, problem: Problem, distils: bool) -> type[Rounds]:
+    target, scorer = problem.target, learner.scorer
     if distils:
-        kind = DistilRounds
-    elif problem.has_whole_groups:
-        kind = GroupRounds
-    elif not problem.receiver.corrects and problem.target.columns == 1:
-        sizes = problem.target.table_sizes if problem.target.n_classes else np.ones(1)
-        is_uneven, scorer = sizes.min() < UNEVEN_SHARE * sizes.mean(), learner.scorer
-        if not problem.target.n_classes:
-            kind = MeanRounds if learner.predicts_mean else Rounds
-        elif scorer.scores_chances or (is_uneven and scorer.needs_chances):
-            kind = ClassRounds
-    return kind(study, problem, taught, count)
+        return DistilRounds
+    if problem.has_whole_groups:
+        return GroupRounds
+    if problem.receiver.corrects or target.columns > 1 or target.n_classes == 1:
+        return Rounds
+    if not target.n_classes:
+        return MeanRounds if learner.predicts_mean else Rounds
+    is_uneven = target.table_sizes.min() < UNEVEN_SHARE * target.table_sizes.mean()
+    return ClassRounds if scorer.scores_chances or (is_uneven and scorer.needs_chances) else Rounds
 
 
 def default_rounds(count: int, rows: int, learner: Learner) -> int:

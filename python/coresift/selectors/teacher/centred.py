@@ -23,7 +23,7 @@ STEERING_ROWS, CHECKED_ROWS = 4000, 20_000
 class CentredRounds(Rounds, ABC):
     """A miss is how far the mean is too low, in a subclass's own terms."""
 
-    checked_rows = CHECKED_ROWS
+    checked_rows, _slack = CHECKED_ROWS, 1.0
 
     def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
         self._study, rng = study, np.random.default_rng([study.seed, 2])
@@ -53,6 +53,12 @@ class CentredRounds(Rounds, ABC):
             return None, None
         return outputs[: len(pool)], outputs[len(pool) :]
 
+    def mend(self, rows: Indices, fits: int, slack: float) -> None:
+        """Check another method's rows, which may be off by `slack` times the tolerance."""
+        self.kept, self._slack = rows, slack
+        self._offer()
+        self.check(fits)
+
     def check(self, fits: int) -> None:
         problem, learner, best = self._problem, self._learner, (np.inf, self.kept)
 
@@ -69,7 +75,7 @@ class CentredRounds(Rounds, ABC):
                 break
             if (excess := self._excess(miss)) < best[0]:
                 best, self.fit = (excess, self.kept), fit
-            if not excess > 1 or not left:
+            if not excess > self._slack or not left:
                 break
             self._swap(miss, outputs_for)
             self._mark_stage()

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.selectors.teacher.centred import CentredRounds
+from coresift.selectors.teacher.centred import STEERING_ROWS, CentredRounds
 
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
 STEERING = 0.5
 # The mean may be off by this share of it, or of the target's spread if that is more.
 TOLERANCE, LEAST_TOLERANCE = 0.017, 0.0015
 # A student's mean tells the model's to within about this share of the target's spread.
-STUDENT_ERROR = 0.008
+STUDENT_ERROR = 0.03
 # A check swaps at most this share of the rows, each for the best of so many.
 MOST_SWAPPED, SWAP_CHOICES, MOST_CHECKS = 0.1, 10, 6
 
@@ -45,6 +45,10 @@ class MeanRounds(CentredRounds):
         self._teacher_miss = np.average(targets - self._teacher, weights=self._masses)
         mean = np.average(self._problem.target.values, weights=self._masses) / scale.spread
         self._tolerance = max(TOLERANCE * abs(mean), LEAST_TOLERANCE * targets.std(), 1e-300)
+        # A model strays from the teacher by less than the targets do, and the rows must show a
+        # miss of the tolerance as two standard errors.
+        noise = min(2 * np.std(targets - self._teacher), 1e3 * self._tolerance) / self._tolerance
+        self._typical = self._typical[: max(round(noise**2), STEERING_ROWS)]
 
     def check(self, fits: int) -> None:
         self._swaps: Swaps | None = None
