@@ -187,7 +187,8 @@ def _winner(scores: dict[str, Scores], pool: Problem) -> str:
     """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
     name = _best(scores)
     rivals = ["distil", "teacher"] if name == "random" or pool.target.is_rare_event else []
-    rivals = [] if name == "distil" else rivals
+    # In time order, the teacher is often beaten.
+    rivals = [] if name == "distil" or pool.times is not None else rivals
     rivals += ["influence"] if name in ("random", "representatives") else []
     for rival in (rival for rival in rivals if rival != name and rival in scores):
         first, second = scores[name], scores[rival]

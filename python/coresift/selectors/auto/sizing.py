@@ -11,6 +11,7 @@ from coresift.learners.estimators import configured
 from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores
 from coresift.learners.models import LARGE_ROWS
+from coresift.problem import Problem
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
 from coresift.selectors.auto.race import Outcome, reselect
@@ -38,6 +39,8 @@ SLOWING, NEAR_GAP = 1.2, 0.5
 ROUND_GROWTH, COSTLY_SHARE = 0.1, 0.12
 # The gap must be within the tolerance by this many of its standard errors.
 ALLOWANCE = 1.0
+# Checking the rows may close so much more of it.
+CHECKED_GAP = 0.05
 # The random sample leaves once the teacher's rows beat it. It returns beyond this share of the
 # table, if their gap is still this share of the last.
 RETURN_SHARE, STALLED_SHARE = 0.2, 0.7
@@ -104,8 +107,7 @@ class SizeSearch:
         has_lost, earlier, start = False, (size / 2, math.inf), budget.deadline.elapsed
         while True:
             fits = study.n_fits
-            rounds.check(budget.left - 2)
-            self._kept = rounds.trained_on()
+            self._kept = self._checked(rounds)
             trials = {self._name: study.trial(self._kept), "random": study.random_trial(size)}
             self._fits, scores, gaps = dict[str, Fit](), dict[str, float](), dict[str, float]()
             self._try(list(trials.items())[: 2 - has_lost], size, scores, gaps)
@@ -122,6 +124,16 @@ class SizeSearch:
             size, earlier = self._next_size(size, gap, *earlier), (size, gap)
             start = budget.deadline.elapsed
             self._grow(rounds, size)
+
+    def _checked(self, rounds: Rounds) -> Problem:
+        """A check costs fits, so rows that are far from good enough go without."""
+        study, kept = self._study, rounds.trained_on()
+        if not rounds.checks:
+            return kept
+        rounds.fit = study.fit(kept)
+        if self._gap(*study.evaluate([study.trial(kept)]))[0] < self._goal.tolerance + CHECKED_GAP:
+            rounds.check(self._budget.left - 2)
+        return rounds.trained_on()
 
     def _try(
         self,
@@ -188,13 +200,18 @@ class SizeSearch:
 
     def _record(self, method: str, size: int, scores: Scores) -> float:
         """Adds to the curve, and returns the gap with its allowance."""
+        gap, error = self._gap(scores)
+        self.curve.append((method, size, scores.score, gap, error))
+        return float(gap + ALLOWANCE * np.nan_to_num(error))
+
+    def _gap(self, scores: Scores) -> tuple[float, float]:
+        """And its standard error."""
         reference = self._reference
         loss = max(self._study.learner.scorer.loss(reference.score), np.finfo(float).tiny)
         with np.errstate(over="ignore"):
             gap = np.float64(reference.score - scores.score) / loss
             error = np.float64(0 if scores is reference else scores.lead_error(reference)) / loss
-        self.curve.append((method, size, scores.score, float(gap), float(error)))
-        return float(gap + ALLOWANCE * np.nan_to_num(error))
+        return float(gap), float(error)
 
     def _grow(self, rounds: Rounds, size: int) -> None:
         """Two evaluations are left for scoring the rows."""

@@ -171,7 +171,7 @@ class TeacherSample(Selector):
         rounds.fill(count)
         raise_if_all_failed(rounds.failures)
         if not (study.is_provisional or deadline.is_late()):
-            rounds.check(checks)
+            rounds.check(planned - len(sizes))
         return rounds
 
 

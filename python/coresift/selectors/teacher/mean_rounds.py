@@ -13,7 +13,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.selectors.teacher.centred import STEERING_ROWS, CentredRounds
 
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
-STEERING = 0.5
+STEERING, MOST_SHIFT = 0.5, 0.5
 # The mean may be off by this share of it, or of the target's spread if that is more.
 TOLERANCE, LEAST_TOLERANCE = 0.017, 0.0015
 # A student's mean tells the model's to within about this share of the target's spread.
@@ -60,7 +60,10 @@ class MeanRounds(CentredRounds):
         pool = self._draw(added := size - len(self.kept))
         outputs, typical = self._outputs(pool)
         miss = 0 if typical is None else self._miss(typical)
-        self._shift += STEERING * (miss - np.clip(miss, -self._tolerance, self._tolerance))
+        excess = miss - np.clip(miss, -self._tolerance, self._tolerance)
+        # A shift that has gone too far must not take as many rounds to come back.
+        earlier = self._shift / 2 if self._shift * excess < 0 else self._shift
+        self._shift = np.clip(earlier + STEERING * excess, -MOST_SHIFT, MOST_SHIFT)
         self._aim(self._shift)
         self._choose(pool, outputs, added)
 
@@ -87,14 +90,18 @@ class MeanRounds(CentredRounds):
         self._offer()
 
     def _plan_swaps(self, miss: float, outputs_for: Any) -> None:
-        """A row moves the mean by about its own distance from the teacher, over the kept rows."""
+        """A row moves the mean by about its own distance from the model, over the kept rows."""
         if self._misses:
             self._leverage *= np.clip(1 - miss / self._misses[0], 0.3, 3)
-        kept, pulls = self.kept, np.sign(miss) * (self._goal.gain.targets - self._teacher)
-        leaving = kept[(pulls[kept] < 0) & ~self._problem.always_keep[kept]][::-1]
+        kept, targets, side = self.kept, self._goal.gain.targets, np.sign(miss)
         pool = self._candidates.draw(SWAP_CHOICES * (most := int(MOST_SWAPPED * len(kept)) + 1))
-        self._aim(self._shift + np.sign(miss) * pulls.std())
-        self._choose(pool, outputs_for(pool), min(most, len(pool)))
+        outputs, pulls = outputs_for(rows := np.append(pool, kept)), np.zeros(len(targets))
+        pulls[rows] = side * (targets[rows] - self._goal.scale(outputs))
+        # The latest rows leave first, among those that pull back more than most do.
+        is_leaving = pulls[kept] < min(np.quantile(pulls[kept], 2 * MOST_SWAPPED), 0)
+        leaving = kept[is_leaving & ~self._problem.always_keep[kept]][::-1]
+        self._aim(side * (max(side * self._shift, 0) + pulls[rows].std()))
+        self._choose(pool, outputs[: len(pool)], min(most, len(pool)))
         entering = (offered := self.kept[len(kept) :])[pulls[offered] > 0][: len(leaving)]
         moves = np.cumsum(pulls[entering] - pulls[leaving[: len(entering)]]) / len(kept)
         self._made = min(int(np.searchsorted(moves * self._leverage, abs(miss))) + 1, len(entering))
