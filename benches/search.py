@@ -1,207 +1,155 @@
-"""`CoresetSearchCV` against a random search on everything, and against other quick searches."""
+"""`CoresetSearchCV` against a random search on everything, and against other quick searches.
+
+Each run is stored. Delete the method's entries in `stored/search-runs.json` to make them again.
+"""
 
 import json
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
+import optuna
 from matplotlib.figure import Figure
 from scipy.stats import gmean
 from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import HalvingRandomSearchCV, ParameterSampler
+from sklearn.model_selection import HalvingRandomSearchCV
 
 import common
 from common import header, row
-from coresift import CoresetSearchCV, tuning
+from coresift import CoresetSearchCV
 from coresift.support.threads import limited_libraries
 from large_tasks import timed
-from search_tasks import Search
+from search_tasks import DEVELOPMENT, FINAL, ROWS, TRIALS, Task
 
-TRIALS, SEEDS, SAMPLE_SHARE = 50, 3, 0.2
-TASKS = {
-    "lightgbm": (None, ("delay", "ozone", "cancelled", "pine")),
-    "forest": (50_000, ("smog", "aspen")),
-    "svm": (15_000, ("delay", "electricity")),
-}
-STORED = Path(__file__).parent / "stored/search-peers.json"
+SEEDS, PEER_SEEDS = 3, 1
+STORED = Path(__file__).parent / "stored/search-runs.json"
 PICTURE = Path(__file__).parents[1] / "docs/search.png"
 warnings.simplefilter("ignore")
 
 
-def ours(search: Search, seed: int) -> dict[str, Any]:
-    options = {"scoring": search.scoring, "cv": [search.split], "refit": False, "n_jobs": 1}
-    model = CoresetSearchCV(
-        search.model, search.space, n_iter=search.trials, random_state=seed, **options
+def ours(task: Task, seed: int) -> Any:
+    search = CoresetSearchCV(
+        task.model, task.space, scoring=task.scoring, cv=[task.split], random_state=seed
     )
-    return model.fit(search.task.X, search.task.y).best_params_
+    return search.fit(task.X, task.y).best_estimator_
 
 
-def outcome(search: Search, find: Callable[[], dict[str, Any]]) -> list[float]:
-    """The test loss and the seconds with the last fit, over the full search's; and the seconds."""
-    whole_loss, whole_seconds = search.on_everything()
-    setting, seconds = timed(find)
-    loss, last = search.finish(setting)
-    return [loss / whole_loss, (seconds + last) / whole_seconds, seconds]
-
-
-def against_everything(*learners: str) -> None:
-    """Selection and the last fit included. Where rows are selected, also with random ones."""
-    header("learner", "task", "excess loss", "time", "on random rows", "time")
-    for learner in learners or TASKS:
-        (rows, names), figures = TASKS[learner], []
-        for name in names:
-            search, cells = Search.of(learner, name, rows, TRIALS), []
-            for kinds in (tuning.SELECTED_FOR, set())[: 1 + (learner == "svm")]:
-                with patch.object(tuning, "SELECTED_FOR", kinds):
-                    runs = [outcome(search, partial(ours, search, seed)) for seed in range(SEEDS)]
-                cells.append(gmean(runs))
-                if learner == "lightgbm":
-                    _store(name, "CoresetSearchCV", runs)
-            figures.append(cells)
-            row(learner, name, *_shown(cells))
-        row(learner, "geometric mean", *(f"**{cell}**" for cell in _shown(gmean(figures))))
-
-
-def _shown(cells: Any) -> list[str]:
-    return [text for loss, share, _ in cells for text in (f"{loss - 1:+.1%}", f"{share:.2f}")]
-
-
-def _store(task: str, method: str, runs: list[list[float]]) -> None:
-    stored = json.loads(STORED.read_bytes()) if STORED.exists() else {}
-    stored.setdefault(method, {})[task] = np.round(runs, 4).tolist()
-    STORED.write_text(json.dumps(stored, sort_keys=True) + "\n")
-
-
-def halving(search: Search, seed: int, seconds: float) -> dict[str, Any]:
+def halving(task: Task, seed: int) -> Any:
     """It cannot be given a time, so it gets as many settings as the full search."""
-    model = HalvingRandomSearchCV(
-        search.model,
-        search.space,
-        n_candidates=TRIALS,
-        min_resources="exhaust",
-        scoring=search.scoring,
-        cv=[search.split],
-        refit=False,
-        return_train_score=False,
-        random_state=seed,
-    )
-    return model.fit(search.task.X, search.task.y).best_params_
+    options = {"n_candidates": TRIALS, "min_resources": "exhaust", "random_state": seed}
+    return task.run(HalvingRandomSearchCV, **options)
 
 
-def on_a_sample(search: Search, seed: int, seconds: float) -> dict[str, Any]:
-    (training, validation), task = search.split, search.task
-    rows = np.random.default_rng(seed).permutation(training)[: int(SAMPLE_SHARE * len(training))]
-    end, losses = time.process_time() + seconds, []
-    for setting in ParameterSampler(search.space, 1000, random_state=seed):
-        model = clone(search.model).set_params(**setting).fit(task.X[rows], task.y[rows])
-        losses.append((search.loss(model, task.X[validation], task.y[validation]), setting))
-        if time.process_time() > end:
-            break
-    return min(losses, key=lambda pair: pair[0])[1]
+def with_optuna(task: Task, seed: int) -> Any:
+    """Its median pruner sees a booster's loss after each tree, and others' on ever more rows.
 
-
-def with_optuna(search: Search, seed: int, seconds: float) -> dict[str, Any]:
-    """Its median pruner sees the validation loss after every tree."""
-    import optuna
-
-    (training, validation), task = search.split, search.task
+    It starts trials until our time is up, less that of one more trial for the last fit.
+    """
+    (training, validation), X, y = task.split, task.X, task.y
 
     def objective(trial: optuna.Trial) -> float:
-        def report(state: Any) -> None:
-            trial.report(state.evaluation_result_list[0][2], state.iteration)
+        def report(loss: float, step: int) -> None:
+            trial.report(loss, step)
             if trial.should_prune():
                 raise optuna.TrialPruned
 
-        setting = {
-            name: trial.suggest_int(name, values[0], values[-1], log=True)
-            if isinstance(values, list)
-            else trial.suggest_float(name, *values.support(), log=values.dist.name != "uniform")
-            for name, values in search.space.items()
-        }
-        held = task.X[validation], task.y[validation]
-        model = clone(search.model).set_params(**setting)
-        model.fit(task.X[training], task.y[training], eval_set=[held], callbacks=[report])
-        return search.loss(model, *held)
+        setting = {name: suggested(trial, name, values) for name, values in task.space.items()}
+        trial.set_user_attr("setting", setting)
+        model, params = clone(task.model).set_params(**setting), task.stopping
+        if params:
+            params["callbacks"] = [lambda at: report(at.evaluation_result_list[0][2], at.iteration)]
+        for step in () if params else (9, 3):
+            model.fit(X[training[::step]], y[training[::step]])
+            report(task.loss(model, X[validation], y[validation]), 9 // step)
+        _, seconds = timed(lambda: model.fit(X[training], y[training], **params))
+        trial.set_user_attr("fit", (getattr(model, "best_iteration_", None), seconds))
+        return task.loss(model, X[validation], y[validation])
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler, pruner = optuna.samplers.TPESampler(seed=seed), optuna.pruners.MedianPruner(2, 20, 10)
+    sampler, pruner = optuna.samplers.TPESampler(seed=seed), optuna.pruners.MedianPruner(2)
     study = optuna.create_study(sampler=sampler, pruner=pruner)
-    study.optimize(objective, timeout=seconds)
-    return study.best_params
+    end = time.process_time() + measured(ours, task, SEEDS)[1] * task.on_everything()[1]
+    while not study.trials or time.process_time() + study.best_trial.user_attrs["fit"][1] < end:
+        study.optimize(objective, 1)
+    best = study.best_trial.user_attrs
+    return task.last_fit(best["setting"], best["fit"][0])
 
 
-def with_flaml(search: Search, seed: int, seconds: float) -> dict[str, Any]:
-    """In the same space."""
-    from flaml import AutoML, tune
-
-    (training, validation), task = search.split, search.task
-    space: dict[str, Any] = {"reg_alpha": {"domain": 0}}
-    space["log_max_bin"] = {"domain": 8}
-    for name, values in search.space.items():
-        if isinstance(values, list):
-            space[name] = {"domain": tune.lograndint(values[0], values[-1] + 1)}
-            if name != "min_child_samples":
-                space[name] |= dict.fromkeys(("init_value", "low_cost_init_value"), values[0])
-        else:
-            draw = tune.uniform if values.dist.name == "uniform" else tune.loguniform
-            space[name] = {"domain": draw(*values.support())}
-    automl = AutoML(estimator_list=["lgbm"], n_jobs=1, verbose=0, retrain_full=False, seed=seed)
-    automl.fit(
-        task.X[training],
-        task.y[training],
-        X_val=task.X[validation],
-        y_val=task.y[validation],
-        task="regression" if task.is_regression else "classification",
-        metric="rmse" if task.is_regression else "log_loss",
-        time_budget=seconds,
-        custom_hp={"lgbm": space},
-    )
-    return {name: automl.best_config[name] for name in search.space}
+def suggested(trial: optuna.Trial, name: str, values: Any) -> Any:
+    if isinstance(values, list):
+        return values[trial.suggest_int(name, 0, len(values) - 1)]
+    return trial.suggest_float(name, *values.support(), log=values.dist.name != "uniform")
 
 
-PEERS = {
-    "halving": halving,
-    "Optuna": with_optuna,
-    "a random fifth": on_a_sample,
-    "FLAML": with_flaml,
-}
+METHODS = {"CoresetSearchCV": ours, "halving": halving, "Optuna": with_optuna}
 
 
-def peers() -> None:
-    """Each searches for as long as ours did, and then fits its best setting on all rows."""
-    spent = json.loads(STORED.read_bytes())["CoresetSearchCV"]
-    for name in TASKS["lightgbm"][1]:
-        search, seconds = Search.of("lightgbm", name, None, TRIALS), np.mean(spent[name], 0)[2]
-        for method, find in PEERS.items():
-            runs = [outcome(search, partial(find, search, seed, seconds)) for seed in range(2)]
-            _store(name, method, runs)
-    picture()
+def measured(method: Callable[[Task, int], Any], task: Task, seeds: int) -> np.ndarray:
+    """The test loss and the time over the full search's, as geometric means over the seeds."""
+    (whole_loss, whole_seconds, _), stored = task.on_everything(), _stored()
+    runs = stored.setdefault(method.__name__, {}).setdefault(task.name, [])
+    for seed in range(len(runs), seeds):
+        model, seconds = timed(lambda seed=seed: method(task, seed))
+        runs.append(
+            [round(task.test_loss(model) / whole_loss, 4), round(seconds / whole_seconds, 4)]
+        )
+        STORED.write_text(json.dumps(stored, sort_keys=True) + "\n")
+    return gmean(runs)
+
+
+def _stored() -> dict[str, Any]:
+    return json.loads(STORED.read_bytes()) if STORED.exists() else {}
+
+
+def _table(method: Callable[[Task, int], Any], seeds: int, names: tuple[str, ...]) -> None:
+    """`names` may narrow the learners or the tables."""
+    tables = [name for name in names if name not in ROWS] or FINAL
+    header(method.__name__, *tables, "mean")
+    for learner in [name for name in names if name in ROWS] or ROWS:
+        figures = [measured(method, Task.of(learner, table), seeds) for table in tables]
+        cells = (f"{loss - 1:+.1%} in {share:.2f}" for loss, share in [*figures, gmean(figures)])
+        row(learner, *cells)
+
+
+def against_everything(*names: str) -> None:
+    _table(ours, SEEDS, names)
+
+
+def peers(*names: str) -> None:
+    for method in (halving, with_optuna):
+        _table(method, PEER_SEEDS, names)
+
+
+def starts() -> None:
+    """The full searches' winners on the development tables, from which `coresift tune` starts."""
+    for learner in ROWS:
+        for task in (Task.of(learner, table) for table in DEVELOPMENT):
+            row(task.name, task.on_everything()[2])
 
 
 def picture() -> None:
-    stored, names = json.loads(STORED.read_bytes()), TASKS["lightgbm"][1]
-    header("search", *names, "excess loss", "time")
-    figure = Figure((6.4, 3.6), layout="constrained")
-    ax = figure.subplots()
-    for nth, method in enumerate(["CoresetSearchCV", *PEERS]):
-        points = np.array([gmean(stored[method][name]) for name in names])
-        mean = gmean(points)
-        row(method, *(f"{loss - 1:+.1%}" for loss in points[:, 0]), *_shown([mean]))
-        ax.scatter(points[:, 1], 100 * points[:, 0] - 100, 12, f"C{nth}", alpha=0.4)
-        ax.scatter(mean[1], 100 * mean[0] - 100, 80, f"C{nth}", label=method)
-    ax.scatter(1, 0, 80, "black", label="random search on everything")
-    ax.set(xlabel="processor time, as a share of the full search's", ylabel="excess test loss, %")
-    ax.set_xlim(0)
-    ax.legend(frameon=False)
+    figure, stored = Figure((8, 3), layout="constrained"), _stored()
+    for ax, learner in zip(figure.subplots(1, len(ROWS)), ROWS, strict=True):
+        for nth, (name, method) in enumerate(METHODS.items()):
+            runs = stored[method.__name__]
+            points = np.array(
+                [gmean(runs[key]) for t in FINAL if (key := f"{learner}, {t}") in runs]
+            )
+            ax.scatter(points[:, 1], 100 * points[:, 0] - 100, 12, f"C{nth}", alpha=0.4)
+            ax.scatter(gmean(points)[1], 100 * gmean(points)[0] - 100, 80, f"C{nth}", label=name)
+        ax.axhline(0, color="black", linewidth=0.5)
+        ax.set_xlim(0)
+        ax.set_title(learner)
+    figure.supxlabel("processor time, as a share of the full search's", size="medium")
+    figure.supylabel("excess test loss, %", size="medium")
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper", frameon=False)
     figure.savefig(PICTURE, dpi=110)
 
 
 if __name__ == "__main__":
     with limited_libraries():
-        common.run_sections(against_everything, peers, picture)
+        common.run_sections(against_everything, peers, starts, picture)

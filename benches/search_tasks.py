@@ -1,6 +1,6 @@
 """The searches to be sped up, each with a random search on everything, which is stored.
 
-Delete `stored/searches.json` to run those again. Times are processor seconds on one thread.
+Times are processor seconds on one thread, so delete `stored/searches.json` on another machine.
 """
 
 import json
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.stats import loguniform, uniform
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -18,12 +20,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from large_tasks import Task, load, timed
+from large_tasks import read, timed
 
 STORED = Path(__file__).parent / "stored/searches.json"
-MOST_VALIDATION_ROWS = 20_000
-# A stored time may be another machine's, so it is scaled by that of the last fit here.
-_SLOWNESS: dict[str, float] = {}
+TRIALS, TEST_ROWS = 40, 20_000
+FINAL = ("nyc_green_taxi", "fremtpl2", "diabetes130", "connect4")
+DEVELOPMENT = ("hotel_bookings", "walmart_sales", "give_me_some_credit", "sgemm")
+REGRESSIONS = ("nyc_green_taxi", "fremtpl2", "walmart_sales", "sgemm")
+# Of a final table, and of a development table.
+ROWS = {"lightgbm": (40_000, 15_000), "forest": (40_000, 15_000), "svm": (15_000, 5000)}
 
 
 def whole_numbers(least: int, most: int) -> list[int]:
@@ -33,12 +38,13 @@ def whole_numbers(least: int, most: int) -> list[int]:
 
 SPACES: dict[str, dict[str, Any]] = {
     "lightgbm": {
-        "n_estimators": whole_numbers(50, 250),
         "learning_rate": loguniform(0.02, 0.3),
         "num_leaves": whole_numbers(8, 256),
         "min_child_samples": whole_numbers(5, 200),
+        "colsample_bytree": uniform(0.4, 0.6),
+        "reg_alpha": loguniform(0.01, 100),
         "reg_lambda": loguniform(0.1, 30),
-        "colsample_bytree": uniform(0.5, 0.5),
+        "max_bin": [15, 31, 63, 127, 255, 511],
     },
     "forest": {
         "max_features": uniform(0.1, 0.9),
@@ -49,33 +55,47 @@ SPACES: dict[str, dict[str, Any]] = {
 }
 
 
-class Search(NamedTuple):
+class Task(NamedTuple):
     learner: str
-    task: Task
-    trials: int
+    table: str
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
 
     @classmethod
-    def of(
-        cls, learner: str, name: str, rows: int | None, trials: int, inner: bool = False
-    ) -> "Search":
-        task = load(name, rows, inner)
-        task = task._replace(
-            X_test=task.X_test[:MOST_VALIDATION_ROWS], y_test=task.y_test[:MOST_VALIDATION_ROWS]
-        )
+    def of(cls, learner: str, table: str) -> "Task":
+        """Random rows, each once. Text and dates are integer codes, and connect4 is won or not."""
+        rows = ROWS[learner][table not in FINAL]
+        frame = read(f"varied/{table}").unique(maintain_order=True)
+        frame = frame[np.random.default_rng(0).permutation(len(frame))[: rows + TEST_ROWS]]
+        if table == "connect4":
+            frame = frame.with_columns(pl.col("class") == frame["class"].mode()[0])
+        frame = frame.with_columns(pl.col(pl.String, pl.Date, pl.Datetime).rank("dense"))
+        cells = frame.cast(pl.Float64).to_numpy(order="c")
+        X, y = np.ascontiguousarray(cells[:, :-1]), cells[:, -1]
         if learner != "lightgbm":
-            scaler = make_pipeline(SimpleImputer(), StandardScaler()).fit(task.X)
-            task = task._replace(X=scaler.transform(task.X), X_test=scaler.transform(task.X_test))
-        if learner == "svm" and task.is_regression:
-            task = task._replace(y=task.y / task.y.std(), y_test=task.y_test / task.y.std())
-        return cls(learner, task, trials)
+            X = make_pipeline(SimpleImputer(), StandardScaler()).fit(X[:rows]).transform(X)
+        if table not in REGRESSIONS:
+            y = np.unique(y, return_inverse=True)[1]
+        elif learner == "svm":
+            y = y / y[:rows].std()
+        return cls(learner, table, X[:rows], y[:rows], X[rows:], y[rows:])
+
+    @property
+    def name(self) -> str:
+        return f"{self.learner}, {self.table}"
 
     @property
     def model(self) -> Any:
-        is_regression = self.task.is_regression
+        is_regression = self.table in REGRESSIONS
+        if self.learner == "svm":
+            return (SVR if is_regression else SVC)(cache_size=1000)
         if self.learner == "forest":
-            kind = RandomForestRegressor if is_regression else RandomForestClassifier
-            return kind(20, random_state=0)
-        return (SVR() if is_regression else SVC()) if self.learner == "svm" else self.task.model()
+            forest = RandomForestRegressor if is_regression else RandomForestClassifier
+            return forest(30, random_state=0)
+        booster = LGBMRegressor if is_regression else LGBMClassifier
+        return booster(n_estimators=1000, early_stopping_round=30, n_jobs=1, verbose=-1)
 
     @property
     def space(self) -> dict[str, Any]:
@@ -83,50 +103,66 @@ class Search(NamedTuple):
 
     @property
     def scoring(self) -> str:
-        if self.task.is_regression:
+        if self.table in REGRESSIONS:
             return "neg_root_mean_squared_error"
-        return "roc_auc" if self.learner == "svm" else "neg_log_loss"
+        if self.learner == "svm":
+            return "roc_auc" if self.y.max() == 1 else "accuracy"
+        return "neg_log_loss"
 
     @property
     def split(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every search validates on the same rows."""
-        rows = np.random.default_rng(2).permutation(len(self.task.y))
-        validation, training = np.split(rows, [min(len(rows) // 5, MOST_VALIDATION_ROWS)])
-        return np.sort(training), np.sort(validation)
+        """Every search validates on the last fifth."""
+        training, validation = np.split(np.arange(len(self.y)), [len(self.y) * 4 // 5])
+        return training, validation
+
+    @property
+    def stopping(self) -> dict[str, Any]:
+        """What the booster's `fit` needs to stop on the validation rows."""
+        held = self.split[1]
+        return {"eval_set": [(self.X[held], self.y[held])]} if self.learner == "lightgbm" else {}
 
     def loss(self, model: Any, X: np.ndarray, y: np.ndarray) -> float:
-        """RMSE, log loss or 1 - AUC."""
-        return (self.scoring == "roc_auc") - get_scorer(self.scoring)(model, X, y)
+        """RMSE, log loss, 1 - AUC or the share of errors."""
+        return (not self.scoring.startswith("neg")) - get_scorer(self.scoring)(model, X, y)
 
-    def finish(self, setting: dict[str, Any]) -> tuple[float, float]:
-        """The test loss and the seconds of the last fit, on all rows."""
-        task, model = self.task, clone(self.model).set_params(**setting)
-        _, seconds = timed(lambda: model.fit(task.X, task.y))
-        return self.loss(model, task.X_test, task.y_test), seconds
+    def test_loss(self, model: Any) -> float:
+        return self.loss(model, self.X_test, self.y_test)
 
-    def on_everything(self) -> tuple[float, float]:
-        """The test loss and the seconds, with the last fit."""
-        key = f"{self.learner}, {self.task.name}, {len(self.task.y)} rows, {self.trials} trials"
-        key += f", targets that sum to {self.task.y.sum():.6g}"
-        if key not in _stored():
-            search = RandomizedSearchCV(
-                self.model,
-                self.space,
-                n_iter=self.trials,
-                scoring=self.scoring,
-                cv=[self.split],
-                refit=False,
-                random_state=0,
+    def last_fit(self, setting: dict[str, Any], trees: int | None) -> Any:
+        """On all rows, and for a booster with the trees that its trial found."""
+        model = clone(self.model).set_params(**setting)
+        if trees:
+            model.set_params(n_estimators=trees, early_stopping_round=None)
+        return model.fit(self.X, self.y)
+
+    def run(self, kind: Any, **options: Any) -> Any:
+        """The last fit of one of scikit-learn's searches."""
+        trees, scorer = {}, get_scorer(self.scoring)
+
+        def key(parameters: dict[str, Any]) -> tuple[Any, ...]:
+            return tuple(parameters[name] for name in self.space)
+
+        def score(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+            trees[key(model.get_params())] = getattr(model, "best_iteration_", None)
+            return scorer(model, X, y)
+
+        options |= {"scoring": score, "cv": [self.split], "refit": False}
+        search = kind(self.model, self.space, return_train_score=False, **options)
+        best = search.fit(self.X, self.y, **self.stopping).best_params_
+        return self.last_fit(best, trees[key(best)])
+
+    def on_everything(self) -> tuple[float, float, dict[str, Any]]:
+        """The full search's test loss, its seconds with the last fit, and its winner."""
+        if self.name not in _stored():
+            model, seconds = timed(
+                lambda: self.run(RandomizedSearchCV, n_iter=TRIALS, random_state=0)
             )
-            _, seconds = timed(lambda: search.fit(self.task.X, self.task.y))
-            loss, last = self.finish(search.best_params_)
-            result = {"loss": loss, "seconds": round(seconds + last, 1), "last": round(last, 3)}
-            stored = _stored() | {key: result | {"best": search.best_params_}}
+            best = {name: model.get_params()[name] for name in self.space}
+            result = {"loss": self.test_loss(model), "seconds": round(seconds, 1), "best": best}
+            stored = _stored() | {self.name: result}
             STORED.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n")
-        stored = _stored()[key]
-        if key not in _SLOWNESS:
-            _SLOWNESS[key] = self.finish(stored["best"])[1] / stored["last"]
-        return stored["loss"], stored["seconds"] * _SLOWNESS[key]
+        stored = _stored()[self.name]
+        return stored["loss"], stored["seconds"], stored["best"]
 
 
 def _stored() -> dict[str, Any]:

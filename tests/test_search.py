@@ -1,50 +1,51 @@
-"""`CoresetSearchCV` and `coresift tune`."""
+"""`CoresetSearchCV`: scikit-learn's contract, and a winner whose score is real."""
 
-import itertools
-import json
 import pickle
 
 import numpy as np
 import polars as pl
 import pytest
-from lightgbm import LGBMRanker, LGBMRegressor
-from scipy.stats import loguniform, randint
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.compose import make_column_transformer
+import sklearn
+from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.stats import loguniform, randint, uniform
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.cluster import KMeans
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import make_friedman1
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterSampler
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import get_scorer, make_scorer, r2_score
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from xgboost import XGBClassifier
+from xgboost import XGBRegressor, XGBRFRegressor
 
 from coresift import CoresetSearchCV
-from coresift.cli import main
-from coresift.learners.models import NATIVE_BOOSTERS, REGRESSORS, ready_model
-from coresift.problem import Problem
-from coresift.tuning.ready_spaces import ready_space
-from coresift.tuning.trials import with_setting
 
 X, Y = make_friedman1(3000, 6, noise=1, random_state=0)
 LABELS = np.where(np.median(Y) < Y, "high", "low")
+QUIET = {"verbose": -1, "n_jobs": 1}
 FITS = []
 
 
 class Shifted(RegressorMixin, BaseEstimator):
-    """Its best `shift` is 0.2 on few rows, and 0.6 on many. It records its fits."""
+    """Its best `shift` is 0.2 on few rows, and `best` on nearly all. It records its fits."""
 
-    def __init__(self, shift=0.0, raises=None, after=0):
-        self.shift, self.raises, self.after = shift, raises, after
+    def __init__(self, shift=-1.0, best=0.8, raises=None, after=0):
+        self.shift, self.best, self.raises, self.after = shift, best, raises, after
 
     def fit(self, X, y, extra=None):
         FITS.append((X, extra))
         if self.raises and len(FITS) == self.after:
             raise self.raises("no luck")
-        self.miss_ = self.shift - (0.6 if len(X) > 500 else 0.2)
+        self.miss_ = self.shift - (self.best if len(X) > 1500 else 0.2)
         return self
 
     def predict(self, X):
@@ -56,170 +57,264 @@ def no_fits_yet():
     FITS.clear()
 
 
-def shifted(n_jobs=1, **options):
-    model = Shifted(**{name: options.pop(name) for name in {"raises", "after"} & set(options)})
-    space = {"shift": np.linspace(0, 1, 41)}
-    return CoresetSearchCV(model, space, n_jobs=n_jobs, random_state=0, **options)
+def shifted(model=None, **options):
+    space = {"shift": uniform(0, 1)}
+    return CoresetSearchCV(model or Shifted(), space, random_state=0, **options)
+
+
+def real_settings(search):
+    results = search.cv_results_
+    return results["params"][: np.sum(results["iter"] == results["iter"][0])]
 
 
 @parametrize_with_checks(
     [
         CoresetSearchCV(Ridge(), {"alpha": [0.1, 1]}, random_state=0),
-        CoresetSearchCV(LogisticRegression(), {"C": [1, 10]}, cv=2, random_state=0),
+        CoresetSearchCV(LogisticRegression(), {"C": [1]}, cv=2, random_state=0),
     ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_on_a_small_table_it_is_a_grid_search():
-    grid, cv = {"alpha": [0.01, 1, 100], "fit_intercept": [True, False]}, KFold(3)
-    weights = np.arange(300) % 3
-    options = {"cv": cv, "scoring": ["r2", "neg_mean_absolute_error"], "refit": "r2"}
-    ours = CoresetSearchCV(Ridge(), grid, **options).fit(X[:300], Y[:300], sample_weight=weights)
-    theirs = GridSearchCV(Ridge(), grid, **options).fit(X[:300], Y[:300], sample_weight=weights)
-    assert ours.best_params_ == theirs.best_params_
-    assert ours.best_score_ == pytest.approx(theirs.best_score_)
-    assert ours.score(X, Y) == pytest.approx(theirs.score(X, Y))
+def both(model, X, y, sample_weight=None):
+    return {
+        "slope": model.coef_[0],
+        "r2": r2_score(y, model.predict(X), sample_weight=sample_weight),
+    }
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scoring", [both, ["neg_mean_squared_log_error", "r2"]])
+def test_on_a_small_table_it_is_a_grid_search(scoring):
+    grid = {"alpha": [-1, 0.01, 1, 1e4], "fit_intercept": [True, False]}
+    options = {"cv": KFold(3), "scoring": scoring, "refit": "r2", "return_train_score": True}
+    # The logarithm's metric fails on the low predictions of the best settings.
+    rows = X[:300], np.maximum(Y[:300] - 12, 0)
+    ours, theirs = (
+        kind(Ridge(), grid, error_score=-9, **options).fit(*rows, sample_weight=np.arange(300) % 3)
+        for kind in (CoresetSearchCV, GridSearchCV)
+    )
+    assert (ours.best_params_, ours.best_score_) == (theirs.best_params_, theirs.best_score_)
+    assert ours.best_estimator_.coef_ == pytest.approx(theirs.best_estimator_.coef_)
     order = [theirs.cv_results_["params"].index(one) for one in ours.cv_results_["params"]]
-    for name in theirs.cv_results_.keys() - {"params"}:
+    for name in theirs.cv_results_.keys() - {"params", "rank_test_neg_mean_squared_log_error"}:
         if "time" not in name:
             expected = np.asarray(theirs.cv_results_[name], float)[order]
-            assert np.asarray(ours.cv_results_[name], float) == pytest.approx(expected)
+            assert np.asarray(ours.cv_results_[name], float) == pytest.approx(expected), name
 
 
-def test_a_setting_that_lost_on_few_rows_can_win_on_many():
-    search = shifted(n_iter=200).fit(X, X[:, 0])
-    results = search.cv_results_
-    assert search.best_params_["shift"] == pytest.approx(0.6, abs=0.06)
-    assert len(results["params"]) <= 200
-    assert results["n_resources"][search.best_index_] == 2400
-    assert np.median(results["n_resources"]) == 400
+RATES = loguniform(0.02, 1.3)
+CASES = [
+    (Ridge(), {"alpha": loguniform(1e-3, 1e4), "fit_intercept": [True, False]}, Y),
+    (
+        DecisionTreeClassifier(random_state=0),
+        {"max_depth": [2, 4, None], "min_samples_leaf": randint(1, 99)},
+        LABELS,
+    ),
+    (
+        RandomForestClassifier(2, random_state=0),
+        {"max_depth": randint(1, 9), "max_features": uniform()},
+        LABELS,
+    ),
+    (SVC(), {"C": loguniform(0.1, 10), "gamma": loguniform(0.01, 10)}, LABELS),
+    (KNeighborsRegressor(), {"n_neighbors": randint(1, 30), "p": [1, 2]}, Y),
+    (
+        LGBMClassifier(n_estimators=6, **QUIET),
+        {"reg_alpha": loguniform(0.1, 2000), "colsample_bytree": uniform(0.2, 0.8)},
+        LABELS,
+    ),
+    (XGBRegressor(n_estimators=4, max_depth=2, n_jobs=1), {"learning_rate": RATES}, Y - 20),
+    (XGBRFRegressor(n_estimators=2, max_bin=16, n_jobs=1), {"max_depth": randint(1, 7)}, Y),
+    (
+        TransformedTargetRegressor(
+            LGBMRegressor(n_estimators=5, **QUIET), func=np.log, inverse_func=np.exp
+        ),
+        {"regressor__learning_rate": RATES},
+        Y + 5,
+    ),
+    (
+        Pipeline([("model", Ridge())]),
+        [
+            {"model__alpha": loguniform(1, 1e4)},
+            {"model": [DecisionTreeRegressor(random_state=0)], "model__max_depth": randint(1, 9)},
+        ],
+        Y,
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(2 * len(CASES)))
+def test_the_best_score_is_that_of_the_winner_fitted_by_hand(seed):
+    model, space, y = CASES[seed % len(CASES)]
+    rng = np.random.default_rng(seed)
+    n_iter = {0: 60, 5: 1, 11: 60}.get(seed) or round(60 ** rng.random())
+    cv = ShuffleSplit(1 + (n_iter < 10), test_size=150, train_size=900, random_state=seed)
+    scoring = rng.choice(["accuracy", "roc_auc"] if y is LABELS else ["r2", "neg_max_error"])
+    options = {"n_iter": n_iter, "cv": cv, "scoring": str(scoring), "error_score": "raise"}
+    search = CoresetSearchCV(model, space, refit=False, random_state=seed, **options).fit(X, y)
+    winner = clone(model).set_params(**search.best_params_)
+    scores = [
+        get_scorer(scoring)(winner.fit(X[own], y[own]), X[held], y[held])
+        for own, held in cv.split(X)
+    ]
+    assert search.best_score_ == pytest.approx(np.mean(scores), rel=1e-12)
+    assert set(search.best_params_) in map(set, space if isinstance(space, list) else [space])
+    tried = set(map(repr, search.cv_results_["params"]))
+    assert len(tried) == len(search.cv_results_["params"])
+    assert len(tried) == (min(n_iter, 6) if isinstance(model, XGBRFRegressor) else n_iter)
+
+
+def test_a_larger_n_iter_never_searches_less():
+    searches = [shifted(Shifted(best=0.2), n_iter=n).fit(X, X[:, 0]) for n in (1, 2, 7, 10, 24, 60)]
+    assert [len(own.cv_results_["params"]) for own in searches] == [1, 2, 7, 10, 24, 60]
+    real = [len(real_settings(own)) for own in searches]
+    assert real[:2] == [1, 2]
+    assert all(2 <= count <= 8 for count in real[2:])
+
+
+def test_more_trials_are_real_where_cheap_ones_mislead():
+    misled, trusting = (shifted(Shifted(best=best)).fit(X, X[:, 0]) for best in (0.8, 0.2))
+    assert misled.best_params_["shift"] == pytest.approx(0.8, abs=0.1)
+    assert trusting.best_params_["shift"] == pytest.approx(0.2, abs=0.02)
+    assert len(real_settings(misled)) > len(real_settings(trusting))
+    assert misled.cv_results_["n_resources"][misled.best_index_] == 2400
+    assert np.median(misled.cv_results_["n_resources"]) == 600
     assert len(FITS[-1][0]) == 3000
 
 
-def test_no_trial_sees_its_validation_groups_and_parameters_follow_the_rows():
+def test_a_degree_that_only_pays_on_all_rows_is_found():
+    rng = np.random.default_rng(0)
+    wide = rng.uniform(-1, 1, (12_000, 9))
+    y = 8 * wide[:, :3].prod(axis=1) + wide[:, 3] + rng.normal(0, 1.5, len(wide))
+    model = make_pipeline(PolynomialFeatures(1), LinearRegression())
+    space = {
+        "polynomialfeatures__degree": [1, 2, 3],
+        "linearregression__fit_intercept": [True, False],
+    }
+    search = CoresetSearchCV(model, space, n_iter=6, random_state=0).fit(wide[:2500], y[:2500])
+    assert search.best_params_["polynomialfeatures__degree"] == 3
+
+
+def test_a_refit_function_only_sees_real_scores():
+    def worst(results):
+        seen.update(results)
+        return int(np.argmin(results["mean_test_score"]))
+
+    seen = {}
+    search = shifted(refit=worst, scoring="neg_mean_absolute_error", n_iter=20).fit(X, X[:, 0])
+    assert seen["params"] == real_settings(search)
+    assert seen["mean_test_score"] == pytest.approx(-abs(seen["param_shift"].data - 0.8))
+    assert search.best_score_ == pytest.approx(search.score(X, X[:, 0]))
+    assert search.best_params_ == search.cv_results_["params"][search.best_index_]
+
+
+@pytest.mark.parametrize(
+    ("values", "listed"), [(uniform(0, 2), 1.0), (randint(0, 50), 1), (range(20_000), 1)]
+)
+def test_the_present_setting_is_a_finalist_once(values, listed):
+    search = CoresetSearchCV(Shifted(1.0, best=1), {"shift": values}, n_iter=9, random_state=0)
+    search.fit(X, X[:, 0])
+    assert repr(search.best_params_) == repr({"shift": listed})
+    assert search.cv_results_["params"].count({"shift": 1}) == 1
+
+
+def test_one_feature_and_all_features_are_two_settings():
+    search = CoresetSearchCV(DecisionTreeRegressor(), {"max_features": [1, 1.0]}, random_state=0)
+    assert sorted(repr(own["max_features"]) for own in search.fit(X, Y).cv_results_["params"]) == [
+        "1",
+        "1.0",
+    ]
+    assert repr(search.best_params_["max_features"]) == "1.0"
+
+
+def test_a_setting_that_fails_on_few_rows_is_tried_on_more_and_an_invalid_one_loses():
+    space = {"n_neighbors": [500, 700, 900]}
+    options = {"n_iter": 3, "error_score": "raise", "random_state": 0}
+    search = CoresetSearchCV(KNeighborsRegressor(), space, **options).fit(X, Y)
+    assert search.best_params_ == {"n_neighbors": 500}
+    with pytest.warns(FitFailedWarning, match="'alpha' parameter"):
+        search = CoresetSearchCV(
+            Ridge(-1), {"alpha": uniform(-9, 10)}, n_iter=30, random_state=0
+        ).fit(X, Y)
+    results = search.cv_results_
+    assert search.best_params_["alpha"] > 0
+    assert np.array_equal(np.isnan(results["mean_test_score"]), results["param_alpha"] < 0)
+    for options in ({"error_score": "raise"}, {}):
+        with pytest.raises(ValueError, match="'alpha' parameter"):
+            CoresetSearchCV(Ridge(), {"alpha": [-1, -2, -3]}, n_iter=3, **options).fit(X, Y)
+
+
+def test_groups_and_copies_stay_on_one_side_and_parameters_follow_the_rows():
     groups, rows = np.arange(3000) // 30, np.arange(3000.0)[:, None]
-    held = next(GroupKFold(3).split(rows, groups=groups))
-    shifted(cv=[held], refit=False).fit(rows, rows[:, 0], extra=rows[:, 0])
+    shifted(n_iter=5, refit=False).fit(rows, rows[:, 0], groups=groups, extra=rows[:, 0])
     assert all(np.array_equal(seen[:, 0], extra) for seen, extra in FITS)
-    assert not np.isin(np.concatenate([extra for _, extra in FITS]), held[1]).any()
-    FITS.clear()
-    shifted(n_iter=200, refit=False).fit(rows, rows[:, 0], groups=groups)
-    assert set(np.bincount(groups[FITS[-1][0][:, 0].astype(int)])) == {0, 30}
+    seen = np.unique(np.concatenate([extra for _, extra in FITS])).astype(int)
+    assert set(np.bincount(groups[seen])) == {0, 30}
+    search = CoresetSearchCV(KNeighborsRegressor(), {"n_neighbors": [1]}, random_state=0)
+    assert search.fit(np.tile(X[:300], (4, 1)), np.tile(Y[:300], 4)).best_score_ < 0.7
 
 
-def test_a_failure_is_recorded_and_an_interruption_keeps_the_best():
-    with pytest.warns(FitFailedWarning, match="1 fits failed.*no luck"):
-        search = shifted(raises=ValueError, after=3).fit(X, X[:, 0])
-    assert np.flatnonzero(np.isnan(search.cv_results_["mean_test_score"])).tolist() == [2]
-    assert search.cv_results_["rank_test_score"][2] == len(search.cv_results_["params"])
-    FITS.clear()
-    with pytest.warns(UserWarning, match="interrupted after 4 trials"):
-        search = shifted(raises=KeyboardInterrupt, after=5).fit(X, X[:, 0])
-    assert search.timed_out_
-    assert search.best_score_ == search.cv_results_["mean_test_score"].max()
-    assert search.best_estimator_.shift == search.best_params_["shift"]
-    with pytest.raises(ValueError, match="'alpha' parameter"):
-        CoresetSearchCV(Ridge(), {"alpha": [-1, -2]}).fit(X, Y)
+def test_an_interruption_or_a_time_limit_still_ends_in_a_real_trial():
+    with pytest.warns(UserWarning, match="interrupted"):
+        interrupted = shifted(Shifted(raises=KeyboardInterrupt, after=5)).fit(X, X[:, 0])
+    late = shifted(max_time=1e-9).fit(X, X[:, 0])
+    for search, count in ((interrupted, 4), (late, 1)):
+        assert (search.timed_out_, len(search.cv_results_["params"])) == (True, count)
+        assert search.cv_results_["n_resources"][search.best_index_] == 2400
 
 
-def test_without_time_it_still_finishes_one_trial():
-    search = shifted(max_time=1e-9).fit(X, X[:, 0])
-    assert (search.timed_out_, len(search.cv_results_["params"])) == (True, 1)
-
-
-SEARCHES = {
-    "forest": (
-        RandomForestClassifier(12),
-        {"max_depth": [2, 4, 8, None], "min_samples_leaf": randint(1, 40)},
-    ),
-    "svm": (SVC(), {"C": loguniform(0.01, 100), "gamma": loguniform(0.01, 100)}),
-    "xgboost": (
-        XGBClassifier(n_estimators=20),
-        {"max_depth": randint(1, 6), "learning_rate": loguniform(0.003, 0.3)},
-    ),
-    "boosting": (
-        HistGradientBoostingClassifier(max_iter=16),
-        {"max_features": [0.01, 0.1, 1.0], "max_bins": [2, 3, 60]},
-    ),
-}
-
-
-@pytest.mark.parametrize("name", SEARCHES)
-def test_one_seed_gives_one_good_result_for_any_threads(name):
+def test_one_seed_gives_one_result_for_any_jobs():
+    space = {"max_depth": [2, 4, 8, None], "min_samples_leaf": randint(1, 40)}
     first, second = (
-        CoresetSearchCV(*SEARCHES[name], n_iter=36, random_state=0, n_jobs=jobs).fit(
-            X[:2000], LABELS[:2000]
-        )
-        for jobs in (1, 3)
+        CoresetSearchCV(
+            RandomForestClassifier(3), space, n_iter=12, random_state=0, n_jobs=jobs
+        ).fit(X, LABELS)
+        for jobs in (1, 2)
     )
     assert first.cv_results_["params"] == second.cv_results_["params"]
-    assert first.cv_results_["stand_in"].any() == (name == "xgboost")
-    assert not first.cv_results_["stand_in"][first.best_index_]
+    assert first.best_score_ == second.best_score_ > 0.75
     assert np.array_equal(first.predict(X), pickle.loads(pickle.dumps(second)).predict(X))
-    assert first.score(X[2000:], LABELS[2000:]) > 0.8
 
 
-def test_a_setting_whose_chances_are_too_sure_loses_on_every_level():
-    is_rare = np.random.default_rng(0).random(len(Y)) < 0.1 * (np.median(Y) < Y)
-    space = {"min_samples_leaf": [1, 40], "max_features": [1, 2, 3, 4]}
-    search = CoresetSearchCV(
-        RandomForestClassifier(4), space, scoring="neg_log_loss", random_state=0
-    ).fit(X, is_rare)
-    results = search.cv_results_
-    is_sure = np.array([setting["min_samples_leaf"] == 1 for setting in results["params"]])
-    assert search.best_params_["min_samples_leaf"] == 40
-    # A constant scores -0.2, and so would any forest after calibration.
-    assert results["mean_test_score"][is_sure].max() < -0.4
+def test_routed_weights_go_only_where_they_were_requested():
+    weights, cv = np.where(LABELS == "high", 20.0, 1), KFold(2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight=False)
+        scorer = make_scorer(r2_score).set_score_request(sample_weight=True)
+        ours, theirs = (
+            kind(model, {"alpha": [1.0]}, scoring=scorer, cv=cv).fit(X, Y, sample_weight=weights)
+            for kind in (CoresetSearchCV, GridSearchCV)
+        )
+    assert ours.best_score_ == theirs.best_score_
+    assert ours.best_estimator_.intercept_ == Ridge().fit(X, Y).intercept_
 
 
-def test_the_stand_in_finds_one_of_a_boosters_better_settings():
-    model = LGBMRegressor(n_estimators=40, verbose=-1, n_jobs=1)
-    space = {"learning_rate": loguniform(0.01, 0.4), "num_leaves": randint(2, 30)}
-    found = CoresetSearchCV(model, space, random_state=0).fit(X[:2000], Y[:2000])
-    scores = [
-        with_setting(model, setting).fit(X[:2000], Y[:2000]).score(X[2000:], Y[2000:])
-        for setting in ParameterSampler(space, 12, random_state=0)
-    ]
-    assert found.score(X[2000:], Y[2000:]) > max(scores) - 0.01
+def test_documents_kernels_and_no_target_are_searched_too():
+    options = {"n_iter": 4, "random_state": 0}
+    documents = [f"row{nth % 7} {label}" for nth, label in enumerate(LABELS[:1200])]
+    text = make_pipeline(CountVectorizer(), MultinomialNB())
+    search = CoresetSearchCV(text, {"multinomialnb__alpha": uniform()}, **options)
+    assert search.fit(documents, LABELS[:1200]).best_score_ == 1
+    search = CoresetSearchCV(SVC(kernel="precomputed"), {"C": uniform(0.1, 1)}, **options)
+    assert search.fit(X[:1200] @ X[:1200].T, LABELS[:1200]).best_score_ > 0.75
+    search = CoresetSearchCV(KMeans(n_init=1), {"n_clusters": [1, 2, 3, 4]}, **options)
+    assert search.fit(X).best_params_ == {"n_clusters": 4}
 
 
-def test_a_pipeline_on_text_may_search_over_models():
+def test_a_pipeline_on_a_frame_may_search_over_models():
     table = pl.DataFrame(X).with_columns(kind=LABELS).to_pandas()
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
     model = Pipeline([("encode", encoder), ("model", Ridge())])
-    boosters = {"model": [LGBMRegressor(verbose=-1)], "model__n_estimators": [1, 40]}
+    boosters = {"model": [LGBMRegressor(**QUIET)], "model__n_estimators": [1, 40]}
     space = [{"model__alpha": loguniform(0.1, 1e4)}, boosters]
-    search = CoresetSearchCV(model, space, random_state=0).fit(table, Y)
+    search = CoresetSearchCV(model, space, n_iter=10, random_state=0).fit(table, Y)
     assert search.best_params_["model__n_estimators"] == 40
     assert not hasattr(boosters["model"][0], "n_features_in_")
     assert search.feature_names_in_.tolist() == table.columns.tolist()
 
 
-def test_a_ranker_is_searched_by_ndcg():
-    model, grades = LGBMRanker(verbose=-1), (Y // 7).astype(int)
-    search = CoresetSearchCV(model, {"n_estimators": [1, 80]}, random_state=0)
-    search.fit(X, grades, group=[20] * 150)
-    assert search.best_params_ == {"n_estimators": 80}
-    assert 0.9 < search.best_score_ <= 1
-
-
-def test_every_ready_made_model_has_a_space():
-    problem = Problem.of(X[:50], Y[:50])
-    for name in itertools.chain(REGRESSORS, NATIVE_BOOSTERS):
-        model = ready_model(name, problem)[0]
-        setting = {key: values[-1] for key, values in ready_space(model).items()}
-        assert setting.items() <= with_setting(model, setting).get_params().items()
-
-
-@pytest.mark.parametrize(("model", "sign"), [("svm", -1), ("knn", 1)])
-def test_tune_beats_the_default_on_held_out_rows(tmp_path, capsys, model, sign):
-    y = np.sin(6 * np.pi * X[:, 0]) if model == "svm" else LABELS
-    pl.DataFrame(X[:, :2]).with_columns(y=y).write_csv(tmp_path / "in.csv")
-    path = tmp_path / "out.json"
-    assert main(["tune", str(tmp_path / "in.csv"), "--model", model, "--json", str(path)]) == 0
-    record, said = json.loads(path.read_text()), capsys.readouterr().out
-    assert sign * record["score"] > sign * record["default_score"]
-    assert record["held_out"] == 600
-    assert all(f"{name}={value!r}" in said for name, value in record["best_params"].items())
+def test_log_loss_knows_a_class_that_is_too_rare_to_validate_on():
+    labels = np.append(LABELS[:299], "odd")
+    search = CoresetSearchCV(LogisticRegression(), {"C": [1e-4, 10]}, scoring="neg_log_loss")
+    assert search.fit(X[:300], labels).best_params_ == {"C": 10}

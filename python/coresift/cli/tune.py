@@ -14,9 +14,11 @@ from coresift.support.standard_output import print_out
 def run(options: Namespace) -> None:
     request = request_of(options)
     source = open_source(options.tables, request)
-    check_outputs(options, {"json": None}, source.paths)
+    check_outputs(options, {"json": None}, [*source.paths, *filter(None, [options.space])])
     with no_standard_output():
-        tuned = tune_model(source, request, options.trials, speaker(options))
+        tuned = tune_model(
+            source, request, options.trials, options.space, options.cv, speaker(options)
+        )
     # The reader, such as `head`, may have had enough, but the file is still due.
     with suppress(BrokenPipeError):
         _show(tuned)

@@ -1,20 +1,29 @@
 """The best setting of a model for a stored table, beside the default one."""
 
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from joblib import parallel_config
+
 from coresift.files.source import Source
+from coresift.jobs.compare import folds_in_time
 from coresift.jobs.methods import Model, choose_model, load_own_model, task_for
 from coresift.jobs.request import Request, Say
+from coresift.jobs.spaces import prefix_of, read_space, ready_space, starts_in
 from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, read_table
-from coresift.learners.estimators import reads_text
+from coresift.judging.comparison import make_folds
+from coresift.kernels.arguments import Indices
+from coresift.learners.estimators import reads_text, trial_copy
 from coresift.learners.learner import Learner
+from coresift.learners.losses import is_ranker
+from coresift.problem import Problem
 from coresift.problem.copies import with_originals
-from coresift.support.threads import threads_for_libraries
-from coresift.tuning import CoresetSearchCV, validation_split
-from coresift.tuning.ready_spaces import ready_space
-from coresift.tuning.trials import with_setting
+from coresift.support.threads import count_threads, threads_for_libraries
+from coresift.tuning import CoresetSearchCV
+from coresift.tuning.levels import with_setting
+from coresift.tuning.splits import validation_split
 
 
 class Tuned(NamedTuple):
@@ -31,10 +40,18 @@ class Tuned(NamedTuple):
     @property
     def setting(self) -> dict[str, Any]:
         """By the model's own names, without those of any wrappers."""
-        return {name.rpartition("__")[2]: value for name, value in self.search.best_params_.items()}
+        prefix = prefix_of(self.model.estimator)
+        return {name.removeprefix(prefix): own for name, own in self.search.best_params_.items()}
 
 
-def tune_model(source: Source, request: Request, trials: int, say: Say) -> Tuned:
+def tune_model(
+    source: Source,
+    request: Request,
+    trials: int,
+    space_file: Path | None,
+    folds: int | None,
+    say: Say,
+) -> Tuned:
     given = load_own_model(request.model)
     table = read_table(source, request, task_for(request, given), say)
     say("\n".join(describe(table, request)))
@@ -44,8 +61,9 @@ def tune_model(source: Source, request: Request, trials: int, say: Say) -> Tuned
     rows, held = validation_split(problem, seed)
     problem.inputs.typical_rows = rows
     model = choose_model(request, given, [], problem, len(rows), is_compared=True)
-    if (space := ready_space(model.estimator)) is None:
-        raise ValueError(f"no space is known for {model.name}; give one to CoresetSearchCV")
+    space = read_space(space_file, model.estimator) if space_file else ready_space(model.estimator)
+    if space is None:
+        raise ValueError(f"no space is known for {model.name}; give one with --space")
     if len(rows) > (most := model.learner.kind.most_rows):
         raise ValueError(f"{model.name} cannot fit over {most:,} rows; select that many first")
     training, test = (problem.given_as(model.form).take(part) for part in (rows, held))
@@ -62,18 +80,39 @@ def tune_model(source: Source, request: Request, trials: int, say: Say) -> Tuned
     def score(setting: dict[str, Any]) -> float:
         return (fitter := learner(setting)).score(fitter.fit(training), test)
 
-    model, start = model._replace(learner=learner({})), time.perf_counter()
+    def scorer_on(rows: Indices) -> Any:
+        """The learner's own scorer knows the positive class, and those that the rows lack."""
+        return lambda fitted, X, y, sample_weight=None: default.score(fitted, training.take(rows))
+
+    model = model._replace(learner=(default := learner({})))
     search = CoresetSearchCV(
-        model.estimator,
+        # Trials run side by side, each on one thread.
+        trial_copy(model.estimator, seed, 1),
         space,
         n_iter=trials,
-        scoring=scoring,
+        cv=_splits(training, folds, seed),
+        refit=False,
         max_time=request.max_time,
         random_state=seed,
-        n_jobs=request.jobs,
+        n_jobs=count_threads(request.jobs),
         verbose=request.shows_progress,
     )
+    is_weighted = training.weights is not None and default.weight_parameter
+    params = {"sample_weight": training.weights} if is_weighted else {}
+    params |= {"groups": training.groups} if is_ranker(model.estimator) else {}
     with model.blamed():
-        search._search(training.alone(), {}, seed, request.pos_label)
+        default_score, start = score({}), time.perf_counter()
+        starts = starts_in(space, model.estimator)
+        with default.running(), parallel_config("threading"):
+            search._search(training.given, training.target.given, params, scorer_on, starts)
         best, seconds = score(search.best_params_), time.perf_counter() - start
-        return Tuned(table, model, search, len(held), best, score({}), seconds)
+    return Tuned(table, model, search, len(held), best, default_score, seconds)
+
+
+def _splits(problem: Problem, folds: int | None, seed: int) -> list[Any]:
+    if folds is None:
+        return [validation_split(problem, seed)]
+    if folds > len(problem):
+        raise ValueError(f"--cv {folds} is impossible: the search has only {len(problem):,} rows")
+    cv = folds if problem.times is None else folds_in_time(problem.times, problem.groups, folds)
+    return make_folds(problem, cv, seed)

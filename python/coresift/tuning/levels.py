@@ -1,107 +1,119 @@
 """The levels of effort that a search climbs, and how a setting is adapted to each."""
 
 import math
+import re
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
+from coresift.kernels.arguments import Floats
 from coresift.learners.kinds import (
-    LEAVES,
+    RATE,
     count_trees,
     innermost,
     learning_rate,
     own_kind,
     parameters_of,
-    setting,
     with_fewer_trees,
 )
+from coresift.problem import Problem
+from coresift.support.copying import copy_of
+from coresift.tuning.space import Space
 
-# Below this many rows, a fit costs little less, and says little.
-LEAST_ROWS, LEAST_CLASS_ROWS, LEAST_TRIALS = 400, 10, 2
-# A booster's trees are not merged beyond this rate.
-MOST_RATE, MOST_LEAVES = 0.55, 255
+# So many settings show which kinds of model a space holds. One of at most this share of `n_iter`
+# is tried in full, on all rows.
+PROBES, SMALL_SPACE = 8, 1 / 6
+# With less than this, a fit costs little less, and says little.
+LEAST_ROWS, LEAST_CLASS_ROWS, LEAST_TREES = 400, 10, 10
+# A booster's trees are merged up to the first rate. That hides its own, so the second is preferred:
+# a higher one ends worse, and a lower one is slow for little gain.
+CHEAP_RATE, USUAL_RATE, RATE_DISLIKE = 0.3, 0.06, 0.1
 # On a share of the rows, these are multiplied by the share to this power. A model must be that
 # much coarser to meet as much noise as it would on the whole table.
-POWERS = {"max_depth": 0.2, "gamma": 0.45}
+POWERS = {"max_depth": 0.2, "gamma": 0.3}
+# The sizes and penalties of trees and kernels, for which cheap trials are trusted until they err.
+ORDINARY = re.compile(
+    r"(max|min|num|reg|l2|colsample)_.*|subsample.*|n_estimators|iterations|learning_rate|eta"
+    r"|depth|C|gamma|epsilon"
+)
 
 
 class Level(NamedTuple):
-    trials: float
-    """A share of `n_iter` in the tables below, and a count in a plan."""
-    rows: float = 1.0
-    trees: float = 1.0
-    """Shares of the training rows, and of a booster's trees."""
-    is_stand_in: bool = False
-    """Whether our own booster is fitted in the estimator's place."""
+    rows: float = 1
+    trees: float = 1
+    """The share of the training rows, and the least share of a model's trees."""
 
 
-# A tree's cost has a floor, so fewer rows save a booster little, and rank its settings badly.
-WITH_STAND_IN = (Level(0.55, 1, 1 / 6, True), Level(0.06, 1, 1 / 3), Level(0.015))
-# On fewer rows than this, the settings differ by less than that ladder can tell apart.
-LARGE_ROWS = 100_000
-WITH_CAREFUL_STAND_IN = (Level(0.8, 1, 1 / 3, True), Level(0.06, 1, 1 / 2), Level(0.015))
-BOOSTER = (Level(0.4, 0.3, 1 / 8), Level(0.12, 1, 1 / 4), Level(0.015))
-# A forest's time is nearly linear in the rows, so its finalists can afford all of them.
-FOREST = (Level(0.3, 0.05), Level(0.08, 0.2), Level(0.05))
-OTHERS = (Level(0.4, 0.05), Level(0.1, 0.14), Level(0.04, 0.35), Level(0.015))
+# A boosted tree's cost has a floor, so few rows save little.
+BY_RATE = (Level(0.3, 1 / 20), Level(1, 1 / 20))
+BY_ROWS = (Level(0.05, 1 / 3), Level(0.25, 1 / 3))
 
 
-def choose_ladder(kinds: set[str], stands_in: bool, rows: int) -> tuple[Level, ...]:
-    if stands_in:
-        return WITH_STAND_IN if rows >= LARGE_ROWS else WITH_CAREFUL_STAND_IN
-    return BOOSTER if kinds == {"boosting"} else FOREST if kinds == {"forest"} else OTHERS
+class Plan(NamedTuple):
+    levels: list[Level]
+    """The last is the real one."""
+    doubted: list[int]
+    """The parameters that may only show their effect on all rows."""
+    dislikes: Floats | float = 0
+    """Added to each setting's forecast."""
 
 
-def plan_levels(ladder: tuple[Level, ...], trials: int, rows: int, classes: int) -> list[Level]:
-    """With at most `trials` in all. A small table's levels are merged into larger ones."""
-    least = max(LEAST_ROWS, LEAST_CLASS_ROWS * classes)
-    if rows < 2 * least or trials < 4 * LEAST_TRIALS:
-        return [Level(trials)]
-    levels: list[Level] = []
-    for level in ladder:
-        count, share = level.trials * trials, max(level.rows, least / rows)
-        if levels and level.rows < 1 and share < 1.5 * levels[-1].rows:
-            count += levels.pop().trials
-        if (count := round(count)) >= LEAST_TRIALS:
-            levels.append(level._replace(trials=count, rows=share))
-    return levels
+def with_setting(estimator: Any, setting: dict[str, Any]) -> Any:
+    return copy_of(estimator).set_params(**copy_of(setting))
 
 
-def adapt(estimator: Any, level: Level) -> None:
-    """Change it so that on this level it behaves most like it would on the whole table."""
-    model = innermost(estimator)
-    parameters, changes = parameters_of(model), {}
-    if own_kind(model).name == "boosting":
-        if level.trees < 1:
-            changes = dict(with_fewer_trees(parameters, *merged_trees(parameters, level.trees)))
-    elif level.rows < 1:
-        for name in POWERS.keys() & parameters.keys():
-            if isinstance(value := parameters[name], int | float | np.number):
-                scaled = value * level.rows ** POWERS[name]
-                changes[name] = max(round(scaled), 1) if name == "max_depth" else scaled
-    model.set_params(**changes)
+def make_plan(estimator: Any, space: Space, n_iter: int, training: Problem) -> Plan:
+    examples = [with_setting(estimator, own) for own in space.settings[:PROBES]]
+    rows, classes = len(training), training.target.n_classes
+    least = max(LEAST_ROWS, LEAST_CLASS_ROWS * classes) / rows
+    if classes and (rare := rows - np.bincount(training.target.labels).max()):
+        least = max(least, min(3 * LEAST_CLASS_ROWS / rare, 0.5))
+    if least > 0.5 or space.count <= max(2, SMALL_SPACE * n_iter):
+        return Plan([Level()], [])
+    is_by_rate = 0 < min(_rate(innermost(example)) for example in examples) <= CHEAP_RATE / 2
+    low, high = (
+        Level(max(own.rows, least), own.trees) for own in (BY_RATE if is_by_rate else BY_ROWS)
+    )
+    levels = [low, high, Level()] if high.rows > 1.5 * low.rows else [high, Level()]
+    varied = np.flatnonzero(np.ptp(space.places, axis=0))
+    doubted = [nth for nth in varied if not _is_ordinary(space.names[nth], examples[0])]
+    rate = next((name for name in space.names if name.rpartition("__")[2] in RATE), "")
+    rates = np.array(
+        [own.get(rate) or USUAL_RATE for own in space.settings] if is_by_rate else USUAL_RATE
+    )
+    return Plan(levels, doubted, RATE_DISLIKE * np.log2(abs(rates) / USUAL_RATE) ** 2)
 
 
-def count_leaves(booster: Any) -> int:
-    """About how many each tree has, up to our own booster's most."""
-    parameters = parameters_of(booster)
-    has_default_depth = own_kind(booster).library in ("xgboost", "catboost")
-    leaves = min(setting(parameters, LEAVES, 0) or MOST_LEAVES, MOST_LEAVES)
-    if (depth := setting(parameters, ("max_depth", "depth"), 6 * has_default_depth)) <= 0:
-        return leaves
-    # A tree that may grow to a depth seldom fills it.
-    return min(leaves, 2**depth, round(4 * 1.6**depth))
+def adapt(estimator: Any, level: Level) -> float:
+    """Make it act on this level as it would on all rows, and return the share of its trees."""
+    own, share = parameters_of(model := innermost(estimator)), 1.0
+    if rate := _rate(model):
+        trees = count_trees(own)
+        fewer = min(math.ceil(trees * max(level.trees, rate / CHEAP_RATE)), trees)
+        if (share := fewer / trees) < 1:
+            model.set_params(**with_fewer_trees(own, fewer, rate / share))
+        return share
+    # The chances from a few trees are too coarse to tell what deep ones are worth.
+    least = LEAST_TREES * (3 if is_classifier(model) else 1)
+    if own_kind(model).name == "forest" and (trees := own.get("n_estimators", 0)) > least:
+        share = max(level.trees, least / trees)
+        model.set_params(n_estimators=round(share * trees))
+    for name in POWERS.keys() & own.keys():
+        if level.rows < 1 and isinstance(own[name], Real):
+            scaled = own[name] * level.rows ** POWERS[name]
+            model.set_params(**{name: math.ceil(scaled) if name == "max_depth" else scaled})
+    return share
 
 
-def relative_cost(estimator: Any) -> float:
-    """Of a booster's fit, up to a factor. It is 1 for any other model."""
-    if own_kind(model := innermost(estimator)).name != "boosting":
-        return 1
-    return max(count_trees(parameters_of(model)) * math.sqrt(count_leaves(model)), 1)
+def _is_ordinary(name: str, example: Any) -> bool:
+    model, (owner, _, own) = innermost(example), name.rpartition("__")
+    is_its_own = example.get_params().get(owner, example) is model
+    is_known = own_kind(model).name in ("boosting", "forest", "kernel")
+    return is_its_own and is_known and bool(ORDINARY.fullmatch(own))
 
 
-def merged_trees(parameters: dict[str, Any], share: float) -> tuple[int, float]:
-    """A smaller number of trees, and the rate at which they get as far."""
-    trees, rate = count_trees(parameters), learning_rate(parameters)
-    fewer = min(trees, math.ceil(trees * max(share, rate / MOST_RATE)))
-    return fewer, rate if fewer == trees else 1 - (1 - rate) ** (trees / fewer)
+def _rate(model: Any) -> float:
+    """A booster's, and 0 for any other model."""
+    return learning_rate(parameters_of(model)) if own_kind(model).name == "boosting" else 0

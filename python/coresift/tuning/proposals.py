@@ -1,103 +1,79 @@
-"""Which settings to try next, from a Gaussian process over the trials at every level of effort.
+"""What each setting would lose on all rows, from a Gaussian process over all the trials.
 
 A level's loss is that of the level below, plus an offset and a smaller function of its own. So
 cheap trials shape the whole picture, and a few dear ones can still move its best point.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.optimize import minimize
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.support.threads import limited_libraries
 from coresift.tuning.space import Space
 
-# Variances, where the first level's function has 1.
-LEVEL_VARIANCE, OFFSET_VARIANCE, NOISE = 0.25, 4.0, 0.02
-RANDOM_CANDIDATES, NEAR_CANDIDATES, LEADERS = 60, 200, 4
-# The tries at each dimension's weight, and the most trials that the process is fitted to.
-WEIGHT_TRIES, MOST_TRIALS = 24, 150
+# The variances expected of the first level's function, a level's own and the noise.
+PRIORS, OFFSET = (1, 0.15, 0.03), 4
+MOST_TRIALS, FITTING_STEPS = 150, 10
 
 
-class Proposer:
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
-        self._space, self._rng = space, rng
-        self._points = space.spread(1)[:0]
-        self._levels, self._losses = np.zeros(0, np.intp), np.zeros(0)
-        # Of each dimension's weight, and last of a factor on `LEVEL_VARIANCE`.
-        self._logs = np.zeros(self._points.shape[1] + 1)
+class Forecast(NamedTuple):
+    losses: Floats
+    doubts: Floats
+    """Both in units of the first level's usual excess over its best loss."""
+    weights: Floats
+    """How much each parameter matters, up to 1."""
 
-    def tell(self, point: Indices, level: int, loss: float) -> None:
-        """The loss of a failed trial is NaN."""
-        self._points = np.vstack([self._points, point])
-        self._levels, self._losses = np.append(self._levels, level), np.append(self._losses, loss)
 
-    def ask(self, count: int, level: int, boldness: float) -> Indices:
-        """Up to `count` points that are new to `level`. `boldness` is in standard deviations."""
-        space, tried = self._space, self._points[self._levels == level]
-        if not np.isfinite(self._losses).any():
-            return _new(np.vstack([space.spread(count), space.spread(50 * count)]), tried)[:count]
-        recent = slice(-MOST_TRIALS, None)
-        points, levels, values = self._points[recent], self._levels[recent], self._values()[recent]
-        inverse = np.linalg.inv(self._fit(space.squared_gaps(points, points), levels, values))
-        shared, leaning = _shared_variance(level, levels, self._logs[-1]), inverse @ values
-        leaders = points[np.argsort((self._likeness(points, points) * shared) @ leaning)[:LEADERS]]
-        candidates = _new(
-            np.vstack(
-                [points, space.near(leaders, NEAR_CANDIDATES), space.spread(RANDOM_CANDIDATES)]
-            ),
-            tried,
+@limited_libraries()
+def forecast(space: Space, losses: Floats) -> Forecast:
+    """`losses` has a row for each level. It is NaN where untried, and infinite for a failure."""
+    if not np.isfinite(losses).any():
+        return Forecast(*np.zeros((2, len(space.settings))), np.ones(len(space.names)))
+    levels, tried = (own[-MOST_TRIALS:] for own in np.nonzero(~np.isnan(losses)))
+    values, gaps = _squeezed(losses, levels, tried), space.squared_gaps(tried, tried)
+    shared = np.minimum.outer(levels, levels)
+    offsets = OFFSET * (1 + np.equal.outer(levels, levels))
+    prior = np.log([*PRIORS, *[1] * len(space.names)])
+
+    def misfit(logs: Floats) -> tuple[float, Floats, Floats]:
+        """With its gradient, and the inverse of the trials' covariance."""
+        variances, weights = np.split(np.exp(logs), [len(PRIORS)])
+        likeness, decay = _matern(gaps @ weights)
+        parts = np.dstack([likeness, likeness * shared, np.eye(len(gaps))])
+        inverse = np.linalg.inv(parts @ variances + offsets)
+        pull = inverse - np.outer(inverse @ values, inverse @ values)
+        slope = -1.5 * decay * (variances[0] + variances[1] * shared)
+        gradient = np.append(np.tensordot(pull, parts), np.tensordot(pull * slope, gaps))
+        cost = values @ inverse @ values - np.linalg.slogdet(inverse)[1]
+        return (
+            cost + sum((logs - prior) ** 2),
+            gradient * np.exp(logs) + 2 * (logs - prior),
+            inverse,
         )
-        cross = self._likeness(candidates, points) * shared + OFFSET_VARIANCE * (levels == level)
-        means, explained = cross @ leaning, cross @ inverse
-        prior = _shared_variance(level, level, self._logs[-1])
-        # An error in the offset is the same for all candidates, so it is no reason to try one.
-        variances = prior - (explained * cross).sum(axis=1) + OFFSET_VARIANCE
-        variances -= OFFSET_VARIANCE * (not len(tried))
-        chosen: list[int] = []
-        for _ in range(min(count, len(candidates))):
-            chosen.append(best := int(np.argmin(means - boldness * np.sqrt(variances.clip(0)))))
-            # The rest of a batch should be elsewhere.
-            likeness = self._likeness(candidates, candidates[[best]])[:, 0]
-            variances, means[best] = variances * (1 - likeness**2), np.inf
-        return candidates[chosen]
 
-    def _values(self) -> Floats:
-        """The losses, with the poor ones squeezed together, since their order matters little."""
-        losses, excess = self._losses, np.full(len(self._losses), np.nan)
-        is_scored = np.isfinite(losses)
-        for level in np.unique(self._levels[is_scored]):
-            here = is_scored & (self._levels == level)
-            excess[here] = losses[here] - losses[here].min()
-        first = excess[is_scored & (self._levels == self._levels[is_scored].min())]
-        values = np.arcsinh(excess / (np.median(first) or first.max() or 1))
-        values[~is_scored] = np.nanmax(values) + 0.5
-        return (values - values.mean()) / (values.std() or 1)
-
-    def _fit(self, gaps: Floats, levels: Indices, values: Floats) -> Floats:
-        """Move to likelier weights of the dimensions, and return the trials' covariance."""
-        steps = self._rng.normal(size=(WEIGHT_TRIES, len(self._logs)))
-        tries = self._logs + steps * (self._rng.random(steps.shape) < 0.4)
-        tries[0] = self._logs
-        likeness = _matern(np.moveaxis(gaps @ np.exp(tries[:, :-1]).T, 2, 0))
-        covariances = likeness * _shared_variance(levels[:, None], levels, tries[:, -1:, None])
-        covariances += OFFSET_VARIANCE * (levels[:, None] == levels) + NOISE * np.eye(len(levels))
-        misfit = np.linalg.solve(covariances, values[None, :, None])[..., 0] @ values
-        best = np.argmin(misfit + np.linalg.slogdet(covariances)[1] + (tries**2).sum(axis=1) / 3)
-        self._logs = tries[best]
-        return covariances[best]
-
-    def _likeness(self, first: Indices, second: Indices) -> Floats:
-        return _matern(self._space.squared_gaps(first, second) @ np.exp(self._logs[:-1]))
+    limits = {"bounds": np.add.outer(prior, [-5, 5]), "options": {"maxiter": FITTING_STEPS}}
+    logs = minimize(lambda logs: misfit(logs)[:2], prior, jac=True, **limits).x
+    (first, own, _), weights = np.split(np.exp(logs), [len(PRIORS)])
+    likeness, inverse = (
+        _matern(space.squared_gaps(slice(None), tried) @ weights)[0],
+        misfit(logs)[2],
+    )
+    known = first**2 * (likeness @ inverse * likeness).sum(axis=1)
+    means = likeness * (first + own * levels) @ (inverse @ values)
+    return Forecast(means, np.sqrt(known.max() - known), weights / weights.max(initial=0))
 
 
-def _matern(squared_distances: Floats) -> Floats:
+def _matern(squared_distances: Floats) -> tuple[Floats, Floats]:
     distances = np.sqrt(3 * squared_distances)
-    return (1 + distances) * np.exp(-distances)
+    return (1 + distances) * np.exp(-distances), np.exp(-distances)
 
 
-def _shared_variance(first: Indices | int, second: Indices | int, log_factor: Floats) -> Floats:
-    return 1 + LEVEL_VARIANCE * np.exp(log_factor) * np.minimum(first, second)
-
-
-def _new(points: Indices, tried: Indices) -> Indices:
-    """In their order, each once."""
-    firsts = np.unique(np.vstack([tried, points]), axis=0, return_index=True)[1] - len(tried)
-    return points[np.sort(firsts[firsts >= 0])]
+def _squeezed(losses: Floats, levels: Indices, tried: Indices) -> Floats:
+    """The poor losses are squeezed together, since their order matters little."""
+    bests = losses.min(axis=1, where=np.isfinite(losses), initial=np.finfo(float).max)
+    excess = losses[levels, tried] - bests[levels]
+    scored = excess[np.isfinite(excess)]
+    values = np.arcsinh(excess / (np.median(scored) or scored.max() or 1))
+    return np.minimum(values, values[np.isfinite(values)].max() + 0.5)

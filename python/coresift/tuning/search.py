@@ -1,85 +1,129 @@
-"""The search itself: batches of trials, level by level."""
+"""The strategy: which settings to try next, and on which level. A setting is its position."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices
 from coresift.support.progress import Deadline, Progress
-from coresift.support.threads import count_threads, in_threads
-from coresift.tuning.levels import Level
-from coresift.tuning.proposals import Proposer
+from coresift.tuning.levels import Plan
+from coresift.tuning.proposals import forecast
 from coresift.tuning.space import Space
-from coresift.tuning.trials import Fold, Outcome
 
-# The share of the first level that is spread at random, and the batches that a level then takes.
-RANDOM_SHARE, BATCHES, LEAST_BATCH = 0.4, 4, 2
-# In standard deviations: how far a proposal may bet on doubt, on the first level and on later ones.
-FIRST_BOLDNESS, LATER_BOLDNESS = 1.0, 0.3
-# A setting that takes twice as long must lower the loss by this share to be followed up.
-DOUBLING_PRICE = 0.01
+# Shares of the settings: those taken at random, those of the first round, and a batch.
+RANDOM, FIRST_ROUND, BATCH = 0.36, 0.72, 0.1
+# And in each of the two rounds, the trials on the middle level and the real ones.
+MIDDLE, FINALISTS = 0.06, 0.02
+# Settings that are tried side by side differ by this share of a parameter's range.
+APART = 0.2
+# Real losses that are closer than this share do not contradict the cheap ones.
+TOLERANCE = 0.005
 
-
-class Trial(NamedTuple):
-    setting: dict[str, Any]
-    step: int
-    """The position of its `level` in the plan."""
-    level: Level
-    outcomes: list[Outcome]
-    """One for each split."""
-
-    def mean(self, metric: str) -> float:
-        return float(np.mean([outcome.scores[metric] for outcome in self.outcomes]))
+# A parameter's position, and 1 to raise it or -1 to lower it.
+Move: TypeAlias = tuple[int, int]
+# Tries settings on a level, and gives the level that each turned out to be on, and its loss.
+Evaluate: TypeAlias = Callable[[list[int], int], Iterator[tuple[int, float]]]
 
 
 class Search:
-    """`trials` holds the finished ones, also after an interruption."""
+    """`steps` holds the highest level that each setting has reached, or else -1."""
 
-    def __init__(
-        self, space: Space, folds: Sequence[Fold], metric: str, seed: int, n_jobs: int | None
-    ) -> None:
-        self._space, self._folds, self._metric, self._n_jobs = space, folds, metric, n_jobs
-        self._proposer = Proposer(space, np.random.default_rng([seed, 1]))
-        self.trials: list[Trial] = []
+    def __init__(self, space: Space, plan: Plan, evaluate: Evaluate) -> None:
+        self._space, self._plan, self._evaluate = space, plan, evaluate
+        self._real, self._limit = len(plan.levels) - 1, Deadline()
+        self._losses = np.full((len(plan.levels), len(space.settings)), np.nan)
+        self.steps = np.full(len(space.settings), -1)
 
-    def run(self, levels: Sequence[Level], deadline: Deadline, progress: Progress) -> None:
-        """The levels cost about the same, so each gets an equal share of the time."""
-        for step, level in enumerate(levels):
-            limit, done = deadline.part(1 / (len(levels) - step)), 0
-            while (left := int(level.trials) - done) and not (self.trials and limit.is_late()):
-                if self.trials and deadline.is_late():
-                    return
-                size = level.trials / BATCHES if self.trials else level.trials * RANDOM_SHARE
-                size = min(left, max(math.ceil(size), LEAST_BATCH))
-                points = self._proposer.ask(size, step, LATER_BOLDNESS if step else FIRST_BOLDNESS)
-                if not len(points):
-                    break
-                self._try(points, step, level, limit)
-                done += len(points)
-                progress((step + done / level.trials) / len(levels))
+    def run(self, deadline: Deadline, progress: Progress) -> None:
+        count, has_present = self._space.count, self._space.has_present
+        self._try([0], 0)
+        self._try([0] * has_present, self._real)
+        # Real trials take most of the time, so the first cheap ones may only have a part of it.
+        self._limit = deadline.part(0.4 if self._real else 1)
+        self._try(range(math.ceil(RANDOM * count)), 0)
+        # The present setting takes a finalist's place, unless moves are to start from that one.
+        spared = has_present and not self._plan.doubted
+        audit = [(nth, side) for nth in self._plan.doubted for side in (-1, 1)]
+        for settings, fewer, moves in ((FIRST_ROUND * count, spared, audit), (count, 0, [])):
+            while (left := settings - np.sum(self.steps >= 0)) > 0 and not self._limit.is_late():
+                self._try(self._proposed(0, math.ceil(min(left, BATCH * count))), 0)
+                progress(0.8 * np.sum(self.steps >= 0) / count)
+            self._limit = deadline
+            if self._real > 1:
+                self._try(self._proposed(1, math.ceil(MIDDLE * count)), 1)
+            if self._real:
+                self._compare({}, math.ceil(FINALISTS * count) - fewer)
+                self._compare(self._rivals(moves), 0)
 
-    def _try(self, points: Indices, step: int, level: Level, limit: Deadline) -> None:
-        settings, folds = list(map(self._space.setting, points)), range(len(self._folds))
-        tasks = [(nth, fold) for nth in range(len(points)) for fold in folds]
-        threads = max(count_threads(self._n_jobs) // len(tasks), 1)
-        outcomes: dict[tuple[int, int], Outcome] = {}
+    def finish(self) -> None:
+        """However the search ended, the likeliest winner gets a real trial if none has had one."""
+        self._limit = Deadline()
+        while not np.isfinite(self._losses[-1, int(self._space.has_present) :]).any():
+            if not (self._real and (finalists := self._proposed(self._real, 1))):
+                return
+            self._try(finalists, self._real)
 
-        def run(task: tuple[int, int]) -> None:
-            nth, fold = task
-            if not (nth and limit.is_late()):
-                outcomes[task] = self._folds[fold].run(settings[nth], level, threads)
+    def _compare(self, rivals: dict[int, int], finalists: int) -> None:
+        """Real trials. Where they overturn the cheap ones' order, more follow on that parameter."""
+        cheap, real = self._losses[0], self._losses[-1]
+        while (
+            due := [*rivals, *self._proposed(self._real, finalists)]
+        ) and not self._limit.is_late():
+            best, moves = self._best(), []
+            self._try(due, self._real)
+            for rival in (own for own in due if np.isfinite(real[[own, best]]).all()):
+                winner, loser = sorted([best, rival], key=real.__getitem__)
+                # Of a score from 0 to 1, what counts is how far it falls short.
+                size = 1 + real[winner] if -1 <= real[winner] < 0 else abs(real[winner])
+                if real[loser] - real[winner] > TOLERANCE * size and cheap[winner] >= cheap[loser]:
+                    gaps = self._space.squared_gaps([winner], [loser])
+                    weights = forecast(self._space, self._losses).weights
+                    nth = rivals.get(rival, int(np.argmax(gaps * weights)))
+                    places = self._space.places[:, nth]
+                    moves.append((nth, 1 if places[winner] > places[loser] else -1))
+            # A long move may overshoot, so from the second on, the forecast gets a trial too.
+            rivals, finalists = self._rivals(moves), int(bool(rivals and moves))
 
-        try:
-            in_threads(run, tasks, self._n_jobs)
-        finally:
-            for nth, point in enumerate(points):
-                if all((nth, fold) in outcomes for fold in folds):
-                    trial = Trial(settings[nth], step, level, [outcomes[nth, f] for f in folds])
-                    self.trials.append(trial)
-                    self._proposer.tell(point, step, self._priced_loss(trial))
+    def _rivals(self, moves: Iterable[Move]) -> dict[int, int]:
+        """For each move, the tried setting that is otherwise most like the best one."""
+        space, best, rivals = self._space, self._best(), {}
+        waiting = np.flatnonzero((self.steps >= 0) & (self.steps < self._real))
+        for nth, side in moves:
+            lengths = side * (space.places[waiting, nth] - space.places[best, nth])
+            far = waiting[(lengths > 0) & (lengths >= min(APART, lengths.max(initial=0)))]
+            if len(far):
+                rivals[int(far[space.squared_gaps(far, [best]).sum(axis=2).argmin()])] = nth
+        return rivals
 
-    def _priced_loss(self, trial: Trial) -> float:
-        score, cost = trial.mean(self._metric), trial.outcomes[0].cost
-        return DOUBLING_PRICE * math.log2(cost) * self._folds[0].loss(self._metric, score) - score
+    def _proposed(self, step: int, count: int) -> list[int]:
+        """New settings for the first level, and for another those that got nearest to it."""
+        below = self.steps[self.steps < step].max(initial=0 if step else -1)
+        if not count or not len(due := np.flatnonzero(self.steps == below)):
+            return []
+        losses, doubts, weights = forecast(self._space, self._losses)
+        losses = (losses + self._plan.dislikes - (0 if step else doubts))[due]
+        rivals, chosen = np.flatnonzero(self.steps == step).tolist() if step else [], []
+        for _ in range(min(count, len(due))):
+            gaps = self._space.squared_gaps(due, rivals + chosen) @ weights
+            is_near = (gaps < APART**2).any(axis=1)
+            chosen.append(int(due[np.lexsort((losses, is_near, np.isin(due, chosen)))[0]]))
+        return chosen
+
+    def _try(self, settings: Iterable[int], step: int) -> None:
+        due = [own for own in dict.fromkeys(settings) if self.steps[own] < step]
+        results = self._evaluate(due, step)
+        for own in due:
+            if self.steps.max() >= 0 and self._limit.is_late():
+                return
+            self.steps[own], loss = next(results)
+            if np.isfinite(loss):
+                self._losses[self.steps[own], own] = loss
+            elif self.steps[own] == self._real:
+                self._losses[0, own] = np.inf
+        # A cheap trial may fail for its few rows, which says nothing of the setting.
+        if step < self._real and due:
+            self._try([own for own in due if np.isnan(self._losses[step, own])], step + 1)
+
+    def _best(self) -> int:
+        return int(np.nan_to_num(self._losses[-1], nan=np.inf).argmin())

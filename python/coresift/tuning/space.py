@@ -1,91 +1,84 @@
-"""The settings that a search may try, as points on a grid."""
+"""The settings that a search may try: a large random sample of the user's space."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.model_selection import ParameterSampler
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Floats
 
-# A distribution is stood for by this many of its draws.
-DRAWS = 96
-# A neighbouring setting differs in about this many values, each by this share of its range.
-CHANGES, STEP = 2, 0.2
-
-
-class Dimension(NamedTuple):
-    branch: int
-    """Which of the user's dictionaries it is from."""
-    name: str
-    values: list[Any]
-    is_ordered: bool
-
-    @classmethod
-    def of(cls, branch: int, name: str, given: Any, rng: np.random.Generator) -> "Dimension":
-        state = np.random.RandomState(rng.integers(2**31))
-        if hasattr(given, "ppf"):
-            given = given.rvs(size=DRAWS, random_state=state).tolist()
-        elif hasattr(given, "rvs"):
-            given = [given.rvs(random_state=state) for _ in range(DRAWS)]
-        if not (values := list(given)):
-            raise ValueError(f"param_distributions has no value for {name!r}")
-        # Among numbers, None means that there is no limit.
-        if is_ordered := all(isinstance(value, Real | None) for value in values):
-            values.sort(key=lambda value: np.inf if value is None else value)
-        return cls(branch, name, values, is_ordered)
+# The sample has so many settings for each that is tried.
+DRAWS = 20
 
 
 class Space:
-    """A point holds a branch, and then a position among each dimension's values."""
+    """The `present` setting leads if it lies in the space, and then what fits of the `starts`."""
 
-    def __init__(self, distributions: Any, rng: np.random.Generator) -> None:
-        branches: Iterable[Mapping[str, Any]] = ParameterSampler(
-            distributions, 1
-        ).param_distributions
-        self._rng = rng
-        self.dimensions = [
-            Dimension.of(branch, name, given[name], rng)
-            for branch, given in enumerate(branches)
-            for name in sorted(given)
+    def __init__(
+        self, given: Any, n_iter: int, present: Any, starts: Sequence[Any], seed: int
+    ) -> None:
+        sampler = ParameterSampler(given, DRAWS * n_iter, random_state=seed)
+        branches, sampler.n_iter = sampler.param_distributions, len(sampler)
+        drawn = list(sampler)
+        own = [
+            part
+            for ranges in branches
+            if (part := _within(present, ranges)).keys() == ranges.keys()
         ]
-        self._sizes = np.array([len(list(branches)), *(len(d.values) for d in self.dimensions)])
-        self._is_ordered = np.array([False, *(d.is_ordered for d in self.dimensions)])
-        # Equal draws are one value.
-        self._firsts = [
-            np.array([d.values.index(value) for value in d.values])
-            if d.is_ordered
-            else np.arange(len(d.values))
-            for d in self.dimensions
+        first = [
+            one | _within(start, branches[0]) for one, start in zip(drawn, starts, strict=False)
         ]
-
-    def setting(self, point: Indices) -> dict[str, Any]:
-        return {
-            dimension.name: dimension.values[place]
-            for dimension, place in zip(self.dimensions, point[1:], strict=True)
-            if dimension.branch == point[0]
+        self.names = sorted({name for ranges in branches for name in ranges})
+        settings = {
+            tuple(_key(setting.get(name, self)) for name in self.names): setting
+            for setting in own[:1] + first + drawn
         }
+        self.settings, self.has_present = list(settings.values()), bool(own)
+        self.count = min(n_iter, len(settings))
+        columns = [_places([one.get(name, self) for one in self.settings]) for name in self.names]
+        self.places = np.array([places for places, _ in columns]).reshape(-1, len(settings)).T
+        self._is_ordered = np.array([is_ordered for _, is_ordered in columns], bool)
 
-    def spread(self, count: int) -> Indices:
-        """Random points that cover each dimension evenly."""
-        strata = self._rng.permuted(np.tile(np.arange(count), (len(self._sizes), 1)), axis=1).T
-        return self._points((strata + self._rng.random(strata.shape)) / count * self._sizes)
+    def squared_gaps(self, first: Any, second: Any) -> Floats:
+        """From 0 to 1, for each pair of settings at these positions, and each parameter."""
+        gaps = self.places[first][:, None] - self.places[second]
+        return np.where(self._is_ordered, gaps**2, gaps != 0)
 
-    def near(self, points: Indices, count: int) -> Indices:
-        starts = points[self._rng.integers(len(points), size=count)]
-        stepped = starts + 0.5 + self._rng.normal(size=starts.shape) * (STEP * self._sizes + 0.5)
-        moved = np.where(self._is_ordered, stepped, self._rng.random(starts.shape) * self._sizes)
-        is_changed = self._rng.random(starts.shape) * (starts.shape[1] - 1) < CHANGES
-        return self._points(np.where(is_changed, moved, starts))
 
-    def squared_gaps(self, first: Indices, second: Indices) -> Floats:
-        """From 0 to 1, for each pair of points and each of their entries."""
-        gaps = first[:, None] - second
-        return np.where(self._is_ordered, gaps / np.maximum(self._sizes - 1, 1), gaps != 0) ** 2
+def _key(value: Any) -> Any:
+    """1 and 1.0 are equal, but mean one feature and all of them."""
+    return (isinstance(value, float), value) if isinstance(value, Real | str) else id(value)
 
-    def _points(self, places: Floats) -> Indices:
-        points = places.astype(np.intp).clip(0, self._sizes - 1)
-        for nth, (dimension, firsts) in enumerate(zip(self.dimensions, self._firsts, strict=True)):
-            points[:, nth + 1] = firsts[points[:, nth + 1]] * (points[:, 0] == dimension.branch)
-        return points
+
+def _places(values: list[Any]) -> tuple[Floats, bool]:
+    """Their ranks, and whether those mean anything. Among numbers, None is the largest."""
+    sizes = [np.inf if own is None else own if _are_numbers(own) else np.nan for own in values]
+    if np.isfinite(sizes := np.array(sizes, float)).mean() > 0.5:
+        ranks = rankdata(sizes, nan_policy="omit") / np.sum(~np.isnan(sizes))
+        return np.nan_to_num(ranks, nan=0.5), True
+    codes: dict[Any, int] = {}
+    return np.array([codes.setdefault(_key(value), len(codes)) for value in values]), False
+
+
+def _within(setting: Mapping[str, Any], ranges: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of its values that the lists and distributions hold, as they hold them."""
+    members = {name: _members(setting[name], ranges[name]) for name in ranges if name in setting}
+    return {name: own[0] for name, own in members.items() if own}
+
+
+def _members(value: Any, given: Any) -> list[Any]:
+    if not hasattr(given, "rvs"):
+        same = [own for own in given if repr(own) == repr(value)]
+        return same or [own for own in given if _are_numbers(own, value) and own == value]
+    if not hasattr(given, "ppf") or not _are_numbers(value):
+        return []
+    if hasattr(given, "pmf"):
+        return [int(value)] if given.pmf(value) else []
+    return [float(value)] if given.support()[0] <= value <= given.support()[1] else []
+
+
+def _are_numbers(*values: Any) -> bool:
+    return all(isinstance(value, Real) for value in values)

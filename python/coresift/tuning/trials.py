@@ -1,92 +1,112 @@
-"""One setting, fitted and scored on one split at one level of effort."""
+"""One setting, fitted and scored on one split at one level."""
 
-import time
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import check_scoring
+from sklearn.utils import Tags, get_tags
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.estimators import trainable_order
-from coresift.learners.learner import Learner
-from coresift.learners.outputs import Recorded
-from coresift.learners.scoring import Scorer
-from coresift.problem import Problem
-from coresift.problem.containers import take_per_row
-from coresift.problem.whole_groups import whole_start
-from coresift.support.copying import copy_of
-from coresift.tuning.levels import Level, adapt, relative_cost
-from coresift.tuning.stand_in import StandIn
+from coresift.learners.estimators import parts_of
+from coresift.learners.fitting import Examples, fit_copy
+from coresift.learners.kinds import own_kind
+from coresift.support.silence import no_printing, no_warnings
+from coresift.tuning.levels import Level, adapt, with_setting
+from coresift.tuning.stopping import Stopping
+
+# What the search adds to a setting, and to the parameters of `fit` and of the scorer.
+STEP, ROWS = "(level)", "(rows)"
 
 
-class Outcome(NamedTuple):
-    scores: dict[str, float]
-    fit_time: float
-    score_time: float
-    error: Exception | None = None
-    cost: float = 1
-    """Of the setting on the whole table, up to a factor."""
+class Outcome(float):
+    """A score with its details, since only a number comes back from scikit-learn's workers."""
+
+    scores: Any
+    error: Exception | None
+
+    def plain(self, shape: Any, error_score: Any) -> Any:
+        """Its scores, with names if `shape` has them."""
+        failed = error_score if self.error and error_score != "raise" else np.nan
+        if not isinstance(shape, dict):
+            return failed if self.error else self.scores
+        own = self.scores if isinstance(self.scores, dict) else dict.fromkeys(shape, "")
+        return {name: failed if isinstance(own[name], str) else own[name] for name in shape}
 
 
-def with_setting(estimator: Any, setting: Mapping[str, Any]) -> Any:
-    return copy_of(estimator).set_params(**copy_of(dict(setting)))
+@dataclass(eq=False)
+class Candidate:
+    """What scikit-learn fits and scores in the estimator's place. Only its last fit can raise."""
 
+    estimator: Any
+    table: Examples
+    levels: list[Level]
+    splits: list[list[tuple[Indices, Indices]]]
+    """For each level."""
+    scoring_on: Callable[[Indices], Any]
+    metric: str
+    seed: int
+    setting: Any = None
+    trees: float = np.nan
+    rate: float | None = None
+    """Where a booster stopped, and any rate that it chose itself."""
 
-class Fold:
-    """A split of `problem`, whose training rows have an `order` of which every start is usable."""
+    def __sklearn_clone__(self) -> Self:
+        return self
 
-    def __init__(
-        self,
-        problem: Problem,
-        training: Indices,
-        validation: Indices,
-        estimator: Any,
-        scorers: Mapping[str, Scorer],
-        fit_params: dict[str, Any],
-        seed: int,
-    ) -> None:
-        self._estimator, self._fit_params, self._seed = estimator, fit_params, seed
-        self._problem, self._rows = problem, training
-        self.training, self._validation = problem.take(training), problem.take(validation)
-        self.stand_in: StandIn | None = None
-        self._scorers = scorers
-        self.order = trainable_order(estimator, self.training, np.random.default_rng(seed), seed)
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
 
-    def use_stand_in(self) -> None:
-        self.stand_in = StandIn(self._problem, self._estimator, self._rows, self._seed)
+    def set_params(self, **setting: Any) -> Self:
+        return replace(self, setting=setting)
 
-    def loss(self, metric: str, score: float) -> float:
-        return self._scorers[metric].loss(score)
-
-    def count_rows(self, level: Level) -> int:
-        return round(level.rows * len(self.training))
-
-    def run(self, setting: Mapping[str, Any], level: Level, threads: int) -> Outcome:
-        """A failure is an outcome too."""
-        estimator, test = with_setting(self._estimator, setting), self._validation
-        scorers, start = self._scorers, time.perf_counter()
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        rows, step, groups = params.pop(ROWS), self.setting.pop(STEP, None), self.table.groups
+        for part in parts_of(model := with_setting(self.estimator, self.setting)):
+            # The libraries' boosters repeat without a seed, and one would change their fits.
+            if getattr(part, "random_state", 0) is None and not own_kind(part).library:
+                part.random_state = self.seed
+        training = Examples(X, y, params, None if groups is None else groups[rows])
+        stopping, self._share, self._error = Stopping(model, params), 1.0, None
+        if step is None:
+            if self.trees > 0:
+                stopping.fix(int(self.trees), self.rate)
+            self.model = fit_copy(model, training, may_repeat=False)
+            return self
+        level = self.levels[step]
+        self._silence = nullcontext if level == Level() else no_warnings
         try:
-            cost = relative_cost(estimator)
-            if not level.is_stand_in:
-                adapt(estimator, level)
-            learner = Learner(estimator, test.target, seed=self._seed, threads=threads)
-            if level.is_stand_in and self.stand_in:
-                model = self.stand_in.fitted(estimator, level.trees, test.positions)
-            else:
-                model = self._fit(learner, level)
-            fitted = time.perf_counter()
-            with learner.running(len(test)):
-                outputs = Recorded(model, test.given)
-                scores = {name: scorer.of_judged(outputs, test) for name, scorer in scorers.items()}
+            with no_printing(), self._silence():
+                self._share = adapt(model, level)
+                stopping.hasten(self._share)
+                held = next(held for own, held in self.splits[step] if np.array_equal(own, rows))
+                if stopping.is_ours:
+                    stopping.watch(training, self.table.take(held))
+                self.model = fit_copy(model, training, may_repeat=level.rows < 1)
+            if stopping.is_ours:
+                self.trees, self.rate = stopping.found(self.model)
         except Exception as error:
-            return Outcome(dict.fromkeys(scorers, np.nan), time.perf_counter() - start, 0, error)
-        return Outcome(scores, fitted - start, time.perf_counter() - fitted, None, cost)
+            self._error = error
+        return self
 
-    def _fit(self, learner: Learner, level: Level) -> Any:
-        rows = whole_start(self.order, self.training, self.count_rows(level))
-        kept = self.training.take(np.sort(rows))
-        params = {
-            name: take_per_row(value, kept.positions, len(self._problem))
-            for name, value in self._fit_params.items()
-        }
-        return learner.fit(kept, self.training, params)
+    def outcome(self, X: Any, y: Any = None, **params: Any) -> Outcome:
+        scores, error, scoring = np.nan, self._error, self.scoring_on(params.pop(ROWS))
+        try:
+            with self._silence():
+                scorer = None if error else check_scoring(self.model, scoring, raise_exc=False)
+                scores = (
+                    scorer(self.model, X, *[y] * (y is not None), **params) if scorer else scores
+                )
+        except Exception as failure:
+            error = failure
+        score = scores
+        if isinstance(scores, dict):
+            # One of several metrics may fail alone, and then gives its traceback.
+            error = next((ValueError(own) for own in scores.values() if isinstance(own, str)), None)
+            score = scores.get(self.metric, next(iter(scores.values())))
+            score = np.nan if isinstance(score, str) else score
+        details = {"share": self._share, "trees": self.trees, "rate": self.rate}
+        vars(outcome := Outcome(score)).update(details, scores=scores, error=error)
+        return outcome

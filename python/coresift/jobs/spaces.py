@@ -1,0 +1,158 @@
+"""What `coresift tune` searches: the user's file, or a sensible space for the kind of model."""
+
+import json
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import loguniform, randint, uniform
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
+
+from coresift.learners import kinds
+from coresift.learners.kinds import innermost, own_kind, parameters_of
+from coresift.tuning.stopping import Stopping
+
+
+def _steps(least: float, most: float) -> list[Any]:
+    """Even on a log scale, in two digits. They are whole numbers if the ends are."""
+    steps = (float(f"{value:.2g}") for value in np.geomspace(least, most, 24))
+    return sorted(set(map(round, steps) if isinstance(least, int) else steps))
+
+
+RATES, TREES, PENALTIES = _steps(0.02, 0.3), _steps(50, 500), _steps(0.1, 30)
+LEAVES, LEAF_ROWS, SHARES = _steps(8, 250), _steps(5, 200), [0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
+BOOSTED = {"n_estimators": TREES, "learning_rate": RATES, "reg_lambda": PENALTIES}
+SAMPLED = BOOSTED | {"colsample_bytree": SHARES}
+KERNELS = [
+    ConstantKernel() * shape + WhiteKernel(0.1)
+    for shape in (RBF(3), Matern(3, nu=0.5), Matern(3, nu=1.5), Matern(3, nu=2.5))
+]
+# The first whose parameters the model has counts.
+SPACES: tuple[dict[str, list[Any]], ...] = (
+    SAMPLED | {"num_leaves": LEAVES, "min_child_samples": LEAF_ROWS, "subsample_for_bin": []},
+    SAMPLED | {"max_depth": [*range(3, 13)], "min_child_weight": _steps(1, 100), "booster": []},
+    BOOSTED | {"depth": [*range(4, 11)]},
+    {
+        "max_iter": TREES,
+        "learning_rate": RATES,
+        "l2_regularization": PENALTIES,
+        "max_leaf_nodes": LEAVES,
+        "min_samples_leaf": LEAF_ROWS,
+    },
+    {
+        "max_features": [0.1, 0.2, 0.3, 0.4, *SHARES],
+        "min_samples_leaf": _steps(1, 50),
+        "max_depth": [6, 10, 14, 20, 30, None],
+    },
+    {"C": _steps(0.1, 100), "gamma": _steps(0.001, 10)},
+    {"n_neighbors": _steps(1, 100), "weights": ["uniform", "distance"]},
+    {
+        "hidden_layer_sizes": [(30,), (100,), (300,), (50, 50), (100, 100)],
+        "alpha": _steps(1e-5, 10),
+        "learning_rate_init": _steps(3e-4, 0.01),
+    },
+    {"kernel": KERNELS, "n_restarts_optimizer": []},
+    {"mutation_step": _steps(0.01, 1), "tournament_size": _steps(2, 30), "max_depth": [3, 4, 5, 6]},
+    {"max_nodes": _steps(10, 150)},
+    {"C": _steps(1e-3, 1000)},
+    {"alpha": _steps(1e-3, 10_000)},
+)
+# The winners of full searches on the development tables; see `benches/search.py starts`.
+STARTS: dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]] = {
+    "boosting": (
+        ("learning_rate", "num_leaves", "min_child_samples", "colsample_bytree", "reg_lambda"),
+        [(0.07, 27, 55, 0.6, 3.3), (0.1, 104, 6, 1.0, 3.5)],
+    ),
+    "forest": (
+        ("max_depth", "max_features", "min_samples_leaf"),
+        [(20, 0.5, 11), (30, 0.7, 2), (10, 0.4, 4), (None, 0.8, 1)],
+    ),
+    "kernel": (("C", "gamma"), [(29, 0.0053), (1.9, 0.13), (0.62, 0.27), (85, 0.046)]),
+}
+SYNONYMS = (
+    kinds.TREES,
+    kinds.RATE,
+    kinds.LEAVES,
+    kinds.LEAF_ROWS,
+    ("lambda_l2", "lambda", "l2_regularization", "l2_leaf_reg", "reg_lambda"),
+    ("feature_fraction", "sub_feature", "colsample_bytree"),
+    ("depth", "max_depth"),
+)
+
+
+def ready_space(estimator: Any) -> dict[str, list[Any]] | None:
+    """It holds the model's present setting. An empty list in `SPACES` only marks a kind."""
+    own = parameters_of(model := innermost(estimator))
+    if (space := next((space for space in SPACES if space.keys() <= own.keys()), None)) is None:
+        return None
+    # A booster that stops early finds its own number of trees.
+    found = kinds.TREES if own_kind(model).library and Stopping(model, {}).is_ours else ()
+    space = in_its_terms(estimator, {n: space[n] for n in space if space[n] and n not in found})
+    present = {name: own for name, own in estimator.get_params().items() if name in space}
+    return space | {n: [*space[n], own] for n, own in present.items() if own not in space[n]}
+
+
+def read_space(path: Path, estimator: Any) -> dict[str, Any]:
+    try:
+        given = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
+    if not isinstance(given, dict) or not given:
+        raise ValueError(f"{path} must hold a JSON object with an entry for each parameter")
+    model = innermost(estimator)
+    known = parameters_of(model).keys() | model.get_params().keys()
+    # LightGBM and XGBoost take more parameters than they declare.
+    if "kwargs" not in known and (unknown := sorted(given.keys() - known)):
+        raise ValueError(f"{path}: {type(model).__name__} has no parameter {unknown[0]!r}")
+    return in_its_terms(estimator, {name: _values(path, name, given[name]) for name in given})
+
+
+def starts_in(space: dict[str, Any], estimator: Any) -> list[dict[str, Any]]:
+    """Settings that did well elsewhere, with the values of the space that are nearest."""
+    names, starts = STARTS.get(own_kind(innermost(estimator)).name, ((), []))
+    settings = [in_its_terms(estimator, dict(zip(names, own, strict=True))) for own in starts]
+    return [
+        {name: _nearest(own[name], space[name]) for name in own if name in space}
+        for own in settings
+    ]
+
+
+def prefix_of(estimator: Any) -> str:
+    model, parts = innermost(estimator), estimator.get_params().items()
+    return next((f"{name}__" for name, part in parts if part is model), "")
+
+
+def in_its_terms(estimator: Any, entries: dict[str, Any]) -> dict[str, Any]:
+    """By names that reach the model within any wrappers, and that no synonym overrules."""
+    own, prefix = parameters_of(innermost(estimator)), prefix_of(estimator)
+
+    def in_use(name: str) -> str:
+        synonyms = next((names for names in SYNONYMS if name in names), ())
+        return next((one for one in synonyms if own.get(one) is not None), name)
+
+    return {prefix + in_use(name): value for name, value in entries.items()}
+
+
+def _values(path: Path, name: str, given: Any) -> Any:
+    match given:
+        case [_, *_]:
+            return given
+        case {"low": int() | float() as low, "high": int() | float() as high, **rest} if low < high:
+            is_whole = isinstance(low, int) and isinstance(high, int)
+            if rest in ({}, {"log": False}):
+                return randint(low, high + 1) if is_whole else uniform(low, high - low)
+            if rest == {"log": True} and low > 0:
+                steps = sorted({round(value) for value in np.geomspace(low, high, 100)})
+                return steps if is_whole else loguniform(low, high)
+    raise ValueError(
+        f'{path}: {name} must be a list of values, or a range such as {{"low": 0.1, "high": 1.0}}, '
+        'to which "log": true may be added if it is above 0'
+    )
+
+
+def _nearest(value: Any, values: Any) -> Any:
+    if value is None or not isinstance(values, list):
+        return value
+    numbers = (own for own in values if isinstance(own, Real))
+    return min(numbers, key=lambda own: abs(own - value), default=value)

@@ -1,0 +1,51 @@
+"""The scorers that need more than the scored rows: a ranker's queries, or all the classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import log_loss, make_scorer
+
+from coresift.kernels.arguments import Indices
+from coresift.learners.fitting import with_queries_as_groups
+from coresift.learners.ranking import ndcg_by_query
+
+
+def with_queries(X: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """With the queries as `groups`, and a weight for each row, in whichever way they were given."""
+    if hasattr(X, "iloc") and "qid" in X:
+        X, params = X.drop(columns="qid"), params | {"qid": X["qid"]}
+    params = with_queries_as_groups(params)
+    weights, groups = params.get("sample_weight"), params.get("groups")
+    if weights is not None and groups is not None and len(weights) < len(groups):
+        queries = np.unique(groups, return_inverse=True)[1]
+        params = params | {"sample_weight": np.asarray(weights)[queries]}
+    return X, params
+
+
+def ndcg(y: Any, predicted: Any, groups: Any = None, sample_weight: Any = None) -> float:
+    """The mean over the queries that have a relevant row. Without `groups`, there is one query."""
+    queries = np.unique(np.zeros(len(y)) if groups is None else groups, return_inverse=True)[1]
+    each = ndcg_by_query(np.asarray(y, float), predicted, queries)
+    weights = np.bincount(queries, sample_weight) / np.bincount(queries) * ~np.isnan(each)
+    return float(np.nansum(weights * each) / weights.sum())
+
+
+def scoring_on(scoring: Any, groups: Indices | None, classes: np.ndarray, rows: Indices) -> Any:
+    if isinstance(scoring, list | tuple):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: scoring_on(own, groups, classes, rows) for name, own in scoring.items()}
+    if scoring == "ndcg":
+        return make_scorer(ndcg, groups=None if groups is None else groups[rows])
+    if scoring == "neg_log_loss" and len(classes) > 2:
+        return make_scorer(
+            log_loss, greater_is_better=False, response_method="predict_proba", labels=classes
+        )
+    return scoring
+
+
+def stored(scorer: Any) -> Any:
+    """As `scorer_`. NDCG's is None, since it holds the training rows' queries."""
+    if hasattr(scorer, "_scorers"):
+        return {name: stored(own) for name, own in scorer._scorers.items()}
+    return None if getattr(scorer, "_score_func", None) is ndcg else scorer

@@ -1,0 +1,95 @@
+"""`coresift tune`."""
+
+import itertools
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from sklearn.datasets import make_friedman1
+
+from coresift.cli import main
+from coresift.jobs.spaces import ready_space, starts_in
+from coresift.learners.models import NATIVE_BOOSTERS, REGRESSORS, ready_model
+from coresift.problem import Problem
+from coresift.tuning.levels import with_setting
+
+X, Y = make_friedman1(1500, 6, noise=1, random_state=0)
+LABELS = np.where(np.median(Y) < Y, "high", "low")
+
+
+@pytest.fixture
+def tune(tmp_path, capsys):
+    def run(table, *options, space=None):
+        table.write_csv(tmp_path / "in.csv")
+        if space is not None:
+            (path := tmp_path / "space.json").write_text(space)
+            options = (*options, "--space", str(path))
+        out = tmp_path / "out.json"
+        status = main(["tune", str(tmp_path / "in.csv"), "--json", str(out), *options])
+        return json.loads(out.read_text()) if status == 0 else None, capsys.readouterr()
+
+    return run
+
+
+def test_every_ready_made_model_has_a_space():
+    problem = Problem.of(X[:50], Y[:50])
+    for name in itertools.chain(REGRESSORS, NATIVE_BOOSTERS):
+        model = ready_model(name, problem)[0]
+        setting = {key: values[0] for key, values in ready_space(model).items()}
+        assert setting.items() <= with_setting(model, setting).get_params().items()
+
+
+def test_a_space_and_its_starts_use_the_names_that_the_model_was_set_up_with():
+    model = CatBoostRegressor(iterations=5, eta=0.123, l2_leaf_reg=2, max_depth=3)
+    assert ready_space(model).keys() == {"iterations", "eta", "l2_leaf_reg", "max_depth"}
+    assert 0.123 in ready_space(model)["eta"]
+    space = ready_space(model := LGBMRegressor(min_data=3, early_stopping_round=5))
+    assert "min_data" in space
+    assert not {"min_child_samples", "n_estimators"} & space.keys()
+    for start in starts_in(space, model):
+        assert start.keys() == space.keys()
+        assert all(start[name] in space[name] for name in start)
+
+
+@pytest.mark.parametrize(("model", "sign"), [("svm", -1), ("knn", 1)])
+def test_tune_beats_the_default_on_held_out_rows(tune, model, sign):
+    y = np.sin(6 * np.pi * X[:, 0]) if model == "svm" else LABELS
+    table = pl.DataFrame(X[:, :2]).with_columns(y=y)
+    record, said = tune(table, "--model", model, "--trials", "16")
+    assert sign * record["score"] > sign * record["default_score"]
+    assert (record["held_out"], record["trials"]) == (300, 16)
+    assert all(f"{name}={value!r}" in said.out for name, value in record["best_params"].items())
+
+
+def test_a_space_file_and_folds_serve_a_named_positive_class_with_weights(tune):
+    space = {"C": {"low": 0.01, "high": 9, "log": True}, "max_iter": {"low": 50, "high": 60}}
+    table = pl.DataFrame(X).with_columns(w=1 + X[:, 5], y=LABELS)
+    options = "--model logistic --trials 4 --cv 3 --scoring f1 --positive low --weight-column w"
+    record, _ = tune(table, *options.split(), space=json.dumps(space | {"tol": [0.001]}))
+    best = record["best_params"]
+    assert (best["tol"], record["trials"]) == (0.001, 4)
+    assert 0.01 <= best["C"] <= 9
+    assert best["max_iter"] in range(50, 61)
+    assert record["score"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        ("alpha: 1", "is not JSON"),
+        ("[]", "must hold a JSON object"),
+        ('{"alfa": [1]}', "Ridge has no parameter 'alfa'"),
+        ('{"alpha": 1}', "alpha must be a list"),
+        ('{"alpha": {"low": 0, "high": 1.0, "log": true}}', "alpha must be a list"),
+        ('{"alpha": [-1]}', "'alpha' parameter"),
+    ],
+)
+def test_a_bad_space_is_refused_with_its_cause(tune, space, cause):
+    record, said = tune(
+        pl.DataFrame(X[:99]).with_columns(y=Y[:99]), "--model", "ridge", space=space
+    )
+    assert record is None
+    assert cause in said.err
