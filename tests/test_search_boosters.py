@@ -108,11 +108,16 @@ def test_rows_to_stop_on_may_be_the_users_own_and_ours_have_their_offsets():
     assert shifted.cv_results_["n_trees"] == pytest.approx(zero.cv_results_["n_trees"], abs=5)
 
 
-def test_xgboost_stops_early_on_text_labels():
-    labels = np.where(np.median(Y) < Y, "high", "low")
-    search = search_of(XGBClassifier(early_stopping_rounds=3, n_jobs=1)).fit(X, labels)
-    assert search.cv_results_["n_trees"].max() < 50
-    assert search.score(X, labels) > 0.7
+@pytest.mark.parametrize("model", [XGBClassifier(n_jobs=1), LGBMClassifier(**LIGHT)])
+def test_a_booster_stops_at_the_same_tree_whatever_its_classes_are_called(model):
+    model, codes = clone(model).set_params(early_stopping_rounds=3), (np.median(Y) < Y).astype(int)
+    trees = [
+        search_of(model, {"max_depth": [2]})
+        .fit(X, np.array(names)[codes])
+        .cv_results_["n_trees"][0]
+        for names in ([0, 1], [1, 2], ["high", "low"])
+    ]
+    assert 5 < trees[0] == trees[1] == trees[2] < 90
 
 
 def test_a_class_weight_is_judged_by_real_trials():

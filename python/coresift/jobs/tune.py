@@ -98,7 +98,7 @@ def tune_model(
         verbose=request.shows_progress,
     )
     is_weighted = training.weights is not None and default.weight_parameter
-    params = {"sample_weight": training.weights} if is_weighted else {}
+    params: dict[str, Any] = {"sample_weight": training.weights} if is_weighted else {}
     params |= {"groups": training.groups} if is_ranker(model.estimator) else {}
     with model.blamed():
         default_score, start = score({}), time.perf_counter()

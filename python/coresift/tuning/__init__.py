@@ -119,8 +119,9 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """As in `RandomizedSearchCV`. For NDCG, give the queries as in `fit`, or there is one."""
-        scorer = self.scorer_ if hasattr(self, "best_estimator_") else self
-        if (scorer.get(self.refit, self) if isinstance(scorer, dict) else scorer) is not None:
+        scorers = getattr(self, "scorer_", {})
+        scorer = scorers.get(self.refit, "other") if isinstance(scorers, dict) else scorers
+        if scorer is not None:
             return super().score(X, y, **params)
         X, params = with_queries(X, params)
         return ndcg(y, self.predict(X), **params)
@@ -145,7 +146,7 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         options = {name: own for name, own in self.get_params(False).items() if name != "max_time"}
         options |= {"random_state": seed, "scoring": scorers(problem.positions)}
 
-        (plain := RandomizedSearchCV(**options))._validate_params()
+        (plain := CoresetSearchCV(**options))._validate_params()
         if self.cv is None or isinstance(self.cv, Integral):
             params.pop("groups", None)
         scorer, routed = plain._get_scorers()[0], plain._get_routed_params_for_fit(params)
@@ -159,7 +160,7 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
         parts = on_levels(estimator, problem, splits, plan.levels, seed)
         candidate = Candidate(estimator, table, plan.levels, parts, scorers, str(self.refit), seed)
         runner = Runner(**options | {"estimator": candidate, "cv": splits})
-        vars(self).update(runner.run(space, plan, routed.scorer.score, deadline))
+        self.__dict__.update(runner.run(space, plan, routed.scorer.score, deadline))
         self.scorer_, self.timed_out_ = stored(scorer), deadline.was_missed
         if self.refit:
             self.best_estimator_ = runner.best_estimator_.model

@@ -33,11 +33,11 @@ CHEAP_RATE, USUAL_RATE, RATE_DISLIKE = 0.3, 0.06, 0.1
 # On a share of the rows, these are multiplied by the share to this power. A model must be that
 # much coarser to meet as much noise as it would on the whole table.
 POWERS = {"max_depth": 0.2, "gamma": 0.3}
-# The sizes and penalties of trees and kernels, for which cheap trials are trusted until they err.
-ORDINARY = re.compile(
-    r"(max|min|num|reg|l2|colsample)_.*|subsample.*|n_estimators|iterations|learning_rate|eta"
-    r"|depth|C|gamma|epsilon"
-)
+# Cheap trials are trusted, until they err, on these sizes and penalties of trees and kernels.
+SIZES = r"num_leaves|max_(leaves|leaf_nodes|bins?|features|iter)|.*depth|n_estimators|iterations|C"
+ORDINARY = SIZES + r"|(min|reg|l2|colsample)_.*|subsample.*|learning_rate|eta|gamma|epsilon"
+# A size makes fits slow, so the top of its range must lower the loss by this share.
+PRICE = 0.003
 
 
 class Level(NamedTuple):
@@ -56,8 +56,9 @@ class Plan(NamedTuple):
     """The last is the real one."""
     doubted: list[int]
     """The parameters that may only show their effect on all rows."""
+    prices: Floats | float = 0
     dislikes: Floats | float = 0
-    """Added to each setting's forecast."""
+    """What counts against each setting: as a share of its loss, and in the forecast's units."""
 
 
 def with_setting(estimator: Any, setting: dict[str, Any]) -> Any:
@@ -73,17 +74,17 @@ def make_plan(estimator: Any, space: Space, n_iter: int, training: Problem) -> P
     if least > 0.5 or space.count <= max(2, SMALL_SPACE * n_iter):
         return Plan([Level()], [])
     is_by_rate = 0 < min(_rate(innermost(example)) for example in examples) <= CHEAP_RATE / 2
-    low, high = (
-        Level(max(own.rows, least), own.trees) for own in (BY_RATE if is_by_rate else BY_ROWS)
-    )
+    ladder = BY_RATE if is_by_rate else BY_ROWS
+    low, high = (Level(max(own.rows, least), own.trees) for own in ladder)
     levels = [low, high, Level()] if high.rows > 1.5 * low.rows else [high, Level()]
-    varied = np.flatnonzero(np.ptp(space.places, axis=0))
-    doubted = [nth for nth in varied if not _is_ordinary(space.names[nth], examples[0])]
+    names = [_own_name(name, examples[0]) for name in space.names]
+    varied = np.flatnonzero(np.ptp(space.places, axis=0)).tolist()
+    doubted = [nth for nth in varied if not re.fullmatch(ORDINARY, names[nth])]
+    sizes = [nth for nth in varied if re.fullmatch(SIZES, names[nth]) and space.is_ordered[nth]]
     rate = next((name for name in space.names if name.rpartition("__")[2] in RATE), "")
-    rates = np.array(
-        [own.get(rate) or USUAL_RATE for own in space.settings] if is_by_rate else USUAL_RATE
-    )
-    return Plan(levels, doubted, RATE_DISLIKE * np.log2(abs(rates) / USUAL_RATE) ** 2)
+    rates = np.array([(is_by_rate and own.get(rate)) or USUAL_RATE for own in space.settings])
+    dislikes = RATE_DISLIKE * np.log2(abs(rates) / USUAL_RATE) ** 2
+    return Plan(levels, doubted, PRICE * space.places[:, sizes].sum(axis=1), dislikes)
 
 
 def adapt(estimator: Any, level: Level) -> float:
@@ -107,11 +108,11 @@ def adapt(estimator: Any, level: Level) -> float:
     return share
 
 
-def _is_ordinary(name: str, example: Any) -> bool:
+def _own_name(name: str, example: Any) -> str:
+    """Empty, unless it is a parameter of a booster, a forest or a kernel model."""
     model, (owner, _, own) = innermost(example), name.rpartition("__")
-    is_its_own = example.get_params().get(owner, example) is model
     is_known = own_kind(model).name in ("boosting", "forest", "kernel")
-    return is_its_own and is_known and bool(ORDINARY.fullmatch(own))
+    return own if is_known and example.get_params().get(owner, example) is model else ""
 
 
 def _rate(model: Any) -> float:

@@ -30,7 +30,7 @@ class Forecast(NamedTuple):
 def forecast(space: Space, losses: Floats) -> Forecast:
     """`losses` has a row for each level. It is NaN where untried, and infinite for a failure."""
     if not np.isfinite(losses).any():
-        return Forecast(*np.zeros((2, len(space.settings))), np.ones(len(space.names)))
+        return Forecast(zeros := np.zeros(len(space.settings)), zeros, np.ones(len(space.names)))
     levels, tried = (own[-MOST_TRIALS:] for own in np.nonzero(~np.isnan(losses)))
     values, gaps = _squeezed(losses, levels, tried), space.squared_gaps(tried, tried)
     shared = np.minimum.outer(levels, levels)

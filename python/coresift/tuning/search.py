@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from coresift.kernels.arguments import Floats
 from coresift.support.progress import Deadline, Progress
 from coresift.tuning.levels import Plan
 from coresift.tuning.proposals import forecast
@@ -38,7 +39,8 @@ class Search:
     def run(self, deadline: Deadline, progress: Progress) -> None:
         count, has_present = self._space.count, self._space.has_present
         self._try([0], 0)
-        self._try([0] * has_present, self._real)
+        if has_present:
+            self._try([0], self._real)
         # Real trials take most of the time, so the first cheap ones may only have a part of it.
         self._limit = deadline.part(0.4 if self._real else 1)
         self._try(range(math.ceil(RANDOM * count)), 0)
@@ -65,25 +67,26 @@ class Search:
             self._try(finalists, self._real)
 
     def _compare(self, rivals: dict[int, int], finalists: int) -> None:
-        """Real trials. Where they overturn the cheap ones' order, more follow on that parameter."""
+        """Real trials of the forecast's favourites, and of rivals that each test one parameter.
+
+        Where they overturn the cheap trials' order, more follow along that parameter.
+        """
         cheap, real = self._losses[0], self._losses[-1]
-        while (
-            due := [*rivals, *self._proposed(self._real, finalists)]
-        ) and not self._limit.is_late():
+        while due := [*rivals, *self._proposed(self._real, finalists)]:
             best, moves = self._best(), []
             self._try(due, self._real)
             for rival in (own for own in due if np.isfinite(real[[own, best]]).all()):
                 winner, loser = sorted([best, rival], key=real.__getitem__)
-                # Of a score from 0 to 1, what counts is how far it falls short.
-                size = 1 + real[winner] if -1 <= real[winner] < 0 else abs(real[winner])
-                if real[loser] - real[winner] > TOLERANCE * size and cheap[winner] >= cheap[loser]:
+                is_clear = real[loser] - real[winner] > TOLERANCE * _size(real[winner])
+                if is_clear and cheap[winner] >= cheap[loser]:
                     gaps = self._space.squared_gaps([winner], [loser])
                     weights = forecast(self._space, self._losses).weights
                     nth = rivals.get(rival, int(np.argmax(gaps * weights)))
                     places = self._space.places[:, nth]
                     moves.append((nth, 1 if places[winner] > places[loser] else -1))
             # A long move may overshoot, so from the second on, the forecast gets a trial too.
-            rivals, finalists = self._rivals(moves), int(bool(rivals and moves))
+            finalists = 1 if rivals and moves else 0
+            rivals = self._rivals(moves)
 
     def _rivals(self, moves: Iterable[Move]) -> dict[int, int]:
         """For each move, the tried setting that is otherwise most like the best one."""
@@ -101,9 +104,11 @@ class Search:
         below = self.steps[self.steps < step].max(initial=0 if step else -1)
         if not count or not len(due := np.flatnonzero(self.steps == below)):
             return []
-        losses, doubts, weights = forecast(self._space, self._losses)
+        priced = self._losses + self._plan.prices * _size(self._losses)
+        losses, doubts, weights = forecast(self._space, priced)
         losses = (losses + self._plan.dislikes - (0 if step else doubts))[due]
-        rivals, chosen = np.flatnonzero(self.steps == step).tolist() if step else [], []
+        rivals = np.flatnonzero(self.steps == step).tolist() if step else []
+        chosen: list[int] = []
         for _ in range(min(count, len(due))):
             gaps = self._space.squared_gaps(due, rivals + chosen) @ weights
             is_near = (gaps < APART**2).any(axis=1)
@@ -127,3 +132,8 @@ class Search:
 
     def _best(self) -> int:
         return int(np.nan_to_num(self._losses[-1], nan=np.inf).argmin())
+
+
+def _size(losses: Floats) -> Floats:
+    """Of a score from 0 to 1, what counts is how far it falls short."""
+    return np.where((losses >= -1) & (losses < 0), 1 + losses, np.nan_to_num(abs(losses), posinf=0))

@@ -21,16 +21,13 @@ class Space:
         self, given: Any, n_iter: int, present: Any, starts: Sequence[Any], seed: int
     ) -> None:
         sampler = ParameterSampler(given, DRAWS * n_iter, random_state=seed)
-        branches, sampler.n_iter = sampler.param_distributions, len(sampler)
-        drawn = list(sampler)
-        own = [
-            part
-            for ranges in branches
-            if (part := _within(present, ranges)).keys() == ranges.keys()
-        ]
-        first = [
-            one | _within(start, branches[0]) for one, start in zip(drawn, starts, strict=False)
-        ]
+        # It would warn that a small grid has fewer settings.
+        sampler.n_iter = len(sampler)
+        branches, drawn = sampler.param_distributions, list(sampler)
+        parts = [(_within(present, ranges), ranges) for ranges in branches]
+        own = [part for part, ranges in parts if len(part) == len(ranges)]
+        pairs = zip(drawn, starts, strict=False)
+        first = [random | _within(start, branches[0]) for random, start in pairs]
         self.names = sorted({name for ranges in branches for name in ranges})
         settings = {
             tuple(_key(setting.get(name, self)) for name in self.names): setting
@@ -40,12 +37,12 @@ class Space:
         self.count = min(n_iter, len(settings))
         columns = [_places([one.get(name, self) for one in self.settings]) for name in self.names]
         self.places = np.array([places for places, _ in columns]).reshape(-1, len(settings)).T
-        self._is_ordered = np.array([is_ordered for _, is_ordered in columns], bool)
+        self.is_ordered = np.array([is_ordered for _, is_ordered in columns], bool)
 
     def squared_gaps(self, first: Any, second: Any) -> Floats:
         """From 0 to 1, for each pair of settings at these positions, and each parameter."""
         gaps = self.places[first][:, None] - self.places[second]
-        return np.where(self._is_ordered, gaps**2, gaps != 0)
+        return np.where(self.is_ordered, gaps**2, gaps != 0)
 
 
 def _key(value: Any) -> Any:
@@ -55,8 +52,8 @@ def _key(value: Any) -> Any:
 
 def _places(values: list[Any]) -> tuple[Floats, bool]:
     """Their ranks, and whether those mean anything. Among numbers, None is the largest."""
-    sizes = [np.inf if own is None else own if _are_numbers(own) else np.nan for own in values]
-    if np.isfinite(sizes := np.array(sizes, float)).mean() > 0.5:
+    given = [np.inf if own is None else own if _are_numbers(own) else np.nan for own in values]
+    if np.isfinite(sizes := np.array(given, float)).mean() > 0.5:
         ranks = rankdata(sizes, nan_policy="omit") / np.sum(~np.isnan(sizes))
         return np.nan_to_num(ranks, nan=0.5), True
     codes: dict[Any, int] = {}

@@ -1,13 +1,12 @@
 """Boosters that stop early: on a trial's validation rows, and in the last fit not at all."""
 
 import copy
-from itertools import filterfalse
+from itertools import filterfalse, product
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from coresift.learners.estimators import transformers_of
 from coresift.learners.fitting import STOPPING, Examples
@@ -51,9 +50,9 @@ class Stopping:
         for name in STOPPING:
             if share < 1 and type(rounds := self._own.get(name)) is int and rounds > LEAST_ROUNDS:
                 self._booster.set_params(**{name: max(round(share * rounds), LEAST_ROUNDS)})
-        for own in map(vars, self._callbacks):
-            for name in own.keys() & {"rounds", "stopping_rounds"}:
-                own[name] = max(round(share * own[name]), min(own[name], LEAST_ROUNDS))
+        for callback, name in product(self._callbacks, ("rounds", "stopping_rounds")):
+            if (rounds := getattr(callback, name, 0)) > LEAST_ROUNDS:
+                setattr(callback, name, max(round(share * rounds), LEAST_ROUNDS))
 
     def watch(self, training: Examples, held: Examples) -> None:
         """scikit-learn's boosters hold out rows themselves, and so may CatBoost."""
@@ -75,11 +74,8 @@ class Stopping:
                 given[name] = self._params.get(self._prefix + name, self._own[name])
             extra = {"eval_set": require(library, library).Pool(held_X, held.y, **given)}
         else:
-            extra = {name: [value] for name, value in given.items()}
-            if has_fit_parameter(self._booster, "eval_X"):
-                extra |= {"eval_X": held_X, "eval_y": held.y}
-            else:
-                extra["eval_set"] = [(held_X, held.y)]
+            # LightGBM would rather have `eval_y`, but does not turn those labels into its codes.
+            extra = {name: [own] for name, own in (given | {"eval_set": (held_X, held.y)}).items()}
         if self._pipelines and not self._prefix:
             self._booster.set_fit_request(**dict.fromkeys(extra, True))
         self._params |= {self._prefix + name: value for name, value in extra.items()}

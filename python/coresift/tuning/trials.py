@@ -26,6 +26,9 @@ class Outcome(float):
 
     scores: Any
     error: Exception | None
+    share: float
+    trees: float
+    rate: float | None
 
     def plain(self, shape: Any, error_score: Any) -> Any:
         """Its scores, with names if `shape` has them."""
@@ -76,7 +79,7 @@ class Candidate:
             self.model = fit_copy(model, training, may_repeat=False)
             return self
         level = self.levels[step]
-        self._silence = nullcontext if level == Level() else no_warnings
+        self._silence = nullcontext if level == Level() and not stopping.is_ours else no_warnings
         try:
             with no_printing(), self._silence():
                 self._share = adapt(model, level)
@@ -94,11 +97,10 @@ class Candidate:
     def outcome(self, X: Any, y: Any = None, **params: Any) -> Outcome:
         scores, error, scoring = np.nan, self._error, self.scoring_on(params.pop(ROWS))
         try:
-            with self._silence():
-                scorer = None if error else check_scoring(self.model, scoring, raise_exc=False)
-                scores = (
-                    scorer(self.model, X, *[y] * (y is not None), **params) if scorer else scores
-                )
+            if not error:
+                scorer = check_scoring(self.model, scoring, raise_exc=False)
+                with self._silence():
+                    scores = scorer(self.model, *((X,) if y is None else (X, y)), **params)
         except Exception as failure:
             error = failure
         score = scores
@@ -107,6 +109,7 @@ class Candidate:
             error = next((ValueError(own) for own in scores.values() if isinstance(own, str)), None)
             score = scores.get(self.metric, next(iter(scores.values())))
             score = np.nan if isinstance(score, str) else score
-        details = {"share": self._share, "trees": self.trees, "rate": self.rate}
-        vars(outcome := Outcome(score)).update(details, scores=scores, error=error)
+        outcome = Outcome(score)
+        outcome.scores, outcome.error, outcome.share = scores, error, self._share
+        outcome.trees, outcome.rate = self.trees, self.rate
         return outcome
