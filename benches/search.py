@@ -133,12 +133,13 @@ def starts() -> None:
 
 def picture() -> None:
     figure, stored = Figure((8, 3), layout="constrained"), _stored()
-    for ax, learner in zip(figure.subplots(1, len(ROWS)), ROWS, strict=True):
+    learners = [learner for learner in ROWS if f"{learner}, {FINAL[0]}" in stored["ours"]]
+    for ax, learner in zip(figure.subplots(1, len(learners)), learners, strict=True):
         for nth, (name, method) in enumerate(METHODS.items()):
-            runs = stored[method.__name__]
-            points = np.array(
-                [gmean(runs[key]) for t in FINAL if (key := f"{learner}, {t}") in runs]
-            )
+            runs = [stored[method.__name__].get(f"{learner}, {table}") for table in FINAL]
+            if not all(runs):
+                continue
+            points = np.array([gmean(own) for own in runs])
             ax.scatter(points[:, 1], 100 * points[:, 0] - 100, 12, f"C{nth}", alpha=0.4)
             ax.scatter(gmean(points)[1], 100 * gmean(points)[0] - 100, 80, f"C{nth}", label=name)
         ax.axhline(0, color="black", linewidth=0.5)
