@@ -213,7 +213,14 @@ def _add_tune(command: ArgumentParser) -> None:
         type=values.count_from(1),
         default=50,
         metavar="N",
-        help="the most settings to try, most of them cheaply (default: 50)",
+        help="the settings to try, most of them cheaply (default: 50)",
+    )
+    option("--space", type=Path, metavar="FILE.json", help="each parameter's values or range")
+    option(
+        "--cv",
+        type=values.count_from(2),
+        metavar="N",
+        help="cross-validation folds for the search (default: one held-out fifth)",
     )
     _group(command, COLUMNS, "ignore group time weight_column")
     _group(command, "scoring", SCORING)

@@ -55,7 +55,7 @@ def compare_methods(
     }
     # The encoder sees no target, so fitting it on all rows leaks nothing of one.
     problem = model.problem
-    cv = folds if problem.times is None else _folds_in_time(problem.times, problem.groups, folds)
+    cv = folds if problem.times is None else folds_in_time(problem.times, problem.groups, folds)
     with model.blamed():
         study, splits = (
             Study.of(problem, model.learner, seed, request.jobs),
@@ -65,7 +65,7 @@ def compare_methods(
     return results, table, model
 
 
-def _folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:
+def folds_in_time(times: Indices, groups: Indices | None, count: int) -> list[tuple[Indices, ...]]:
     """Each tests on a later stretch than it trains on, and on no group that it trains on."""
     folds: list[tuple[Indices, ...]] = []
     for earlier, later in TimeSeriesSplit(count).split(np.arange(times.max() + 1)):

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.stats import loguniform, randint, uniform
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from coresift.learners import kinds
-from coresift.learners.kinds import innermost, own_kind, parameters_of
+from coresift.learners import parameters
+from coresift.learners.families import Booster, Family, Kernel, Tree, own_family
+from coresift.learners.parameters import innermost, parameters_of
 from coresift.tuning.stopping import Stopping
 
 
@@ -59,22 +60,22 @@ SPACES: tuple[dict[str, list[Any]], ...] = (
     {"alpha": _steps(1e-3, 10_000)},
 )
 # The winners of full searches on the development tables; see `benches/search.py starts`.
-STARTS: dict[str, tuple[tuple[str, ...], list[tuple[Any, ...]]]] = {
-    "boosting": (
+STARTS: dict[type[Family], tuple[tuple[str, ...], list[tuple[Any, ...]]]] = {
+    Booster: (
         ("learning_rate", "num_leaves", "min_child_samples", "colsample_bytree", "reg_lambda"),
         [(0.07, 27, 55, 0.6, 3.3), (0.1, 104, 6, 1.0, 3.5)],
     ),
-    "forest": (
+    Tree: (
         ("max_depth", "max_features", "min_samples_leaf"),
         [(20, 0.5, 11), (30, 0.7, 2), (10, 0.4, 4), (None, 0.8, 1)],
     ),
-    "kernel": (("C", "gamma"), [(29, 0.0053), (1.9, 0.13), (0.62, 0.27), (85, 0.046)]),
+    Kernel: (("C", "gamma"), [(29, 0.0053), (1.9, 0.13), (0.62, 0.27), (85, 0.046)]),
 }
 SYNONYMS = (
-    kinds.TREES,
-    kinds.RATE,
-    kinds.LEAVES,
-    kinds.LEAF_ROWS,
+    parameters.TREES,
+    parameters.RATE,
+    parameters.LEAVES,
+    parameters.LEAF_ROWS,
     ("lambda_l2", "lambda", "l2_regularization", "l2_leaf_reg", "reg_lambda"),
     ("feature_fraction", "sub_feature", "colsample_bytree"),
     ("depth", "max_depth"),
@@ -87,7 +88,7 @@ def ready_space(estimator: Any) -> dict[str, list[Any]] | None:
     if (space := next((space for space in SPACES if space.keys() <= own.keys()), None)) is None:
         return None
     # A booster that stops early finds its own number of trees.
-    found = kinds.TREES if own_kind(model).library and Stopping(model, {}).is_ours else ()
+    found = parameters.TREES if own_family(model).library and Stopping(model, {}).is_ours else ()
     space = in_its_terms(estimator, {n: space[n] for n in space if space[n] and n not in found})
     present = {name: own for name, own in estimator.get_params().items() if name in space}
     return space | {n: [*space[n], own] for n, own in present.items() if own not in space[n]}
@@ -110,7 +111,8 @@ def read_space(path: Path, estimator: Any) -> dict[str, Any]:
 
 def starts_in(space: dict[str, Any], estimator: Any) -> list[dict[str, Any]]:
     """Settings that did well elsewhere, with the values of the space that are nearest."""
-    names, starts = STARTS.get(own_kind(innermost(estimator)).name, ((), []))
+    family = own_family(innermost(estimator))
+    names, starts = next((STARTS[own] for own in STARTS if isinstance(family, own)), ((), []))
     settings = [in_its_terms(estimator, dict(zip(names, own, strict=True))) for own in starts]
     return [
         {name: _nearest(own[name], space[name]) for name in own if name in space}

@@ -13,13 +13,13 @@ from coresift.jobs.request import Request, Say
 from coresift.jobs.spaces import prefix_of, read_space, ready_space, starts_in
 from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, read_table
-from coresift.judging.comparison import make_folds
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import reads_text, trial_copy
 from coresift.learners.learner import Learner
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
 from coresift.problem import Problem
 from coresift.problem.copies import with_originals
+from coresift.selectors.comparison import make_folds
 from coresift.support.threads import count_threads, threads_for_libraries
 from coresift.tuning import CoresetSearchCV
 from coresift.tuning.levels import with_setting
@@ -60,17 +60,16 @@ def tune_model(
     problem, seed = with_originals(table.problem), request.seed
     rows, held = validation_split(problem, seed)
     problem.inputs.typical_rows = rows
-    model = choose_model(request, given, [], problem, len(rows), is_compared=True)
+    model = choose_model(request, given, [], table._replace(problem=problem), len(rows))
     space = read_space(space_file, model.estimator) if space_file else ready_space(model.estimator)
     if space is None:
         raise ValueError(f"no space is known for {model.name}; give one with --space")
-    if len(rows) > (most := model.learner.kind.most_rows):
+    if len(rows) > (most := model.learner.family.most_rows):
         raise ValueError(f"{model.name} cannot fit over {most:,} rows; select that many first")
-    training, test = (problem.given_as(model.form).take(part) for part in (rows, held))
+    training, test = (model.problem.take(part) for part in (rows, held))
     scoring = model.learner.scorer.scoring
-    if model.learner.scorer.is_default and problem.target.is_rare_event:
-        has_chances = hasattr(model.estimator, "predict_proba")
-        scoring = "neg_log_loss" if has_chances else "average_precision"
+    if model.learner.scorer.is_default and scoring == "f1_macro":
+        scoring = "average_precision"
 
     def learner(setting: dict[str, Any]) -> Learner:
         estimator, threads = with_setting(model.estimator, setting), request.jobs

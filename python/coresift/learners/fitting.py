@@ -90,15 +90,24 @@ def with_new_targets(
     return rows._replace(y=classes[labels])
 
 
-def with_queries_as_groups(params: dict[str, Any]) -> dict[str, Any]:
-    """A ranker's queries may also come as its own library takes them: as sizes, or as ids."""
+def with_queries(X: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """With a ranker's queries as `groups`, and a weight for each row.
+
+    They may come as its own library takes them: as sizes, as ids or as a column.
+    """
+    if hasattr(X, "iloc") and "qid" in X:
+        X, params = X.drop(columns="qid"), params | {"qid": X["qid"]}
     given = {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
-    if (name := next((name for name in QUERIES.values() if name in given), None)) is None:
-        return params
-    queries = (params := dict(params)).pop(given[name])
-    return params | {
-        "groups": np.repeat(np.arange(len(queries)), queries) if name == "group" else queries
-    }
+    if name := next((name for name in QUERIES.values() if name in given), None):
+        queries = (params := dict(params)).pop(given[name])
+        params["groups"] = (
+            np.repeat(np.arange(len(queries)), queries) if name == "group" else queries
+        )
+    weights, groups = params.get("sample_weight"), params.get("groups")
+    if weights is not None and groups is not None and len(weights) < len(groups):
+        queries = np.unique(groups, return_inverse=True)[1]
+        params = params | {"sample_weight": np.asarray(weights)[queries]}
+    return X, params
 
 
 # Gives rows that are not being trained on, if there are enough.
@@ -137,8 +146,8 @@ def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
         rows, stopping = _split_off_stopping_rows(rows, spare, has_classes)
         if (transformers := transformers_of(model)) is not None:
             stopping = stopping._replace(X=transformers.fit(rows.X, rows.y).transform(stopping.X))
-        extra = _stopping_parameters(last, _with_queries(last, stopping, prefix))
-    rows = _with_queries(last, rows, prefix)
+        extra = _stopping_parameters(last, _in_query_order(last, stopping, prefix))
+    rows = _in_query_order(last, rows, prefix)
     if rows.groups is not None and _splits_by_groups(last):
         extra["groups"] = rows.groups
     if has_classes and family_of(model).library:
@@ -193,7 +202,7 @@ def _suited_to(classes: np.ndarray, model: Any) -> Any:
     )
 
 
-def _with_queries(model: Any, rows: Examples, prefix: str) -> Examples:
+def _in_query_order(model: Any, rows: Examples, prefix: str) -> Examples:
     """For a ranker, the rows query by query, and the queries as its library takes them."""
     if not is_ranker(model):
         return rows

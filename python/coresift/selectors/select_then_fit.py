@@ -30,7 +30,7 @@ from coresift.learners.estimators import (
     task_of,
     weight_parameter,
 )
-from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries_as_groups
+from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.learner import spare_rows
 from coresift.learners.loss_names import has_known_centre, is_ranker, loss_of, wanted_loss
@@ -126,7 +126,7 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         if isinstance(keep := getattr(selector, "keep", None), Integral) and int(keep) > rows:
             selector.set_params(keep=rows)
         if ranks:
-            fit_params = with_queries_as_groups(fit_params)
+            X, fit_params = with_queries(X, fit_params)
         groups = read_groups(fit_params.get("groups"), rows)
         selector_params, params, is_routed = self._share_out(fit_params)
 

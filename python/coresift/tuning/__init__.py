@@ -11,15 +11,15 @@ from sklearn.utils import Tags, get_tags, indexable
 
 from coresift.kernels.arguments import Indices, Seed, check_seconds, draw_seed
 from coresift.learners.estimators import weight_parameter
-from coresift.learners.fitting import Examples
-from coresift.learners.losses import is_ranker
+from coresift.learners.fitting import Examples, with_queries
+from coresift.learners.loss_names import is_ranker
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline
 from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.tuning.levels import make_plan
 from coresift.tuning.runner import Runner
-from coresift.tuning.scoring import ndcg, scoring_on, stored, with_queries
+from coresift.tuning.scoring import ndcg, scoring_on, stored
 from coresift.tuning.space import Space
 from coresift.tuning.splits import on_levels, problem_of, real_splits
 from coresift.tuning.trials import Candidate

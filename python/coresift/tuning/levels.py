@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from coresift.kernels.arguments import Floats
-from coresift.learners.kinds import (
+from coresift.learners.families import Booster, Kernel, Tree, own_family
+from coresift.learners.parameters import (
     RATE,
     count_trees,
     innermost,
     learning_rate,
-    own_kind,
     parameters_of,
     with_fewer_trees,
 )
@@ -98,7 +98,7 @@ def adapt(estimator: Any, level: Level) -> float:
         return share
     # The chances from a few trees are too coarse to tell what deep ones are worth.
     least = LEAST_TREES * (3 if is_classifier(model) else 1)
-    if own_kind(model).name == "forest" and (trees := own.get("n_estimators", 0)) > least:
+    if isinstance(own_family(model), Tree) and (trees := own.get("n_estimators", 0)) > least:
         share = max(level.trees, least / trees)
         model.set_params(n_estimators=round(share * trees))
     for name in POWERS.keys() & own.keys():
@@ -111,10 +111,10 @@ def adapt(estimator: Any, level: Level) -> float:
 def _own_name(name: str, example: Any) -> str:
     """Empty, unless it is a parameter of a booster, a forest or a kernel model."""
     model, (owner, _, own) = innermost(example), name.rpartition("__")
-    is_known = own_kind(model).name in ("boosting", "forest", "kernel")
+    is_known = isinstance(own_family(model), Booster | Tree | Kernel)
     return own if is_known and example.get_params().get(owner, example) is model else ""
 
 
 def _rate(model: Any) -> float:
     """A booster's, and 0 for any other model."""
-    return learning_rate(parameters_of(model)) if own_kind(model).name == "boosting" else 0
+    return learning_rate(parameters_of(model)) if isinstance(own_family(model), Booster) else 0

@@ -6,20 +6,7 @@ import numpy as np
 from sklearn.metrics import log_loss, make_scorer
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.fitting import with_queries_as_groups
 from coresift.learners.ranking import ndcg_by_query
-
-
-def with_queries(X: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """With the queries as `groups`, and a weight for each row, in whichever way they were given."""
-    if hasattr(X, "iloc") and "qid" in X:
-        X, params = X.drop(columns="qid"), params | {"qid": X["qid"]}
-    params = with_queries_as_groups(params)
-    weights, groups = params.get("sample_weight"), params.get("groups")
-    if weights is not None and groups is not None and len(weights) < len(groups):
-        queries = np.unique(groups, return_inverse=True)[1]
-        params = params | {"sample_weight": np.asarray(weights)[queries]}
-    return X, params
 
 
 def ndcg(y: Any, predicted: Any, groups: Any = None, sample_weight: Any = None) -> float:

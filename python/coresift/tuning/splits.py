@@ -13,7 +13,7 @@ from sklearn.utils.validation import _num_samples
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import seeded_cv, task_of, trainable_order
 from coresift.learners.fitting import Examples
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
 from coresift.problem import Problem
 from coresift.problem.copies import with_originals
 from coresift.problem.splits import hold_out, splitter

@@ -9,9 +9,10 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from coresift.learners.estimators import transformers_of
+from coresift.learners.families import Booster, own_family
 from coresift.learners.fitting import STOPPING, Examples
-from coresift.learners.kinds import RATE, own_kind, parameters_of, setting, with_fewer_trees
-from coresift.learners.losses import is_ranker
+from coresift.learners.loss_names import is_ranker
+from coresift.learners.parameters import RATE, parameters_of, setting, with_fewer_trees
 from coresift.support.extras import require
 
 LEAST_ROUNDS, ROWS_TO_STOP_ON = 3, ("eval_set", "eval_X", "X_val")
@@ -32,13 +33,13 @@ class Stopping:
             self._pipelines.append(model)
             model, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
         self._prefix = prefix = "" if get_config()["enable_metadata_routing"] else prefix
-        self._booster, self._own, self._kind = model, parameters_of(model), own_kind(model)
+        self._booster, self._own, self._family = model, parameters_of(model), own_family(model)
         # A callback holds state, so fits cannot share one.
         if callbacks := params.get(f"{prefix}callbacks"):
             callbacks = [copy.deepcopy(own) if _stops(own) else own for own in callbacks]
             params[f"{prefix}callbacks"] = callbacks
         self._callbacks = list(filter(_stops, callbacks or self._own.get("callbacks") or ()))
-        is_set = self._kind.name == "boosting" and (
+        is_set = isinstance(self._family, Booster) and (
             self._callbacks or setting(self._own, STOPPING, 0)
         )
         has_rows = any(params.get(prefix + name) is not None for name in ROWS_TO_STOP_ON)
@@ -56,7 +57,7 @@ class Stopping:
 
     def watch(self, training: Examples, held: Examples) -> None:
         """scikit-learn's boosters hold out rows themselves, and so may CatBoost."""
-        if not (library := self._kind.library) or self._own.get("eval_fraction"):
+        if not (library := self._family.library) or self._own.get("eval_fraction"):
             return
         held = held if held.groups is None else held.take(np.argsort(held.groups, kind="stable"))
         X, held_X, names = training.X, held.X, EVALUATED[library]
@@ -84,9 +85,9 @@ class Stopping:
         """The trees that it predicts with, and CatBoost's rate, which may follow from its trees."""
         while not isinstance(fitted, type(self._booster)):
             fitted = fitted[-1] if isinstance(fitted, Pipeline) else fitted.estimator_
-        if self._kind.library == "xgboost":
+        if self._family.library == "xgboost":
             return fitted.best_iteration + 1, None
-        if self._kind.library == "catboost":
+        if self._family.library == "catboost":
             return fitted.tree_count_, fitted.learning_rate_
         counts = (
             getattr(fitted, name, 0) for name in ("best_iteration_", "n_estimators_", "n_iter_")
@@ -97,7 +98,7 @@ class Stopping:
         """Grow just so many trees, and hold out no rows."""
         own, name = self._own, f"{self._prefix}callbacks"
         changes = dict(with_fewer_trees(own, trees, setting(own, RATE, rate)))
-        if "early_stopping" in own and not self._kind.library:
+        if "early_stopping" in own and not self._family.library:
             changes["early_stopping"] = False
         else:
             stops = (*STOPPING, "eval_fraction", "use_best_model")

@@ -10,9 +10,9 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.estimators import parts_of
+from coresift.learners.families import own_family
 from coresift.learners.fitting import Examples, fit_copy
-from coresift.learners.kinds import own_kind
+from coresift.learners.parameters import parts_of
 from coresift.support.silence import no_printing, no_warnings
 from coresift.tuning.levels import Level, adapt, with_setting
 from coresift.tuning.stopping import Stopping
@@ -69,7 +69,7 @@ class Candidate:
         rows, step, groups = params.pop(ROWS), self.setting.pop(STEP, None), self.table.groups
         for part in parts_of(model := with_setting(self.estimator, self.setting)):
             # The libraries' boosters repeat without a seed, and one would change their fits.
-            if getattr(part, "random_state", 0) is None and not own_kind(part).library:
+            if getattr(part, "random_state", 0) is None and not own_family(part).library:
                 part.random_state = self.seed
         training = Examples(X, y, params, None if groups is None else groups[rows])
         stopping, self._share, self._error = Stopping(model, params), 1.0, None

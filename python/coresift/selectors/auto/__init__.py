@@ -89,7 +89,7 @@ class AutoSelector(Selector):
     ----------
     scores_ : dict
         Each method's score on the held-out rows; higher is better. Empty if every row is kept.
-        For a booster, they are those of a quick one like it, if the teacher wins under that.
+        Where the teacher races for a forest or a smooth model, they are its student's.
     best_selector_ : selector
         The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
     reselected_ : bool

@@ -7,7 +7,6 @@ from coresift.learners.estimators import configured
 from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores, raise_if_all_failed
 from coresift.learners.losses import Quantiles
-from coresift.learners.parameters import wrapped_by
 from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
 from coresift.problem.splits import Split
@@ -140,22 +139,17 @@ def _run(
             (study.evaluate if deadline.is_set else study.start)([trial(entrant)])
         entrants[name], longest = entrant, max(longest, deadline.elapsed - start)
         budget.spend(max(study.n_fits - fits, 1), longest)
-    # Only a booster is cheap enough for a second opinion.
-    is_booster = isinstance(study.learner.family, Booster)
-    scores = guessed
-    if not guessed or (is_booster and _best(guessed) != "teacher" and budget.left >= len(guessed)):
-        scores = dict(
-            zip(entrants, study.evaluate(list(map(trial, entrants.values()))), strict=True)
-        )
+    trials = list(map(trial, entrants.values()))
+    scores = guessed or dict(zip(entrants, study.evaluate(trials), strict=True))
     raise_if_all_failed(each.failure for each in scores.values())
     return entrants, scores
 
 
 def _has_stand_in(study: Study, lineup: Lineup) -> bool:
-    """Whether a student of our own may judge, so that the user's model need not be fitted."""
+    """Whether a student of our own may judge, so that a slow model need not be fitted."""
     learner, problem = study.learner, study.problem
     return (
-        (wrapped_by(learner.estimator) is None or not isinstance(learner.family, Booster))
+        not isinstance(learner.family, Booster)
         and (is_smooth(learner, problem) or has_boosted_student(learner, problem))
         and not learner.scorer.needs_model
         and learner.loss.is_imitated
