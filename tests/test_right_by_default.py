@@ -71,6 +71,31 @@ def test_each_receiver_predicts_a_rare_class_at_its_rate(model):
     assert rate(model) == pytest.approx(1, abs=0.15)
 
 
+def test_a_small_tables_rows_are_centred_whichever_method_wins():
+    y = np.digitize(X[:3000, 0] + np.random.default_rng(1).logistic(size=3000), [1.8, 3.4])
+    model = LogisticRegression()
+    selector = AutoSelector(model, keep=300, random_state=0)
+    rates = model.fit(*selector.fit_resample(X[:3000], y)).predict_proba(FRESH).mean(axis=0)
+    assert not isinstance(selector.best_selector_, TeacherSample)
+    np.testing.assert_allclose(rates, np.bincount(y) / len(y), rtol=0.2)
+
+
+def test_the_size_search_keeps_a_skewed_mean():
+    noise, model = np.random.default_rng(1).gamma(20, 1 / 20, ROWS), LGBMRegressor(**LIGHT)
+    y = np.exp(2 * np.tanh(X[:, 0]) + np.tanh(X[:, 1])) * noise
+    selector = AutoSelector(model, keep="auto", tolerance=0.1, random_state=0)
+    kept = selector.fit_resample(X, y)
+    assert len(kept[1]) < ROWS / 2
+    assert model.fit(*kept).predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
+
+
+def test_class_weights_on_a_rare_class_are_judged_by_their_ranking():
+    model = LGBMClassifier(class_weight="balanced", **LIGHT)
+    result = select(X, target=IS_RARE, model=model, keep=800, method="random")
+    assert "Metric: roc_auc" in str(result)
+    assert result.verdict.beat_baseline == (True, True)
+
+
 def test_hard_rows_do_not_make_a_model_timid():
     a, b, c, d = (table := np.random.default_rng(0).uniform(size=(40_000, 4))).T
     y = 0.6 * np.sin(25 * a) * np.sin(18 * b) + c + 0.3 * np.sin(30 * d) > 0.5

@@ -134,8 +134,7 @@ def test_the_last_free_places_go_to_the_classes_that_lack_a_row(sized):
 
 @pytest.mark.parametrize("selector", SAMPLERS, ids=repr)
 def test_imbalanced_learn_routes_metadata_to_fit_resample(selector):
-    selector = clone(selector)
-    forced = np.arange(120) < 20
+    selector, forced = with_keep(clone(selector), 30), np.arange(120) < 20
     with config_context(enable_metadata_routing=True):
         selector.set_fit_request(always_keep="pinned")
         pipeline = Pipeline([("select", selector), ("model", KNeighborsClassifier(1))])

@@ -96,7 +96,7 @@ def test_other_things_that_were_pickled_open():
     np.testing.assert_allclose(stored["pipeline"].predict(later), [6, 6.61538462])
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_stored_result_and_its_json(version):
     folder = FIXTURES.parent / f"format-{version}/others"
     result = pickle.loads((folder / "result.pickle").read_bytes())

@@ -12,6 +12,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_friedman1
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, r2_score
 from sklearn.pipeline import make_pipeline
@@ -66,9 +67,11 @@ def test_no_trial_is_repeated(kind, parameters, y, size, tmp_path):
     assert sorted(rows for rows, _ in FITS if rows > 0.6 * len(y)) == wholes
 
 
-def test_a_race_that_the_teacher_wins_never_fits_the_users_booster():
+def test_a_booster_has_the_last_word_in_a_race_and_a_forest_is_spared():
+    AutoSelector(counted(RandomForestRegressor), keep=700, random_state=0).fit(X, Y)
+    assert not FITS
     selector = AutoSelector(counted(LGBMRegressor), keep=700, random_state=0).fit(X, Y)
-    assert (FITS, type(selector.best_selector_)) == ([], TeacherSample)
+    assert ([rows for rows, _ in FITS], type(selector.best_selector_)) == ([525] * 2, TeacherSample)
     assert -4 < selector.scores_["random"] < selector.scores_["teacher"] < -3
 
 
