@@ -1,5 +1,6 @@
 """`CoresetSearchCV` with boosters that stop early, and with rankers."""
 
+import itertools
 import pickle
 
 import lightgbm
@@ -7,14 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from catboost import CatBoostRanker, CatBoostRegressor, Pool
+from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor, Pool
 from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from scipy.stats import randint
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 from xgboost.callback import EarlyStopping
 
@@ -92,6 +95,53 @@ def test_the_last_fit_of_a_pipeline_trains_on_all_rows(is_routed):
     tree = search.best_estimator_[-1].booster_.dump_model()["tree_info"][0]["tree_structure"]
     assert tree["internal_count"] == len(Y)
     assert search.best_score_ == pytest.approx(plain.best_score_, abs=0.02)
+
+
+def test_a_booster_stops_on_the_columns_that_its_own_pipeline_chose():
+    choices = itertools.cycle([[1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 1, 1]])
+    chooser = SelectKBest(lambda X, y: np.array(next(choices)), k=3)
+    booster = LGBMRegressor(early_stopping_round=8, max_depth=3, **LIGHT)
+    search = search_of(make_pipeline(chooser, booster), {"selectkbest__k": [3]}, refit=False)
+    plain = search_of(booster, {"max_depth": [3]}).fit(X[:, [0, 1, 3]], Y)
+    assert search.fit(X, Y).best_score_ == plain.best_score_ > 0.2
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_nested_steps_and_weights_reach_a_booster_as_in_a_plain_fit(is_routed):
+    # A target encoder treats its training rows differently, but fails under routing.
+    table, encoder = X.round(1), MinMaxScaler() if is_routed else TargetEncoder(cv=KFold(3))
+    booster = LGBMRegressor(early_stopping_round=8, max_depth=3, **LIGHT)
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        scorer = sklearn.metrics.make_scorer(sklearn.metrics.r2_score)
+        if is_routed:
+            booster.set_fit_request(sample_weight=True)
+            scorer.set_score_request(sample_weight=True)
+        model = make_pipeline(encoder, make_pipeline("passthrough", booster))
+        search = search_of(model, {"verbose": [False]}, scoring=scorer)
+        search.fit(table, Y, sample_weight=WEIGHTS)
+    own, held = encoder.fit_transform(table[OWN], Y[OWN]), encoder.transform(table[HELD])
+    booster.fit(own, Y[OWN], WEIGHTS[OWN], **ON_HELD[LGBMRegressor] | {"eval_X": held})
+    assert search.best_score_ == pytest.approx(booster.score(held, Y[HELD], WEIGHTS[HELD]))
+
+
+@pytest.mark.parametrize(
+    "model", [LGBMClassifier(**LIGHT), CatBoostClassifier(iterations=20, **CAT)]
+)
+def test_the_validation_rows_may_hold_a_class_that_the_training_rows_lack(model):
+    labels = np.where(np.median(Y) < Y, "high", "low")
+    labels[HELD[0]] = "new"
+    model = clone(model).set_params(early_stopping_rounds=3)
+    search = search_of(model, {"max_depth": [2]}, scoring="accuracy").fit(X, labels)
+    model.set_params(max_depth=2).fit(X[OWN], labels[OWN], eval_set=[(X[901:], labels[901:])])
+    assert search.best_score_ == np.mean(model.predict(X[HELD]) == labels[HELD])
+
+
+def test_catboost_stops_on_categories_that_only_its_fit_is_told_of():
+    table = pd.DataFrame({"x": X[:, 0], "kind": (5 * X[:, 3]).astype(int).astype(str)})
+    model = CatBoostRegressor(iterations=20, od_wait=3, max_depth=2, **CAT)
+    search = search_of(model, {"max_depth": [2]}).fit(table, Y, cat_features=["kind"])
+    model.fit(table[:900], Y[OWN], ["kind"], eval_set=(table[900:], Y[HELD]))
+    assert search.best_score_ == pytest.approx(model.score(table[900:], Y[HELD]))
 
 
 def test_rows_to_stop_on_may_be_the_users_own_and_ours_have_their_offsets():

@@ -84,12 +84,14 @@ class Candidate:
             with no_printing(), self._silence():
                 self._share = adapt(model, level)
                 stopping.hasten(self._share)
-                held = next(held for own, held in self.splits[step] if np.array_equal(own, rows))
                 if stopping.is_ours:
-                    stopping.watch(training, self.table.take(held))
-                self.model = fit_copy(model, training, may_repeat=level.rows < 1)
-            if stopping.is_ours:
-                self.trees, self.rate = stopping.found(self.model)
+                    held = next(
+                        held for own, held in self.splits[step] if np.array_equal(own, rows)
+                    )
+                    self.model = stopping.fit(training, self.table.take(held), level.rows < 1)
+                    self.trees, self.rate = stopping.found(self.model)
+                else:
+                    self.model = fit_copy(model, training, may_repeat=level.rows < 1)
         except Exception as error:
             self._error = error
         return self
