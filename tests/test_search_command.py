@@ -9,9 +9,13 @@ import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier, XGBRegressor
 
 from coresift.cli import main
-from coresift.jobs.spaces import ready_space, starts_in
+from coresift.jobs.methods import with_params
+from coresift.jobs.spaces import from_json, read_space, ready_space, starts_in
 from coresift.learners.models import NATIVE_BOOSTERS, REGRESSORS, ready_model
 from coresift.problem import Problem
 from coresift.tuning.levels import with_setting
@@ -74,6 +78,50 @@ def test_a_space_file_and_folds_serve_a_named_positive_class_with_weights(tune):
     assert 0.01 <= best["C"] <= 9
     assert best["max_iter"] in range(50, 61)
     assert record["score"] > 0.8
+
+
+def selecting():
+    return make_pipeline(SelectKBest(f_regression, k=1), LGBMRegressor(n_estimators=20, verbose=-1))
+
+
+def test_a_space_file_reaches_the_steps_of_a_pipeline(tune):
+    space = json.dumps({"selectkbest__k": [1, 5], "lgbmregressor__max_bin": [63]})
+    table = pl.DataFrame(X).with_columns(y=Y)
+    record, _ = tune(table, "--model", f"{__name__}:selecting", space=space)
+    assert record["best_params"] == {"selectkbest__k": 5, "max_bin": 63}
+    assert record["score"] < 0.8 * record["default_score"]
+    assert with_params(selecting(), record)[0].k == 5
+
+
+@pytest.mark.parametrize(
+    ("model", "undeclared", "unknown"),
+    [
+        (selecting(), "feature_fraction_bynode", "select__k"),
+        (LGBMRegressor(), "min_data", "num_leafs"),
+        (XGBRegressor(objective="reg:tweedie"), "tweedie_variance_power", "num_leaves"),
+        (XGBClassifier(objective="multi:softprob"), "eta", "depth"),
+    ],
+)
+def test_a_parameter_that_a_booster_would_ignore_is_refused(tmp_path, model, undeclared, unknown):
+    (path := tmp_path / "space.json").write_text(json.dumps({undeclared: [1]}))
+    assert list(read_space(path, model).values()) == [[1]]
+    path.write_text(json.dumps({unknown: [1]}))
+    with pytest.raises(ValueError, match=f"has no parameter '{unknown}'"):
+        read_space(path, model)
+
+
+@pytest.mark.parametrize("y", [Y, LABELS])
+def test_every_kernel_of_the_space_is_read_back_from_its_text(y):
+    model = ready_model("gp", Problem.of(X[:50], y[:50]))[0]
+    (kernels,) = ready_space(model).values()
+    assert [from_json(model, "kernel", str(kernel)) for kernel in kernels] == kernels
+
+
+def test_a_parameter_of_a_kernel_is_written_as_params_takes_it(tune):
+    table, space = pl.DataFrame(X[:40]).with_columns(y=Y[:40]), '{"kernel__k2__noise_level": [0.5]}'
+    record, _ = tune(table, "--model", "gp", space=space)
+    model = with_params(ready_model("gp", Problem.of(X[:40], Y[:40]))[0], record)
+    assert model[-1].kernel.k2.noise_level == 0.5
 
 
 @pytest.mark.parametrize(

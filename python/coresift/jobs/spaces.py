@@ -12,6 +12,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteK
 from coresift.learners import parameters
 from coresift.learners.families import Booster, Family, Kernel, Tree, own_family
 from coresift.learners.parameters import innermost, parameters_of
+from coresift.support.extras import require
 from coresift.tuning.stopping import Stopping
 
 
@@ -101,12 +102,26 @@ def read_space(path: Path, estimator: Any) -> dict[str, Any]:
         raise ValueError(f"{path} is not JSON: {error}") from None
     if not isinstance(given, dict) or not given:
         raise ValueError(f"{path} must hold a JSON object with an entry for each parameter")
-    model = innermost(estimator)
-    known = parameters_of(model).keys() | model.get_params().keys()
-    # LightGBM and XGBoost take more parameters than they declare.
-    if "kwargs" not in known and (unknown := sorted(given.keys() - known)):
-        raise ValueError(f"{path}: {type(model).__name__} has no parameter {unknown[0]!r}")
-    return in_its_terms(estimator, {name: _values(path, name, given[name]) for name in given})
+    space, model, prefix = {}, innermost(estimator), prefix_of(estimator)
+    for name, entry in given.items():
+        values = _values(path, name, entry)
+        if isinstance(values, list):
+            values = [from_json(estimator, name, value) for value in values]
+        if "__" in name and name in estimator.get_params():
+            space[name] = values
+        elif _takes(model, own := name.removeprefix(prefix), given):
+            space |= in_its_terms(estimator, {own: values})
+        else:
+            raise ValueError(f"{path}: {type(model).__name__} has no parameter {name!r}")
+    return space
+
+
+def from_json(estimator: Any, name: str, value: Any) -> Any:
+    """JSON holds a kernel as its text. Those of the model's own space are known by that."""
+    if name != "kernel" or not isinstance(value, str):
+        return value
+    kernels = (*KERNELS, parameters_of(innermost(estimator)).get(name))
+    return next((own for own in kernels if str(own) == value), value)
 
 
 def starts_in(space: dict[str, Any], estimator: Any) -> list[dict[str, Any]]:
@@ -134,6 +149,21 @@ def in_its_terms(estimator: Any, entries: dict[str, Any]) -> dict[str, Any]:
         return next((one for one in synonyms if own.get(one) is not None), name)
 
     return {prefix + in_use(name): value for name, value in entries.items()}
+
+
+def _takes(model: Any, name: str, space: dict[str, Any]) -> bool:
+    """LightGBM and XGBoost take more parameters than they declare, and ignore any others."""
+    if name in (known := parameters_of(model) | model.get_params()):
+        return True
+    if (library := own_family(model).library) == "lightgbm":
+        aliases = require(library, library).basic._ConfigAliases._get_all_param_aliases()
+        return any(name in names for names in aliases.values())
+    # XGBoost only tells those of one kind of booster and one objective.
+    if library == "xgboost" and not any(own.endswith(("booster", "objective")) for own in space):
+        own = model.get_xgb_params() | {"num_feature": 1}
+        own |= {"num_class": 2} if str(own["objective"]).startswith("multi") else {}
+        return f'"{name}":' in require(library, library).Booster(own).save_config()
+    return "kwargs" in known and "__" not in name
 
 
 def _values(path: Path, name: str, given: Any) -> Any:

@@ -39,9 +39,12 @@ class Tuned(NamedTuple):
 
     @property
     def setting(self) -> dict[str, Any]:
-        """By the model's own names, without those of any wrappers."""
+        """As `--params` takes it: the model's own parameters without the names of any wrappers."""
         prefix = prefix_of(self.model.estimator)
-        return {name.removeprefix(prefix): own for name, own in self.search.best_params_.items()}
+        return {
+            name if "__" in name.removeprefix(prefix) else name.removeprefix(prefix): value
+            for name, value in self.search.best_params_.items()
+        }
 
 
 def tune_model(
