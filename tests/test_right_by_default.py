@@ -1,5 +1,6 @@
 """With default settings, the delivered rows train a right model."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,9 +10,11 @@ from catboost import CatBoostRanker, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import SelectKBest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_pinball_loss, recall_score
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -94,6 +97,18 @@ def test_class_weights_on_a_rare_class_are_judged_by_their_ranking():
     result = select(X, target=IS_RARE, model=model, keep=800, method="random")
     assert "Metric: roc_auc" in str(result)
     assert result.verdict.beat_baseline == (True, True)
+
+
+def test_the_rows_to_stop_on_pass_through_the_steps_that_were_fitted():
+    def any_order(X, y):
+        return np.random.default_rng(next(calls)).permutation(X.shape[1])
+
+    calls, y = itertools.count(), X.sum(axis=1)
+    booster = LGBMRegressor(early_stopping_round=5, **LIGHT)
+    model = make_pipeline(SelectKBest(any_order, k=2), booster)
+    fitted = SelectThenFit(RandomSample(keep=2000, random_state=0), model).fit(X, y)
+    assert next(calls) == 1
+    assert fitted.score(FRESH, FRESH.sum(axis=1)) > 0.4
 
 
 def test_hard_rows_do_not_make_a_model_timid():

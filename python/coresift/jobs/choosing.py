@@ -14,6 +14,7 @@ from coresift.selectors.selection import Selection
 from coresift.selectors.summary import SummarySample
 from coresift.selectors.teacher import TeacherSample
 from coresift.study import Study
+from coresift.study.samples import equal_samples
 from coresift.support.silence import no_warnings
 
 # A method that took this share of a rare class is short of its rows.
@@ -49,8 +50,10 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
             selection=Selection(everything, problem.weights, None, targets)
         )
     if is_in_time or (may_reselect and _lacks_rows(plan, judged)):
-        study.start([study.trial(as_trained(plan, judged))])
         count = plan.size or len(judged.selection.rows)
+        # The verdict's fits can run meanwhile.
+        samples = equal_samples(study, min(len(judged.selection.rows), len(study.candidates)))
+        study.start([study.trial(as_trained(plan, judged)), *samples])
         return judged, choose(plan, study.with_all_rows(), count, judged)
     return judged, judged
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from coresift.files.memory import TableInMemory
 from coresift.jobs.request import Request
+from coresift.jobs.spaces import from_json
 from coresift.jobs.table import Table
 from coresift.kernels.arguments import check_choice
 from coresift.learners.columns import form_for, without_unused_columns
@@ -134,7 +135,8 @@ def with_params(estimator: Any, params: Any) -> Any:
         settings = dict(params["best_params"] if "tune_schema" in params else params)
         model = innermost(estimator := copy_of(estimator))
         for name, value in settings.items():
-            (estimator if "__" in name else model).set_params(**{name: value})
+            owner = estimator if "__" in name else model
+            owner.set_params(**{name: from_json(estimator, name, value)})
     except (OSError, TypeError, ValueError) as error:
         raise ValueError(
             f"{named('params')} must be the model's settings as a JSON object: {error}"

@@ -1,20 +1,21 @@
 """Fitting a copy of the user's estimator on some rows, with whatever else its `fit` needs."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.estimators import TEXT_SETTINGS, rows_per_class, task_of, transformers_of
+from coresift.learners.estimators import TEXT_SETTINGS, rows_per_class, task_of
 from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import LabelCoder
 from coresift.learners.loss_names import is_ranker
-from coresift.learners.parameters import innermost, parameters_of, setting
+from coresift.learners.parameters import innermost, layers_of, parameters_of, setting
 from coresift.problem.containers import as_frame, holds_only_numbers, take_per_row, take_rows
 from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
@@ -135,26 +136,61 @@ def fit_copy(estimator: Any, rows: Examples, spare: Spare = None, may_repeat: bo
 
 
 def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
-    last, prefix = model, ""
-    while isinstance(last, Pipeline):
-        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
-    prefix = "" if get_config()["enable_metadata_routing"] else prefix
+    last, prefix = last_step(model)
     if own_family(model).library == "lightgbm" and _is_arrow_with_text(rows.X):
         raise ValueError("LightGBM ends the process on a polars frame with text; pass it pandas")
-    extra = {}
     if stops_early(last) and not any(name.endswith(("eval_set", "eval_X")) for name in rows.params):
-        rows, stopping = _split_off_stopping_rows(rows, spare, has_classes)
-        if (transformers := transformers_of(model)) is not None:
-            stopping = stopping._replace(X=transformers.fit(rows.X, rows.y).transform(stopping.X))
-        extra = _stopping_parameters(last, _in_query_order(last, stopping, prefix))
+        return fit_stopping_on(model, *_split_off_stopping_rows(rows, spare, has_classes))
     rows = _in_query_order(last, rows, prefix)
-    if rows.groups is not None and _splits_by_groups(last):
-        extra["groups"] = rows.groups
+    is_grouped = rows.groups is not None and _splits_by_groups(last)
     if has_classes and family_of(model).library:
         model = _suited_to(np.unique(rows.y), model)
     model.fit(
-        rows.X, rows.y, **({prefix + name: value for name, value in extra.items()} | rows.params)
+        rows.X, rows.y, **({f"{prefix}groups": rows.groups} if is_grouped else {}) | rows.params
     )
+    return model
+
+
+def last_step(model: Any) -> tuple[Any, str]:
+    """Of any pipelines, and what the names of its `fit`'s parameters start with."""
+    prefix = ""
+    while isinstance(model, Pipeline):
+        model, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
+    return model, "" if get_config()["enable_metadata_routing"] else prefix
+
+
+class _Tap(BaseEstimator):
+    """Takes a booster's place in a pipeline, and keeps what would have reached it."""
+
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+
+    def fit(self, X: Any, y: Any, **params: Any) -> None:
+        self.rows_ = Examples(X, y, params)
+
+    def get_metadata_routing(self) -> Any:
+        return self.booster.get_metadata_routing()
+
+
+def fit_stopping_on(model: Any, rows: Examples, held: Examples) -> Any:
+    """A fitted copy of a booster, or of a pipeline that ends in one, that stops on `held`."""
+    booster, prefix = last_step(model := copy_of(model))
+    if booster is model:
+        # The libraries refuse to stop on a class that they are not learning.
+        if is_classifier(booster) and np.ndim(held.y) == 1:
+            held = held.take(np.flatnonzero(np.isin(held.y, np.unique(rows.y))))
+        extra = _stopping_parameters(booster, _in_query_order(booster, held, ""))
+        return fit_copy(booster, rows._replace(params=rows.params | extra), may_repeat=False)
+    # The steps are fitted only once, since a second fit may give the held rows other columns.
+    pipelines = list(takewhile(lambda layer: layer is not booster, layers_of(model)))
+    steps = pipelines[-1].steps
+    steps[-1] = steps[-1][0], (tap := _Tap(booster))
+    model.fit(rows.X, rows.y, **rows.params)
+    for _, step in (step for pipeline in pipelines for step in pipeline.steps[:-1]):
+        held = held._replace(X=step.transform(held.X)) if hasattr(step, "transform") else held
+    held = held._replace(params={own: held.params.get(prefix + own) for own in tap.rows_.params})
+    steps = pipelines[-1].steps
+    steps[-1] = steps[-1][0], fit_stopping_on(booster, tap.rows_._replace(groups=rows.groups), held)
     return model
 
 
@@ -165,7 +201,8 @@ def _stopping_parameters(booster: Any, rows: Examples) -> dict[str, Any]:
         name.rpartition("__")[2]: value for name, value in rows.params.items() if value is not None
     }
     if family.library == "catboost":
-        columns = {name: family.parameters.get(name) for name in TEXT_SETTINGS}
+        kinds = (*TEXT_SETTINGS, "embedding_features")
+        columns = {name: own.get(name, family.parameters.get(name)) for name in kinds}
         extra = {name: own.get(name) for name in ("baseline", "group_id", "pairs")}
         pool = require("catboost", "catboost").Pool
         return {

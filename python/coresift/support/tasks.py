@@ -111,14 +111,15 @@ class Tasks:
             self._changed.notify_all()
 
     def _work_until(self, is_over: Callable[[], bool], own: Sequence[Task[Any]]) -> None:
-        """Its `own` tasks come first. Of any others it takes the smallest, to be back soon."""
+        """Its `own` tasks come first. Of any others it takes only small ones, to be back soon."""
         while True:
             with self._changed:
                 if is_over():
                     return
                 wanted = [task for task in self._waiting if task in own]
                 # A task without a size starts others, and may wait for this thread's.
-                others = [task for task in reversed(self._waiting) if task.size or not own]
+                most = max((task.size for task in own if not task.is_done), default=0) / 2
+                others = [one for one in reversed(self._waiting) if not own or 0 < one.size <= most]
                 if (task := self._take(wanted or others)) is None:
                     self._changed.wait(0.1)
                     continue

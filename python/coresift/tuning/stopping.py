@@ -4,48 +4,28 @@ import copy
 from itertools import filterfalse, product
 from typing import Any
 
-import numpy as np
-from sklearn import get_config
-from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 
 from coresift.learners.families import Booster, own_family
 from coresift.learners.fitting import (
     STOPPING,
     Examples,
-    _in_query_order,
-    _stopping_parameters,
     fit_copy,
+    fit_stopping_on,
+    last_step,
 )
 from coresift.learners.parameters import RATE, parameters_of, setting, with_fewer_trees
-from coresift.support.extras import require
 
 LEAST_ROUNDS, ROWS_TO_STOP_ON = 3, ("eval_set", "eval_X", "X_val")
-CATBOOST_COLUMNS = ("cat_features", "text_features", "embedding_features")
-
-
-class _Tap(BaseEstimator):
-    """Takes a booster's place in a pipeline, and keeps what would have reached it."""
-
-    def __init__(self, booster: Any) -> None:
-        self.booster = booster
-
-    def fit(self, X: Any, y: Any, **params: Any) -> None:
-        self.rows_ = Examples(X, y, params)
-
-    def get_metadata_routing(self) -> Any:
-        return self.booster.get_metadata_routing()
 
 
 class Stopping:
     """Of a model's last step. It changes the model and the parameters of its `fit` in place."""
 
     def __init__(self, model: Any, params: dict[str, Any]) -> None:
-        self._model, self._pipeline, self._params, prefix = model, None, params, ""
-        while isinstance(model, Pipeline):
-            self._pipeline = model
-            model, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
-        self._prefix = prefix = "" if get_config()["enable_metadata_routing"] else prefix
+        self._model, self._params = model, params
+        model, prefix = last_step(model)
+        self._prefix = prefix
         self._booster, self._own, self._family = model, parameters_of(model), own_family(model)
         # A callback holds state, so fits cannot share one.
         if callbacks := params.get(f"{prefix}callbacks"):
@@ -72,37 +52,7 @@ class Stopping:
         """scikit-learn's boosters hold out rows themselves, and so may CatBoost."""
         if not self._family.library or self._own.get("eval_fraction"):
             return fit_copy(self._model, training, may_repeat=may_repeat)
-        if self._pipeline is None:
-            return self._fit_booster(training, held)
-        # The steps are fitted only once, since a second fit may give the held rows other columns.
-        name = self._pipeline.steps[-1][0]
-        self._pipeline.steps[-1] = name, _Tap(self._booster)
-        fitted = last = fit_copy(self._model, training, may_repeat=may_repeat)
-        while isinstance(last, Pipeline):
-            for _, step in last.steps[:-1]:
-                if hasattr(step, "transform"):
-                    held = held._replace(X=step.transform(held.X))
-            pipeline, last = last, last[-1]
-        params = {own: held.params.get(self._prefix + own) for own in last.rows_.params}
-        training = last.rows_._replace(groups=training.groups)
-        pipeline.steps[-1] = name, self._fit_booster(training, held._replace(params=params))
-        return fitted
-
-    def _fit_booster(self, training: Examples, held: Examples) -> Any:
-        booster, params = self._booster, training.params
-        # The libraries refuse to stop on a class that they are not learning.
-        if is_classifier(booster) and np.ndim(held.y) == 1:
-            held = held.take(np.flatnonzero(np.isin(held.y, np.unique(training.y))))
-        held = _in_query_order(booster, held, "")
-        if self._family.library == "catboost":
-            # Its kinds of column may also be named in `fit`.
-            given = {name: params.get(name, self._own[name]) for name in CATBOOST_COLUMNS}
-            given |= {name: held.params.get(name) for name in ("baseline", "group_id")}
-            pool, weights = require("catboost", "catboost").Pool, held.params.get("sample_weight")
-            extra = {"eval_set": pool(held.X, held.y, weight=weights, **given)}
-        else:
-            extra = _stopping_parameters(booster, held)
-        return fit_copy(booster, training._replace(params=extra | params), may_repeat=False)
+        return fit_stopping_on(self._model, training, held)
 
     def found(self, fitted: Any) -> tuple[int, float | None]:
         """The trees that it predicts with, and CatBoost's rate, which may follow from its trees."""

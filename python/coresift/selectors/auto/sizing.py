@@ -78,6 +78,8 @@ class SizeSearch:
         size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least)
         with no_warnings():
             rounds = self._first_rounds(size := min(size, len(pool)))
+            # There is time for it while the reference is fitted.
+            self._study.start([self._study.random_trial(size)])
         self._finish_reference(asked)
         with no_warnings():
             scores, gaps, is_cut_short = self._search(rounds, size)
