@@ -29,7 +29,7 @@ TOLERANCE, MOST_CHECKS = 0.06, 3
 # Among many candidates, the best would be those that the teacher overrates.
 MOST_CHOICES, START_SHARE = 30, 0.2
 # Hard rows can make a model timid. Beyond this slope, each round passes over more of the hardest.
-MOST_SLOPE, CAUTION_STEP, MOST_CAUTION = 1.1, 0.5, 0.65
+MOST_SLOPE, MOST_CAUTION, CAUTION_STEP, RESUMED_CAUTION_STEP = 1.1, 0.65, 0.5, 5
 
 
 class ClassRounds(CentredRounds):
@@ -97,7 +97,9 @@ class ClassRounds(CentredRounds):
         outputs, typical = self._outputs(np.concatenate(pools))
         if typical is not None:
             timidity = (self._slope(typical) - MOST_SLOPE) * self._learner.scorer.scores_chances
-            self._caution = np.clip(self._caution + CAUTION_STEP * timidity, 0, MOST_CAUTION)
+            # Rounds that go on from earlier rows are too few to creep up on it.
+            step = CAUTION_STEP if self._problem.earlier is None else RESUMED_CAUTION_STEP
+            self._caution = np.clip(self._caution + step * timidity, 0, MOST_CAUTION)
             self._quotas = _shares(self._quotas * np.exp(STEERING * self._miss(typical)))
         self._choose_each(counts, pools, outputs)
 
