@@ -101,13 +101,12 @@ def threads(*names: str) -> None:
     """How much faster all of `select` is on two threads than on one, by the clock."""
     header("task", "at 4%: seconds", "speed-up", 'with `keep="auto"`: seconds', "speed-up")
     ratios = []
-    for name in names or ("delay", "ozone", "late", "pine"):
+    for name in names or ("delay", "ozone", "late", "claim"):
         task, cells = load(name), []
+        select(task.X[:15_000], target=task.y[:15_000], model=task.model(n_estimators=5))
         run = partial(select, task.X, target=task.y, model=task.model(), scoring=task.scoring)
         for size in ({"keep": KEEP}, {"keep": "auto", "tolerance": TOLERANCE}):
-            one, two = common.best_seconds(
-                *(partial(run, n_jobs=n, **size) for n in (1, 2)), rounds=2
-            )
+            one, two = (common.measured(partial(run, n_jobs=n, **size))[1] for n in (1, 2))
             cells += [one, one / two]
         row(name, *(f"{cell:.2f}" for cell in cells))
         ratios.append(cells[1::2])

@@ -29,7 +29,7 @@ TOLERANCE, MOST_CHECKS = 0.06, 3
 # Among many candidates, the best would be those that the teacher overrates.
 MOST_CHOICES, START_SHARE = 30, 0.2
 # Hard rows can make a model timid. Beyond this slope, each round passes over more of the hardest.
-MOST_SLOPE, MOST_CAUTION, CAUTION_STEP, RESUMED_CAUTION_STEP = 1.1, 0.65, 0.5, 5
+MOST_SLOPE, MOST_CAUTION, CAUTION_STEP, RESUMED_CAUTION_STEP = 1.1, 0.65, 0.5, 2
 
 
 class ClassRounds(CentredRounds):
