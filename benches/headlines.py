@@ -7,7 +7,6 @@ from pathlib import Path
 SECTIONS = (
     "slow_learners.py speed_up",
     "large.py worth",
-    "distilling.py losses",
     "search.py against_everything lightgbm",
     "parts.py scale",
     "curve.py delay",

@@ -144,6 +144,7 @@ def test_compare_trains_on_the_new_targets():
     [(Y, ["y_distilled"]), (LABELS, ["y_chance_low", "y_chance_mid", "y_chance_top"])],
     ids=["numbers", "classes"],
 )
+@pytest.mark.usefixtures("small_models")
 def test_the_output_adds_columns_and_changes_none(tmp_path, capsys, suffix, target, added):
     table = pl.DataFrame(X[:2000]).with_columns(y=target[:2000]).with_row_index()
     kind, source, output = (

@@ -114,7 +114,8 @@ def test_the_rows_to_stop_on_pass_through_the_steps_that_were_fitted():
 def test_hard_rows_do_not_make_a_model_timid():
     a, b, c, d = (table := np.random.default_rng(0).uniform(size=(40_000, 4))).T
     y = 0.6 * np.sin(25 * a) * np.sin(18 * b) + c + 0.3 * np.sin(30 * d) > 0.5
-    model, fresh = LGBMClassifier(n_estimators=40, num_leaves=15, verbose=-1), slice(30_000, None)
+    model = LGBMClassifier(n_estimators=40, num_leaves=15, verbose=-1, n_jobs=1)
+    fresh = slice(30_000, None)
     random = log_loss(y[fresh], model.fit(table[:2000], y[:2000]).predict_proba(table[fresh]))
     selector = TeacherSample(model, keep=2000, scoring="neg_log_loss", random_state=0)
     model.fit(*selector.fit_resample(table[:30_000], y[:30_000]))

@@ -37,7 +37,7 @@ class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
     Our methods and a random sample race on held-out rows. On a large table the main candidate is
-    `TeacherSample`, and under a booster the whole run costs less than one fit on all rows. On a
+    `TeacherSample`, and under a booster the whole run costs about one fit on all rows. On a
     small one, more methods race, and swaps then improve the winner. Unless `keep` is "auto", the
     estimator never trains on more than `keep` rows.
 

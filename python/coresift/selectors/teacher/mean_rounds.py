@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.learners.families import Forest
 from coresift.selectors.teacher.centred import STEERING_ROWS, CentredRounds
 
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
 STEERING, MOST_SHIFT = 0.5, 0.5
 # The mean may be off by this share of it, or of the target's spread if that is more.
 TOLERANCE, LEAST_TOLERANCE = 0.017, 0.0015
-# A student's mean tells the model's to within about this share of the target's spread.
-STUDENT_ERROR = 0.03
+# A student's mean tells the model's to within these shares of the target's spread. A slow model's
+# fits are only spent on the usual error.
+USUAL_ERROR, MOST_ERROR = 0.008, 0.03
+# A target of both signs whose mean is under this share of its spread has no mean to be a share of.
+CENTRED_SHARE = 0.05
 # A check swaps at most this share of the rows, each for the best of so many.
 MOST_SWAPPED, SWAP_CHOICES, MOST_CHECKS = 0.1, 10, 6
 
@@ -37,14 +41,20 @@ class MeanRounds(CentredRounds):
 
     @property
     def checks(self) -> int:
-        return MOST_CHECKS * (self._tolerance < STUDENT_ERROR * self._goal.gain.targets.std())
+        family, is_steered = self._learner.family, self._slack == 1
+        is_slow = is_steered and (family.is_smooth or isinstance(family, Forest))
+        doubt = (USUAL_ERROR if is_slow else MOST_ERROR) * self._goal.gain.targets.std()
+        return MOST_CHECKS * (self._tolerance < doubt)
 
     def aim_at(self, count: int) -> None:
         super().aim_at(count)
         (self._teacher, targets, _), scale = self._goal.gain, self._goal.scale
         self._teacher_miss = np.average(targets - self._teacher, weights=self._masses)
         mean = np.average(self._problem.target.values, weights=self._masses) / scale.spread
-        self._tolerance = max(TOLERANCE * abs(mean), LEAST_TOLERANCE * targets.std(), 1e-300)
+        spread = targets.std()
+        is_centred = self._problem.target.values.min() < 0 and abs(mean) < CENTRED_SHARE * spread
+        least = USUAL_ERROR if is_centred else LEAST_TOLERANCE
+        self._tolerance = max(TOLERANCE * abs(mean), least * spread, 1e-300)
         # A model strays from the teacher by less than the targets do, and the rows must show a
         # miss of the tolerance as two standard errors.
         noise = min(2 * np.std(targets - self._teacher), 1e3 * self._tolerance) / self._tolerance
