@@ -86,9 +86,7 @@ class Learner:
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 
-    def fit(
-        self, kept: Problem, others: Problem | None = None, params: dict[str, Any] | None = None
-    ) -> Any:
+    def fit(self, kept: Problem, others: Problem | None = None) -> Any:
         """A fitted copy. One that stops early does so on the `others` that are not kept."""
 
         def examples(part: Problem) -> Examples:
@@ -102,7 +100,7 @@ class Learner:
             return None if others is None or rows is None else examples(others.take(rows))
 
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
-        (rows := examples(kept)).params.update(params or {})
+        rows = examples(kept)
         if kept.new_targets is not None:
             rows = with_new_targets(rows, kept.new_targets, self._classes, self.weight_parameter)
         with self.running(len(kept)):

@@ -139,8 +139,10 @@ def _run(
             (study.evaluate if deadline.is_set else study.start)([trial(entrant)])
         entrants[name], longest = entrant, max(longest, deadline.elapsed - start)
         budget.spend(max(study.n_fits - fits, 1), longest)
-    trials = list(map(trial, entrants.values()))
-    scores = guessed or dict(zip(entrants, study.evaluate(trials), strict=True))
+    scores = guessed
+    if not has_stand_in:
+        trials = list(map(trial, entrants.values()))
+        scores = dict(zip(entrants, study.evaluate(trials), strict=True))
     raise_if_all_failed(each.failure for each in scores.values())
     return entrants, scores
 
@@ -172,14 +174,10 @@ def _enter(candidate: Selector, context: Context, may_quit: bool) -> Entrant:
     return Entrant(selector, replace(chosen, rows=study.candidates[chosen.rows]))
 
 
-def _best(scores: dict[str, Scores]) -> str:
-    # A tie goes to the later candidate, which knows more about the estimator.
-    return max(reversed(scores), key=lambda name: scores[name].score)
-
-
 def _winner(scores: dict[str, Scores], pool: Problem) -> str:
     """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
-    name = _best(scores)
+    # A tie goes to the later candidate, which knows more about the estimator.
+    name = max(reversed(scores), key=lambda name: scores[name].score)
     rivals = ["distil", "teacher"] if name == "random" or pool.target.is_rare_event else []
     # In time order, the teacher is often beaten.
     rivals = [] if name == "distil" or pool.times is not None else rivals

@@ -43,7 +43,7 @@ class TeacherSample(Selector):
     teacher. Rows that the teacher gets wrong too are noise, and are passed over.
 
     A model that is trained on the rows as they are predicts each class, or the target's mean, at
-    about its true rate. Your estimator is fitted up to six times to make sure of that.
+    about its true rate. Your estimator is fitted up to six times to check and mend that.
 
     Parameters
     ----------
