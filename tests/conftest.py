@@ -82,3 +82,17 @@ def cluster():
             with Client(address) as client:
                 client.wait_for_workers(2, timeout=120)
             yield SimpleNamespace(address=address, workers=[first, second])
+
+
+@pytest.fixture
+def history(tmp_path):
+    return tmp_path / "history.parquet"
+
+
+@pytest.fixture
+def small_pool(monkeypatch):
+    """So that a few hundred rows are too many to be stored whole."""
+    from coresift.jobs import lake
+
+    monkeypatch.setattr(lake, "WHOLE_FACTOR", 1)
+    monkeypatch.setattr(lake, "LEAST_STORED_ROWS", 100)

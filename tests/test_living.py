@@ -1,64 +1,18 @@
-"""A table that is corrected, expires and gets erasure requests, between runs with `previous`."""
-
-import datetime
-import json
-import shutil
-from pathlib import Path
+"""A stored pool follows its sources."""
 
 import numpy as np
-import pandas as pd
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 
-from coresift import RandomSample, forget, select
+from coresift import RandomSample, forget
 from coresift.cli import main
 from coresift.files.lake import delta, marks
 from coresift.files.lake.history import History
 from coresift.jobs import lake
 from coresift.learners import teaching
-from file_jobs import refusal, saved
-
-FIXTURES = Path(__file__).parent / "fixtures"
-QUICK = {"target": "y", "method": "random", "model": "ridge", "holdout": 0, "n_jobs": 1}
-
-
-def people(start, count, day=0):
-    numbers = np.arange(start, start + count)
-    return pl.DataFrame(
-        {
-            "email": [f"person{own}@example.org" for own in numbers],
-            "day": np.broadcast_to(day, count).astype(np.int64),
-            "x": np.sin(numbers),
-            "y": numbers % 3 // 2,
-        }
-    )
-
-
-def run(table, previous, **options):
-    return select(table, previous=previous, **QUICK | {"keep": 2} | options)
-
-
-def total(table, previous, **options):
-    return run(table, previous, **options).to_dict()["input"]["rows"]
-
-
-def all_text(path):
-    """Its bytes, and its cells and dictionaries, which compression would hide."""
-    return path.read_bytes().decode("latin-1") + str(pq.read_table(path).to_pydict())
-
-
-@pytest.fixture
-def history(tmp_path):
-    return tmp_path / "history.parquet"
-
-
-@pytest.fixture
-def small_pool(monkeypatch):
-    monkeypatch.setattr(lake, "WHOLE_FACTOR", 1)
-    monkeypatch.setattr(lake, "LEAST_STORED_ROWS", 100)
+from living_tables import all_text, people, run, total
 
 
 class Files:
@@ -320,50 +274,6 @@ def test_a_batch_may_add_a_column(tmp_path, history, is_folder):
     assert kept["y"].to_list() == [*people(0, 4)["y"], *later["y"]]
 
 
-def test_an_erasure_leaves_the_other_rows_their_weights(history, small_pool):
-    table = people(0, 4000, np.arange(4000) % 4)
-    run(table, history, keep=50)
-    before = History.read(history)
-    assert forget(history, {"day": [0]}) == (before.cells["day"] == 0).sum()
-    is_left = (before.cells["day"] != 0).to_numpy()
-    assert History.read(history).draws.stands_for == pytest.approx(before.draws.stands_for[is_left])
-    result = run(people(4000, 100, np.arange(100) % 4), history, keep=50)
-    assert "after about" in str(result)
-    assert result.to_dict()["input"]["rows"] == pytest.approx(3075, rel=0.06)
-    assert total(table, history) == 3075
-
-
-def test_keys_match_however_they_are_saved(tmp_path, history, capsys):
-    born = pl.date_range(datetime.date(2000, 1, 13), datetime.date(2000, 1, 24), eager=True)
-    table = people(0, 12).with_columns(id=np.arange(12), born=born, code=pl.lit("007"))
-    run(table, history)
-    keys = [
-        "email\nperson0@example.org\n",
-        "ID\r\n1.0\r\n",
-        "born;day\n15/01/2000;0\n16/01/2000;1\n",
-    ]
-    for text in [*keys, '{"id": 4}\n']:
-        assert main(["forget", str(history), str(saved(tmp_path / "keys", text))]) == 0
-        assert "Erased 1 stored row " in capsys.readouterr().err
-    assert forget(history, pl.DataFrame({"id": [5, 99]}).to_pandas()) == 1
-    for wrong, cause in (("name", "no column"), ("born", "row 1 is not"), ("code", "as text")):
-        with pytest.raises(ValueError, match=cause):
-            forget(history, {wrong: [7]})
-    later = pl.concat([table, table[6].with_columns(id=99)], how="vertical_relaxed")
-    later = later.with_columns(x=pl.col("x") + 1)
-    run(later.cast({"id": pl.Float64}), history)
-    assert set(pl.read_parquet(history)["id"]) == {3, *range(6, 12)}
-
-
-def test_an_erased_key_is_not_left_among_the_categories(tmp_path, history):
-    people(0, 9).to_pandas().astype({"email": "category"}).to_parquet(path := tmp_path / "a.pq")
-    run(path, history)
-    forget(history, {"email": ["person3@example.org"]})
-    options = [path, "--previous", history, "--method", "random", "-o", tmp_path / "kept.arrow"]
-    assert main(["select", *map(str, options), "--keep", "8"]) == 0
-    assert "person3@" not in all_text(history) + (tmp_path / "kept.arrow").read_text("latin-1")
-
-
 @pytest.mark.parametrize("meanwhile", ["select", "forget"])
 def test_of_overlapping_runs_the_later_writer_fails(history, meanwhile):
     class Overlapped(RandomSample):
@@ -375,58 +285,6 @@ def test_of_overlapping_runs_the_later_writer_fails(history, meanwhile):
     with pytest.raises(ValueError, match="another run changed"):
         run(people(10, 10), history, method=Overlapped())
     assert total(people(10, 10), history) == (25 if meanwhile == "select" else 15)
-
-
-def dated(start, count):
-    days = pl.date(2020, 1, 1) + pl.duration(days="day")
-    return people(start, count, np.arange(start, start + count)).with_columns(day=days)
-
-
-def test_a_window_needs_no_previous(tmp_path, capsys):
-    for start in (0, 50):
-        dated(start, 50).write_csv(tmp_path / f"{start}.csv")
-    for table in (dated(0, 100).to_pandas(), tmp_path):
-        for window, first in (("2mo", 40), ("3w", 79)):
-            result = select(table, time="day", window=window, keep=1.0, **QUICK)
-            assert result.positions.tolist() == list(range(first, 100))
-    assert "needs --time" in refusal(capsys, tmp_path, "--window", "9d")
-    for span, cause in (("6m", "min, h, d"), ("90", "holds dates"), ("0", "above 0")):
-        assert cause in refusal(capsys, tmp_path, "--time", "day", "--window", span)
-
-
-def test_a_pandas_frame_is_stored_with_its_dates_and_long_numbers(history):
-    frame = dated(0, 6).to_pandas()
-    frame["at"] = frame["day"].dt.as_unit("ns").dt.tz_localize("Europe/Paris") + pd.Timedelta(7)
-    frame["born"], frame["span"] = frame["day"].dt.date, frame["day"] - frame["day"][0]
-    frame["id"] = pd.array([None, *range(2**60, 2**60 + 5)], "Int64")
-    rows = run(frame, history, keep=6).rows
-    pd.testing.assert_frame_equal(rows[["day", "at", "span"]], frame[["day", "at", "span"]])
-    assert pl.read_parquet(history)["born"].to_list() == frame["born"].tolist()
-    for keys in ({"day": ["2020-01-01"]}, frame[["at"]][1:2], {"id": [2**60 + 1]}):
-        assert forget(history, keys) == 1
-    assert total(frame, history) == 3
-
-
-def test_batches_may_hold_days_as_dates_or_as_moments(history):
-    run(dated(0, 10).to_pandas(), history)
-    assert total(dated(10, 10), history, time="day", window="15d") == 15
-
-
-def test_seconds_that_an_older_format_stored_become_dates_again(history):
-    frame = dated(0, 10).to_pandas()
-    run(frame.assign(day=dated(0, 10)["day"].dt.epoch("s").cast(pl.Float64)), history)
-    old = History.read(history).changing(lambda _, own: own._replace(is_merged=True))
-    old.write(history)
-    days = run(dated(10, 10).to_pandas(), history, keep=1.0).rows["day"]
-    assert days.tolist() == dated(0, 20).to_pandas()["day"].tolist()
-    assert total(frame, history) == 20
-
-
-def test_a_mistyped_year_does_not_empty_the_pool(history):
-    run(dated(0, 30), history, time="day", window="1y")
-    with pytest.raises(ValueError, match="lies in the future"):
-        run(pl.concat([dated(30, 30), dated(300_000, 2)]), history, time="day", window="1y")
-    assert len(pl.read_parquet(history)) == 30
 
 
 def test_a_new_version_is_not_drawn_at_the_places_of_the_last(tmp_path, history, small_pool):
@@ -448,28 +306,3 @@ def test_hard_rows_do_not_drain_from_the_pool(history, small_pool, monkeypatch):
         )
         run(batch, history, time="day", **options)
     assert len(pl.read_parquet(history)) == pytest.approx(lake.CHOICE * 50, rel=0.1)
-
-
-@pytest.mark.parametrize("name", ["previous-1-files", "previous-2", "previous-3"])
-def test_each_format_grows_expires_and_forgets(tmp_path, name):
-    folder = shutil.copytree(FIXTURES / name, tmp_path / name)
-    history, table = folder / "history.parquet", pl.read_csv(folder / "batch.csv")
-    options = {"target": "label", "time": "row"}
-    table.with_columns(pl.col("row") + 300).write_csv(later := folder / "later.csv")
-    erased = len(
-        json.loads(pl.read_parquet_metadata(history)["coresift.previous"]).get("erasures", [])
-    )
-    assert total(later, history, **options) == 600 - erased
-    assert total(folder / "batch.csv", history, **options) == 600 - erased
-    assert forget(history, {"row": [299]}) == 1
-    assert total(later, history, window=400, **options) == 399
-
-
-def test_rows_of_an_older_format_are_replaced_whole_or_not_at_all(tmp_path):
-    folder = shutil.copytree(FIXTURES / "previous-2", tmp_path / "old")
-    history, table = folder / "history.parquet", pl.read_csv(path := folder / "batch.csv")
-    table[:100].write_csv(path)
-    with pytest.raises(ValueError, match="an earlier release stored"):
-        run(path, history, target="label")
-    table[10:].write_csv(path)
-    assert total(path, history, target="label") == 290
