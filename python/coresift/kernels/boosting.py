@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     drawn_rows: int = LARGEST_COUNT
     patience: int = 5
     seconds: float = math.inf
+    column_share: float = 1.0
 
 
 class Examples(NamedTuple):

@@ -36,7 +36,7 @@ pub struct Task<'a> {
     pub training: Examples<'a>,
     /// The model ends with the tree at which their loss was least.
     pub stopping: Option<Examples<'a>>,
-    /// Decides the draws of rows, and softmax's groups.
+    /// Decides the draws of rows and columns, and softmax's groups.
     pub seed: u64,
 }
 
@@ -47,7 +47,7 @@ pub struct Settings {
     pub trees: usize,
     /// The share of each step that is taken.
     pub rate: f64,
-    /// The most leaves in a tree, from 2 to 256.
+    /// The most leaves in a tree, from 2 to 65,536.
     pub leaves: usize,
     /// Is added to each leaf's curvature, where the weights have a mean of 1.
     pub penalty: f64,
@@ -61,6 +61,8 @@ pub struct Settings {
     pub patience: usize,
     /// A fit starts no tree after this long.
     pub seconds: f64,
+    /// Each tree sees this share of the binned columns, and at least one.
+    pub column_share: f64,
 }
 
 impl Default for Settings {
@@ -75,6 +77,7 @@ impl Default for Settings {
             drawn_rows: usize::MAX,
             patience: 5,
             seconds: f64::INFINITY,
+            column_share: 1.0,
         }
     }
 }
@@ -83,11 +86,12 @@ impl Settings {
     fn check(&self) -> Result<(), Error> {
         let checks = [
             ("rate", self.rate > 0.0 && self.rate <= 1.0),
-            ("leaves", (2..=256).contains(&self.leaves)),
+            ("leaves", (2..=1 << 16).contains(&self.leaves)),
             ("penalty", (0.0..f64::INFINITY).contains(&self.penalty)),
             ("least_rows", (1..1 << 32).contains(&(self.least_rows as u64))),
             ("most_bins", (2..=255).contains(&self.most_bins)),
             ("drawn_rows", self.drawn_rows > 0),
+            ("column_share", self.column_share > 0.0 && self.column_share <= 1.0),
         ];
         checks.iter().find(|check| !check.1).map_or(Ok(()), |check| Err(Error::Setting(check.0)))
     }
@@ -177,7 +181,8 @@ fn fit(
             }
         }
         sample.fill(&training, all.as_ref(), job)?;
-        let splits = grower.grow(&sample, job)?;
+        let seen = Slot::draw(&slots, settings.column_share, rng);
+        let splits = grower.grow(&sample, seen, job)?;
         let values = leaf_values(&grower, &sample, &training, loss, settings, job)?;
         step = as_state(&values);
         stopping.iter_mut().for_each(|block| block.advance(isa, &splits, &step));

@@ -20,7 +20,9 @@ pub struct Leaf {
 
 /// Keeps its buffers from tree to tree.
 pub struct Grower<'a> {
-    slots: &'a [Slot],
+    all: &'a [Slot],
+    /// Those that the tree sees.
+    slots: Vec<Slot>,
     settings: &'a Settings,
     /// The sample's rows, leaf by leaf, and ascending in each.
     pub order: Vec<u32>,
@@ -30,9 +32,10 @@ pub struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(slots: &'a [Slot], settings: &'a Settings) -> Self {
+    pub fn new(all: &'a [Slot], settings: &'a Settings) -> Self {
         Self {
-            slots,
+            all,
+            slots: Vec::new(),
             settings,
             order: Vec::new(),
             leaves: Vec::new(),
@@ -41,7 +44,13 @@ impl<'a> Grower<'a> {
         }
     }
 
-    pub fn grow(&mut self, sample: &Sample, job: &Job) -> Result<Vec<Split>, Interrupted> {
+    pub fn grow(
+        &mut self,
+        sample: &Sample,
+        slots: Vec<Slot>,
+        job: &Job,
+    ) -> Result<Vec<Split>, Interrupted> {
+        self.slots = slots;
         let rows = sample.sums.len();
         self.spare.extend(self.leaves.drain(..).filter_map(|leaf| Some(leaf.next?.1)));
         self.order.clear();
@@ -84,8 +93,8 @@ impl<'a> Grower<'a> {
             self.leaves[nth] = self.leaf(sample, stayed, total - best.moved, histograms.0, job);
             let new = self.leaf(sample, moved, best.moved, histograms.1, job);
             self.leaves.push(new);
-            let rule = unmerged(best.rule, &self.slots[best.column]);
-            splits.push(Split { leaf: nth as u8, column: best.column as u32, rule });
+            let rule = unmerged(best.rule, &self.all[best.column]);
+            splits.push(Split { leaf: nth as u16, column: best.column as u32, rule });
         }
         Ok(splits)
     }
@@ -106,8 +115,8 @@ impl<'a> Grower<'a> {
         span: Range<usize>,
         job: &Job,
     ) -> Result<Vec<Sum>, Interrupted> {
-        let mut sums = self.spare.pop().unwrap_or_else(|| vec![0; histogram::length(self.slots)]);
-        histogram::build(&mut sums, self.slots, sample, &self.order[span], job)?;
+        let mut sums = self.spare.pop().unwrap_or_else(|| vec![0; histogram::length(self.all)]);
+        histogram::build(&mut sums, &self.slots, sample, &self.order[span], job)?;
         Ok(sums)
     }
 
@@ -122,7 +131,7 @@ impl<'a> Grower<'a> {
         let penalty = (self.settings.penalty * sample.scales[1]).min(1e15) as f32;
         let node = Node { total, rows: span.len(), penalty, least_rows: self.settings.least_rows };
         let next = histogram.and_then(|histogram| {
-            match node.best_split(&histogram, self.slots, job.isa()) {
+            match node.best_split(&histogram, &self.slots, job.isa()) {
                 Some(best) => Some((best, histogram)),
                 None => {
                     self.spare.push(histogram);

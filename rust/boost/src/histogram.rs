@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use coresift_runtime::{Interrupted, Job};
+use coresift_runtime::{Interrupted, Job, Stream};
+use rand::seq::SliceRandom;
 
 use crate::Edges;
 use crate::edges::Column;
@@ -36,7 +37,9 @@ pub enum Kind {
 }
 
 /// One column's part of a histogram.
+#[derive(Clone)]
 pub struct Slot {
+    pub column: usize,
     pub kind: Kind,
     pub span: Range<usize>,
     /// Each 2 to this power of a number's bins are merged. Missing cells stay apart.
@@ -46,7 +49,7 @@ pub struct Slot {
 impl Slot {
     pub fn all(edges: &Edges, most_bins: usize) -> Vec<Self> {
         let mut end = 0;
-        let slot = |column: &Column| {
+        let slot = |(nth, column): (usize, &Column)| {
             let merged = |shift: u32| 1 + (column.bins() - 1).div_ceil(1 << shift);
             let (kind, shift) = match column {
                 Column::Number { .. } => (
@@ -58,9 +61,22 @@ impl Slot {
             };
             let start = end;
             end += merged(shift).next_multiple_of(PADDING);
-            Self { kind, span: start..end, shift }
+            Self { column: nth, kind, span: start..end, shift }
         };
-        edges.columns.iter().map(slot).collect()
+        edges.columns.iter().enumerate().map(slot).collect()
+    }
+
+    /// A random share of the slots, in their order and with no gaps between them.
+    pub fn draw(all: &[Self], share: f64, rng: &mut Stream) -> Vec<Self> {
+        let (mut slots, mut end) = (all.to_vec(), 0);
+        slots.shuffle(rng);
+        slots.truncate(((share * all.len() as f64).round() as usize).max(1));
+        slots.sort_unstable_by_key(|slot| slot.column);
+        for slot in &mut slots {
+            slot.span = end..end + slot.span.len();
+            end = slot.span.end;
+        }
+        slots
     }
 
     #[inline(always)]
@@ -72,7 +88,7 @@ impl Slot {
 /// The length of a histogram. It has room for any byte past the last column's start, which spares
 /// the check of each index.
 pub fn length(slots: &[Slot]) -> usize {
-    slots.last().map_or(0, |slot| slot.span.start + 256)
+    slots.last().map_or(0, |slot| slot.span.end + 256)
 }
 
 /// Makes `histogram` that of these rows of the sample.
@@ -106,7 +122,8 @@ pub fn build(
 
 fn add_rows(histogram: &mut [Sum], slots: &[Slot], sample: &Sample, rows: &[u32]) {
     let cells = Cell::from_mut(histogram).as_slice_of_cells();
-    for (slots, words) in slots.chunks(8).zip(&sample.planes) {
+    for slots in slots.chunk_by(|a, b| a.column / 8 == b.column / 8) {
+        let words = &sample.planes[slots[0].column / 8];
         let add = match slots.len() {
             1 => add_plane::<1>,
             2 => add_plane::<2>,
@@ -131,11 +148,13 @@ fn add_plane<const COLUMNS: usize>(
     let windows: [&[Cell<Sum>; 256]; COLUMNS] = std::array::from_fn(|nth| {
         cells[slots[nth].span.start..].first_chunk().expect("a histogram has room for any byte")
     });
+    let bytes: [usize; COLUMNS] =
+        std::array::from_fn(|nth| if COLUMNS == 8 { nth } else { slots[nth].column % 8 });
     let words = &words[..sums.len()];
     for &row in rows {
         let (sum, bins) = (sums[row as usize], &words[row as usize]);
-        for (window, &bin) in windows.iter().zip(bins) {
-            let cell = &window[usize::from(bin)];
+        for (window, byte) in windows.iter().zip(bytes) {
+            let cell = &window[usize::from(bins[byte])];
             cell.set(cell.get().wrapping_add(sum));
         }
     }

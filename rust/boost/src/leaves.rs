@@ -28,7 +28,9 @@ pub fn leaf_values(
     let drawn = || {
         let mut homes = vec![0; grower.order.len()];
         for (nth, leaf) in leaves.iter().enumerate() {
-            grower.order[leaf.span.clone()].iter().for_each(|&row| homes[row as usize] = nth as u8);
+            grower.order[leaf.span.clone()]
+                .iter()
+                .for_each(|&row| homes[row as usize] = nth as u16);
         }
         blocks.iter().flat_map(|block| &block.drawn).zip(homes)
     };

@@ -18,6 +18,9 @@ impl Strip {
     pub const ZERO: Self = Self([0; TILE_ROWS]);
 }
 
+/// The leaf of each row of a tile.
+pub type Leaves = [u16; TILE_ROWS];
+
 /// The bins that move to the new leaf.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Rule {
@@ -48,14 +51,50 @@ impl Rule {
 /// A tree's nth split makes leaf n + 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Split {
-    pub leaf: u8,
+    pub leaf: u16,
     pub column: u32,
     pub rule: Rule,
 }
 
 /// The leaves of a tile's rows.
 #[inline]
-pub fn route(isa: Isa, splits: &[Split], tile: &[Strip]) -> Strip {
+pub fn route(isa: Isa, splits: &[Split], tile: &[Strip]) -> Leaves {
+    let (early, late) = splits.split_at(splits.len().min(255));
+    let mut leaves = route_early(isa, early, tile).0.map(u16::from);
+    isa.run(
+        #[inline(always)]
+        || {
+            for (to, split) in (256..=u16::MAX).zip(late) {
+                let bins = &tile[split.column as usize];
+                match split.rule {
+                    Rule::Range { first, span } => {
+                        apply(&mut leaves, bins, split.leaf, to, |bin| {
+                            bin.wrapping_sub(first) <= span
+                        })
+                    }
+                    rule => apply(&mut leaves, bins, split.leaf, to, |bin| rule.moves(bin)),
+                }
+            }
+        },
+    );
+    leaves
+}
+
+#[inline(always)]
+fn apply<T: Copy + Eq>(
+    leaves: &mut [T; TILE_ROWS],
+    bins: &Strip,
+    from: T,
+    to: T,
+    moves: impl Fn(u8) -> bool,
+) {
+    for (leaf, &bin) in leaves.iter_mut().zip(&bins.0) {
+        *leaf = if (*leaf == from) & moves(bin) { to } else { *leaf };
+    }
+}
+
+/// For the splits whose leaves fit a byte.
+fn route_early(isa: Isa, splits: &[Split], tile: &[Strip]) -> Strip {
     match isa {
         #[cfg(target_arch = "x86_64")]
         Isa::Native(pulp::Arch::V4(simd)) => x86::route_512(simd, splits, tile),
@@ -67,33 +106,28 @@ pub fn route(isa: Isa, splits: &[Split], tile: &[Strip]) -> Strip {
 
 /// Adds its leaf's value to each row's score.
 #[inline]
-pub fn add_values(isa: Isa, leaves: &Strip, values: &[f32], scores: &mut [f32; TILE_ROWS]) {
+pub fn add_values(isa: Isa, leaves: &Leaves, values: &[f32], scores: &mut [f32; TILE_ROWS]) {
     match isa {
         #[cfg(target_arch = "x86_64")]
-        Isa::Native(pulp::Arch::V4(simd)) => x86::add_values(simd, leaves, values, scores),
-        _ => scores
-            .iter_mut()
-            .zip(&leaves.0)
-            .for_each(|(score, &leaf)| *score += values[leaf as usize]),
+        Isa::Native(pulp::Arch::V4(simd)) if values.len() <= 256 => {
+            x86::add_values(simd, leaves, values, scores)
+        }
+        _ => {
+            scores.iter_mut().zip(leaves).for_each(|(score, &leaf)| *score += values[leaf as usize])
+        }
     }
 }
 
 /// The compiler vectorises the ranges, with NEON or SSE2.
 fn route_portably(splits: &[Split], tile: &[Strip]) -> Strip {
-    #[inline(always)]
-    fn apply(leaves: &mut Strip, bins: &Strip, from: u8, to: u8, moves: impl Fn(u8) -> bool) {
-        for (leaf, &bin) in leaves.0.iter_mut().zip(&bins.0) {
-            *leaf = if (*leaf == from) & moves(bin) { to } else { *leaf };
-        }
-    }
     let mut leaves = Strip::ZERO;
     for (to, &Split { leaf, column, rule }) in (1..=u8::MAX).zip(splits) {
         let bins = &tile[column as usize];
         match rule {
             Rule::Range { first, span } => {
-                apply(&mut leaves, bins, leaf, to, |bin| bin.wrapping_sub(first) <= span);
+                apply(&mut leaves.0, bins, leaf as u8, to, |bin| bin.wrapping_sub(first) <= span);
             }
-            Rule::Set(_) => apply(&mut leaves, bins, leaf, to, |bin| rule.moves(bin)),
+            Rule::Set(_) => apply(&mut leaves.0, bins, leaf as u8, to, |bin| rule.moves(bin)),
         }
     }
     leaves
@@ -101,12 +135,12 @@ fn route_portably(splits: &[Split], tile: &[Strip]) -> Strip {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{__m128i, __m256i, __m512, __m512i};
+    use std::arch::x86_64::{__m256i, __m512, __m512i};
 
     use bytemuck::{cast, cast_ref};
     use pulp::x86::{V3, V4};
 
-    use super::{Rule, Split, Strip, TILE_ROWS};
+    use super::{Leaves, Rule, Split, Strip, TILE_ROWS};
 
     const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
 
@@ -218,14 +252,14 @@ mod x86 {
     }
 
     /// One permutation looks up 32 values. `values` is padded to a multiple of that.
-    pub fn add_values(simd: V4, leaves: &Strip, values: &[f32], scores: &mut [f32; TILE_ROWS]) {
+    pub fn add_values(simd: V4, leaves: &Leaves, values: &[f32], scores: &mut [f32; TILE_ROWS]) {
         let f = simd.avx512f;
         simd.vectorize(
             #[inline(always)]
             || {
-                let leaves: &[__m128i; 16] = cast_ref(leaves);
-                for (scores, &leaves) in scores.as_chunks_mut::<16>().0.iter_mut().zip(leaves) {
-                    let leaves = f._mm512_cvtepu8_epi32(leaves);
+                let leaves: [__m256i; 16] = cast(*leaves);
+                for (scores, leaves) in scores.as_chunks_mut::<16>().0.iter_mut().zip(leaves) {
+                    let leaves = f._mm512_cvtepu16_epi32(leaves);
                     let mut found = f._mm512_setzero_ps();
                     for (nth, &table) in (0..).zip(values.as_chunks::<32>().0) {
                         let [low, high]: [__m512; 2] = cast(table);

@@ -7,7 +7,7 @@
 use coresift_runtime::{Isa, Stream};
 use rand::seq::SliceRandom;
 
-use crate::routing::{Strip, TILE_ROWS};
+use crate::routing::{Leaves, TILE_ROWS};
 
 /// A row's classes are padded with zeros to a multiple of this.
 pub const LANES: usize = 8;
@@ -48,13 +48,13 @@ macro_rules! unrolled {
 }
 
 /// Adds its leaf's values to each of a tile's rows.
-pub fn add_values(isa: Isa, leaves: &Strip, values: &[f32], scores: &mut [f32]) {
+pub fn add_values(isa: Isa, leaves: &Leaves, values: &[f32], scores: &mut [f32]) {
     let (values, scores) = (values.as_chunks::<LANES>().0, scores.as_chunks_mut::<LANES>().0);
     let count = scores.len() / TILE_ROWS;
     isa.run(
         #[inline(always)]
         || unrolled!(count => {
-            for (row, &leaf) in scores.chunks_exact_mut(count).zip(&leaves.0) {
+            for (row, &leaf) in scores.chunks_exact_mut(count).zip(leaves) {
                 for (scores, values) in row.iter_mut().zip(&values[leaf as usize * count..][..count]) {
                     *scores = plus(*scores, *values);
                 }
@@ -64,14 +64,14 @@ pub fn add_values(isa: Isa, leaves: &Strip, values: &[f32], scores: &mut [f32]) 
 }
 
 /// Multiplies each of a tile's rows by its leaf's factors, and scales it to a sum of 1.
-pub fn apply_factors(isa: Isa, leaves: &Strip, factors: &[f32], chances: &mut [f32]) {
+pub fn apply_factors(isa: Isa, leaves: &Leaves, factors: &[f32], chances: &mut [f32]) {
     let (factors, chances) = (factors.as_chunks::<LANES>().0, chances.as_chunks_mut::<LANES>().0);
     let count = chances.len() / TILE_ROWS;
     isa.run(
         #[inline(always)]
         || unrolled!(count => {
             let mut sums = [[0.0; LANES]; TILE_ROWS];
-            for ((row, &leaf), sums) in chances.chunks_exact_mut(count).zip(&leaves.0).zip(&mut sums) {
+            for ((row, &leaf), sums) in chances.chunks_exact_mut(count).zip(leaves).zip(&mut sums) {
                 for (chances, factors) in row.iter_mut().zip(&factors[leaf as usize * count..][..count]) {
                     *chances = plus(times(*chances, *factors), [LEAST_CHANCE; LANES]);
                     *sums = plus(*sums, *chances);

@@ -69,7 +69,8 @@ impl Node {
         isa.run(
             #[inline(always)]
             || {
-                for (column, slot) in slots.iter().enumerate() {
+                for slot in slots {
+                    let column = slot.column;
                     let bins = &histogram[slot.span.clone()];
                     let sides = &mut sides[..bins.len()];
                     let split = match slot.kind {

@@ -23,6 +23,7 @@ struct SettingsArgument {
     drawn_rows: usize,
     patience: usize,
     seconds: f64,
+    column_share: f64,
 }
 
 #[derive(FromPyObject)]
@@ -87,6 +88,7 @@ impl Bins {
             drawn_rows,
             patience,
             seconds,
+            column_share,
         } = settings;
         let settings = Settings {
             trees,
@@ -98,6 +100,7 @@ impl Bins {
             drawn_rows,
             patience,
             seconds,
+            column_share,
         };
         let tasks = tasks.iter().map(|(training, stopping, seed)| {
             let stopping = stopping.as_ref().map(examples).transpose()?;
