@@ -12,8 +12,8 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteK
 from coresift.learners import parameters
 from coresift.learners.families import Booster, Family, Kernel, Tree, own_family
 from coresift.learners.parameters import innermost, parameters_of
+from coresift.learners.stopping import Stopping
 from coresift.support.extras import require
-from coresift.tuning.stopping import Stopping
 
 
 def _steps(least: float, most: float) -> list[Any]:
@@ -77,9 +77,9 @@ SYNONYMS = (
     parameters.RATE,
     parameters.LEAVES,
     parameters.LEAF_ROWS,
-    ("lambda_l2", "lambda", "l2_regularization", "l2_leaf_reg", "reg_lambda"),
-    ("feature_fraction", "sub_feature", "colsample_bytree"),
-    ("depth", "max_depth"),
+    parameters.PENALTY,
+    parameters.COLUMN_SHARE,
+    parameters.DEPTH,
 )
 
 

@@ -17,9 +17,11 @@ from coresift.learners.outputs import (
     model_outputs,
 )
 from coresift.problem import Problem
-from coresift.problem.strata import places_in_class, stratified_order
+from coresift.problem.strata import places_in_class
 
-SAMPLE_ROWS, FOLDS = 100_000, 5
+FOLDS, SAMPLE_ROWS = 5, 10_000
+# A number's mean is sought to within this share of it. A pilot tells how many rows that takes.
+MEAN_ERROR, PILOT_ROWS, MOST_SAMPLE_ROWS = 0.01, 2000, 100_000
 # In standard errors.
 CLEAR_BIAS = 3
 
@@ -39,21 +41,27 @@ class Bias:
         offsets: Offsets | None,
         seed: int,
     ) -> None:
-        self._rng, self._offsets, self._loss = np.random.default_rng(seed), offsets, loss
-        target, self._kept = problem.target, problem.take(kept)
-        rows, weights = self._rng.permutation(len(problem)), np.ones(len(problem))
+        self._offsets, self._loss, target = offsets, loss, problem.target
+        rows, weights = np.random.default_rng(seed).permutation(len(problem)), np.ones(len(problem))
         if target.n_classes:
             # A rare class's rows tell the most, so classes are sampled evenly and weighted back.
-            quota = SAMPLE_ROWS // target.n_classes + 1
-            rows = rows[places_in_class(rows, target) < quota]
+            quota, sizes = SAMPLE_ROWS // target.n_classes + 1, target.class_sizes[target.labels]
+            places = places_in_class(rows, target)[np.argsort(rows)]
+            weights = np.maximum(sizes / quota, 1) * class_weights(model, target)[target.labels]
             # A class that the selection lacks has no column to correct.
-            rows = rows[
-                np.isin(target.labels[rows], class_positions(target.classes, model.classes_))
-            ]
-            factors = np.maximum(target.class_sizes / quota, 1) * class_weights(model, target)
-            weights = factors[target.labels]
+            quota *= np.isin(target.labels, class_positions(target.classes, model.classes_))
+        else:
+            pilot = problem.take(rows[:PILOT_ROWS])
+            misses = pilot.target.values - self._outputs_of(model, pilot)
+            error = MEAN_ERROR * abs(target.values.mean()) + 1e-100
+            quota = np.clip(misses.var() / error**2, SAMPLE_ROWS, MOST_SAMPLE_ROWS)
+            places, sizes = np.argsort(rows), len(problem)
+        # In the sample's order, so that a small sample needs few of the folds.
+        self._kept, self._folds = problem.take(kept), (FOLDS * places // sizes)[kept]
+        if target.n_classes:
+            self._folds[np.unique(target.labels[kept], return_index=True)[1]] = FOLDS
         weights *= 1 if problem.weights is None else problem.weights
-        rows = np.sort(rows if target.n_classes else rows[:SAMPLE_ROWS])
+        rows = np.flatnonzero(places < quota)
         self._sample = problem.weighted(weights).take(rows).without_empty_classes()
         self._outputs = self._outputs_of(model, self._sample)
 
@@ -74,8 +82,7 @@ class Bias:
         The model knows them by heart, so each is predicted by a `refit` on the other kept rows.
         """
         sample, kept, outputs = self._sample, self._kept, self._outputs.copy()
-        order = stratified_order(kept.target, self._rng)[sample.target.n_classes :]
-        for fold in (order[nth::FOLDS] for nth in range(FOLDS)):
+        for fold in (np.flatnonzero(self._folds == nth) for nth in range(FOLDS)):
             if len(own := np.flatnonzero(np.isin(sample.positions, kept.positions[fold]))):
                 # Where so few rows cannot train the model, its own outputs have to do.
                 with contextlib.suppress(ValueError):

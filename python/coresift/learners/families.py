@@ -13,8 +13,11 @@ import numpy as np
 
 from coresift.kernels.boosting import Settings
 from coresift.learners.parameters import (
+    COLUMN_SHARE,
+    DEPTH,
     LEAF_ROWS,
     LEAVES,
+    PENALTY,
     RATE,
     Parameters,
     count_trees,
@@ -25,7 +28,11 @@ from coresift.learners.parameters import (
 )
 
 THREAD_PARAMETERS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
-STUDENT_TREES, MOST_STUDENT_RATE, MOST_STUDENT_LEAVES, MOST_DRAWN = 40, 0.25, 64, 10_000
+# A booster's student has this share of its trees, within these bounds.
+STUDENT_TREE_SHARE, STUDENT_TREES, MOST_STUDENT_TREES = 1 / 8, 40, 80
+MOST_STUDENT_RATE, MOST_STUDENT_LEAVES = 0.25, 1024
+# Each of its trees sees this many rows, or this many for each leaf.
+MOST_DRAWN, DRAWN_PER_LEAF = 10_000, 80
 COPIED_RATE, COPIED_FOREST_TREES = 0.2, 12
 # Where the user's booster does not say.
 USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
@@ -59,6 +66,8 @@ class Family:
     Among many, the best all mend the same mistake, which pulls a smooth model too far.
     """
     most_rounds = 16
+    pull = 0.8
+    """How far a kept row pulls it toward the row's target."""
     teacher_detail = 1
     """How many times as much it learns from each row as a booster does."""
     smoothed_class_share = 0.5
@@ -73,6 +82,11 @@ class Family:
     def is_smooth(self) -> bool:
         """Whether a radial kernel can imitate it."""
         return False
+
+    @property
+    def leaves(self) -> int:
+        """The most in one of a booster's trees."""
+        return 0
 
     def trial_settings(self, threads: int) -> Parameters:
         """The changes that keep a trial fit to `threads`, quiet and repeatable."""
@@ -166,7 +180,7 @@ class Forest(Tree):
 class Booster(Family):
     marks: ClassVar = {"learning_rate", "max_depth"}
     has_loss_setting = predicts_likeliest = True
-    time_power, choices, most_rounds, tuning_fits = 1, 150, 28, 1
+    time_power, choices, most_rounds, pull, tuning_fits = 1, 150, 28, 0.5, 1
 
     def trial_settings(self, threads: int) -> Parameters:
         # Boosters take all cores unless told otherwise, whatever OpenMP's limit is.
@@ -181,18 +195,24 @@ class Booster(Family):
         return with_fewer_trees(self.parameters, STUDENT_TREES, rate)
 
     def student_trees(self, classes: int) -> Settings:
-        """Few trees that get as far as the user's many, and are of their size."""
-        depth = min(self._positive(("max_depth", "depth"), USUAL_DEPTH), USUAL_DEPTH)
-        leaves = min(self._positive(LEAVES, 2**USUAL_DEPTH), 2**depth)
-        reach = self._positive(RATE, USUAL_RATE) * count_trees(self.parameters)
+        """Few trees that get as far as the user's many, and are like them."""
+        trees = count_trees(self.parameters)
+        few = round(np.clip(STUDENT_TREE_SHARE * trees, STUDENT_TREES, MOST_STUDENT_TREES))
         return Settings(
-            trees=STUDENT_TREES * _halvings(classes),
-            rate=min(reach / STUDENT_TREES, MOST_STUDENT_RATE),
-            leaves=int(np.clip(leaves, 2, MOST_STUDENT_LEAVES)),
-            penalty=1.0,
+            trees=few * _halvings(classes),
+            rate=min(self._positive(RATE, USUAL_RATE) * trees / few, MOST_STUDENT_RATE),
+            leaves=self.leaves,
+            penalty=max(float(self._positive(PENALTY, 1)), 1.0),
             least_rows=max(int(self._positive(LEAF_ROWS, 1)), USUAL_LEAF_ROWS),
-            drawn_rows=MOST_DRAWN,
+            drawn_rows=max(MOST_DRAWN, DRAWN_PER_LEAF * self.leaves),
+            column_share=min(float(self._positive(COLUMN_SHARE, 1)), 1.0),
         )
+
+    @property
+    def leaves(self) -> int:
+        depth = self._positive(DEPTH, 0 if self._positive(LEAVES, 0) else USUAL_DEPTH)
+        most = min(2**depth, MOST_STUDENT_LEAVES) if depth else MOST_STUDENT_LEAVES
+        return int(np.clip(self._positive(LEAVES, most), 2, most))
 
     def _positive(self, names: Sequence[str], default: float) -> Any:
         value = setting(self.parameters, names, default)

@@ -1,8 +1,7 @@
 """Fitting a copy of the user's estimator on some rows, with whatever else its `fit` needs."""
 
-from collections.abc import Callable
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
@@ -30,6 +29,7 @@ STOPPING = (
     "n_iter_no_change",
     "od_wait",
 )
+ROWS_TO_STOP_ON = ("eval_set", "eval_X", "X_val")
 QUERIES = {"lightgbm": "group", "xgboost": "qid", "catboost": "group_id"}
 # What each library calls a parameter of `fit` where it is that of the rows to stop on.
 STOPPING_PARAMETERS = {
@@ -111,18 +111,16 @@ def with_queries(X: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     return X, params
 
 
-# Gives rows that are not being trained on, if there are enough.
-Spare: TypeAlias = Callable[[], Examples | None] | None
-
-
-def fit_copy(estimator: Any, rows: Examples, spare: Spare = None, may_repeat: bool = True) -> Any:
-    """A fitted copy, whatever the labels are.
+def fit_copy(
+    estimator: Any, rows: Examples, held: Examples | None = None, may_repeat: bool = True
+) -> Any:
+    """A fitted copy, whatever the labels are. One that stops early does so on any `held` rows.
 
     If it fails, and a class is too small for its own splits, that class's rows are repeated.
     """
     has_classes = task_of(estimator, "auto") == "classification" and np.ndim(rows.y) == 1
     try:
-        return _fit(copy_of(estimator), rows, spare, has_classes)
+        return _fit(copy_of(estimator), rows, held, has_classes)
     except ValueError:
         if not may_repeat or not has_classes:
             raise
@@ -131,16 +129,17 @@ def fit_copy(estimator: Any, rows: Examples, spare: Spare = None, may_repeat: bo
         if repeats.max() == 1:
             raise
         return fit_copy(
-            estimator, rows.take(np.repeat(np.arange(len(labels)), repeats)), spare, False
+            estimator, rows.take(np.repeat(np.arange(len(labels)), repeats)), held, False
         )
 
 
-def _fit(model: Any, rows: Examples, spare: Spare, has_classes: bool) -> Any:
+def _fit(model: Any, rows: Examples, held: Examples | None, has_classes: bool) -> Any:
     last, prefix = last_step(model)
     if own_family(model).library == "lightgbm" and _is_arrow_with_text(rows.X):
         raise ValueError("LightGBM ends the process on a polars frame with text; pass it pandas")
-    if stops_early(last) and not any(name.endswith(("eval_set", "eval_X")) for name in rows.params):
-        return fit_stopping_on(model, *_split_off_stopping_rows(rows, spare, has_classes))
+    if lacks_stopping_rows(model, rows.params):
+        parts = _split_off_stopping_rows(rows, has_classes) if held is None else (rows, held)
+        return fit_stopping_on(model, *parts)
     rows = _in_query_order(last, rows, prefix)
     is_grouped = rows.groups is not None and _splits_by_groups(last)
     if has_classes and family_of(model).library:
@@ -200,6 +199,8 @@ def _stopping_parameters(booster: Any, rows: Examples) -> dict[str, Any]:
     own = {
         name.rpartition("__")[2]: value for name, value in rows.params.items() if value is not None
     }
+    if not family.library:
+        return {"X_val": rows.X, "y_val": rows.y, "sample_weight_val": own.get("sample_weight")}
     if family.library == "catboost":
         kinds = (*TEXT_SETTINGS, "embedding_features")
         columns = {name: own.get(name, family.parameters.get(name)) for name in kinds}
@@ -259,16 +260,21 @@ def stops_early(model: Any) -> bool:
     parameters = parameters_of(model)
     callbacks = (type(callback).__name__ for callback in parameters.get("callbacks") or ())
     is_set = setting(parameters, STOPPING, 0) or "EarlyStopping" in callbacks
+    # Without a share of its own rows, scikit-learn's would stop on those that it trains on.
+    has_no_rows = parameters.get("validation_fraction", 0) is None
+    if has_no_rows and parameters.get("early_stopping") is True:
+        return True
     return bool(own_family(model).library and is_set and not parameters.get("eval_fraction"))
 
 
-def _split_off_stopping_rows(
-    rows: Examples, spare: Spare, has_classes: bool
-) -> tuple[Examples, Examples]:
-    """Spare rows are better: selected ones were chosen because the others do not predict them."""
+def lacks_stopping_rows(model: Any, params: dict[str, Any]) -> bool:
+    """Whether it stops early, and these parameters of its `fit` give it no rows for that."""
+    has_rows = any(name.endswith(ROWS_TO_STOP_ON) for name in params)
+    return stops_early(last_step(model)[0]) and not has_rows
+
+
+def _split_off_stopping_rows(rows: Examples, has_classes: bool) -> tuple[Examples, Examples]:
     rng, count = np.random.default_rng(0), len(rows.y)
-    if spare and (others := spare()) is not None:
-        return rows, others
     units = (
         np.arange(count) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
     )

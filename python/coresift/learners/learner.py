@@ -1,13 +1,12 @@
 """The one place that copies, fits, predicts with and scores the user's estimator."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats, Indices
+from coresift.kernels.arguments import Floats
 from coresift.learners.estimators import (
     refuse_precomputed,
     trial_copy,
@@ -15,28 +14,24 @@ from coresift.learners.estimators import (
 )
 from coresift.learners.families import family_of
 from coresift.learners.fitting import (
-    LEAST_STOPPING_ROWS,
-    STOPPING_SHARE,
     Examples,
     fit_copy,
+    last_step,
     stops_early,
     with_new_targets,
 )
 from coresift.learners.loss_names import has_known_centre, loss_of, wanted_loss
 from coresift.learners.losses import SQUARED, UNKNOWN
 from coresift.learners.outputs import as_predictions, class_positions
-from coresift.learners.parameters import innermost
 from coresift.learners.scoring import Scorer
+from coresift.learners.stopping_rows import stopping_rows
 from coresift.problem import Problem
-from coresift.problem.strata import places_in_class, stratified_order
 from coresift.problem.target import Target
-from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.support.silence import no_printing, no_warnings
 from coresift.support.threads import limited_libraries
 
 # On fewer rows, a library's threads mostly wait for each other, the more so on a busy machine.
 LEAST_THREADED_ROWS = 20_000
-SPARE_ROWS = 5000
 _FROM_MODEL = "_coresift_from_model"
 
 
@@ -80,31 +75,31 @@ class Learner:
         self.loss.check(target.values)
         self.scorer = Scorer(estimator, target, scoring, pos_label, calibrates)
         self.estimator, self.family = trial_copy(estimator, seed, 1), family_of(estimator)
-        self.stops_early = stops_early(innermost(estimator))
+        self.stops_early = stops_early(last_step(estimator)[0])
         self._threaded = trial_copy(estimator, seed, threads) if threads > 1 else self.estimator
         self.weight_parameter = weight_parameter(self.estimator)
         self.may_repeat_rows = True
         self._classes, self._threads, self._silent = target.classes, threads, silent
 
     def fit(self, kept: Problem, others: Problem | None = None) -> Any:
-        """A fitted copy. One that stops early does so on the `others` that are not kept."""
+        """A fitted copy. One that stops early does so on some of the `others`."""
 
         def examples(part: Problem) -> Examples:
             is_weighted = self.weight_parameter and part.weights is not None
             weighting = {str(self.weight_parameter): part.weights} if is_weighted else {}
             return Examples(part.given, part.target.given, weighting, part.groups)
 
-        def spare() -> Examples | None:
-            is_evened = kept.receiver.corrects or not self.scorer.needs_chances
-            rows = None if others is None else spare_rows(others, kept, is_evened)
-            return None if others is None or rows is None else examples(others.take(rows))
-
+        is_evened, held = kept.receiver.corrects or not self.scorer.needs_chances, None
+        stopping = stopping_rows(others, kept, is_evened) if self.stops_early and others else None
+        if others and stopping is not None:
+            held = examples(others := others.take(stopping))
+            kept = kept.take(np.flatnonzero(~np.isin(kept.positions, others.positions)))
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
         rows = examples(kept)
         if kept.new_targets is not None:
             rows = with_new_targets(rows, kept.new_targets, self._classes, self.weight_parameter)
         with self.running(len(kept)):
-            return fit_copy(estimator, rows, spare, self.may_repeat_rows)
+            return fit_copy(estimator, rows, held, self.may_repeat_rows)
 
     def predict(self, model: Any, problem: Problem) -> Floats:
         """Numbers, or positions among the classes, like the target's `values`."""
@@ -130,31 +125,6 @@ class Learner:
         except Exception as error:
             vars(error)[_FROM_MODEL] = True
             raise
-
-
-def spare_rows(problem: Problem, kept: Problem, is_evened: bool) -> Indices | None:
-    """Rows that are not kept, to stop on. None if there are too few.
-
-    The classes have their true shares. For rows that were evened out on purpose, they have the
-    shares that the model learns, or its loss would only seem to rise.
-    """
-    rng, target, least = np.random.default_rng(0), problem.target, STOPPING_SHARE * len(kept)
-    order = (
-        random_group_order(problem, rng)
-        if problem.has_whole_groups
-        else stratified_order(target, rng)
-    )
-    order, most = order[~np.isin(problem.positions[order], kept.positions)], max(SPARE_ROWS, least)
-    if target.n_classes and not problem.has_whole_groups:
-        learnt = np.bincount(kept.target.labels, kept.weights, target.n_classes)
-        sizes = learnt if is_evened else target.table_sizes * (learnt > 0)
-        shares, free = sizes / (sizes.sum() or 1), target.take(order).class_sizes
-        # A class that is nearly all kept gives what it has.
-        most = min(most, *((free + 1) / shares.clip(1e-9)))
-        order = order[places_in_class(order, target) < np.ceil(most * shares)[target.labels[order]]]
-    elif len(order):
-        order = whole_start(order, problem, math.ceil(most))
-    return np.sort(order) if len(order) >= max(least, LEAST_STOPPING_ROWS) else None
 
 
 def is_from_model(error: Exception) -> bool:

@@ -34,9 +34,11 @@ from coresift.symbolic.gsgp import GSGPRegressor
 MOST_FOREST_ROWS, MOST_BOOSTED_HISTOGRAMS = 20_000, 1000
 # People with more rows than this mostly train boosters, and a teacher serves them best.
 LARGE_ROWS = 12_000
-# Early stopping would split the kept rows again, which fails on a class of one row.
 BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
 NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
+# On a large table a booster stops early, and has a leaf for so many rows, within these bounds.
+MOST_TREES, RATE, PENALTY, COLUMN_SHARE, PATIENCE = 600, 0.1, 3, 0.8, 30
+ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES = 800, 31, 127
 # The others are fitted once for each target.
 SEVERAL_TARGET_MODELS = ("ridge", "knn", "forest", "xgboost", "mlp")
 
@@ -94,6 +96,28 @@ def _catboost(kind: str, categorical: list[int], columns: int) -> Any:
 
 # These read a `CategoryCoder`'s columns, with their categories and missing cells.
 NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catboost}
+
+
+def _large_settings(name: str, rows: int) -> dict[str, Any]:
+    leaves = min(max(rows // ROWS_PER_LEAF, LEAST_LEAVES), MOST_LEAVES)
+    shared = {"n_estimators": MOST_TREES, "learning_rate": RATE, "reg_lambda": PENALTY}
+    sampled = shared | {"colsample_bytree": COLUMN_SHARE}
+    depth = leaves.bit_length() + 1
+    return {
+        "lightgbm": sampled | {"num_leaves": leaves, "early_stopping_round": PATIENCE},
+        "xgboost": sampled | {"max_depth": depth, "early_stopping_rounds": PATIENCE},
+        "catboost": shared | {"depth": depth, "early_stopping_rounds": PATIENCE},
+        "boosting": {
+            "max_iter": MOST_TREES,
+            "l2_regularization": PENALTY,
+            "max_leaf_nodes": leaves,
+            "min_samples_leaf": 20,
+            "early_stopping": True,
+            "n_iter_no_change": PATIENCE,
+            # It gets other rows to stop on, since the kept ones are not typical.
+            "validation_fraction": None,
+        },
+    }.get(name, {})
 
 
 def _loss_settings(name: str, loss: Loss) -> dict[str, Any]:
@@ -163,6 +187,9 @@ def ready_model(
             model, form = last, SparseEncoder
         elif is_scaled and (problem.is_one_vector or problem.vectors == [slice(0, problem.width)]):
             model, form = last, TableEncoder
+    # A wrapper for several targets passes on no rows to stop on.
+    if (rows := problem.target.table_rows) > LARGE_ROWS and problem.target.columns == 1:
+        model.set_params(**_large_settings(name, rows))
     if loss != SQUARED:
         model.set_params(**_loss_settings(name, loss))
     if problem.target.columns > 1 and name not in SEVERAL_TARGET_MODELS:

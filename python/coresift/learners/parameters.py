@@ -27,6 +27,9 @@ TREES = (
 )
 RATE = ("eta", "shrinkage_rate", "learning_rate")
 LEAVES = ("num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes", "num_leaves")
+DEPTH = ("depth", "max_depth")
+PENALTY = ("lambda_l2", "lambda", "l2_regularization", "l2_leaf_reg", "reg_lambda")
+COLUMN_SHARE = ("feature_fraction", "sub_feature", "colsample_bytree")
 LEAF_ROWS = (
     "min_data_in_leaf",
     "min_data_per_leaf",

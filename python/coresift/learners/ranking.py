@@ -1,5 +1,7 @@
 """How well scores order the rows within each query."""
 
+from typing import Any
+
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
@@ -22,3 +24,11 @@ def ndcg_by_query(relevance: Floats, scores: Floats, queries: Indices) -> Floats
 
     best = discounted(relevance)
     return discounted(scores) / np.where(best > 0, best, np.nan)
+
+
+def ndcg(y: Any, predicted: Any, groups: Any = None, sample_weight: Any = None) -> float:
+    """The mean over the queries that have a relevant row. Without `groups`, there is one query."""
+    queries = np.unique(np.zeros(len(y)) if groups is None else groups, return_inverse=True)[1]
+    each = ndcg_by_query(np.asarray(y, float), predicted, queries)
+    weights = np.bincount(queries, sample_weight) / np.bincount(queries) * ~np.isnan(each)
+    return float(np.nansum(weights * each) / weights.sum())

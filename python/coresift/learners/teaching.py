@@ -12,7 +12,7 @@ from coresift.kernels.arguments import Floats, Indices, as_floats, check_length
 from coresift.kernels.boosting import Settings
 from coresift.learners.calibration import Correction
 from coresift.learners.estimators import cheap_copy, task_of
-from coresift.learners.families import Linear
+from coresift.learners.families import Family, Linear
 from coresift.learners.learner import Learner
 from coresift.learners.losses import SQUARED, Quantile
 from coresift.learners.outputs import (
@@ -34,7 +34,9 @@ from coresift.support.threads import count_threads, in_threads
 # `benches/large.py settings` measures these.
 TREES, RATE, PENALTY, PATIENCE = 100, 0.2, 20.0, 10
 # A student cannot learn more detail than its rows hold, so the trees grow with the rows to keep.
-KEPT_ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES = 55, 31, 200
+KEPT_ROWS_PER_LEAF, LEAST_LEAVES, USUAL_MOST_LEAVES = 55, 31, 127
+# Once they reach that bound, or a larger model's, there are more, by this power of the rows.
+TREE_POWER, MOST_TREES = 0.5, 400
 # A thorough teacher has this many times the trees and leaves, at a lower rate.
 THOROUGH_FACTOR, THOROUGH_RATE_SHARE = 2, 0.6
 # Each tree sees half of the rows, within these bounds.
@@ -43,7 +45,9 @@ LEAST_DRAWN, MOST_DRAWN = 3000, 16_000
 MOST_THOROUGHLY_DRAWN = 48_000
 # In a row's prediction, the share of the boosters that saw it. More lets wrong labels through.
 SEEN_SHARE = 0.45
-STOPPING_ROWS, MOST_TRAINING_ROWS = 5000, 250_000
+STOPPING_ROWS = 5000
+# A fold has at most this many rows, or this many for each one to keep.
+MOST_TRAINING_ROWS, TRAINING_ROWS_PER_KEPT = 250_000, 10
 # With more classes times features than this, a user's linear model teaches in the booster's place.
 MOST_BOOSTED_WEIGHTS = 10_000
 # Under a time limit, teaching may take this share of it.
@@ -52,19 +56,19 @@ TIME_SHARE = 0.5
 Fold = tuple[Indices, Indices]
 
 
-def teacher_settings(rows: int, classes: int, count: int) -> Settings:
+def teacher_settings(rows: int, classes: int, count: int, model_leaves: int = 0) -> Settings:
     """For a fit on `rows`, which is to guide a selection of `count`."""
     # A tree tells apart two halves of the classes.
     halvings = math.log2(max(classes, 2))
-    leaves = int(
-        np.clip(count / max(classes - 1, 1) / KEPT_ROWS_PER_LEAF, LEAST_LEAVES, MOST_LEAVES)
-    )
+    wanted = max(count / max(classes - 1, 1) / KEPT_ROWS_PER_LEAF, LEAST_LEAVES)
+    leaves = int(min(wanted, max(model_leaves, USUAL_MOST_LEAVES)))
+    trees = min(TREES * (wanted / leaves) ** TREE_POWER, MOST_TREES)
     return Settings(
-        trees=round(TREES * halvings),
-        rate=RATE * (leaves / LEAST_LEAVES) ** 0.25,
+        trees=round(trees * halvings),
+        rate=RATE * (leaves / LEAST_LEAVES * TREES / trees) ** 0.25,
         leaves=leaves,
         penalty=PENALTY * LEAST_LEAVES / leaves,
-        drawn_rows=int(np.clip(rows / 2, LEAST_DRAWN, MOST_DRAWN)),
+        drawn_rows=int(np.clip(rows / 2, LEAST_DRAWN, max(MOST_DRAWN, count / 4))),
         patience=round(PATIENCE * halvings),
     )
 
@@ -74,6 +78,8 @@ class Lesson(NamedTuple):
     """For each row, a number or a chance for each class."""
     unseen: Floats | None = None
     """Each row's number or log chances from the models that did not train on it."""
+    reach: float = math.inf
+    """Of our booster, the trees that it stopped at times their rate."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ class Teacher:
         saw = np.zeros((len(folds), len(problem)), bool)
         for marks, (training, _) in zip(saw, folds, strict=True):
             marks[training] = True
-        outputs = self._outputs(problem, estimator, folds, [everything] * len(folds), rows)
+        outputs, reach = self._outputs(problem, estimator, folds, [everything] * len(folds), rows)
         unseen = _mean(outputs, ~saw | saw.all(axis=0))
         seen = _mean(outputs, saw | ~saw.any(axis=0)) if estimator is None else unseen
         blend = unseen + (1 - 1 / len(folds) if self.is_thorough else SEEN_SHARE) * (seen - unseen)
@@ -115,7 +121,7 @@ class Teacher:
             known = problem.take(rows)
             weights = known.target.weights_in_table(known.weights)
             blend = Correction.fit(blend[rows], known.target, weights)(blend)
-        return Lesson(chances_of(blend) if target.n_classes else blend, unseen)
+        return Lesson(chances_of(blend) if target.n_classes else blend, unseen, reach)
 
     def out_of_fold(self, problem: Problem, is_trusted: np.ndarray | None = None) -> Floats:
         """Each row's outputs from a model that did not train on it, nor on any that is not trusted.
@@ -127,7 +133,7 @@ class Teacher:
         (problem, estimator), rows = self._choose(problem), np.arange(len(problem))
         folds = self._folds(problem, rows, is_trusted)
         asked = [others for _, others in folds]
-        outputs = np.concatenate(self._outputs(problem, estimator, folds, asked, rows))
+        outputs = np.concatenate(self._outputs(problem, estimator, folds, asked, rows)[0])
         return outputs[np.argsort(np.concatenate(asked))]
 
     def _choose(self, problem: Problem) -> tuple[Problem, Any]:
@@ -172,10 +178,10 @@ class Teacher:
         if (units := problem.groups if problem.has_whole_groups else problem.originals) is not None:
             _, firsts, kinds = np.unique(units[rows], True, True)
             turns = turns[firsts][kinds]
-        folds = []
+        folds, most = [], max(MOST_TRAINING_ROWS, TRAINING_ROWS_PER_KEPT * self.count)
         for turn in np.unique(turns):
             is_training = (turns != turn) & (True if is_trusted is None else is_trusted[rows])
-            is_training[order[is_training[order]][MOST_TRAINING_ROWS:]] = False
+            is_training[order[is_training[order]][most:]] = False
             if known.n_classes:
                 sizes = np.bincount(known.labels[is_training], minlength=known.n_classes)
                 is_training[leaders[sizes[known.labels[leaders]] == 0]] = True
@@ -190,8 +196,8 @@ class Teacher:
         folds: list[Fold],
         asked: list[Indices],
         known: Indices,
-    ) -> list[Floats]:
-        """Each fold's model's outputs for the rows that it is asked about."""
+    ) -> tuple[list[Floats], float]:
+        """Each fold's model's outputs for the rows that it is asked about, and their reach."""
         if estimator is None:
             return self._boost(problem, folds, asked, known)
         task_of(estimator, problem.target.task)
@@ -202,11 +208,11 @@ class Teacher:
             with learner.running():
                 return model_outputs(model, problem.take(asked[nth]).given, problem.target.classes)
 
-        return in_threads(outputs, range(len(folds)), self.n_jobs)
+        return in_threads(outputs, range(len(folds)), self.n_jobs), math.inf
 
     def _boost(
         self, problem: Problem, folds: list[Fold], asked: list[Indices], known: Indices
-    ) -> list[Floats]:
+    ) -> tuple[list[Floats], float]:
         target, shifts = problem.target, 0
         weights = target.weights_in_table(problem.weights)
         if target.n_classes and target.is_sample:
@@ -217,8 +223,9 @@ class Teacher:
         loss = self.learner.taught_loss if self.learner else SQUARED
         trees, start = Trees(problem, weights, self.n_jobs, loss, known), self.deadline.elapsed
         turns = target.columns * math.ceil(len(folds) / count_threads(self.n_jobs))
-        detail = self.count * (self.learner.family.teacher_detail if self.learner else 1)
-        settings = teacher_settings(len(folds[0][0]), target.n_classes, detail)
+        family = self.learner.family if self.learner else Family({})
+        detail = self.count * family.teacher_detail
+        settings = teacher_settings(len(folds[0][0]), target.n_classes, detail, family.leaves)
         settings = settings._replace(seconds=self.deadline.seconds_left * TIME_SHARE / turns)
         if self.is_thorough or isinstance(loss, Quantile):
             drawn = np.clip(len(folds[0][0]) / 2, LEAST_DRAWN, MOST_THOROUGHLY_DRAWN)
@@ -227,7 +234,7 @@ class Teacher:
             settings = settings._replace(
                 trees=THOROUGH_FACTOR * settings.trees,
                 rate=THOROUGH_RATE_SHARE * settings.rate,
-                leaves=min(THOROUGH_FACTOR * settings.leaves, 255),
+                leaves=THOROUGH_FACTOR * settings.leaves,
                 penalty=settings.penalty / THOROUGH_FACTOR,
                 patience=THOROUGH_FACTOR * settings.patience,
             )
@@ -235,10 +242,11 @@ class Teacher:
         models = trees.fit(pairs, settings, self.seed, self.n_jobs)
         if self.deadline.elapsed - start >= settings.seconds:
             self.deadline.miss()
-        return [
+        outputs = [
             trees.outputs(trees.scores(model, rows, self.n_jobs)) + shifts
             for model, rows in zip(models, asked, strict=True)
         ]
+        return outputs, settings.rate * max(one.trees for model in models for one in model)
 
 
 def _mean(outputs: list[Floats], counts: np.ndarray) -> Floats:

@@ -125,7 +125,7 @@ class Selector(StoredEstimator, ABC):
     # It shares a job's study, and seeks out hard rows, so a lake's pool should hold those.
     _has_teacher: ClassVar[bool] = False
     # Any weights included, its rows stand for the table, so that a model needs no correction.
-    _is_unbiased: ClassVar[bool] = False
+    _is_unbiased: bool = False
 
     __metadata_request__fit: ClassVar = dict.fromkeys(PER_ROW_PARAMETERS, True)
 

@@ -30,17 +30,24 @@ from coresift.learners.estimators import (
     task_of,
     weight_parameter,
 )
-from coresift.learners.fitting import Examples, fit_copy, with_new_targets, with_queries
+from coresift.learners.fitting import (
+    Examples,
+    fit_copy,
+    lacks_stopping_rows,
+    with_new_targets,
+    with_queries,
+)
 from coresift.learners.label_coder import estimator_has
-from coresift.learners.learner import spare_rows
 from coresift.learners.loss_names import has_known_centre, is_ranker, loss_of, wanted_loss
 from coresift.learners.losses import UNKNOWN
 from coresift.learners.offsets import Offsets
 from coresift.learners.outputs import Recorded, model_outputs
 from coresift.learners.parameters import layers_of
 from coresift.learners.scoring import only_decides
+from coresift.learners.stopping_rows import stopping_rows
 from coresift.problem import Problem, Receiver, read_groups
 from coresift.problem.containers import as_array, as_table
+from coresift.problem.copies import with_originals
 from coresift.problem.target import read_target
 from coresift.selectors.base import PER_ROW_PARAMETERS, Selector, selection_of
 from coresift.selectors.keep import warn_of_one_row
@@ -112,7 +119,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         the kept rows' weights go on to the estimator, or to a pipeline's last step. Any other
         parameter goes to the estimator, cut to the kept rows if it has an entry for each row.
         ``groups`` also reach a search that splits by them, and are a ranker's queries. A booster
-        that stops early, and gets no ``eval_set``, stops on rows that were dropped.
+        that stops early, and gets no ``eval_set``, stops on rows that were dropped, or if over a
+        tenth is kept, on a random sample that it does not train on.
         With scikit-learn's metadata routing, each of the two gets what it requested.
         """
         refuse_precomputed(self.estimator)
@@ -166,17 +174,18 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         if offsets and targets is not None and targets.ndim == 1:
             targets = offsets.added(targets, chosen.rows)
 
-        def spare() -> Examples | None:
-            kept = chosen._as_trained(problem())
-            is_evened = corrects or only_decides(scoring)
-            others = spare_rows(problem(), kept, is_evened)
-            return None if others is None else table.take(others)
+        held, is_trained = None, np.ones(len(chosen.rows), bool)
+        if lacks_stopping_rows(self.estimator, params):
+            kept, is_evened = chosen._as_trained(problem()), corrects or only_decides(scoring)
+            if (stopping := stopping_rows(with_originals(problem()), kept, is_evened)) is not None:
+                held, is_trained = table.take(stopping), ~np.isin(chosen.rows, stopping)
 
         def fit(places: Indices) -> Any:
+            places = places[is_trained[places]]
             part = examples.take(places)
             if targets is not None:
                 part = with_new_targets(part, targets[places], selector.classes_, name)
-            return fit_copy(self.estimator, part, spare)
+            return fit_copy(self.estimator, part, held)
 
         self.estimator_, self.selector_ = fit(np.arange(len(chosen.rows))), selector
         self.correction_ = None

@@ -27,6 +27,7 @@ from coresift.support.threads import in_threads
 
 # On fewer cells, threads mostly wait for each other.
 LEAST_THREADED_CELLS = 1_000_000
+LEAST_STOPPED_TREES = 20
 COMPONENTS, PROJECTION_ROWS = 48, 4000
 PREDICTED_BLOCK_ROWS = 20_000
 
@@ -86,6 +87,10 @@ class BoostedStudent:
         self._trees = Trees(problem, problem.weights, study.n_jobs, loss)
         settings = learner.family.student_trees(self._target.n_classes)
         assert settings, "`has_boosted_student` was asked"
+        if learner.stops_early and (lesson := study.lesson):
+            # The model will stop no later than a teacher that has all the rows.
+            trees = np.clip(lesson.reach / settings.rate, LEAST_STOPPED_TREES, settings.trees)
+            settings = settings._replace(trees=round(trees))
         self._settings = loss.for_student(settings)
         if problem.new_targets is not None:
             # Targets without noise have more to teach.

@@ -13,13 +13,14 @@ from coresift.kernels.arguments import Indices, Seed, check_seconds, draw_seed
 from coresift.learners.estimators import weight_parameter
 from coresift.learners.fitting import Examples, with_queries
 from coresift.learners.loss_names import is_ranker
+from coresift.learners.ranking import ndcg
 from coresift.support.naming import top_level
 from coresift.support.progress import Deadline
 from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.tuning.levels import make_plan
 from coresift.tuning.runner import Runner
-from coresift.tuning.scoring import ndcg, scoring_on, stored
+from coresift.tuning.scoring import scoring_on, stored
 from coresift.tuning.space import Space
 from coresift.tuning.splits import on_levels, problem_of, real_splits
 from coresift.tuning.trials import Candidate

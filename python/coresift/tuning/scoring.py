@@ -6,15 +6,7 @@ import numpy as np
 from sklearn.metrics import log_loss, make_scorer
 
 from coresift.kernels.arguments import Indices
-from coresift.learners.ranking import ndcg_by_query
-
-
-def ndcg(y: Any, predicted: Any, groups: Any = None, sample_weight: Any = None) -> float:
-    """The mean over the queries that have a relevant row. Without `groups`, there is one query."""
-    queries = np.unique(np.zeros(len(y)) if groups is None else groups, return_inverse=True)[1]
-    each = ndcg_by_query(np.asarray(y, float), predicted, queries)
-    weights = np.bincount(queries, sample_weight) / np.bincount(queries) * ~np.isnan(each)
-    return float(np.nansum(weights * each) / weights.sum())
+from coresift.learners.ranking import ndcg
 
 
 def scoring_on(scoring: Any, groups: Indices | None, classes: np.ndarray, rows: Indices) -> Any:

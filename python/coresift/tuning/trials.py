@@ -13,9 +13,9 @@ from coresift.kernels.arguments import Indices
 from coresift.learners.families import own_family
 from coresift.learners.fitting import Examples, fit_copy
 from coresift.learners.parameters import parts_of
+from coresift.learners.stopping import Stopping
 from coresift.support.silence import no_printing, no_warnings
 from coresift.tuning.levels import Level, adapt, with_setting
-from coresift.tuning.stopping import Stopping
 
 # What the search adds to a setting, and to the parameters of `fit` and of the scorer.
 STEP, ROWS = "(level)", "(rows)"

@@ -10,7 +10,7 @@ import polars as pl
 from coresift.kernels.arguments import Indices, Seed, check_count, check_not_negative
 from coresift.learners.estimators import require_weight_parameter, seeded_cv
 from coresift.learners.models import LARGE_ROWS, default_model, ready_model
-from coresift.problem import Problem
+from coresift.problem import Problem, Receiver
 from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.splits import split_rows
@@ -189,7 +189,11 @@ class AutoSelector(Selector):
             search = SizeSearch(split, self._goal(), context)
             outcome, self._curve, self.reference_ = search.run(), search.curve, search.reference
         else:
-            wishes = problem.receiver.weighs, bool(self.distil)
+            # Where a correction follows, weighted draws of their own add nothing to the teacher's.
+            wishes = (
+                self.gives_weights or problem.receiver == Receiver(weighs=True),
+                bool(self.distil),
+            )
             entry = Entry(context.count, self.max_evaluations, is_large, *wishes)
             with no_warnings():
                 outcome = race(split, entry, context)
@@ -247,10 +251,9 @@ class AutoSelector(Selector):
 
     def _select(self, problem: Problem, *limits: Any, **how: Any) -> Selection:
         problem = problem if self.scale else replace(problem, is_one_vector=True)
-        # A correction does more for a model than weights do.
-        weighs = problem.receiver.weighs and not problem.receiver.corrects
-        weighs = weighs if self.weighted == "auto" else bool(self.weighted)
-        problem = replace(problem, receiver=problem.receiver._replace(weighs=weighs))
+        if self.weighted != "auto":
+            receiver = problem.receiver._replace(weighs=bool(self.weighted))
+            problem = replace(problem, receiver=receiver)
         return super()._select(problem, *limits, **how)
 
     def _reselect(

@@ -19,7 +19,7 @@ from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.registry import METHODS
 from coresift.selectors.selection import Selection
-from coresift.selectors.teacher import default_rounds, make_rounds
+from coresift.selectors.teacher import default_rounds, make_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
 from coresift.study import Trial
 from coresift.study.samples import whole_fit_seconds
@@ -77,16 +77,17 @@ class SizeSearch:
         pool, asked = self._pool, self._start_reference()
         size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least)
         with no_warnings():
-            rounds = self._first_rounds(size := min(size, len(pool)))
+            self._teach()
+            self._grow(size := min(size, len(pool)))
             # There is time for it while the reference is fitted.
             self._study.start([self._study.random_trial(size)])
         self._finish_reference(asked)
         with no_warnings():
-            scores, gaps, is_cut_short = self._search(rounds, size)
+            scores, gaps, is_cut_short = self._search(size)
             best = min(gaps, key=gaps.__getitem__)
             if is_cut_short or gaps[best] <= self._goal.tolerance:
                 fit = self._fits[best]
-                winner, chosen, is_reselected = self._deliver(rounds, best)
+                winner, chosen, is_reselected = self._deliver(best)
                 if not is_reselected:
                     self._study.offer(fit)
                 outcome = Outcome(chosen, winner, scores, scores[best], is_reselected)
@@ -95,21 +96,19 @@ class SizeSearch:
         self._warn_if_unmet(len(outcome.selection.rows), gaps[best] if is_cut_short else None)
         return outcome
 
-    def _first_rounds(self, size: int) -> Rounds:
+    def _teach(self) -> None:
         pool, study, is_boosted = self._pool, self._study, self._is_boosted
         folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
         count, rows = round(TAUGHT_SHARE * len(pool)) * is_boosted, np.arange(len(pool))
-        taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)
-        self._grow(rounds := make_rounds(study, pool, taught, size, self._goal.distils), size)
-        return rounds
+        self._taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)
 
-    def _search(self, rounds: Rounds, size: int) -> tuple[dict[str, float], dict[str, float], bool]:
+    def _search(self, size: int) -> tuple[dict[str, float], dict[str, float], bool]:
         """At the last size: each method's score and gap, and whether the budget ended it."""
         study, pool, budget = self._study, self._pool, self._budget
         has_lost, earlier, start = False, (size / 2, math.inf), budget.deadline.elapsed
         while True:
             fits = study.n_fits
-            self._kept = self._checked(rounds)
+            self._kept = self._checked()
             trials = {self._name: study.trial(self._kept), "random": study.random_trial(size)}
             self._fits, scores, gaps = dict[str, Fit](), dict[str, float](), dict[str, float]()
             self._try(list(trials.items())[: 2 - has_lost], size, scores, gaps)
@@ -125,11 +124,11 @@ class SizeSearch:
                 return scores, gaps, not is_last
             size, earlier = self._next_size(size, gap, *earlier), (size, gap)
             start = budget.deadline.elapsed
-            self._grow(rounds, size)
+            self._grow(size)
 
-    def _checked(self, rounds: Rounds) -> Problem:
+    def _checked(self) -> Problem:
         """A check costs fits, so rows that are far from good enough go without."""
-        study, kept = self._study, rounds.trained_on()
+        study, kept = self._study, (rounds := self._rounds).trained_on()
         if not rounds.checks:
             return kept
         rounds.fit = study.fit(kept)
@@ -215,12 +214,15 @@ class SizeSearch:
             error = np.float64(0 if scores is reference else scores.lead_error(reference)) / loss
         return float(gap), float(error)
 
-    def _grow(self, rounds: Rounds, size: int) -> None:
+    def _grow(self, size: int) -> None:
         """Two evaluations are left for scoring the rows."""
-        rows = len(self._pool)
+        study, pool, rows, distils = self._study, self._pool, len(self._pool), self._goal.distils
+        kind = rounds_for(study.learner, pool, distils, size / rows)
+        if not self.curve or type(self._rounds) is not kind:
+            self._rounds: Rounds = make_rounds(study, pool, self._taught, size, distils)
         is_costly = not self._is_boosted and rows > LARGE_ROWS and size > COSTLY_SHARE * rows
         growth = math.inf if is_costly else ROUND_GROWTH
-        rounds.aim_at(size)
+        (rounds := self._rounds).aim_at(size)
         steps = math.ceil(math.log(size / len(rounds.kept)) / math.log(1 + growth))
         for step in rounds.sizes(max(steps, 1)):
             if self._budget.left <= 2:
@@ -236,10 +238,14 @@ class SizeSearch:
         )
         return Outcome(winner._select(self._problem), winner, {}, self._reference.score, False)
 
-    def _deliver(self, rounds: Rounds, method: str) -> tuple[Selector, Selection, bool]:
-        """The judged rows, unless the held-out ones are the latest or hold part of a rare class."""
+    def _deliver(self, method: str) -> tuple[Selector, Selection, bool]:
+        """The judged rows, unless the held-out ones matter, as they do on a large table.
+
+        The reference lacked those too, so it takes the same share of all rows to come as near to
+        the whole table.
+        """
         problem, split, context, left = self._problem, self._split, self._context, self._budget.left
-        study, learner = self._study, self._study.learner
+        study, learner, rounds = self._study, self._study.learner, self._rounds
         places, stages, targets = rounds.kept, rounds.stages, self._kept.new_targets
         chosen = Selection(study.candidates[places], rounds.weights, stages, targets)
         if method == "random":
@@ -254,11 +260,11 @@ class SizeSearch:
             rounds=max(min(default_rounds(len(places), len(problem), learner), left), 1),
             n_jobs=study.memory.tasks.threads,
         )
-        is_wanted = split.times is not None or (
-            problem.target.is_rare_event and not split.is_given and left > 0
-        )
-        if is_wanted:
-            count = max(len(places), least_size(problem.target, problem.always_keep))
+        is_large = self.reference == WHOLE and len(self._pool) > LARGE_ROWS
+        is_wanted = (is_large or problem.target.is_rare_event) and not split.is_given and left > 0
+        if is_wanted or split.times is not None:
+            count = len(places) * (len(problem) if is_large else len(self._pool)) // len(self._pool)
+            count = max(count, least_size(problem.target, problem.always_keep))
             return *reselect(winner, problem, chosen, replace(context, count=count)), True
         # With every row given, fitting it only records them.
         winner._select(problem.take(np.sort(chosen.rows)), self._study)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Seed, check_count
+from coresift.learners.class_weights import class_weights
+from coresift.learners.families import Booster
 from coresift.learners.fits import raise_if_all_failed
 from coresift.learners.learner import Learner
 from coresift.learners.losses import Quantiles
@@ -16,14 +18,16 @@ from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selector
+from coresift.selectors.base import RESUMED_SHARE, Context, Selector
 from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.class_rounds import ClassRounds
 from coresift.selectors.teacher.distilling import DistilRounds
 from coresift.selectors.teacher.group_rounds import GroupRounds
 from coresift.selectors.teacher.mean_rounds import MeanRounds
 from coresift.selectors.teacher.rounds import Rounds
+from coresift.selectors.teacher.weighted_rounds import UNBIASED_SHARE, WeightedRounds
 from coresift.study import Study
+from coresift.study.student import has_boosted_student
 from coresift.support.naming import top_level
 from coresift.support.silence import no_warnings
 
@@ -139,6 +143,9 @@ class TeacherSample(Selector):
                 targets = rounds.trained_on().new_targets
             chosen = Selection(rows[rounds.kept], rounds.weights, rounds.stages, targets)
             self.n_rounds_ = len(rounds.failures)
+            self._is_unbiased = (
+                rounds.is_unbiased and not context.study.memory.problem.is_copy.any()
+            )
             context.study.offer(rounds.fit)
         self.order_, self.timed_out_ = chosen.rows, context.deadline.was_missed
         return chosen
@@ -183,16 +190,35 @@ def make_rounds(
             f"a teacher serves one quantile, but the model predicts {len(loss.levels)}; "
             "select for each on its own, or give the method auto a number of rows to keep"
         )
-    return rounds_for(study.learner, problem, distils)(study, problem, taught, count)
+    # Provisional rows must be of the kind that those to come will be.
+    share = count / len(problem) / (RESUMED_SHARE if study.is_provisional else 1)
+    return rounds_for(study.learner, problem, distils, share)(study, problem, taught, count)
 
 
-def rounds_for(learner: Learner, problem: Problem, distils: bool) -> type[Rounds]:
-    target, scorer = problem.target, learner.scorer
+def suits_weighted_rounds(learner: Learner, problem: Problem) -> bool:
+    """A model that weighs the classes itself would do so by the kept rows' shares."""
+    target = problem.target
+    return (
+        isinstance(learner.family, Booster)
+        and has_boosted_student(learner, problem)
+        and learner.taught_loss.follows_mean
+        and target.columns == 1
+        and target.n_classes != 1
+        and not (target.n_classes and np.ptp(class_weights(learner.estimator, target)))
+    )
+
+
+def rounds_for(learner: Learner, problem: Problem, distils: bool, share: float = 0) -> type[Rounds]:
+    """For keeping this `share` of the rows."""
+    target, scorer, receiver = problem.target, learner.scorer, problem.receiver
     if distils:
         return DistilRounds
     if problem.has_whole_groups:
         return GroupRounds
-    if problem.receiver.corrects or target.columns > 1 or target.n_classes == 1:
+    may_draw = receiver.weighs and (receiver.corrects or share >= UNBIASED_SHARE)
+    if may_draw and suits_weighted_rounds(learner, problem):
+        return WeightedRounds
+    if receiver.corrects or target.columns > 1 or target.n_classes == 1:
         return Rounds
     if not target.n_classes:
         return MeanRounds if learner.predicts_mean else Rounds

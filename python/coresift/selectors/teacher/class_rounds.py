@@ -131,8 +131,8 @@ class ClassRounds(CentredRounds):
 
     def _draw_each(self, counts: Indices) -> list[Indices]:
         classes = zip(self._members, self._by_class, counts, strict=True)
-        choices = min(self._learner.family.choices, MOST_CHOICES)
-        return [rows[candidates.draw(choices * count)] for rows, candidates, count in classes]
+        choices = min(self._choices, MOST_CHOICES)
+        return [rows[own.draw(round(choices * count))] for rows, own, count in classes]
 
     def _choose_each(self, counts: Indices, pools: list[Indices], outputs: Floats | None) -> None:
         chances, start, chosen = None if outputs is None else chances_of(outputs), 0, [self.kept]

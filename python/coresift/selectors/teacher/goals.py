@@ -19,8 +19,6 @@ from coresift.problem import Problem
 from coresift.problem.scaling import Standardiser
 from coresift.problem.strata import stratified_order
 
-# How far a kept row pulls the student toward its target.
-PULL = 0.8
 # For a quantile, this share of the rows counts as near the teacher.
 NEAR_SHARE = 0.15
 # Where most counts are zero, the pull is this many times the share of the others.
@@ -74,14 +72,15 @@ def make_goal(problem: Problem, taught: Floats, learner: Learner, count: int, se
     # rest.
     favour = HARD_OFFERS * (isinstance(learner.family, Booster) and problem.target.n_classes <= 2)
     if not problem.target.n_classes:
-        return _number_goal(problem, taught, learner.taught_loss, favour)
+        return _number_goal(problem, taught, learner, favour)
     balance = _choose_balance(taught, problem, learner, seed)
     return _class_goal(problem, taught, balance, count, favour)
 
 
-def _number_goal(problem: Problem, predictions: Floats, loss: Loss, favour: float) -> Goal:
+def _number_goal(problem: Problem, predictions: Floats, learner: Learner, favour: float) -> Goal:
     """A row gains by how much nearer to the teacher it would pull the student."""
     target, scale = problem.target, Standardiser.of(problem.target.values)
+    loss, usual = learner.taught_loss, learner.family.pull
     if loss.has_log_link:
         scale = Standardiser(0, np.where(scale.mean > 0, scale.mean, 1))
     y, teacher = scale(target.values), scale(predictions)
@@ -94,8 +93,8 @@ def _number_goal(problem: Problem, predictions: Floats, loss: Loss, favour: floa
         # Only the rows near their quantile show it, and those are not the usual ones.
         first = 1 / (1 + noise / (np.quantile(noise, NEAR_SHARE) or 1))
         offers = target.weights_in_table(np.sqrt(first))
-    pull = min(COUNT_PULL * np.mean(y > 0), PULL) if loss.has_log_link else PULL
-    if pull < PULL:
+    pull = min(COUNT_PULL * np.mean(y > 0), usual) if loss.has_log_link else usual
+    if pull < usual:
         # No row is near the teacher, and only many together move a model.
         offers = target.weights_in_table(first := np.ones(len(y)))
     return Goal(first, offers, NumberGain(teacher, y, pull), scale, loss)

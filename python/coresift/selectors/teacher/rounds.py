@@ -23,6 +23,9 @@ from coresift.study.student import make_student
 START_SHARE, MOST_START_SHARE, START_ROWS = 0.1, 0.25, 100
 # A round predicts at most this many candidates for each row to keep, or else this many in all.
 MOST_POOL_FACTOR, SMALL_POOL = 5, 15_000
+# Many rows teach a model more than the teacher knows, so the choice narrows toward a plain draw.
+# Where this share of the rows is kept, the better half of the candidates is added.
+HALVED_SHARE = 0.4
 # For a booster, this share of them, the runners-up, stays for the next round.
 STAYING_SHARE = 0.3
 # The share of earlier students in a candidate's prediction, which steadies it.
@@ -58,6 +61,11 @@ class Rounds:
     def weights(self) -> Floats | None:
         """The kept rows' own, on top of the table's."""
         return None
+
+    @property
+    def is_unbiased(self) -> bool:
+        """Whether the rows, with their weights, stand for the table."""
+        return False
 
     @property
     def checks(self) -> int:
@@ -102,7 +110,13 @@ class Rounds:
 
     def _draw(self, added: int) -> Indices:
         most = max(MOST_POOL_FACTOR * self._count, SMALL_POOL * self._is_boosted)
-        return self._candidates.draw(min(self._learner.family.choices * added, most))
+        return self._candidates.draw(min(round(self._choices * added), most))
+
+    @property
+    def _choices(self) -> float:
+        """The candidates for each row that is added."""
+        faded = 1 + (HALVED_SHARE * len(self._problem) / self._count) ** 2
+        return min(self._learner.family.choices, faded)
 
     def _choose(self, pool: Indices, guesses: Any, added: int) -> None:
         guesses, gain = (None, None) if guesses is None else self._goal.read(pool, guesses)

@@ -1,4 +1,4 @@
-"""Boosters that stop early: on a trial's validation rows, and in the last fit not at all."""
+"""Reading and changing when a booster stops: sooner in a cheap trial, and never in a last fit."""
 
 import copy
 from itertools import filterfalse, product
@@ -8,15 +8,17 @@ from sklearn.pipeline import Pipeline
 
 from coresift.learners.families import Booster, own_family
 from coresift.learners.fitting import (
+    ROWS_TO_STOP_ON,
     STOPPING,
     Examples,
     fit_copy,
     fit_stopping_on,
     last_step,
+    stops_early,
 )
 from coresift.learners.parameters import RATE, parameters_of, setting, with_fewer_trees
 
-LEAST_ROUNDS, ROWS_TO_STOP_ON = 3, ("eval_set", "eval_X", "X_val")
+LEAST_ROUNDS = 3
 
 
 class Stopping:
@@ -50,7 +52,7 @@ class Stopping:
 
     def fit(self, training: Examples, held: Examples, may_repeat: bool) -> Any:
         """scikit-learn's boosters hold out rows themselves, and so may CatBoost."""
-        if not self._family.library or self._own.get("eval_fraction"):
+        if not (self._callbacks or stops_early(self._booster)):
             return fit_copy(self._model, training, may_repeat=may_repeat)
         return fit_stopping_on(self._model, training, held)
 
