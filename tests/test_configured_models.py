@@ -22,6 +22,10 @@ from xgboost import XGBClassifier, XGBRFRegressor
 
 from coresift import AutoSelector, RandomSample, SelectThenFit, TeacherSample, select
 from coresift.learners.estimators import cheap_copy
+from coresift.learners.learner import Learner
+from coresift.learners.models import ready_model
+from coresift.learners.stopping import Stopping
+from coresift.problem import Problem
 
 X, Y = make_classification(1500, 6, weights=[0.85], class_sep=0.7, random_state=0)
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -132,3 +136,14 @@ def test_groups_reach_a_search_that_needs_them():
 
 def test_a_keep_beyond_the_table_keeps_every_row():
     assert len(fitted(LogisticRegression(), keep=9000).selector_.sample_indices_) == 1500
+
+
+@pytest.mark.parametrize("name", ["boosting", "lightgbm", "xgboost", "catboost"])
+def test_on_a_large_table_a_ready_made_booster_stops_early_on_noise(name):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(13_000, 3))
+    problem = Problem.of(X, X[:, 0] + rng.normal(size=len(X)))
+    model, form = ready_model(name, problem)
+    learner, problem = Learner(model, problem.target, seed=0), problem.given_as(form)
+    fitted = learner.fit(problem.take(np.arange(1000)), problem)
+    assert 5 < Stopping(model, {}).found(fitted)[0] < 150

@@ -57,14 +57,20 @@ def encoded(model, encoder=None):
 
 
 class Stopping(LGBMRegressor):
-    """It remembers the rows that it was given to stop on, by the rows that it trained on."""
+    """By hand, it stops on the rows that it was given for that, and trains on all the others."""
 
     seen = None
 
     def fit(self, X, y, sample_weight=None, **params):
-        key = np.sort(X["size"]).tobytes()
-        params = Stopping.seen.setdefault(key, params) | params
-        return super().fit(X, y, sample_weight, **params)
+        if params:
+            Stopping.seen.append((set(X["size"]), params))
+            return super().fit(X, y, sample_weight, **params)
+        for trained, params in Stopping.seen:
+            is_trained = ~X["size"].isin(params["eval_set"][0][0]["size"]).to_numpy()
+            if set(X["size"][is_trained]) == trained:
+                weights = None if sample_weight is None else sample_weight[is_trained]
+                return super().fit(X[is_trained], y[is_trained], weights, **params)
+        raise AssertionError("no model was trained on these rows")
 
 
 MODELS = {
@@ -102,7 +108,7 @@ def the_model():
 
 @pytest.fixture(params=MODELS)
 def model(request, monkeypatch):
-    monkeypatch.setattr(Stopping, "seen", {})
+    monkeypatch.setattr(Stopping, "seen", [])
     monkeypatch.setitem(globals(), "current", MODELS[request.param])
     return MODELS[request.param]
 

@@ -21,9 +21,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
-from coresift import AutoSelector, EvoCore, ImportanceSample, RandomSample, TeacherSample
+from coresift import (
+    AutoSelector,
+    EvoCore,
+    ImportanceSample,
+    RandomSample,
+    SelectThenFit,
+    TeacherSample,
+)
 from coresift.learners.estimators import cheap_copy
+from coresift.learners.families import family_of
 from coresift.learners.learner import Learner
 from coresift.learners.smooth import Features, SmoothModel
 from coresift.problem import Problem
@@ -292,3 +301,71 @@ def test_a_rare_class_is_seen_and_kept(rows):
         roc_auc_score(y[rows:], LogisticRegression().fit(*kept).decision_function(X[rows:])) > 0.92
     )
     assert selector.set_params(scoring="accuracy").fit(X[:rows], y[:rows]).best_score_ > 0.97
+
+
+STRONG = {"n_estimators": 300, "num_leaves": 63, "early_stopping_round": 15}
+STRONG |= {"colsample_bytree": 0.8, "n_jobs": 1, "verbose": -1}
+
+
+def uneven_noise(rows, seed):
+    """A fifth of the rows hold most of the detail, and of the noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(rows, 4))
+    scale = np.where(X[:, 0] > 0.8, 5, 0.3)
+    return X, scale * (np.sin(9 * X[:, 1]) * np.cos(7 * X[:, 2]) + 0.3 * rng.normal(size=rows))
+
+
+def test_more_rows_come_nearer_to_the_whole_table_and_many_are_unbiased():
+    (X, y), (X_test, y_test), model = (
+        uneven_noise(6000, 0),
+        uneven_noise(6000, 1),
+        LGBMRegressor(**STRONG),
+    )
+
+    def loss(selector):
+        fitted = SelectThenFit(selector, model).fit(X, y)
+        return np.sqrt(np.mean((fitted.predict(X_test) - y_test) ** 2)), fitted
+
+    sizes = 0.05, 0.15, 0.4
+    runs = [loss(TeacherSample(model, keep=keep, random_state=0)) for keep in sizes]
+    losses, fitted = zip(*runs, strict=True)
+    random = [loss(RandomSample(keep=keep, random_state=0))[0] for keep in (*sizes, 1.0)]
+    assert losses[0] > losses[1] > losses[2]
+    assert np.all(np.less(losses, random[:3]))
+    assert losses[2] - random[3] < 0.5 * (random[2] - random[3])
+    assert fitted[0].correction_ is not None
+    assert fitted[2].correction_ is None
+    kept, weights = fitted[2].selector_.sample_indices_, fitted[2].selector_.sample_weight_
+    is_hard = X[kept, 0] > 0.8
+    assert is_hard.mean() > 0.35
+    assert np.average(is_hard, weights=weights) == pytest.approx(0.2, abs=0.04)
+
+
+def test_a_booster_does_not_stop_on_the_easy_rows_that_a_large_selection_leaves():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 5))
+    y = X[:, 0] + rng.logistic(size=8000) > 2
+    model = LGBMClassifier(**STRONG)
+    fitted = SelectThenFit(TeacherSample(model, keep=0.4, random_state=0), model).fit(X, y)
+    assert fitted.estimator_.best_iteration_ < 40
+
+
+def test_a_model_that_weighs_the_classes_itself_gets_no_weights():
+    X, y = uneven_noise(3000, 0)
+    model = LGBMClassifier(class_weight="balanced", **STRONG)
+    fitted = SelectThenFit(TeacherSample(model, keep=0.4, random_state=0), model).fit(X, y > 1)
+    assert fitted.selector_.sample_weight_ is None
+
+
+@pytest.mark.parametrize(
+    ("model", "leaves", "column_share"),
+    [
+        (LGBMRegressor(num_leaves=500, feature_fraction=0.5), 500, 0.5),
+        (LGBMRegressor(num_leaves=500, max_depth=4), 16, 1),
+        (XGBRegressor(max_depth=9, colsample_bytree=0.7), 512, 0.7),
+        (XGBRegressor(), 64, 1),
+    ],
+)
+def test_a_boosters_student_is_as_deep_and_samples_as_many_columns(model, leaves, column_share):
+    student = family_of(model).student_trees(0)
+    assert (student.leaves, student.column_share) == (leaves, column_share)

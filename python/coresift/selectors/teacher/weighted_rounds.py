@@ -19,7 +19,7 @@ from coresift.study.student import make_student
 
 # From this share of the rows on, chances are in proportion to the teacher's errors. Below it, they
 # follow a lower power of those, and a higher one of the gains.
-FULL_SHARE, FADING = 0.4, 0.3
+FULL_SHARE, FADING = 0.4, 0.4
 # From this share on, the model needs no correction.
 UNBIASED_SHARE = 0.2
 # Added to every row's error, as a share of their mean, so that no weight is huge.
