@@ -12,7 +12,7 @@ from coresift.files.lake import delta, marks
 from coresift.files.lake.history import History
 from coresift.jobs import lake
 from coresift.learners import teaching
-from living_tables import all_text, people, run, total
+from living_tables import all_text, dated, people, run, total
 
 
 class Files:
@@ -145,6 +145,10 @@ def test_an_iceberg_table_is_followed_through_its_metadata_files(tmp_path, histo
     table.delete("day = 0")
     assert total(table.metadata_location.removeprefix("file://"), history) == 30
     assert set(pl.read_parquet(history)["day"]) == {30}
+    table.delete("day = 30")
+    with pytest.raises(ValueError, match="Its 30 earlier rows were removed"):
+        run(table.metadata_location.removeprefix("file://"), history)
+    assert "person" not in all_text(history)
 
 
 @pytest.mark.parametrize("columns", [["email", "x", "y"], ["day", "y"]])
@@ -205,11 +209,95 @@ def test_a_file_whose_every_row_changed_in_one_column_is_not_guessed_at(tmp_path
     assert total(f"{path}*", history) == 100
 
 
-def test_a_panel_may_overwrite_its_file_each_week(tmp_path, history):
+@pytest.mark.parametrize("is_sampled", [False, True])
+@pytest.mark.parametrize("stamps", ["number", "dates"])
+def test_an_export_with_a_new_name_and_time_is_refused(
+    tmp_path, history, request, is_sampled, stamps
+):
+    def export(start, count, day):
+        if stamps == "number":
+            return people(start, count, day)
+        return dated(start, count).with_columns(pl.col("day") + pl.duration(days=2000 * day))
+
+    if is_sampled:
+        request.getfixturevalue("small_pool")
+    export(5000, 1500, 0).write_csv(other := tmp_path / "other.csv")
+    run(other, history)
+    export(0, 1000, 1).write_csv(first := tmp_path / "monday.csv")
+    run(first, history)
+    export(0, 1100, 2).reverse().write_csv(second := tmp_path / "tuesday.csv")
+    with pytest.raises(ValueError, match="apart from 'day', which would count twice"):
+        run(second, history)
+    assert total([first, second], history) == 3600
+
+
+@pytest.mark.parametrize("name", ["week.csv", "week-{}.csv"])
+def test_a_panel_adds_up(tmp_path, history, name):
     for week in (1, 2):
         rows = people(0, 100, week).with_columns(y=pl.int_range(100) % 30 == week)
-        rows.write_csv(path := tmp_path / "week.csv")
+        rows.write_csv(path := tmp_path / name.format(week))
         assert total(path, history) == 100 * week
+
+
+@pytest.mark.parametrize("changed", [30, 100])
+def test_the_same_subjects_with_new_values_add_up(history, changed):
+    for week in (1, 2):
+        rows = people(0, 100, week)
+        rows = rows.with_columns(x=pl.col("x") + week * (pl.int_range(100) < changed))
+        assert total(rows, history) == 100 * week
+
+
+@pytest.mark.parametrize("kind", [Folder, Delta])
+@pytest.mark.parametrize("others", [0, 5])
+def test_a_table_that_lost_every_row_leaves_the_file(tmp_path, history, kind, others):
+    (source := kind(tmp_path / "t")).append(rows := people(0, 20))
+    run(source.folder, history)
+    forget(history, people(50, 1)[["email"]])
+    if others:
+        people(100, others).write_csv(path := tmp_path / "others.csv")
+        run(path if kind is Folder else people(100, others), history)
+    source.delete(rows["email"].to_list())
+    with pytest.raises(ValueError, match=r"has no rows\. Its 20 earlier rows were removed"):
+        run(source.folder, history)
+    assert not any(email in all_text(history) for email in rows["email"])
+    with pytest.raises(ValueError, match=r"has no rows$"):
+        run(source.folder, history)
+    source.append(people(50, 10))
+    assert total(source.folder, history) == others + 9
+
+
+def test_a_part_that_lost_every_row_is_no_emptied_inbox(tmp_path, history):
+    (source := Folder(tmp_path / "t")).append(rows := people(0, 20))
+    run(source.folder, history)
+    source.delete(rows["email"].to_list())
+    source.append(people(50, 10))
+    assert total(source.folder, history) == 10
+
+
+def test_replaced_rows_leave_although_only_erased_ones_follow(tmp_path, history):
+    (source := Delta(tmp_path / "t")).append(rows := people(0, 20))
+    run(source.folder, history)
+    forget(history, rows[:1, ["email"]])
+    source.delete(rows["email"][1:].to_list())
+    with pytest.raises(ValueError, match=r"is left\. Its 19 earlier rows were removed"):
+        run(source.folder, history)
+    assert "person" not in all_text(history)
+
+
+@pytest.mark.parametrize("option", ["-o", "--explain", "--json"])
+def test_no_output_replaces_an_earlier_batch(tmp_path, history, capsys, option):
+    people(0, 20).write_csv(first := tmp_path / "monday.csv")
+    people(20, 20).write_csv(second := tmp_path / "tuesday.csv")
+    (link := tmp_path / "link.csv").symlink_to(first)
+    run(first, history)
+    before = first.read_bytes(), history.read_bytes()
+    command = ["select", second, "--previous", history, "--method", "random", "--model", "ridge"]
+    for path in (first, link):
+        assert main(list(map(str, [*command, option, path]))) == 2
+        assert "the input of an earlier run" in capsys.readouterr().err
+    assert (first.read_bytes(), history.read_bytes()) == before
+    with pytest.raises(ValueError, match="the input of an earlier run"):
+        run(second, history).write_json(first)
 
 
 def test_a_folder_that_moved_and_lost_a_part_is_not_guessed_at(tmp_path, history):

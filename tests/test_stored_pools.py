@@ -31,6 +31,8 @@ def test_each_format_grows_expires_and_forgets(tmp_path, name):
         json.loads(pl.read_parquet_metadata(history)["coresift.previous"]).get("erasures", [])
     )
     assert total(later, history, **options) == 600 - erased
+    with pytest.raises(ValueError, match="the input of an earlier run"):
+        run(later, history, **options).write_json(folder / "batch.csv")
     assert total(folder / "batch.csv", history, **options) == 600 - erased
     assert forget(history, {"row": [299]}) == 1
     assert total(later, history, window=400, **options) == 399

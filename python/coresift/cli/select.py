@@ -9,6 +9,7 @@ from coresift.files.writing import OUTPUT_SUFFIXES, TABLE_SUFFIXES, write_table
 from coresift.jobs.opening import open_source
 from coresift.jobs.output import check_output, write_rows
 from coresift.jobs.plan import Plan
+from coresift.jobs.previous import check_not_earlier
 from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
 from coresift.support.atomic import is_stream
@@ -33,6 +34,8 @@ def run(options: Namespace) -> int:
         require("matplotlib", "plot")
 
     def check(plan: Plan) -> None:
+        for path in filter(None, (getattr(options, name) for name in outputs)):
+            check_not_earlier(path, plan.table.source, request)
         check_output(plan, options.output)
         if options.explain:
             check_explainable(plan)

@@ -23,11 +23,12 @@ def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Sourc
     if list(tables) == ["-"]:
         return read_standard_input(hints, request.output)
     name, *others = tables
+    may_grow = previous.exists() if isinstance(previous, Path) else previous is not None
     if not others and (is_iceberg(name) or is_delta(name)):
         # These libraries raise errors of many kinds.
         with reading(name, Exception):
             logged = (read_iceberg if is_iceberg(name) else read_delta)(absolute(name))
-        return Parts.of_logged(logged, name, hints, readers)
+        return Parts.of_logged(logged, name, hints, readers, may_grow)
     first, *rest = (listing := list_table(tables)).files
     if isinstance(previous, Path):
         check_outside(previous, tables)
@@ -38,7 +39,6 @@ def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Sourc
         table = TableFile(Path(first.address), hints)
         table.form.notes += listing.notes
         return table
-    may_grow = previous.exists() if isinstance(previous, Path) else previous is not None
     return Parts.of_files(listing, hints, readers, may_grow)
 
 

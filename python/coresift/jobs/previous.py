@@ -1,9 +1,10 @@
 """A table that lives on from run to run: the stored pool, followed by the batch's live rows."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from coresift.files import window
 from coresift.files.lake.history import Batch, History
 from coresift.files.lake.joining import joined, remembered_targets, with_dates
-from coresift.files.lake.marks import Arrival, arrivals
+from coresift.files.lake.marks import Arrival, arrivals, is_source
 from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Parts
 from coresift.files.lake.succession import Succession
@@ -38,18 +39,43 @@ def after_previous(source: Source, request: Request) -> Source:
             if is_cut
             else source
         )
-    parts, home = Parts.of_source(source, request.hints, readers_for(request)), None
+    parts, home = Parts.of_source(source, request.hints, readers_for(request)), _home(request)
     if isinstance(previous, Path):
         check_path(previous, None, source.paths)
         parts.form.notes += [f"the first batch for {previous}"] * (not previous.exists())
-        home = previous.resolve().parent
         previous = History.read(previous) if previous.exists() else History()
+    if not parts.partitions:
+        gone = Succession(previous, [], parts, previous.targets, home).replaced
+        _stop(f"{parts.name} is empty: it has no rows", previous, gone, request)
     previous = with_dates(previous, parts)
     parts = replace(parts, form=replace(parts.form, targets=remembered_targets(previous, parts)))
     every_column = pl.Schema({**parts.schema, **previous.cells.schema})
     targets = find_roles(replace(parts, schema=every_column), request).targets
     given = arrivals(parts, previous.batches, home)
-    return _followed(Succession(previous, given, parts, targets), request)
+    return _followed(Succession(previous, given, parts, targets, home), request)
+
+
+def check_not_earlier(output: Path, source: Source, request: Request) -> None:
+    history = source.history if isinstance(source, Parts) else None
+    if history and is_source(output, history.batches, _home(request)):
+        raise ValueError(
+            f"cannot write {output}: it is the input of an earlier run with {named('previous')}"
+        )
+
+
+def _home(request: Request) -> Path | None:
+    return request.previous.resolve().parent if isinstance(request.previous, Path) else None
+
+
+def _stop(cause: str, history: History, gone: set[int], request: Request) -> NoReturn:
+    """No run on this source can succeed, so this one must take its dead rows out of the file."""
+    if gone and isinstance(request.previous, Path):
+        (rest := history.without(gone)).write(request.previous)
+        lost = round(history.rows - rest.rows)
+        cause += f". Its {lost:,} earlier rows were removed from {request.previous}"
+    elif any(own.is_merged for own in history.batches):
+        cause += ". Rows that an earlier release stored stay, since their files are unknown"
+    raise ValueError(cause)
 
 
 def _retallied(history: History, batches: set[int], sieve: Sieve, cells: pl.DataFrame) -> History:
@@ -126,12 +152,13 @@ def _followed(succession: Succession, request: Request) -> Parts:
         )
     parts.partitions = [own for own in parts.partitions if own.held and own.is_live.any()]
     if not parts.partitions:
-        raise ValueError(f"no row of {parts.name} or of {named('previous')} is left")
+        cause = f"no row of {parts.name} or of {named('previous')} is left"
+        _stop(cause, before, succession.replaced, request)
     return replace(parts, history=replace(history, targets=roles.targets))
 
 
-def _lacks_counts(history: History, nth: int, targets: list[str], request: Request) -> bool:
-    if list(history.targets) != targets:
+def _lacks_counts(history: History, nth: int, targets: Sequence[str], request: Request) -> bool:
+    if list(history.targets) != list(targets):
         return True
     is_timed = history.time == request.time and not history.batches[nth].tally.lacks_times
     return request.window is not None and not is_timed

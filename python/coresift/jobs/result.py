@@ -16,6 +16,7 @@ from coresift.files.memory import TableInMemory
 from coresift.files.names import with_given_names
 from coresift.files.writing import check_path, with_types
 from coresift.jobs.page import summary_markup
+from coresift.jobs.previous import check_not_earlier
 from coresift.jobs.record import selection_record, write_json
 from coresift.jobs.report import write_report
 from coresift.jobs.run import Run
@@ -99,13 +100,13 @@ class Result:
     def write_json(self, path: str | os.PathLike[str]) -> None:
         """Write the selection and its verdict, in the schema that the manual describes."""
         source = self._run and self._run.plan.table.source
-        check_path(Path(path), None, source.paths if source else [])
+        self._check_path(Path(path), None)
         write_json(self._record, Path(path), source.form.origins if source else [])
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. It needs the ``plot`` extra."""
         run = self._live_run()
-        check_path(Path(path), (".html", ".htm"), run.plan.table.source.paths)
+        self._check_path(Path(path), (".html", ".htm"))
         write_report(Path(path), run, self._record)
 
     def __repr__(self) -> str:
@@ -117,6 +118,12 @@ class Result:
     @cached_property
     def _record(self) -> dict[str, Any]:
         return selection_record(self._live_run())
+
+    def _check_path(self, path: Path, suffixes: tuple[str, ...] | None) -> None:
+        plan = self._run and self._run.plan
+        check_path(path, suffixes, plan.table.source.paths if plan else [])
+        if plan:
+            check_not_earlier(path, plan.table.source, plan.request)
 
     def _history(self) -> History:
         plan = self._live_run().plan

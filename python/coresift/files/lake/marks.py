@@ -6,7 +6,7 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -38,8 +38,6 @@ class Arrival(NamedTuple):
     stamp: str = ""
     names: Sequence[str] = ()
     tables: Sequence[str] = ()
-    named_tables: Sequence[str] = ()
-    """Those of the `tables` that this run was given whole."""
 
     @property
     def size(self) -> int:
@@ -63,7 +61,7 @@ class Arrival(NamedTuple):
 def arrivals(parts: Parts, known: Sequence[Batch], home: Path | None) -> list[Arrival]:
     """`home` is the folder of the stored file, with which the table's files may be moved."""
     marks, found = {own.stamp: own.marks[0] for own in known if own.stamp}, []
-    names = functools.cache(lambda address: _names(address, home))
+    names = functools.cache(lambda address: names_of([address], home))
     for _, group in itertools.groupby(parts.partitions, lambda own: id(_origin(own))):
         origin = _origin((partitions := list(group))[0])
         if isinstance(origin, pl.DataFrame):
@@ -76,14 +74,36 @@ def arrivals(parts: Parts, known: Sequence[Batch], home: Path | None) -> list[Ar
         stamp = _stamp(origin) if isinstance(origin, File) else ""
         named = parts.found_in.get(address, [])
         above = [address[:end] for end, own in enumerate(address) if own in "/\\" and end and named]
-        digests = (
-            sorted({name for one in own for name in names(one)})
-            for own in ([address], [*named, *above], named)
-        )
-        found.append(
-            Arrival(partitions, origin, marks.get(stamp) or _mark(origin), stamp, *digests)
-        )
+        tables = sorted({name for own in (*named, *above) for name in names(own)})
+        mark = marks.get(stamp) or _mark(origin)
+        found.append(Arrival(partitions, origin, mark, stamp, sorted(names(address)), tables))
     return found
+
+
+def is_source(path: Path, batches: Sequence[Batch], home: Path | None) -> bool:
+    """Whether a batch came from this file. The older formats only know it by its content."""
+    if not (batches and path.is_file()):
+        return False
+    file = File.at(absolute(str(path)))
+    if batches[0].is_merged:
+        arrival = Arrival([], file, _mark(file))
+        if {arrival.mark, arrival.first_format_mark}.intersection(batches[0].marks):
+            return True
+    names = names_of([file.address], home)
+    return any(names.intersection(own.names) for own in batches)
+
+
+def names_of(addresses: Iterable[str], home: Path | None) -> set[str]:
+    """The digests of their spellings."""
+    spellings = []
+    for address in addresses:
+        spellings.append(shown(address).rstrip("/"))
+        if Path(address).is_absolute():
+            spellings.append(real := os.path.realpath(address))
+            # On Windows, no path leads to another drive.
+            with suppress(ValueError):
+                spellings += [os.path.relpath(real, home)] if home else []
+    return {_digest(own)[:12] for own in spellings}
 
 
 def is_first_format(mark: str) -> bool:
@@ -115,16 +135,6 @@ def _stamp(file: File) -> str:
     if time.time() - status.st_ctime < SETTLED_SECONDS:
         return ""
     return _digest(absolute(file.address), status.st_ino, status.st_ctime_ns, file.version)
-
-
-def _names(address: str, home: Path | None) -> list[str]:
-    spellings = [shown(address).rstrip("/")]
-    if Path(address).is_absolute():
-        spellings.append(real := os.path.realpath(address))
-        # On Windows, no path leads to another drive.
-        with suppress(ValueError):
-            spellings += [os.path.relpath(real, home)] if home else []
-    return [_digest(own)[:12] for own in spellings]
 
 
 def _key_folders(file: File) -> list[str]:

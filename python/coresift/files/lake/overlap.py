@@ -39,11 +39,11 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
         is_run = positions[length - 1 :] - positions[: max(len(old) - length + 1, 0)] == length - 1
         if len(new) < length or not is_run.any():
             break
-        olds, news = _runs(old, length)[is_run][::length], pl.Series(_runs(new, length))
-        found = pl.Series(olds).is_in(news.implode()).to_numpy().mean()
-        if not found:
+        olds, news = _runs(old, length)[is_run][::length], _runs(new, length)
+        if not (found := _are_among(olds, news).mean()):
             return "unclear" if may_be_shuffled else "none"
-        chance, counts = news.is_duplicated().to_numpy().mean(), (len(olds), len(news) / length)
+        chance = pl.Series(news).is_duplicated().to_numpy().mean()
+        counts = len(olds), len(news) / length
         both = np.average([found, chance], weights=counts)
         error = np.sqrt(both * (1 - both) * (1 / counts[0] + 1 / counts[1]))
         is_telling = not chance and len(olds) * len(news) * coincidence**length < UNEXPECTED
@@ -59,7 +59,12 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
 
 def found_cells(sample: pl.DataFrame, new: pl.DataFrame) -> np.ndarray:
     """For each column, which of the sample's cells occur among the new ones."""
-    return np.array([np.isin(_hashes(own), _hashes(new[own.name])) for own in sample])
+    return np.array([_are_among(_hashes(own), _hashes(new[own.name])) for own in sample])
+
+
+def _are_among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Several times quicker than NumPy's, which sorts both."""
+    return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()
 
 
 def _hashes(cells: pl.Series) -> np.ndarray:

@@ -98,8 +98,9 @@ class Parts:
     """Whether those stand where they stood in the table that was written, rather than last."""
     cell_bytes: dict[str, float] = field(default_factory=dict)
     """As far as the files tell."""
-    found_in: dict[str, list[str]] = field(default_factory=dict)
+    found_in: dict[str, Sequence[str]] = field(default_factory=dict)
     """For each file that was not named itself, by its address: the names of its table."""
+    is_logged: bool = False
     history: History | None = None
     """Of a growing table: all that is to be stored, but with the last run's pool."""
     loaded: tuple[Indices, pl.DataFrame] | None = None
@@ -113,12 +114,16 @@ class Parts:
     def of_files(
         cls, listing: Listing, hints: Hints, readers: Readers, may_grow: bool = False
     ) -> Self:
-        """With `may_grow`, some parts may lack columns that others have added."""
+        """With `may_grow`, parts may lack columns that others have added, or all be empty."""
         addresses = [shown(file.address) for file in listing.files]
         paths = [Path(address) for address in addresses if not is_remote(address)]
         name = re.sub(r"[^/\\]*$", "", os.path.commonprefix(addresses))[:-1] or "."  # noqa: RUF071
         scratch = None if readers.scheduler else tempfile.TemporaryDirectory()
+        parts = cls(name, paths, pl.Schema(), Form(), hints, [], readers, scratch=scratch)
+        parts.found_in = {absolute(file): [absolute(own)] for file, own in listing.found_in.items()}
         if not (files := _outlines(listing.files, hints, readers, scratch)):
+            if may_grow:
+                return parts
             raise ValueError(f"the parts in {name} are empty: they have no rows")
         first = next(iter(files.values()))
         in_folders = folder_columns([shown(own) for own in files])
@@ -132,7 +137,7 @@ class Parts:
         schemas = {address: file.schema for address, file in files.items()}
         may_lack = may_grow or all(file.form.omits_nulls for file in files.values())
         types = shared_schema(schemas, is_empty, may_lack)
-        form = _shared_form(files, in_folders.columns, list(types))
+        parts.form = form = _shared_form(files, in_folders.columns, list(types))
         types |= in_folders.schema
         form.notes += listing.notes
         # A web address without credentials is open to all.
@@ -140,25 +145,12 @@ class Parts:
             shown(own) for own in files if not is_web(own) or own != without_secrets(own)
         ]
         order = first.order if set(first.order) == set(types) else types
-        schema = pl.Schema({column: types[column] for column in order})
-        cell_bytes = {
+        parts.schema = schema = pl.Schema({column: types[column] for column in order})
+        parts.in_folders, parts.knows_order = in_folders.columns, order is not types
+        parts.cell_bytes = {
             column: max(file.cell_bytes.get(column, 0) for file in files.values())
             for column in schema
         }
-        parts = cls(
-            name,
-            paths,
-            schema,
-            form,
-            hints,
-            [],
-            readers,
-            in_folders.columns,
-            order is not types,
-            cell_bytes,
-            {absolute(file): [absolute(own)] for file, own in listing.found_in.items()},
-            scratch=scratch,
-        )
         most, start = parts._partition_rows(), 0
         for nth, file in enumerate(files.values()):
             step, folders = most if file.is_parquet else file.rows, in_folders.slice(nth, 1)
@@ -170,20 +162,22 @@ class Parts:
         return parts
 
     @classmethod
-    def of_logged(cls, table: Logged, name: str, hints: Hints, readers: Readers) -> Self:
+    def of_logged(
+        cls, table: Logged, name: str, hints: Hints, readers: Readers, may_grow: bool
+    ) -> Self:
         addresses = [file.address for file in table.files]
         if readers.scheduler:
             _check_visible(addresses, readers.scheduler)
         sizes: list[Size] = readers.each("Opening", _size, table.files)
-        if not any(size.rows for size in sizes):
+        if not (may_grow or any(size.rows for size in sizes)):
             raise ValueError(f"{shown(name)} is empty: it has no rows")
         form, schema = Form(is_typed=True, origins=list(map(shown, addresses))), table.schema
         paths = [Path(own).resolve() for own in (table.folder, *addresses) if not is_remote(own)]
-        parts = cls(shown(name), paths, schema, form, hints, [], readers)
+        parts = cls(shown(name), paths, schema, form, hints, [], readers, is_logged=True)
         parts.cell_bytes = {
-            own: max(size.cell_bytes.get(own, 0) for size in sizes) for own in schema
+            own: max((size.cell_bytes.get(own, 0) for size in sizes), default=0) for own in schema
         }
-        parts.found_in = {address: [table.folder, table.identity] for address in addresses}
+        parts.found_in = dict.fromkeys([table.folder, *addresses], (table.folder, table.identity))
         most, start, names = parts._partition_rows(), 0, schema.names()
         for file, (rows, _) in zip(table.files, sizes, strict=True):
             step = most if file.is_sliced else max(rows, 1)

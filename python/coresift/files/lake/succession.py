@@ -1,21 +1,25 @@
 """Which stored batches a run's files repeat, which they replace, and which are gone."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from coresift.files.dates import FULL_DATE
 from coresift.files.lake.addresses import shown
 from coresift.files.lake.history import Batch, History
-from coresift.files.lake.logged import LoggedFile
-from coresift.files.lake.marks import Arrival, is_first_format
+from coresift.files.lake.marks import Arrival, is_first_format, names_of
 from coresift.files.lake.overlap import Overlap, found_cells, overlap, row_hashes
 from coresift.files.lake.partitions import Partition
 from coresift.files.lake.parts import Parts
 from coresift.kernels.arguments import Indices
 from coresift.support.wording import listed, named
+
+# Under a new name, an export must repeat more of the last one, since a panel's rows may stay too.
+LEAST_EXPORTED = 0.9
 
 
 @dataclass
@@ -25,7 +29,8 @@ class Succession:
     history: History
     given: list[Arrival]
     parts: Parts
-    targets: list[str]
+    targets: Sequence[str]
+    home: Path | None
     repeats: dict[int, int] = field(default_factory=dict)
     """For each batch that came again, its arrival."""
     replaced: set[int] = field(default_factory=set)
@@ -83,17 +88,20 @@ class Succession:
                 self.replaced.add(nth)
 
     def _find_removed_parts(self) -> None:
-        tables = {table for arrival in self.given for table in arrival.named_tables}
-        batches = self.history.batches
+        batches, found = self.history.batches, self.parts.found_in
+        tables = names_of({table for own in found.values() for table in own}, self.home)
         parts = {nth for nth, batch in enumerate(batches) if tables.intersection(batch.tables)}
         if not (gone := parts - self.replaced - self.repeats.keys()):
             return
         remedies = "name its files one by one", f"name a new file for {named('previous')}"
+        # A part that has lost all its rows is still there.
+        present = names_of(found, self.home)
         # A folder of which no part is left may be an inbox, emptied after each run.
         if (
-            self._is_logged
+            self.parts.is_logged
             or gone < parts
-            or self._is_version(gone, self.given, self.parts.name, *remedies)
+            or any(present.intersection(batches[nth].names) for nth in gone)
+            or (self.given and self._is_version(gone, self.given, self.parts.name, *remedies))
         ):
             self.replaced |= gone
         else:
@@ -115,8 +123,8 @@ class Succession:
                 missing -= marks
         files = [self.given[place] for place in self.fresh if self.given[place].names]
         shared = self._overlap([0], files, self._features) if missing and files else "none"
-        has_changed = shared in ("most", "many") or (shared != "none" and self._is_logged)
-        if has_changed and (len(missing) > 1 or not (shared == "most" or self._is_logged)):
+        has_changed = shared in ("most", "many") or (shared != "none" and self.parts.is_logged)
+        if has_changed and (len(missing) > 1 or not (shared == "most" or self.parts.is_logged)):
             raise ValueError(
                 f"{self.parts.name} repeats rows that an earlier release stored, without saying "
                 f"which file they came from; name a new file for {named('previous')}, and pass it "
@@ -145,19 +153,26 @@ class Succession:
 
     def _check_fresh_rows(self) -> None:
         """Under a new name or none, a new version looks like an extract that overlaps the last."""
-        fresh = [self.given[place] for place in self.fresh]
+        if not (fresh := [self.given[place] for place in self.fresh]):
+            return
         # `_follow_merged` has compared files with the rows of an older format.
         batches = [
             nth
             for nth in self._absent
             if not (self.history.batches[nth].is_merged and self.given[0].names)
         ]
-        if fresh and self._overlap(batches, fresh, self._names, True) in ("most", "many"):
-            raise ValueError(
-                f"{self.parts.name} repeats rows that {named('previous')} holds, which would count "
-                "twice. Pass only the new rows, or keep a table that changes in a file or folder "
-                "whose name stays. If equal rows do recur, name their earlier files in this run too"
-            )
+        if self._overlap(batches, fresh, self._names, True) in ("most", "many"):
+            apart = ""
+        elif renewed := self._renewed_columns(batches[-1:], fresh, is_renamed=True):
+            apart = f", apart from {listed(renewed)}"
+        else:
+            return
+        raise ValueError(
+            f"{self.parts.name} repeats rows that {named('previous')} holds{apart}, which would "
+            "count twice. Pass only the new rows, or keep a table that changes in a file or "
+            "folder whose name stays. If equal rows do recur, name their earlier files in this run "
+            "too"
+        )
 
     def _pass_on_names(self) -> None:
         """A name belongs to the batch that last came under it."""
@@ -173,10 +188,6 @@ class Succession:
 
         self.history = self.history.changing(renamed)
 
-    @property
-    def _is_logged(self) -> bool:
-        return isinstance(self.given[0].origin, LoggedFile)
-
     def _is_version(
         self, batches: Collection[int], new: list[Arrival], name: str, if_new: str, if_not: str
     ) -> bool:
@@ -186,7 +197,7 @@ class Succession:
             doubt = (
                 "it shares only a few rows with that" if shared == "few" else "its rows do not tell"
             )
-        elif renewed := self._renewed_columns(batches, new):
+        elif renewed := self._renewed_columns(batches, new, is_renamed=False):
             doubt = f"its rows differ from that one's only in {listed(renewed)}"
         else:
             return False
@@ -195,23 +206,28 @@ class Succession:
             f"a new batch, {if_new}; if it replaces the last one, {if_not}"
         )
 
-    def _renewed_columns(self, batches: Collection[int], new: list[Arrival]) -> list[str]:
+    def _renewed_columns(
+        self, batches: Collection[int], new: list[Arrival], is_renamed: bool
+    ) -> list[str]:
         """Those with new values, such as an export's time, if the rows are otherwise the same."""
         sample = self._sample(batches, names := self._names)[0]
-        if sample.is_empty():
+        # Under a new name, other new values may be the next measurements of the same subjects.
+        may_renew = np.array([not is_renamed or _is_stamp(own) for own in sample])
+        if sample.is_empty() or not may_renew.any():
             return []
         found = self.parts.readers.each("Comparing", _found_cells, _partitions(new), sample)
         shares = np.any(found, axis=0).mean(axis=1)
-        is_renewed = (shares < 0.5) & ~np.isin(names, self.targets)
+        is_renewed = may_renew & (shares < 0.5) & ~np.isin(names, self.targets)
         lasting = [name for name, own in zip(names, is_renewed, strict=True) if not own]
         if not is_renewed.any() or self._overlap(batches, new, lasting) != "most":
             return []
         # A panel's next week has the same subjects too, but some of their targets differ.
         with_target, without = (
-            np.isin(row_hashes(self._sample(batches, own)[0]), self._new_hashes(new, own)).sum()
+            np.isin(row_hashes(self._sample(batches, own)[0]), self._new_hashes(new, own)).mean()
             for own in (lasting, [name for name in lasting if name not in self.targets])
         )
-        return [name for name in names if name not in lasting] if with_target == without else []
+        is_same = with_target == without >= LEAST_EXPORTED * is_renamed
+        return [name for name in names if name not in lasting] if is_same else []
 
     @property
     def _names(self) -> list[str]:
@@ -252,6 +268,12 @@ class Succession:
         return np.concatenate(
             self.parts.readers.each("Comparing", _hashes, _partitions(new), names)
         )
+
+
+def _is_stamp(cells: pl.Series) -> bool:
+    """Whether it could tell when its rows were exported."""
+    is_spelt = cells.dtype == pl.String and cells.str.contains(FULL_DATE).all()
+    return is_spelt or cells.dtype.is_temporal() or cells.n_unique() == 1
 
 
 def _partitions(arrivals: list[Arrival]) -> list[Partition]:
