@@ -134,6 +134,12 @@ def test_a_metric_that_only_ranks_lets_the_classes_be_evened_out():
     assert (plain.verdict.metric, plain.verdict.weighted.size) == ("log loss", 800)
 
 
+def test_weights_are_not_tried_where_no_gain_could_show():
+    model = LGBMClassifier(**LIGHT)
+    verdict = select(X[:3000], target=IS_RARE[:3000], model=model, keep=2000).verdict
+    assert (verdict.reference.size, verdict.weighted) == (2500, None)
+
+
 def test_the_mean_of_a_target_that_is_mostly_zeros():
     model, selector = LGBMRegressor(**LIGHT), AutoSelector(LGBMRegressor(**LIGHT), random_state=0)
     for fitted in (

@@ -30,7 +30,7 @@ from coresift.learners.losses import UNKNOWN
 from coresift.problem import Problem
 from coresift.problem.containers import as_array
 from coresift.problem.copies import copies_warning, with_originals
-from coresift.problem.splits import Split, hold_out, split_around, split_marks
+from coresift.problem.splits import Split, hold_out, split_around, split_marks, with_marked
 from coresift.problem.strata import rows_for_values
 from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector
@@ -333,5 +333,5 @@ def _candidates_and_held(
 ) -> tuple[Indices, Indices]:
     if request.reselect:
         return np.sort(split.training), split.validation
-    candidates = np.union1d(split.training, np.flatnonzero(problem.always_keep))
-    return candidates, np.setdiff1d(split.validation, candidates)
+    candidates = with_marked(split.training, problem.always_keep)
+    return candidates, np.sort(split.validation[~np.isin(split.validation, candidates)])

@@ -191,6 +191,12 @@ def parts_for_noise(test: Problem) -> list[Indices]:
     return [order[first::count] for first in range(count)]
 
 
+def with_marked(rows: Indices, is_marked: np.ndarray) -> Indices:
+    """Ascending. `np.union1d` hashes the rows, which takes far longer."""
+    (is_taken := is_marked.copy())[rows] = True
+    return np.flatnonzero(is_taken)
+
+
 def _completed(
     training: Indices,
     validation: Indices,
@@ -206,11 +212,11 @@ def _completed(
     """
     target, everything = problem.target, np.arange(len(problem))
     if times is None:
-        training = np.union1d(training, everything[problem.always_keep])
+        training = with_marked(training, problem.always_keep)
     training = np.append(training, rows_for_missing_classes(training, target, everything))
     if problem.has_whole_groups:
         training = everything[np.isin(problem.required_groups, problem.required_groups[training])]
-    validation = np.setdiff1d(validation, training)
+    validation = np.sort(validation[~np.isin(validation, training)])
     if groups is not None:
         validation = validation[~np.isin(groups[validation], groups[training])]
     training, validation = without_leaks(training, validation, problem)

@@ -25,6 +25,7 @@ from coresift.study.verdict import (
     chance_margin,
     size_for,
 )
+from coresift.study.verdict_words import MUCH_MORE
 from coresift.support.progress import Progress
 from coresift.support.silence import no_warnings
 
@@ -54,10 +55,7 @@ def judge(
     `weighted` gives as many rows that rely on weights, if those are worth a trial.
     """
     test, learner, size = study.held_out, study.learner, min(len(kept), len(study.training))
-    study.start(trials := [study.trial(kept), *equal_samples(study, size)])
-    others = [study.trial(rows)] if (rows := weighted()) else []
-    study.start(others)
-    ours, *samples = study.evaluate(trials)
+    ours, *samples = study.evaluate([study.trial(kept), *equal_samples(study, size)])
     samples = _settled(study, size, ours.required(learner), samples)
     progress(0.3)
     larger, why_not_whole = larger_samples(study, samples[0], lambda: select_seconds)
@@ -78,8 +76,6 @@ def judge(
         gap_error=ours.lead_error(reference),
         is_in_time=test.times is not None,
     )
-    if others and (scores := study.evaluate(others)[0]).is_known:
-        verdict = replace(verdict, weighted=measured(scores))
     curve = [random_parts, *(sample.parts for sample in larger)]
     verdict = replace(verdict, worth_range=_worth_range(verdict, ours.parts, np.array(curve)))
     if constant.is_known:
@@ -90,6 +86,11 @@ def judge(
         ]
         baseline = Measurement(0, constant.score, standard_error(constant.parts))
         verdict = replace(verdict, baseline=baseline, beat_baseline=(leads[0], leads[1]))
+    # Worth is only measured up to the largest sample, so weights may have no way to show a gain.
+    may_gain = verdict.beat_baseline[0] and MUCH_MORE * verdict.worth <= reference.size
+    if may_gain and (rows := weighted()):
+        [scores] = study.evaluate([study.trial(rows)])
+        verdict = replace(verdict, weighted=measured(scores) if scores.is_known else None)
     if kept.new_targets is not None and (lesson := study.lesson):
         taught = known_model(test.target.classes, lesson.predictions[study.test])
         if (teacher := score_model(learner, taught, test)).is_known:
