@@ -63,7 +63,7 @@ def check_times(times: Floats, name: str) -> None:
         raise ValueError(f"{option('time', name)} is missing in {missing:,} rows")
 
 
-def is_to_come(moment: float, window: Window) -> bool:
+def is_to_come(moment: float, window: Window | None) -> bool:
     tomorrow = datetime.datetime.now(datetime.UTC) + datetime.timedelta(1)
     return isinstance(window, str) and moment > tomorrow.timestamp() * 1e6
 

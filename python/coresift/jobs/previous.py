@@ -1,6 +1,5 @@
 """A table that lives on from run to run: the stored pool, followed by the batch's live rows."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from coresift.files.lake.succession import Succession
 from coresift.files.lake.tally import Tally
 from coresift.files.source import Source
 from coresift.files.writing import check_path
-from coresift.jobs.lake.sifting import Scanned, Sieve, Sifted, scan, sift
+from coresift.jobs.lake.sifting import Sieve, Sifted, scan, sift
 from coresift.jobs.opening import readers_for
 from coresift.jobs.request import Request
 from coresift.jobs.roles import find_roles
@@ -32,14 +31,10 @@ SHRINKAGE = 2
 def after_previous(source: Source, request: Request) -> Source:
     """With the rows that were carried forward, and, if it is in parts, cut to the window."""
     window.check_window(request.window, request.time)
-    if (previous := request.previous) is None:
-        is_cut = isinstance(source, Parts) and request.window is not None
-        return (
-            _in_window(Parts.of_source(source, request.hints, readers_for(request)), request)
-            if is_cut
-            else source
-        )
-    parts, home = Parts.of_source(source, request.hints, readers_for(request)), _home(request)
+    previous, home = request.previous, _home(request)
+    if previous is None:
+        return _in_window(source, request) if isinstance(source, Parts) else source
+    parts = Parts.of_source(source, request.hints, readers_for(request))
     if isinstance(previous, Path):
         check_path(previous, None, source.paths)
         parts.form.notes += [f"the first batch for {previous}"] * (not previous.exists())
@@ -101,6 +96,8 @@ def _retallied(history: History, batches: set[int], sieve: Sieve, cells: pl.Data
 
 
 def _in_window(parts: Parts, request: Request) -> Parts:
+    if request.window is None:
+        return parts
     sieve = Sieve.of(parts, find_roles(parts, request), request.window)
     scanned = scan(parts, parts.partitions, sieve)
     sifted = sift(parts, scanned, sieve, _edge(sieve, scanned), False)
@@ -111,45 +108,42 @@ def _in_window(parts: Parts, request: Request) -> Parts:
 
 
 def _followed(succession: Succession, request: Request) -> Parts:
-    given, repeats, before = succession.given, succession.repeats, succession.history
+    repeats, before = succession.repeats, succession.history
     # A pool can only estimate what an erasure or a window took, but the batch itself tells.
     again = {nth for nth in repeats if not before.batches[nth].is_counted}
     again |= {nth for nth in repeats if _lacks_counts(before, nth, succession.targets, request)}
     fresh = {*succession.fresh, *(repeats[nth] for nth in again)}
     history = before.without(gone := succession.replaced | again)
-    history, parts = joined(history, succession.parts, _partitions(given, sorted(fresh)))
+    history, parts = joined(history, succession.parts, succession.partitions(fresh))
     sieve = Sieve.of(parts, roles := find_roles(parts, request), request.window, history.erasures)
     history = _tallied_for(history, parts, sieve, request)
 
-    def scanned_anew(places: Iterable[int]) -> dict[int, list[Scanned]]:
-        typed = [replace(own, schema=parts.schema) for own in _partitions(given, places)]
-        found = iter(scan(parts, typed, sieve))
-        return {nth: list(itertools.islice(found, len(given[nth].partitions))) for nth in places}
+    def scanned_anew(places: Iterable[int]) -> list[Sifted]:
+        typed = [replace(own, schema=parts.schema) for own in succession.partitions(places)]
+        return scan(parts, typed, sieve)
 
-    scanned = scanned_anew(sorted(fresh))
+    scanned = scanned_anew(fresh)
     stayed = [nth for nth in range(len(before.batches)) if nth not in gone]
     repeats = {new: repeats[old] for new, old in enumerate(stayed) if old in repeats}
-    again = _worth_reading(history, repeats, sieve, _flat(scanned))
-    scanned = dict(sorted((scanned | scanned_anew([repeats[nth] for nth in again])).items()))
+    again = _worth_reading(history, repeats, sieve, scanned)
+    scanned += scanned_anew(repeats[nth] for nth in again)
     history = history.without(again)
-    earlier, edge = history.rows, _edge(sieve, _flat(scanned), history)
+    earlier, edge = history.rows, _edge(sieve, scanned, history)
     history = _after(history, edge, parts, sieve).calibrated()
-    sifted = sift(parts, _flat(scanned), sieve, edge, True)
-    _check_latest(earlier and not history.rows, _flat(scanned), sifted, request)
+    sifted = sift(parts, scanned, sieve, edge, True)
+    if earlier and not history.rows:
+        _check_latest(sifted, request)
 
-    expired = earlier - history.rows + sum(own.expired for own in sifted)
-    notes = _notes(succession, history, sum(given[nth].size for nth in scanned), expired)
+    notes = _notes(succession, history, scanned)
     notes += _left_out(
-        sum((~own.partition.is_live).sum() for own in _flat(scanned)), "that were erased"
+        earlier - history.rows + sum(own.expired for own in sifted), "before the window"
     )
-    parts = replace(
-        parts, form=replace(parts.form, notes=notes), partitions=[_stored(history, parts)]
-    )
-    found = iter(sifted)
-    for nth, own in scanned.items():
-        history = _extended(
-            history, parts, given[nth], list(itertools.islice(found, len(own))), edge
-        )
+    notes += _left_out(sum((~own.partition.is_live).sum() for own in scanned), "that were erased")
+    parts.form.notes, parts.partitions = notes, [_stored(history, parts)]
+    by_start = {own.partition.start: own for own in sifted}
+    for arrival in (own for own in succession.given if own.partitions[0].start in by_start):
+        its_own = [by_start[own.start] for own in arrival.partitions]
+        history = _extended(history, parts, arrival, its_own, edge)
     parts.partitions = [own for own in parts.partitions if own.held and own.is_live.any()]
     if not parts.partitions:
         cause = f"no row of {parts.name} or of {named('previous')} is left"
@@ -179,7 +173,7 @@ def _tallied_for(history: History, parts: Parts, sieve: Sieve, request: Request)
 
 
 def _worth_reading(
-    history: History, repeats: dict[int, int], sieve: Sieve, scanned: list[Scanned]
+    history: History, repeats: dict[int, int], sieve: Sieve, scanned: list[Sifted]
 ) -> set[int]:
     """Of the batches that came again, those whose rows the pool has lost but now has room for."""
     edge, is_whole = _edge(sieve, scanned, history), history.are_whole
@@ -195,7 +189,7 @@ def _worth_reading(
     return {nth for nth in repeats if is_worth(nth, history.batches[nth])}
 
 
-def _edge(sieve: Sieve, scanned: list[Scanned], history: History | None = None) -> float | None:
+def _edge(sieve: Sieve, scanned: list[Sifted], history: History | None = None) -> float | None:
     lasts = [own.tally.span[1] for own in (history.batches if history else ()) if own.tally.span]
     latest = max([-np.inf, *lasts, *(own.last for own in scanned)])
     return None if sieve.window is None or latest == -np.inf else window.edge(latest, sieve.window)
@@ -217,14 +211,10 @@ def _after(history: History, edge: float | None, parts: Parts, sieve: Sieve) -> 
     return history.changing(cut)
 
 
-def _check_latest(
-    is_emptied: object, scanned: list[Scanned], sifted: list[Sifted], request: Request
-) -> None:
+def _check_latest(sifted: list[Sifted], request: Request) -> None:
     """One mistyped year would make the whole pool expire, for good."""
-    if not (is_emptied and request.window is not None and scanned):
-        return
     is_stray = 2 * sum(own.expired for own in sifted) > sum(own.partition.size for own in sifted)
-    if is_stray and window.is_to_come(max(own.last for own in scanned), request.window):
+    if is_stray and window.is_to_come(max(own.last for own in sifted), request.window):
         raise ValueError(
             f"the latest date in {option('time', request.time)} lies in the future, and "
             f"{named('window')} would drop every earlier batch and most of this one; mend that date"
@@ -252,25 +242,17 @@ def _extended(
     return replace(history, batches=batches, lots_used=history.lots_used + arrival.size)
 
 
-def _notes(succession: Succession, history: History, read: int, expired: float) -> list[str]:
+def _notes(succession: Succession, history: History, scanned: list[Sifted]) -> list[str]:
     before, notes = succession.history.batches, list(succession.parts.form.notes)
     if history.batches:
         about = "about " * (not all(own.is_counted for own in history.batches))
         notes.append(f"after {about}{round(history.rows):,} earlier rows")
-    if repeated := sum(own.size for own in succession.given) - read:
+    if repeated := succession.parts.size - sum(own.partition.size for own in scanned):
         notes.append(f"without {repeated:,} that are among those")
     if replaced := round(sum(before[nth].tally.rows for nth in succession.replaced)):
         notes.append(f"in place of {replaced:,} earlier rows")
-    return notes + _left_out(expired, "before the window")
+    return notes
 
 
 def _left_out(rows: float, why: str) -> list[str]:
     return [f"without {round(rows):,} rows {why}"] * bool(round(rows))
-
-
-def _partitions(given: list[Arrival], places: Iterable[int]) -> list[Partition]:
-    return [partition for nth in places for partition in given[nth].partitions]
-
-
-def _flat(scanned: dict[int, list[Scanned]]) -> list[Scanned]:
-    return [own for group in scanned.values() for own in group]

@@ -1,5 +1,6 @@
 """Whether new rows are another version of earlier ones, of which only a sample is left."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -33,8 +34,6 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
     Chance shows in how often the new rows repeat each other.
     """
     old, is_new, may_be_shuffled = row_hashes(sample), False, False
-    # That two rows are equal, if the columns are independent.
-    coincidence = np.prod([_coincidence(_hashes(column)) for column in sample])
     for length in RUN_LENGTHS:
         is_run = positions[length - 1 :] - positions[: max(len(old) - length + 1, 0)] == length - 1
         if len(new) < length or not is_run.any():
@@ -46,7 +45,8 @@ def overlap(sample: pl.DataFrame, positions: Indices, rows: float, new: np.ndarr
         counts = len(olds), len(news) / length
         both = np.average([found, chance], weights=counts)
         error = np.sqrt(both * (1 - both) * (1 / counts[0] + 1 / counts[1]))
-        is_telling = not chance and len(olds) * len(news) * coincidence**length < UNEXPECTED
+        pairs = len(olds) * len(news)
+        is_telling = not chance and pairs * _coincidence(sample) ** length < UNEXPECTED
         if found > chance + (0 if is_telling else SURE_ERRORS * error):
             if (share := (found - chance) / (1 - chance)) >= 0.5:
                 return "most"
@@ -81,10 +81,10 @@ def _hashes(cells: pl.Series) -> np.ndarray:
     return np.where(numbers.is_null().to_numpy(), words, _hashes(numbers))
 
 
-def _coincidence(hashes: np.ndarray) -> float:
-    """That two cells are equal, as if one more pair were."""
-    counts = np.unique_counts(hashes).counts
-    return float(counts @ (counts - 1) + 1) / (len(hashes) * (len(hashes) - 1) + 1)
+def _coincidence(cells: pl.DataFrame) -> float:
+    """That two rows are equal, if the columns are independent and each had one more equal pair."""
+    counts = (np.unique_counts(_hashes(column)).counts for column in cells)
+    return math.prod((own @ (own - 1) + 1) / (len(cells) * (len(cells) - 1) + 1) for own in counts)
 
 
 def _runs(hashes: np.ndarray, length: int) -> np.ndarray:

@@ -3,8 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -74,6 +74,9 @@ class Partition(ABC):
         if self.live is None:
             return np.broadcast_to(True, self.size)
         return np.unpackbits(self.live, count=self.size).view(bool)
+
+    def with_live(self, is_live: np.ndarray) -> Self:
+        return replace(self, live=None if is_live.all() else np.packbits(is_live))
 
     @abstractmethod
     def stored(self, names: list[str]) -> dict[str, pl.Series]:

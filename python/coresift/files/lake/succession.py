@@ -1,7 +1,8 @@
 """Which stored batches a run's files repeat, which they replace, and which are gone."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,6 +52,9 @@ class Succession:
         known = self.merged.union(self.repeats.values())
         return [nth for nth in range(len(self.given)) if nth not in known]
 
+    def partitions(self, places: Iterable[int]) -> list[Partition]:
+        return [partition for place in places for partition in self.given[place].partitions]
+
     @property
     def _absent(self) -> list[int]:
         """The batches that stay, although this run was not given them."""
@@ -83,7 +87,7 @@ class Succession:
             if (
                 batch.tables
                 or arrival.tables
-                or self._is_version([nth], [arrival], name, *remedies)
+                or self._is_version([nth], arrival.partitions, name, *remedies)
             ):
                 self.replaced.add(nth)
 
@@ -101,7 +105,10 @@ class Succession:
             self.parts.is_logged
             or gone < parts
             or any(present.intersection(batches[nth].names) for nth in gone)
-            or (self.given and self._is_version(gone, self.given, self.parts.name, *remedies))
+            or (
+                self.given
+                and self._is_version(gone, self.parts.partitions, self.parts.name, *remedies)
+            )
         ):
             self.replaced |= gone
         else:
@@ -121,7 +128,7 @@ class Succession:
             if marks.intersection(batch.marks):
                 self.merged.add(place)
                 missing -= marks
-        files = [self.given[place] for place in self.fresh if self.given[place].names]
+        files = self.partitions(place for place in self.fresh if self.given[place].names)
         shared = self._overlap([0], files, self._features) if missing and files else "none"
         has_changed = shared in ("most", "many") or (shared != "none" and self.parts.is_logged)
         if has_changed and (len(missing) > 1 or not (shared == "most" or self.parts.is_logged)):
@@ -153,7 +160,7 @@ class Succession:
 
     def _check_fresh_rows(self) -> None:
         """Under a new name or none, a new version looks like an extract that overlaps the last."""
-        if not (fresh := [self.given[place] for place in self.fresh]):
+        if not (fresh := self.partitions(self.fresh)):
             return
         # `_follow_merged` has compared files with the rows of an older format.
         batches = [
@@ -189,7 +196,7 @@ class Succession:
         self.history = self.history.changing(renamed)
 
     def _is_version(
-        self, batches: Collection[int], new: list[Arrival], name: str, if_new: str, if_not: str
+        self, batches: Collection[int], new: list[Partition], name: str, if_new: str, if_not: str
     ) -> bool:
         if (shared := self._overlap(batches, new, self._features)) in ("most", "many"):
             return True
@@ -207,27 +214,25 @@ class Succession:
         )
 
     def _renewed_columns(
-        self, batches: Collection[int], new: list[Arrival], is_renamed: bool
+        self, batches: Collection[int], new: list[Partition], is_renamed: bool
     ) -> list[str]:
         """Those with new values, such as an export's time, if the rows are otherwise the same."""
         sample = self._sample(batches, names := self._names)[0]
         # Under a new name, other new values may be the next measurements of the same subjects.
-        may_renew = np.array([not is_renamed or _is_stamp(own) for own in sample])
-        if sample.is_empty() or not may_renew.any():
+        suspects = [own for own in self._features if not is_renamed or _is_stamp(sample[own])]
+        if sample.is_empty() or not suspects:
             return []
-        found = self.parts.readers.each("Comparing", _found_cells, _partitions(new), sample)
-        shares = np.any(found, axis=0).mean(axis=1)
-        is_renewed = may_renew & (shares < 0.5) & ~np.isin(names, self.targets)
-        lasting = [name for name, own in zip(names, is_renewed, strict=True) if not own]
-        if not is_renewed.any() or self._overlap(batches, new, lasting) != "most":
+        found = self.parts.readers.each("Comparing", _found_cells, new, sample[suspects])
+        renewed = list(itertools.compress(suspects, np.any(found, axis=0).mean(axis=1) < 0.5))
+        lasting = [name for name in names if name not in renewed]
+        if not renewed or self._overlap(batches, new, lasting) != "most":
             return []
         # A panel's next week has the same subjects too, but some of their targets differ.
         with_target, without = (
-            np.isin(row_hashes(self._sample(batches, own)[0]), self._new_hashes(new, own)).mean()
+            np.isin(row_hashes(sample[own]), self._new_hashes(new, own)).mean() if own else 0
             for own in (lasting, [name for name in lasting if name not in self.targets])
         )
-        is_same = with_target == without >= LEAST_EXPORTED * is_renamed
-        return [name for name in names if name not in lasting] if is_same else []
+        return renewed if with_target == without >= LEAST_EXPORTED * is_renamed else []
 
     @property
     def _names(self) -> list[str]:
@@ -247,7 +252,11 @@ class Succession:
         return pl.DataFrame([cells[own][rows] for own in names]), draws.positions[rows]
 
     def _overlap(
-        self, batches: Collection[int], new: list[Arrival], names: list[str], is_wary: bool = False
+        self,
+        batches: Collection[int],
+        new: list[Partition],
+        names: list[str],
+        is_wary: bool = False,
     ) -> Overlap:
         """With `is_wary`, rows that the batches repeat themselves are no evidence."""
         if not (rows := sum(self.history.batches[nth].tally.rows for nth in batches)):
@@ -264,20 +273,14 @@ class Succession:
             return "unclear"
         return overlap(sample, positions, rows, self._new_hashes(new, names))
 
-    def _new_hashes(self, new: list[Arrival], names: list[str]) -> np.ndarray:
-        return np.concatenate(
-            self.parts.readers.each("Comparing", _hashes, _partitions(new), names)
-        )
+    def _new_hashes(self, new: list[Partition], names: list[str]) -> np.ndarray:
+        return np.concatenate(self.parts.readers.each("Comparing", _hashes, new, names))
 
 
 def _is_stamp(cells: pl.Series) -> bool:
     """Whether it could tell when its rows were exported."""
     is_spelt = cells.dtype == pl.String and cells.str.contains(FULL_DATE).all()
     return is_spelt or cells.dtype.is_temporal() or cells.n_unique() == 1
-
-
-def _partitions(arrivals: list[Arrival]) -> list[Partition]:
-    return [partition for arrival in arrivals for partition in arrival.partitions]
 
 
 def _hashes(partition: Partition, names: list[str]) -> np.ndarray:

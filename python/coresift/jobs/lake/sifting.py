@@ -1,7 +1,6 @@
 """The passes that find a lake's live rows, which are neither erased nor before the window."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -56,68 +55,48 @@ class Sieve(NamedTuple):
         return pl.DataFrame(counts | {"label": labels}), has_target
 
 
-class Scanned(NamedTuple):
+class Sifted(NamedTuple):
     partition: Partition
-    """Without its erased rows."""
+    """`scan` takes out its erased rows, and `sift` those before the window."""
     first: float = np.inf
     last: float = -np.inf
     """These are times of its rows that have a target."""
+    expired: int = 0
+    counts: pl.DataFrame | None = None
 
 
-class Sifted(NamedTuple):
-    partition: Partition
-    """Also without its rows before the window."""
-    counts: pl.DataFrame | None
-    expired: int
-
-
-def scan(parts: Parts, partitions: Sequence[Partition], sieve: Sieve) -> list[Scanned]:
+def scan(parts: Parts, partitions: Sequence[Partition], sieve: Sieve) -> list[Sifted]:
     if sieve.window is None and not sieve.erasures:
-        return list(map(Scanned, partitions))
-    found = parts.readers.each("Sifting", _scan, partitions, sieve)
-    return [
-        Scanned(replace(own, live=live), *span)
-        for own, (live, *span) in zip(partitions, found, strict=True)
-    ]
+        return list(map(Sifted, partitions))
+    return parts.readers.each("Sifting", _scan, partitions, sieve)
 
 
 def sift(
-    parts: Parts, scanned: list[Scanned], sieve: Sieve, edge: float | None, is_tallied: bool
+    parts: Parts, scanned: list[Sifted], sieve: Sieve, edge: float | None, is_tallied: bool
 ) -> list[Sifted]:
     """Only the partitions that the edge divides are read, unless their rows are to be tallied."""
-    found = parts.readers.each("Tallying", _sift, scanned, sieve, edge, is_tallied)
-    return [
-        Sifted(replace(own.partition, live=live), *more)
-        for own, (live, *more) in zip(scanned, found, strict=True)
-    ]
+    return parts.readers.each("Tallying", _sift, scanned, sieve, edge, is_tallied)
 
 
-def _scan(partition: Partition, sieve: Sieve) -> tuple[np.ndarray | None, float, float]:
+def _scan(partition: Partition, sieve: Sieve) -> Sifted:
     keys = [name for erasure in sieve.erasures for name in erasure.columns]
     cells = partition.read(list(dict.fromkeys([*sieve.names, *keys])))
-    is_live = ~are_erased(cells, sieve.erasures)
+    partition = partition.with_live(is_live := ~are_erased(cells, sieve.erasures))
     if (times := sieve.times(cells)) is None:
-        return _packed(is_live), np.inf, -np.inf
-    check_times(
-        times := times[is_live & (sieve.strata.of(cells) == 0)], str(sieve.strata.roles.time)
-    )
-    return _packed(is_live), times.min(initial=np.inf), times.max(initial=-np.inf)
+        return Sifted(partition)
+    times = times[is_live & (sieve.strata.of(cells) == 0)]
+    check_times(times, str(sieve.strata.roles.time))
+    return Sifted(partition, times.min(initial=np.inf), times.max(initial=-np.inf))
 
 
-def _sift(
-    scanned: Scanned, sieve: Sieve, edge: float | None, is_tallied: bool
-) -> tuple[np.ndarray | None, pl.DataFrame | None, int]:
-    partition, is_live = scanned.partition, scanned.partition.is_live
-    if edge is not None and -np.inf < scanned.last <= edge:
-        return _packed(np.zeros(partition.size, bool)), None, int(is_live.sum())
-    if not is_tallied and (edge is None or scanned.first > edge):
-        return partition.live, None, 0
+def _sift(own: Sifted, sieve: Sieve, edge: float | None, is_tallied: bool) -> Sifted:
+    partition, is_live = own.partition, own.partition.is_live
+    if edge is not None and -np.inf < own.last <= edge:
+        return own._replace(partition=partition.with_live(is_live & False), expired=is_live.sum())
+    if not is_tallied and (edge is None or own.first > edge):
+        return own
     counts, has_target = sieve.counts(partition.read(sieve.names), np.ones(partition.size))
     is_expired = is_live & (False if edge is None else counts["time"].to_numpy() <= edge)
     is_live = is_live & ~is_expired
     counts = counts.filter(pl.Series(is_live & has_target)).group_by(pl.exclude("rows")).sum()
-    return _packed(is_live), counts if is_tallied else None, int(is_expired.sum())
-
-
-def _packed(is_live: np.ndarray) -> np.ndarray | None:
-    return None if is_live.all() else np.packbits(is_live)
+    return Sifted(partition.with_live(is_live), own.first, own.last, is_expired.sum(), counts)
