@@ -84,7 +84,8 @@ def _hashes(cells: pl.Series) -> np.ndarray:
 def _coincidence(cells: pl.DataFrame) -> float:
     """That two rows are equal, if the columns are independent and each had one more equal pair."""
     counts = (np.unique_counts(_hashes(column)).counts for column in cells)
-    return math.prod((own @ (own - 1) + 1) / (len(cells) * (len(cells) - 1) + 1) for own in counts)
+    pairs = len(cells) * (len(cells) - 1)
+    return math.prod(float(own @ (own - 1) + 1) / (pairs + 1) for own in counts)
 
 
 def _runs(hashes: np.ndarray, length: int) -> np.ndarray:
