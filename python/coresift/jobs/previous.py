@@ -1,9 +1,9 @@
 """A table that lives on from run to run: the stored pool, followed by the batch's live rows."""
 
-import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -11,14 +11,14 @@ import polars as pl
 from coresift.files import window
 from coresift.files.lake.history import Batch, History
 from coresift.files.lake.joining import joined, remembered_targets, with_dates
-from coresift.files.lake.marks import Arrival, arrivals
+from coresift.files.lake.marks import Arrival, arrivals, is_source
 from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Parts
 from coresift.files.lake.succession import Succession
 from coresift.files.lake.tally import Tally
 from coresift.files.source import Source
 from coresift.files.writing import check_path
-from coresift.jobs.lake.sifting import Scanned, Sieve, Sifted, scan, sift
+from coresift.jobs.lake.sifting import Sieve, Sifted, scan, sift
 from coresift.jobs.opening import readers_for
 from coresift.jobs.request import Request
 from coresift.jobs.roles import find_roles
@@ -31,25 +31,46 @@ SHRINKAGE = 2
 def after_previous(source: Source, request: Request) -> Source:
     """With the rows that were carried forward, and, if it is in parts, cut to the window."""
     window.check_window(request.window, request.time)
-    if (previous := request.previous) is None:
-        is_cut = isinstance(source, Parts) and request.window is not None
-        return (
-            _in_window(Parts.of_source(source, request.hints, readers_for(request)), request)
-            if is_cut
-            else source
-        )
-    parts, home = Parts.of_source(source, request.hints, readers_for(request)), None
+    previous, home = request.previous, _home(request)
+    if previous is None:
+        return _in_window(source, request) if isinstance(source, Parts) else source
+    parts = Parts.of_source(source, request.hints, readers_for(request))
     if isinstance(previous, Path):
         check_path(previous, None, source.paths)
         parts.form.notes += [f"the first batch for {previous}"] * (not previous.exists())
-        home = previous.resolve().parent
         previous = History.read(previous) if previous.exists() else History()
+    if not parts.partitions:
+        gone = Succession(previous, [], parts, previous.targets, home).replaced
+        _stop(f"{parts.name} is empty: it has no rows", previous, gone, request)
     previous = with_dates(previous, parts)
     parts = replace(parts, form=replace(parts.form, targets=remembered_targets(previous, parts)))
     every_column = pl.Schema({**parts.schema, **previous.cells.schema})
     targets = find_roles(replace(parts, schema=every_column), request).targets
     given = arrivals(parts, previous.batches, home)
-    return _followed(Succession(previous, given, parts, targets), request)
+    return _followed(Succession(previous, given, parts, targets, home), request)
+
+
+def check_not_earlier(output: Path, source: Source, request: Request) -> None:
+    history = source.history if isinstance(source, Parts) else None
+    if history and is_source(output, history.batches, _home(request)):
+        raise ValueError(
+            f"cannot write {output}: it is the input of an earlier run with {named('previous')}"
+        )
+
+
+def _home(request: Request) -> Path | None:
+    return request.previous.resolve().parent if isinstance(request.previous, Path) else None
+
+
+def _stop(cause: str, history: History, gone: set[int], request: Request) -> NoReturn:
+    """No run on this source can succeed, so this one must take its dead rows out of the file."""
+    if gone and isinstance(request.previous, Path):
+        (rest := history.without(gone)).write(request.previous)
+        lost = round(history.rows - rest.rows)
+        cause += f". Its {lost:,} earlier rows were removed from {request.previous}"
+    elif any(own.is_merged for own in history.batches):
+        cause += ". Rows that an earlier release stored stay, since their files are unknown"
+    raise ValueError(cause)
 
 
 def _retallied(history: History, batches: set[int], sieve: Sieve, cells: pl.DataFrame) -> History:
@@ -75,6 +96,8 @@ def _retallied(history: History, batches: set[int], sieve: Sieve, cells: pl.Data
 
 
 def _in_window(parts: Parts, request: Request) -> Parts:
+    if request.window is None:
+        return parts
     sieve = Sieve.of(parts, find_roles(parts, request), request.window)
     scanned = scan(parts, parts.partitions, sieve)
     sifted = sift(parts, scanned, sieve, _edge(sieve, scanned), False)
@@ -85,53 +108,51 @@ def _in_window(parts: Parts, request: Request) -> Parts:
 
 
 def _followed(succession: Succession, request: Request) -> Parts:
-    given, repeats, before = succession.given, succession.repeats, succession.history
+    repeats, before = succession.repeats, succession.history
     # A pool can only estimate what an erasure or a window took, but the batch itself tells.
     again = {nth for nth in repeats if not before.batches[nth].is_counted}
     again |= {nth for nth in repeats if _lacks_counts(before, nth, succession.targets, request)}
     fresh = {*succession.fresh, *(repeats[nth] for nth in again)}
     history = before.without(gone := succession.replaced | again)
-    history, parts = joined(history, succession.parts, _partitions(given, sorted(fresh)))
+    history, parts = joined(history, succession.parts, succession.partitions(fresh))
     sieve = Sieve.of(parts, roles := find_roles(parts, request), request.window, history.erasures)
     history = _tallied_for(history, parts, sieve, request)
 
-    def scanned_anew(places: Iterable[int]) -> dict[int, list[Scanned]]:
-        typed = [replace(own, schema=parts.schema) for own in _partitions(given, places)]
-        found = iter(scan(parts, typed, sieve))
-        return {nth: list(itertools.islice(found, len(given[nth].partitions))) for nth in places}
+    def scanned_anew(places: Iterable[int]) -> list[Sifted]:
+        typed = [replace(own, schema=parts.schema) for own in succession.partitions(places)]
+        return scan(parts, typed, sieve)
 
-    scanned = scanned_anew(sorted(fresh))
+    scanned = scanned_anew(fresh)
     stayed = [nth for nth in range(len(before.batches)) if nth not in gone]
     repeats = {new: repeats[old] for new, old in enumerate(stayed) if old in repeats}
-    again = _worth_reading(history, repeats, sieve, _flat(scanned))
-    scanned = dict(sorted((scanned | scanned_anew([repeats[nth] for nth in again])).items()))
+    again = _worth_reading(history, repeats, sieve, scanned)
+    scanned += scanned_anew(repeats[nth] for nth in again)
     history = history.without(again)
-    earlier, edge = history.rows, _edge(sieve, _flat(scanned), history)
+    earlier, edge = history.rows, _edge(sieve, scanned, history)
     history = _after(history, edge, parts, sieve).calibrated()
-    sifted = sift(parts, _flat(scanned), sieve, edge, True)
-    _check_latest(earlier and not history.rows, _flat(scanned), sifted, request)
+    sifted = sift(parts, scanned, sieve, edge, True)
+    if earlier and not history.rows:
+        _check_latest(sifted, request)
 
-    expired = earlier - history.rows + sum(own.expired for own in sifted)
-    notes = _notes(succession, history, sum(given[nth].size for nth in scanned), expired)
+    notes = _notes(succession, history, scanned)
     notes += _left_out(
-        sum((~own.partition.is_live).sum() for own in _flat(scanned)), "that were erased"
+        earlier - history.rows + sum(own.expired for own in sifted), "before the window"
     )
-    parts = replace(
-        parts, form=replace(parts.form, notes=notes), partitions=[_stored(history, parts)]
-    )
-    found = iter(sifted)
-    for nth, own in scanned.items():
-        history = _extended(
-            history, parts, given[nth], list(itertools.islice(found, len(own))), edge
-        )
+    notes += _left_out(sum((~own.partition.is_live).sum() for own in scanned), "that were erased")
+    parts.form.notes, parts.partitions = notes, [_stored(history, parts)]
+    by_start = {own.partition.start: own for own in sifted}
+    for arrival in (own for own in succession.given if own.partitions[0].start in by_start):
+        its_own = [by_start[own.start] for own in arrival.partitions]
+        history = _extended(history, parts, arrival, its_own, edge)
     parts.partitions = [own for own in parts.partitions if own.held and own.is_live.any()]
     if not parts.partitions:
-        raise ValueError(f"no row of {parts.name} or of {named('previous')} is left")
+        cause = f"no row of {parts.name} or of {named('previous')} is left"
+        _stop(cause, before, succession.replaced, request)
     return replace(parts, history=replace(history, targets=roles.targets))
 
 
-def _lacks_counts(history: History, nth: int, targets: list[str], request: Request) -> bool:
-    if list(history.targets) != targets:
+def _lacks_counts(history: History, nth: int, targets: Sequence[str], request: Request) -> bool:
+    if list(history.targets) != list(targets):
         return True
     is_timed = history.time == request.time and not history.batches[nth].tally.lacks_times
     return request.window is not None and not is_timed
@@ -152,7 +173,7 @@ def _tallied_for(history: History, parts: Parts, sieve: Sieve, request: Request)
 
 
 def _worth_reading(
-    history: History, repeats: dict[int, int], sieve: Sieve, scanned: list[Scanned]
+    history: History, repeats: dict[int, int], sieve: Sieve, scanned: list[Sifted]
 ) -> set[int]:
     """Of the batches that came again, those whose rows the pool has lost but now has room for."""
     edge, is_whole = _edge(sieve, scanned, history), history.are_whole
@@ -168,7 +189,7 @@ def _worth_reading(
     return {nth for nth in repeats if is_worth(nth, history.batches[nth])}
 
 
-def _edge(sieve: Sieve, scanned: list[Scanned], history: History | None = None) -> float | None:
+def _edge(sieve: Sieve, scanned: list[Sifted], history: History | None = None) -> float | None:
     lasts = [own.tally.span[1] for own in (history.batches if history else ()) if own.tally.span]
     latest = max([-np.inf, *lasts, *(own.last for own in scanned)])
     return None if sieve.window is None or latest == -np.inf else window.edge(latest, sieve.window)
@@ -190,14 +211,10 @@ def _after(history: History, edge: float | None, parts: Parts, sieve: Sieve) -> 
     return history.changing(cut)
 
 
-def _check_latest(
-    is_emptied: object, scanned: list[Scanned], sifted: list[Sifted], request: Request
-) -> None:
+def _check_latest(sifted: list[Sifted], request: Request) -> None:
     """One mistyped year would make the whole pool expire, for good."""
-    if not (is_emptied and request.window is not None and scanned):
-        return
     is_stray = 2 * sum(own.expired for own in sifted) > sum(own.partition.size for own in sifted)
-    if is_stray and window.is_to_come(max(own.last for own in scanned), request.window):
+    if is_stray and window.is_to_come(max(own.last for own in sifted), request.window):
         raise ValueError(
             f"the latest date in {option('time', request.time)} lies in the future, and "
             f"{named('window')} would drop every earlier batch and most of this one; mend that date"
@@ -225,25 +242,17 @@ def _extended(
     return replace(history, batches=batches, lots_used=history.lots_used + arrival.size)
 
 
-def _notes(succession: Succession, history: History, read: int, expired: float) -> list[str]:
+def _notes(succession: Succession, history: History, scanned: list[Sifted]) -> list[str]:
     before, notes = succession.history.batches, list(succession.parts.form.notes)
     if history.batches:
         about = "about " * (not all(own.is_counted for own in history.batches))
         notes.append(f"after {about}{round(history.rows):,} earlier rows")
-    if repeated := sum(own.size for own in succession.given) - read:
+    if repeated := succession.parts.size - sum(own.partition.size for own in scanned):
         notes.append(f"without {repeated:,} that are among those")
     if replaced := round(sum(before[nth].tally.rows for nth in succession.replaced)):
         notes.append(f"in place of {replaced:,} earlier rows")
-    return notes + _left_out(expired, "before the window")
+    return notes
 
 
 def _left_out(rows: float, why: str) -> list[str]:
     return [f"without {round(rows):,} rows {why}"] * bool(round(rows))
-
-
-def _partitions(given: list[Arrival], places: Iterable[int]) -> list[Partition]:
-    return [partition for nth in places for partition in given[nth].partitions]
-
-
-def _flat(scanned: dict[int, list[Scanned]]) -> list[Scanned]:
-    return [own for group in scanned.values() for own in group]
