@@ -42,7 +42,9 @@ class Bias:
         seed: int,
     ) -> None:
         self._offsets, self._loss, target = offsets, loss, problem.target
-        rows, weights = np.random.default_rng(seed).permutation(len(problem)), np.ones(len(problem))
+        # A stream of its own, or the sample would start with a `RandomSample`'s very rows.
+        rows = np.random.default_rng([seed, 3]).permutation(len(problem))
+        weights = np.ones(len(problem))
         if target.n_classes:
             # A rare class's rows tell the most, so classes are sampled evenly and weighted back.
             quota, sizes = SAMPLE_ROWS // target.n_classes + 1, target.class_sizes[target.labels]
@@ -58,8 +60,7 @@ class Bias:
             places, sizes = np.argsort(rows), len(problem)
         # In the sample's order, so that a small sample needs few of the folds.
         self._kept, self._folds = problem.take(kept), (FOLDS * places // sizes)[kept]
-        if target.n_classes:
-            self._folds[np.unique(target.labels[kept], return_index=True)[1]] = FOLDS
+        self._folds[self._kept.target.first_rows] = FOLDS
         weights *= 1 if problem.weights is None else problem.weights
         rows = np.flatnonzero(places < quota)
         self._sample = problem.weighted(weights).take(rows).without_empty_classes()

@@ -52,5 +52,5 @@ def _random_part(problem: Problem, kept: Problem, rng: np.random.Generator) -> n
     units = np.unique(units, return_inverse=True)[1]
     share = min(STOPPING_SHARE, STOPPING_ROWS / len(problem))
     is_drawn = rng.permutation(units.max() + 1)[units] < share * units.max()
-    firsts = np.unique(kept.target.labels, return_index=True)[1] if kept.target.n_classes else [0]
-    return is_drawn & ~problem.always_keep & ~np.isin(problem.positions, kept.positions[firsts])
+    is_needed = np.isin(problem.positions, kept.positions[kept.target.first_rows])
+    return is_drawn & ~(is_needed | problem.always_keep)

@@ -102,6 +102,11 @@ class Target:
         )
 
     @property
+    def first_rows(self) -> Indices:
+        """The first of each class, or the first of all. No fit can do with fewer."""
+        return np.unique(self.labels if self.n_classes else [0], return_index=True)[1]
+
+    @property
     def table_rows(self) -> int:
         return max(len(self.values), 0 if self.stands_for is None else round(self.stands_for.sum()))
 

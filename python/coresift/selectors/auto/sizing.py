@@ -119,7 +119,7 @@ class SizeSearch:
             has_lost = gaps[self._name] == gap < math.inf
             budget.spend(max(len(gaps), study.n_fits - fits), budget.deadline.elapsed - start)
             self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
-            is_last = gap <= self._goal.tolerance or size * LEAST_STEP >= MOST_SHARE * self._most
+            is_last = gap <= self._goal.tolerance or size >= MOST_SHARE * self._most
             if is_last or budget.left < 2:
                 return scores, gaps, not is_last
             size, earlier = self._next_size(size, gap, *earlier), (size, gap)
@@ -157,7 +157,7 @@ class SizeSearch:
             falls = min((gap - tolerance) / (earlier_gap - gap), 10)
             step = min(step, SLOWING * (size / earlier_size) ** falls)
         grown = min(size * min(step, MOST_STEP), self._most / 2)
-        return math.ceil(max(grown, size * LEAST_STEP))
+        return math.ceil(min(max(grown, size * LEAST_STEP), MOST_SHARE * self._most))
 
     def _start_reference(self) -> int:
         """Returns the size that the goal and the table ask for, which the model may not allow."""
