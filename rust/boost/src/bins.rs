@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use coresift_runtime::{Job, filled};
+use coresift_runtime::{Isa, Job, filled};
 
 use crate::edges::{Column, count_rows};
-use crate::routing::{Strip, TILE_ROWS};
+use crate::masks::{ColumnMasks, TILE_ROWS};
 use crate::{Edges, Error};
 
 /// A task's values stay in the cache while its columns are binned one by one.
@@ -75,6 +75,11 @@ impl Bins {
         &self.cells[row as usize * self.width()..][..self.width()]
     }
 
+    #[inline(always)]
+    pub(crate) fn cell(&self, row: u32, column: usize) -> u8 {
+        self.cells[row as usize * self.width() + column]
+    }
+
     pub(crate) fn check(&self, positions: &[u32]) -> Result<(), Error> {
         match positions.iter().max() {
             Some(&row) if row as usize >= self.rows() => {
@@ -94,18 +99,30 @@ impl Bins {
         }
     }
 
-    /// Writes up to [`TILE_ROWS`] rows as one strip for each column.
+    /// Writes each column's masks for each [`TILE_ROWS`] of the rows.
+    pub(crate) fn fill_tiles(&self, isa: Isa, rows: &[u32], tiles: &mut [ColumnMasks]) {
+        for (rows, tile) in rows.chunks(TILE_ROWS).zip(tiles.chunks_exact_mut(self.width())) {
+            isa.run(
+                #[inline(always)]
+                || self.fill_tile(rows, tile),
+            );
+        }
+    }
+
     #[inline(always)]
-    pub(crate) fn fill_tile(&self, rows: &[u32], tile: &mut [Strip]) {
-        let mut words = [0; TILE_ROWS];
-        for (nth, strips) in tile.chunks_mut(8).enumerate() {
+    fn fill_tile(&self, rows: &[u32], tile: &mut [ColumnMasks]) {
+        let (mut words, mut strip) = ([0; TILE_ROWS], [0; TILE_ROWS]);
+        for (nth, (masks, columns)) in
+            tile.chunks_mut(8).zip(self.edges.columns.chunks(8)).enumerate()
+        {
             for (word, &row) in words.iter_mut().zip(rows) {
                 *word = self.word(row, 8 * nth);
             }
-            for (byte, strip) in strips.iter_mut().enumerate() {
-                for (cell, word) in strip.0.iter_mut().zip(&words) {
+            for (byte, (masks, column)) in masks.iter_mut().zip(columns).enumerate() {
+                for (cell, word) in strip.iter_mut().zip(&words) {
                     *cell = (word >> (8 * byte)) as u8;
                 }
+                masks.fill(&strip, matches!(column, Column::Number { .. }));
             }
         }
     }

@@ -2,11 +2,12 @@
 
 use coresift_runtime::{Isa, Job};
 
-use crate::model::{fill_tiles, start_scores};
-use crate::routing::{Split, Strip, TILE_ROWS, add_values, route};
+use crate::masks::{ColumnMasks, TILE_ROWS};
+use crate::model::start_scores;
+use crate::routing::{Router, Tile, add_values};
 use crate::{Bins, Error, Examples, Loss, softmax};
 
-pub const BLOCK_ROWS: usize = 16 * TILE_ROWS;
+pub const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 
 /// How rows are drawn: each with the chance `factor * (|gradient| + floor * curvature)`.
 #[derive(Clone, Copy)]
@@ -32,10 +33,11 @@ pub struct Drawn {
 
 /// Its vectors are padded to whole tiles, with rows of weight zero.
 #[derive(Default)]
-pub struct Block {
+pub struct Block<'a> {
     first: usize,
-    rows: usize,
-    tiles: Vec<Strip>,
+    /// Positions in the bins.
+    rows: &'a [u32],
+    tiles: Vec<ColumnMasks>,
     pub targets: Vec<f32>,
     pub weights: Vec<f32>,
     /// Each row's score, or under softmax its chances.
@@ -46,9 +48,9 @@ pub struct Block {
     pub masses: [f64; 2],
 }
 
-impl Block {
+impl<'a> Block<'a> {
     /// The weights get a mean of 1. If all are zero, they count as equal.
-    pub fn all(bins: &Bins, examples: Examples, job: &Job) -> Result<Vec<Self>, Error> {
+    pub fn all(bins: &Bins, examples: Examples<'a>, job: &Job) -> Result<Vec<Self>, Error> {
         let count = examples.rows.len();
         let mean = examples
             .weights
@@ -58,9 +60,9 @@ impl Block {
         job.for_each(blocks.iter_mut().enumerate(), |(nth, block)| {
             let span = nth * BLOCK_ROWS..count.min((nth + 1) * BLOCK_ROWS);
             let padded = span.len().next_multiple_of(TILE_ROWS);
-            (block.first, block.rows) = (span.start, span.len());
-            block.tiles = vec![Strip::ZERO; padded / TILE_ROWS * bins.width()];
-            fill_tiles(isa, bins, &examples.rows[span.clone()], &mut block.tiles);
+            (block.first, block.rows) = (span.start, &examples.rows[span.clone()]);
+            block.tiles = vec![ColumnMasks::EMPTY; padded / TILE_ROWS * bins.width()];
+            bins.fill_tiles(isa, block.rows, &mut block.tiles);
             block.targets =
                 examples.targets[span.clone()].iter().map(|&target| target as f32).collect();
             block.weights = match examples.weights {
@@ -81,7 +83,7 @@ impl Block {
 
     /// The targets and weights, without the padding.
     pub fn examples(&self) -> impl Iterator<Item = (f32, f32)> {
-        self.targets.iter().copied().zip(self.weights.iter().copied()).take(self.rows)
+        self.targets.iter().copied().zip(self.weights.iter().copied()).take(self.rows.len())
     }
 
     /// The target and the state of a row of the whole fit.
@@ -92,10 +94,10 @@ impl Block {
     }
 
     /// Takes a tree's step. Under softmax, `values` are the exponentials of the tree's.
-    pub fn advance(&mut self, isa: Isa, splits: &[Split], values: &[f32]) {
-        let tiles = self.tiles.chunks_exact(self.tiles.len() / (self.targets.len() / TILE_ROWS));
+    pub fn advance(&mut self, isa: Isa, bins: &Bins, router: &Router, values: &[f32]) {
+        let (tiles, mut parts) = (Tile::all(bins, self.rows, &self.tiles), Vec::new());
         for (tile, state) in tiles.zip(self.state.chunks_exact_mut(TILE_ROWS * self.stride)) {
-            let leaves = route(isa, splits, tile);
+            let leaves = router.route(isa, tile, &mut parts);
             match state.try_into() {
                 Ok(scores) => add_values(isa, &leaves, values, scores),
                 Err(_) => softmax::apply_factors(isa, &leaves, values, state),
@@ -119,7 +121,7 @@ impl Block {
         isa.run(
             #[inline(always)]
             || {
-                for start in (0..self.rows).step_by(TILE_ROWS) {
+                for start in (0..self.rows.len()).step_by(TILE_ROWS) {
                     self.draw_tile(start, draw);
                 }
             },
@@ -155,10 +157,10 @@ impl Block {
             is_drawn[row] = u8::from(uniform(draw.seed, first + row as u32) < chance);
             undone[row] = weights[row] / chance;
         }
-        is_drawn[TILE_ROWS.min(self.rows - start)..].fill(0);
-        let (mut places, mut count) = ([0u8; TILE_ROWS], 0);
+        is_drawn[TILE_ROWS.min(self.rows.len() - start)..].fill(0);
+        let (mut places, mut count) = ([0u16; TILE_ROWS], 0);
         for (place, &is_drawn) in is_drawn.iter().enumerate() {
-            places[count % TILE_ROWS] = place as u8;
+            places[count % TILE_ROWS] = place as u16;
             count += usize::from(is_drawn);
         }
         let end = self.drawn.len();

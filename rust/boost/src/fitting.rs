@@ -10,6 +10,7 @@ use crate::growing::Grower;
 use crate::histogram::Slot;
 use crate::leaves::leaf_values;
 use crate::model::Tree;
+use crate::routing::Router;
 use crate::sample::{Sample, masses, planes};
 use crate::softmax::draw_group;
 use crate::{Bins, Error, Loss, Model};
@@ -159,8 +160,8 @@ fn fit(
     if settings.drawn_rows >= task.training.rows.len() {
         sample.planes = all.take().unwrap_or_default();
     }
-    let stopping_loss = |blocks: &[Block]| blocks.iter().map(|block| block.loss(loss)).sum::<f64>();
-    let (mut trees, mut best) = (Vec::<Tree>::new(), (0, stopping_loss(&stopping)));
+    let mut losses: Vec<f64> = stopping.iter().map(|block| block.loss(loss)).collect();
+    let (mut trees, mut best) = (Vec::<Tree>::new(), (0, losses.iter().sum::<f64>()));
     let mut step = Vec::new();
     while trees.len() < settings.trees && trees.len() <= best.0 + settings.patience {
         if started.elapsed().as_secs_f64() >= settings.seconds {
@@ -173,7 +174,7 @@ fn fit(
         for _ in 0..FIRST_DRAWS {
             let (last, this) = (trees.last(), Draw { group: &group, ..draw });
             job.for_each(training.iter_mut(), |block| {
-                last.inspect(|tree| block.advance(isa, &tree.splits, &step));
+                last.inspect(|tree| block.advance(isa, bins, &tree.router, &step));
                 block.draw(isa, this);
             })?;
             if all.is_none() || steer(&mut draw, &training, settings.drawn_rows) || last.is_some() {
@@ -182,12 +183,15 @@ fn fit(
         }
         sample.fill(&training, all.as_ref(), job)?;
         let seen = Slot::draw(&slots, settings.column_share, rng);
-        let splits = grower.grow(&sample, seen, job)?;
+        let router = Router::new(&grower.grow(&sample, &seen, job)?);
         let values = leaf_values(&grower, &sample, &training, loss, settings, job)?;
         step = as_state(&values);
-        stopping.iter_mut().for_each(|block| block.advance(isa, &splits, &step));
-        trees.push(Tree { splits, values });
-        let now = stopping_loss(&stopping);
+        job.for_each(stopping.iter_mut().zip(&mut losses), |(block, sum)| {
+            block.advance(isa, bins, &router, &step);
+            *sum = block.loss(loss);
+        })?;
+        trees.push(Tree { router, values });
+        let now = losses.iter().sum();
         if now < best.1 || stopping.is_empty() {
             best = (trees.len(), now);
         }

@@ -1,10 +1,12 @@
 //! Sums of gradients and curvatures for each bin of each column.
+//!
+//! A number's bin holds the sum of all bins up to it, which is what the search for a split needs.
+//! A sibling that is found by subtraction then needs no summing of its own.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use coresift_runtime::{Interrupted, Job, Stream};
+use coresift_runtime::{Interrupted, Isa, Job, Stream};
 use rand::seq::SliceRandom;
 
 use crate::Edges;
@@ -17,7 +19,8 @@ pub type Sum = i64;
 
 /// Each column's bins are padded to a multiple of this, so that their search has no scalar tail.
 pub const PADDING: usize = 16;
-const TASK_CELLS: usize = 1 << 16;
+/// The rows of one task, at least and at most. Each task pays for a pass over the bins.
+const TASK_ROWS: (usize, usize) = (1 << 11, 1 << 16);
 
 #[inline(always)]
 pub fn gradient(sum: Sum) -> i32 {
@@ -85,77 +88,111 @@ impl Slot {
     }
 }
 
-/// The length of a histogram. It has room for any byte past the last column's start, which spares
-/// the check of each index.
+/// The length of a histogram.
 pub fn length(slots: &[Slot]) -> usize {
-    slots.last().map_or(0, |slot| slot.span.end + 256)
+    slots.last().map_or(0, |slot| slot.span.end)
+}
+
+/// Where the rows of up to eight columns are summed, within the fastest cache. It is all zero
+/// between uses, and has room for any byte, which spares the check of each index.
+pub struct Tally(Box<[[Sum; 256]; 8]>);
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self(Box::new([[0; 256]; 8]))
+    }
 }
 
 /// Makes `histogram` that of these rows of the sample.
 pub fn build(
     histogram: &mut [Sum],
+    tally: &mut Tally,
     slots: &[Slot],
     sample: &Sample,
     rows: &[u32],
     job: &Job,
 ) -> Result<(), Interrupted> {
-    histogram[..slots.last().map_or(0, |slot| slot.span.end)].fill(0);
-    let tasks = rows.chunks((TASK_CELLS / slots.len()).max(2048));
-    if job.threads() == 1 || tasks.len() < 3 {
-        for rows in tasks {
-            add_rows(histogram, slots, sample, rows);
-            job.poll()?;
-        }
+    let task_rows = rows.len().div_ceil(job.threads()).clamp(TASK_ROWS.0, TASK_ROWS.1);
+    if rows.len() <= task_rows {
+        tally.fill(histogram, slots, sample, rows, job.isa());
         return Ok(());
     }
-    let whole = Mutex::new(histogram);
+    histogram.fill(0);
+    let (whole, isa) = (Mutex::new(histogram), job.isa());
     job.for_each_with(
-        tasks,
-        || vec![0; length(slots)],
-        |part, rows| {
-            add_rows(part, slots, sample, rows);
+        rows.chunks(task_rows),
+        || (Tally::default(), vec![0; length(slots)]),
+        |(tally, part), rows| {
+            tally.fill(part, slots, sample, rows, isa);
             let mut whole = whole.lock().unwrap_or_else(PoisonError::into_inner);
-            whole.iter_mut().zip(part).for_each(|(whole, part)| *whole += std::mem::take(part));
+            whole.iter_mut().zip(part).for_each(|(whole, part)| *whole += *part);
         },
     )
 }
 
-fn add_rows(histogram: &mut [Sum], slots: &[Slot], sample: &Sample, rows: &[u32]) {
-    let cells = Cell::from_mut(histogram).as_slice_of_cells();
-    for slots in slots.chunk_by(|a, b| a.column / 8 == b.column / 8) {
-        let words = &sample.planes[slots[0].column / 8];
-        let add = match slots.len() {
-            1 => add_plane::<1>,
-            2 => add_plane::<2>,
-            3 => add_plane::<3>,
-            4 => add_plane::<4>,
-            5 => add_plane::<5>,
-            6 => add_plane::<6>,
-            7 => add_plane::<7>,
-            _ => add_plane::<8>,
-        };
-        add(cells, slots, words, &sample.sums, rows);
+impl Tally {
+    fn fill(
+        &mut self,
+        histogram: &mut [Sum],
+        slots: &[Slot],
+        sample: &Sample,
+        rows: &[u32],
+        isa: Isa,
+    ) {
+        for slots in slots.chunk_by(|a, b| a.column / 8 == b.column / 8) {
+            let add = match slots.len() {
+                1 => Self::add::<1>,
+                2 => Self::add::<2>,
+                3 => Self::add::<3>,
+                4 => Self::add::<4>,
+                5 => Self::add::<5>,
+                6 => Self::add::<6>,
+                7 => Self::add::<7>,
+                _ => Self::add::<8>,
+            };
+            add(self, slots, sample, rows);
+            isa.run(
+                #[inline(always)]
+                || {
+                    for (slot, bins) in slots.iter().zip(self.0.iter_mut()) {
+                        let (sums, bins) =
+                            (&mut histogram[slot.span.clone()], &mut bins[..slot.span.len()]);
+                        match slot.kind {
+                            Kind::Number => accumulate(bins, sums),
+                            _ => sums.copy_from_slice(bins),
+                        }
+                        bins.fill(0);
+                    }
+                },
+            );
+        }
+    }
+
+    fn add<const COLUMNS: usize>(&mut self, slots: &[Slot], sample: &Sample, rows: &[u32]) {
+        let bytes: [usize; COLUMNS] =
+            std::array::from_fn(|nth| if COLUMNS == 8 { nth } else { slots[nth].column % 8 });
+        let (columns, sums) = (&mut *self.0, sample.sums.as_slice());
+        let words = &sample.planes[slots[0].column / 8][..sums.len()];
+        for &row in rows {
+            let (sum, bins) = (sums[row as usize], &words[row as usize]);
+            for (column, byte) in columns.iter_mut().zip(bytes) {
+                let cell = &mut column[usize::from(bins[byte])];
+                *cell = cell.wrapping_add(sum);
+            }
+        }
     }
 }
 
-fn add_plane<const COLUMNS: usize>(
-    cells: &[Cell<Sum>],
-    slots: &[Slot],
-    words: &[[u8; 8]],
-    sums: &[Sum],
-    rows: &[u32],
-) {
-    let windows: [&[Cell<Sum>; 256]; COLUMNS] = std::array::from_fn(|nth| {
-        cells[slots[nth].span.start..].first_chunk().expect("a histogram has room for any byte")
-    });
-    let bytes: [usize; COLUMNS] =
-        std::array::from_fn(|nth| if COLUMNS == 8 { nth } else { slots[nth].column % 8 });
-    let words = &words[..sums.len()];
-    for &row in rows {
-        let (sum, bins) = (sums[row as usize], &words[row as usize]);
-        for (window, byte) in windows.iter().zip(bytes) {
-            let cell = &window[usize::from(bins[byte])];
-            cell.set(cell.get().wrapping_add(sum));
+/// Makes each of `sums` the sum of the bins up to it.
+#[inline(always)]
+fn accumulate(bins: &[Sum], sums: &mut [Sum]) {
+    let mut total: Sum = 0;
+    for (sums, bins) in
+        sums.as_chunks_mut::<PADDING>().0.iter_mut().zip(bins.as_chunks::<PADDING>().0)
+    {
+        for (sum, &bin) in sums.iter_mut().zip(bins) {
+            total += bin;
+            *sum = total;
         }
     }
 }

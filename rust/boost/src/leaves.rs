@@ -3,6 +3,7 @@
 use coresift_runtime::{Interrupted, Job};
 
 use crate::block::Block;
+use crate::frontier::Leaf;
 use crate::growing::Grower;
 use crate::histogram::{curvature, gradient};
 use crate::loss::quantile;
@@ -24,54 +25,46 @@ pub fn leaf_values(
         (settings.rate * step.clamp(-loss.longest_step(), loss.longest_step())) as f32
     };
     let leaves = &grower.leaves;
-    // The drawn rows with their leaves, in the order in which the blocks hold them.
-    let drawn = || {
-        let mut homes = vec![0; grower.order.len()];
-        for (nth, leaf) in leaves.iter().enumerate() {
-            grower.order[leaf.span.clone()]
-                .iter()
-                .for_each(|&row| homes[row as usize] = nth as u16);
-        }
-        blocks.iter().flat_map(|block| &block.drawn).zip(homes)
+    // Each of a leaf's rows: its weight, and its target and state.
+    let drawn = |leaf: &Leaf| {
+        let origins =
+            grower.order[leaf.span.clone()].iter().map(|&row| sample.origins[row as usize]);
+        origins.map(|(row, weight)| (weight, Block::find(blocks, row)))
     };
     let mut values = vec![0.0; leaves.len().next_multiple_of(32)];
     match loss {
         Loss::Softmax(classes) => {
-            let stride = classes.next_multiple_of(LANES);
-            let mut sums = vec![0.0; 2 * stride * leaves.len()];
-            job.isa().run(
-                #[inline(always)]
-                || {
-                    for (row, leaf) in drawn() {
-                        let (label, chances) = Block::find(blocks, row.row);
-                        let (gradients, curvatures) = sums[2 * stride * usize::from(leaf)..]
-                            [..2 * stride]
-                            .split_at_mut(stride);
-                        softmax::accumulate(chances, row.weight, gradients, curvatures);
-                        gradients[label as i32 as usize] -= row.weight;
+            let (stride, isa) = (classes.next_multiple_of(LANES), job.isa());
+            values = vec![0.0; stride * leaves.len()];
+            let tasks = values.chunks_exact_mut(stride).zip(leaves);
+            job.for_each_with(
+                tasks,
+                || vec![0.0; 2 * stride],
+                |sums, (values, leaf)| {
+                    sums.fill(0.0);
+                    let (gradients, curvatures) = sums.split_at_mut(stride);
+                    isa.run(
+                        #[inline(always)]
+                        || {
+                            for (weight, (label, chances)) in drawn(leaf) {
+                                softmax::accumulate(chances, weight, gradients, curvatures);
+                                gradients[label as i32 as usize] -= weight;
+                            }
+                        },
+                    );
+                    for (class, value) in values[..classes].iter_mut().enumerate() {
+                        *value = newton(gradients[class].into(), curvatures[class].into());
                     }
                 },
-            );
-            values.clear();
-            for (gradients, curvatures) in
-                sums.chunks_exact(2 * stride).map(|sums| sums.split_at(stride))
-            {
-                values.extend(
-                    gradients.iter().zip(curvatures).map(|(&g, &h)| newton(g.into(), h.into())),
-                );
-                let end = values.len();
-                values[end - (stride - classes)..].fill(0.0);
-            }
+            )?;
         }
         // It has no curvature, so each leaf takes the quantile of its rows' misses.
         Loss::Pinball(share) => {
-            let mut misses: Vec<_> =
-                leaves.iter().map(|leaf| Vec::with_capacity(leaf.span.len())).collect();
-            for (row, leaf) in drawn() {
-                let (target, score) = Block::find(blocks, row.row);
-                misses[usize::from(leaf)].push((target - score[0], row.weight));
-            }
-            job.for_each(values.iter_mut().zip(&mut misses), |(value, misses)| {
+            job.for_each_with(values.iter_mut().zip(leaves), Vec::new, |misses, (value, leaf)| {
+                misses.clear();
+                misses.extend(
+                    drawn(leaf).map(|(weight, (target, score))| (target - score[0], weight)),
+                );
                 *value = settings.rate as f32 * quantile(misses, share);
             })?;
         }

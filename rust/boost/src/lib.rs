@@ -22,14 +22,18 @@
 
 mod bins;
 mod block;
+mod dividing;
 mod edges;
 mod fitting;
+mod frontier;
 mod growing;
 mod histogram;
 mod leaves;
 mod loss;
+mod masks;
 mod model;
 mod routing;
+mod rule;
 mod sample;
 mod softmax;
 mod splitting;

@@ -1,18 +1,19 @@
 //! A fitted booster, and its predictions.
 
-use coresift_runtime::{Isa, Job, filled};
+use coresift_runtime::{Job, filled};
 use serde::{Deserialize, Serialize};
 
-use crate::routing::{Split, Strip, TILE_ROWS, add_values, route};
+use crate::masks::{ColumnMasks, TILE_ROWS};
+use crate::routing::{Router, Tile, add_values};
 use crate::softmax::{self, LANES};
 use crate::{Bins, Edges, Error};
 
 /// Tiles that go through each tree together, so that it is read once for them all.
-const TASK_TILES: usize = 4;
+const TASK_TILES: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tree {
-    pub splits: Vec<Split>,
+    pub router: Router,
     /// One for each leaf, padded to a multiple of 32; or for each leaf the classes', padded to a
     /// multiple of [`LANES`].
     pub values: Vec<f32>,
@@ -51,17 +52,17 @@ impl Model {
         let (isa, outputs, task_rows) = (job.isa(), self.outputs(), TASK_TILES * TILE_ROWS);
         let mut scores = filled(rows.len(), outputs, 0.0)?;
         let tasks = rows.chunks(task_rows).zip(scores.chunks_mut(task_rows * outputs));
-        let scratch = || (vec![Strip::ZERO; TASK_TILES * bins.width()], Vec::new());
-        job.for_each_long(tasks, scratch, |(tiles, sums), (rows, scores), checkpoint| {
-            let tiles = &mut tiles[..rows.len().div_ceil(TILE_ROWS) * bins.width()];
-            fill_tiles(isa, bins, rows, tiles);
+        let scratch =
+            || (vec![ColumnMasks::EMPTY; TASK_TILES * bins.width()], Vec::new(), Vec::new());
+        job.for_each_long(tasks, scratch, |(tiles, sums, parts), (rows, scores), checkpoint| {
+            bins.fill_tiles(isa, rows, tiles);
             let stride = start_scores(&self.baseline, task_rows, sums);
             for trees in self.trees.chunks(64) {
                 checkpoint()?;
                 for tree in trees {
                     let sums = sums.chunks_exact_mut(TILE_ROWS * stride);
-                    for (tile, sums) in tiles.chunks_exact(bins.width()).zip(sums) {
-                        let leaves = route(isa, &tree.splits, tile);
+                    for (tile, sums) in Tile::all(bins, rows, tiles).zip(sums) {
+                        let leaves = tree.router.route(isa, tile, parts);
                         match sums.try_into() {
                             Ok(sums) => add_values(isa, &leaves, &tree.values, sums),
                             Err(_) => softmax::add_values(isa, &leaves, &tree.values, sums),
@@ -82,17 +83,6 @@ impl Model {
         })?;
         Ok(scores)
     }
-}
-
-pub(crate) fn fill_tiles(isa: Isa, bins: &Bins, rows: &[u32], tiles: &mut [Strip]) {
-    isa.run(
-        #[inline(always)]
-        || {
-            for (rows, tile) in rows.chunks(TILE_ROWS).zip(tiles.chunks_exact_mut(bins.width())) {
-                bins.fill_tile(rows, tile);
-            }
-        },
-    );
 }
 
 /// Gives each of `rows` the values in `first`, and returns how far apart the rows are.

@@ -29,6 +29,8 @@ pub fn planes(bins: &Bins, rows: &[u32], slots: &[Slot], job: &Job) -> Result<Pl
 pub struct Sample {
     pub planes: Planes,
     pub sums: Vec<Sum>,
+    /// Each row's place among the fit's rows, and its weight.
+    pub origins: Vec<(u32, f32)>,
     /// What a gradient and a curvature of 1 are as integers.
     pub scales: [f64; 2],
 }
@@ -45,23 +47,25 @@ impl Sample {
         let [per_gradient, per_curvature] = self.scales.map(|scale| scale as f32);
         let count = blocks.iter().map(|block| block.drawn.len()).sum();
         self.sums.resize(count, 0);
+        self.origins.resize(count, (0, 0.0));
         let mut planes: Vec<&mut [[u8; 8]]> = Vec::new();
         if let Some(all) = all {
             self.planes.resize(all.len(), Vec::new());
             self.planes.iter_mut().for_each(|plane| plane.resize(count, [0; 8]));
             planes.extend(self.planes.iter_mut().map(Vec::as_mut_slice));
         }
-        let mut sums = self.sums.as_mut_slice();
+        let (mut sums, mut origins) = (self.sums.as_mut_slice(), self.origins.as_mut_slice());
         let tasks = blocks.iter().map(|block| {
             let (drawn, room) = (&block.drawn, "there is room for every drawn row");
             let planes: Vec<_> = planes
                 .iter_mut()
                 .map(|plane| plane.split_off_mut(..drawn.len()).expect(room))
                 .collect();
-            (drawn, sums.split_off_mut(..drawn.len()).expect(room), planes)
+            let origins = origins.split_off_mut(..drawn.len()).expect(room);
+            (drawn, sums.split_off_mut(..drawn.len()).expect(room), origins, planes)
         });
         let isa = job.isa();
-        job.for_each(tasks, |(drawn, sums, planes)| {
+        job.for_each(tasks, |(drawn, sums, origins, planes)| {
             isa.run(
                 #[inline(always)]
                 || {
@@ -71,6 +75,7 @@ impl Sample {
                     }
                 },
             );
+            origins.iter_mut().zip(drawn).for_each(|(origin, row)| *origin = (row.row, row.weight));
             for (plane, all) in planes.into_iter().zip(all.into_iter().flatten()) {
                 plane.iter_mut().zip(drawn).for_each(|(bins, row)| *bins = all[row.row as usize]);
             }

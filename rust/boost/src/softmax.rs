@@ -7,7 +7,8 @@
 use coresift_runtime::{Isa, Stream};
 use rand::seq::SliceRandom;
 
-use crate::routing::{Leaves, TILE_ROWS};
+use crate::masks::TILE_ROWS;
+use crate::routing::Leaves;
 
 /// A row's classes are padded with zeros to a multiple of this.
 pub const LANES: usize = 8;

@@ -3,7 +3,7 @@
 use coresift_runtime::Isa;
 
 use crate::histogram::{Kind, PADDING, Slot, Sum, curvature, gradient};
-use crate::routing::Rule;
+use crate::rule::{BinSet, Rule};
 
 /// A category needs this many rows to be placed, and its mean is shrunk by as many.
 const CATEGORY_ROWS: f32 = 10.0;
@@ -30,18 +30,32 @@ pub struct Node {
     pub least_rows: usize,
 }
 
+/// The state of one leaf's search.
+struct Search {
+    /// The least curvature of a side.
+    least: i32,
+    best: f32,
+    scores: [u32; 256],
+}
+
 impl Node {
     fn row_curvature(&self) -> f32 {
         curvature(self.total) as f32 / self.rows as f32
     }
 
-    /// The place of the best of `sides`, if it scores over `best`, which it then raises.
+    /// The least curvature of a side.
+    fn least_curvature(&self) -> i32 {
+        (((self.least_rows as f32 - 0.5) * self.row_curvature()) as i32).max(1)
+    }
+
+    /// The first place of the best of `sides`, each less `without`, if it scores over the best so
+    /// far, which it then raises.
     #[inline(always)]
-    fn improve(&self, sides: &[Sum], best: &mut f32) -> Option<usize> {
-        let least = (((self.least_rows as f32 - 0.5) * self.row_curvature()) as i32).max(1);
+    fn improve(&self, sides: &[Sum], without: Sum, search: &mut Search) -> Option<usize> {
         // Scores are not negative, so their bits compare as integers do, which vectorises.
-        let (mut scores, mut highest) = ([0; 256], 0);
+        let (scores, least, mut highest) = (&mut search.scores[..sides.len()], search.least, 0);
         for (bits, &side) in scores.iter_mut().zip(sides) {
+            let side = side - without;
             let (g, h) = (gradient(side), curvature(side));
             let (other_g, other_h) =
                 (gradient(self.total).wrapping_sub(g), curvature(self.total).wrapping_sub(h));
@@ -52,11 +66,15 @@ impl Node {
             *bits = if is_allowed { score.to_bits() } else { 0 };
             highest = highest.max(*bits);
         }
-        if highest <= best.to_bits() {
+        if highest <= search.best.to_bits() {
             return None;
         }
-        *best = f32::from_bits(highest);
-        scores.iter().position(|&bits| bits == highest)
+        search.best = f32::from_bits(highest);
+        let mut first = u32::MAX;
+        for (place, &bits) in (0..).zip(&*scores) {
+            first = first.min(if bits == highest { place } else { u32::MAX });
+        }
+        Some(first as usize)
     }
 
     pub fn best_split(&self, histogram: &[Sum], slots: &[Slot], isa: Isa) -> Option<Candidate> {
@@ -65,23 +83,28 @@ impl Node {
         }
         let unsplit =
             (gradient(self.total) as f32).powi(2) / (curvature(self.total) as f32 + self.penalty);
-        let (mut best, mut found, mut sides) = (unsplit * (1.0 + LEAST_GAIN), None, [0; 256]);
+        let mut search = Search {
+            least: self.least_curvature(),
+            best: unsplit * (1.0 + LEAST_GAIN),
+            scores: [0; 256],
+        };
+        let (mut found, mut sides) = (None, [0; 256]);
         isa.run(
             #[inline(always)]
             || {
                 for slot in slots {
                     let column = slot.column;
                     let bins = &histogram[slot.span.clone()];
-                    let sides = &mut sides[..bins.len()];
                     let split = match slot.kind {
-                        Kind::Number => self.split_number(bins, sides, &mut best),
-                        Kind::Category => self.split_category(bins, sides, &mut best),
+                        Kind::Number => self.split_number(bins, &mut search),
+                        Kind::Category => self.split_category(bins, &mut sides, &mut search),
                         Kind::Bundle => self
-                            .improve(bins, &mut best)
-                            .map(|bin| (Rule::Range { first: bin as u8, span: 0 }, bins[bin])),
+                            .improve(bins, 0, &mut search)
+                            .map(|bin| (Rule::Among(BinSet::of([bin as u8])), bins[bin])),
                     };
                     if let Some((rule, moved)) = split {
-                        found = Some(Candidate { gain: best - unsplit, column, rule, moved });
+                        found =
+                            Some(Candidate { gain: search.best - unsplit, column, rule, moved });
                     }
                 }
             },
@@ -91,29 +114,26 @@ impl Node {
 
     /// The higher values move, with or without the missing cells.
     #[inline(always)]
-    fn split_number(&self, bins: &[Sum], sides: &mut [Sum], best: &mut f32) -> Option<(Rule, Sum)> {
-        let mut sum: Sum = 0;
-        for (sides, bins) in
-            sides.as_chunks_mut::<PADDING>().0.iter_mut().zip(bins.as_chunks::<PADDING>().0)
-        {
-            for (side, &bin) in sides.iter_mut().zip(bins) {
-                sum += bin;
-                *side = sum;
-            }
-        }
-        let mut found = None;
-        for moves_missing in [false, true] {
-            if let Some(last) = self.improve(sides, best) {
+    fn split_number(&self, sums: &[Sum], search: &mut Search) -> Option<(Rule, Sum)> {
+        let (runs, mut found) = (sums.as_chunks::<PADDING>().0, None);
+        for (moves_missing, without) in [(false, 0), (true, sums[0])] {
+            // The curvatures rise, so the cuts that leave enough on both sides are in one stretch.
+            let (least, most) = (search.least, curvature(self.total) - search.least);
+            let start = runs.partition_point(|run| curvature(run[PADDING - 1] - without) < least);
+            let end = runs.partition_point(|run| curvature(run[0] - without) <= most).max(start);
+            if let Some(place) = self.improve(runs[start..end].as_flattened(), without, search) {
+                let last = start * PADDING + place;
                 // An empty run of bins is cut in its middle, which suits unseen rows best.
-                let empty = bins[last + 1..].iter().take_while(|&&bin| bin == 0).count();
+                let empty = sums[last + 1..].iter().take_while(|&&sum| sum == sums[last]).count();
                 let first = (last + 1 + if last > 0 { empty / 2 } else { 0 }) as u8;
-                let span = (u8::MAX - first).wrapping_add(u8::from(moves_missing));
-                found = Some((Rule::Range { first, span }, self.total - sides[last]));
+                found = Some((
+                    Rule::Above { first, moves_missing },
+                    self.total - (sums[last] - without),
+                ));
             }
-            if bins[0] == 0 || moves_missing {
+            if sums[0] == 0 {
                 break;
             }
-            sides.iter_mut().for_each(|side| *side -= bins[0]);
         }
         found
     }
@@ -124,7 +144,7 @@ impl Node {
         &self,
         bins: &[Sum],
         sides: &mut [Sum],
-        best: &mut f32,
+        search: &mut Search,
     ) -> Option<(Rule, Sum)> {
         let shrinking = CATEGORY_ROWS.min(self.least_rows as f32) * self.row_curvature();
         // A key is the mean's leading bits, made to sort as integers, and then the bin.
@@ -144,8 +164,11 @@ impl Node {
                 *side = sum;
             }
             sides[count..].fill(0);
-            if let Some(last) = self.improve(sides, best) {
-                found = Some((Rule::set(keys[..=last].iter().map(|&key| key as u8)), sides[last]));
+            if let Some(last) = self.improve(sides, 0, search) {
+                found = Some((
+                    Rule::Among(BinSet::of(keys[..=last].iter().map(|&key| key as u8))),
+                    sides[last],
+                ));
             }
             keys.reverse();
         }
