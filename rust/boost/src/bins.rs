@@ -5,7 +5,7 @@ use std::sync::Arc;
 use coresift_runtime::{Isa, Job, filled};
 
 use crate::edges::{Column, count_rows};
-use crate::masks::{ColumnMasks, TILE_ROWS};
+use crate::masks::{Bits, TILE_ROWS};
 use crate::{Edges, Error};
 
 /// A task's values stay in the cache while its columns are binned one by one.
@@ -99,8 +99,8 @@ impl Bins {
         }
     }
 
-    /// Writes each column's masks for each [`TILE_ROWS`] of the rows.
-    pub(crate) fn fill_tiles(&self, isa: Isa, rows: &[u32], tiles: &mut [ColumnMasks]) {
+    /// Writes each column's bits for each [`TILE_ROWS`] of the rows.
+    pub(crate) fn fill_tiles(&self, isa: Isa, rows: &[u32], tiles: &mut [Bits]) {
         for (rows, tile) in rows.chunks(TILE_ROWS).zip(tiles.chunks_exact_mut(self.width())) {
             isa.run(
                 #[inline(always)]
@@ -110,19 +110,17 @@ impl Bins {
     }
 
     #[inline(always)]
-    fn fill_tile(&self, rows: &[u32], tile: &mut [ColumnMasks]) {
+    fn fill_tile(&self, rows: &[u32], tile: &mut [Bits]) {
         let (mut words, mut strip) = ([0; TILE_ROWS], [0; TILE_ROWS]);
-        for (nth, (masks, columns)) in
-            tile.chunks_mut(8).zip(self.edges.columns.chunks(8)).enumerate()
-        {
+        for (nth, bits) in tile.chunks_mut(8).enumerate() {
             for (word, &row) in words.iter_mut().zip(rows) {
                 *word = self.word(row, 8 * nth);
             }
-            for (byte, (masks, column)) in masks.iter_mut().zip(columns).enumerate() {
+            for (byte, bits) in bits.iter_mut().enumerate() {
                 for (cell, word) in strip.iter_mut().zip(&words) {
                     *cell = (word >> (8 * byte)) as u8;
                 }
-                masks.fill(&strip, matches!(column, Column::Number { .. }));
+                *bits = Bits::of(&strip);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use coresift_runtime::{Isa, Job};
 
-use crate::masks::{ColumnMasks, TILE_ROWS};
+use crate::masks::{Bits, TILE_ROWS};
 use crate::model::start_scores;
 use crate::routing::{Router, Tile, add_values};
 use crate::{Bins, Error, Examples, Loss, softmax};
@@ -21,6 +21,15 @@ pub struct Draw<'a> {
     pub seed: u32,
 }
 
+/// A tree, as blocks apply it.
+pub struct Step {
+    pub router: Router,
+    /// Those that the router needs.
+    pub columns: Vec<usize>,
+    /// Under softmax, the exponentials of the tree's.
+    pub values: Vec<f32>,
+}
+
 /// A drawn row. Its weight, which its derivatives include, undoes its chance.
 #[derive(Clone, Copy, Default)]
 pub struct Drawn {
@@ -37,7 +46,7 @@ pub struct Block<'a> {
     first: usize,
     /// Positions in the bins.
     rows: &'a [u32],
-    tiles: Vec<ColumnMasks>,
+    tiles: Vec<Bits>,
     pub targets: Vec<f32>,
     pub weights: Vec<f32>,
     /// Each row's score, or under softmax its chances.
@@ -61,7 +70,7 @@ impl<'a> Block<'a> {
             let span = nth * BLOCK_ROWS..count.min((nth + 1) * BLOCK_ROWS);
             let padded = span.len().next_multiple_of(TILE_ROWS);
             (block.first, block.rows) = (span.start, &examples.rows[span.clone()]);
-            block.tiles = vec![ColumnMasks::EMPTY; padded / TILE_ROWS * bins.width()];
+            block.tiles = vec![Bits::ZERO; padded / TILE_ROWS * bins.width()];
             bins.fill_tiles(isa, block.rows, &mut block.tiles);
             block.targets =
                 examples.targets[span.clone()].iter().map(|&target| target as f32).collect();
@@ -93,11 +102,15 @@ impl<'a> Block<'a> {
         (block.targets[place], &block.state[place * block.stride..][..block.stride])
     }
 
-    /// Takes a tree's step. Under softmax, `values` are the exponentials of the tree's.
-    pub fn advance(&mut self, isa: Isa, bins: &Bins, router: &Router, values: &[f32]) {
-        let (tiles, mut parts) = (Tile::all(bins, self.rows, &self.tiles), Vec::new());
-        for (tile, state) in tiles.zip(self.state.chunks_exact_mut(TILE_ROWS * self.stride)) {
-            let leaves = router.route(isa, tile, &mut parts);
+    /// Takes a tree's step. `tile` is scratch.
+    pub fn advance(&mut self, isa: Isa, tile: &mut Tile<'a>, step: &Step) {
+        let (rows, values) = (self.rows.chunks(TILE_ROWS), &step.values);
+        let bits = self.tiles.chunks_exact(self.tiles.len() / rows.len());
+        for ((rows, bits), state) in
+            rows.zip(bits).zip(self.state.chunks_exact_mut(TILE_ROWS * self.stride))
+        {
+            tile.load(rows, bits, &step.columns);
+            let leaves = step.router.route(tile);
             match state.try_into() {
                 Ok(scores) => add_values(isa, &leaves, values, scores),
                 Err(_) => softmax::apply_factors(isa, &leaves, values, state),

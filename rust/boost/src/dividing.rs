@@ -4,15 +4,13 @@ use coresift_runtime::{Interrupted, Job};
 
 use crate::Settings;
 use crate::histogram::{self, Kind, Slot, Sum, Tally};
-use crate::rule::Rule;
+use crate::partition::partition;
 use crate::sample::Sample;
 use crate::splitting::{Candidate, Node};
 
 /// A smaller node keeps no histogram, since summing its rows again costs less than fetching one
 /// from memory. This also bounds the histograms' memory by the rows, however many leaves there are.
 const KEPT_ROWS: usize = 128;
-/// The fewest rows that are worth a thread's call to partition them.
-const TASK_ROWS: usize = 1 << 12;
 
 /// All that dividing a node needs to change, so that threads can divide several at once.
 pub struct Branch<'a> {
@@ -68,7 +66,7 @@ impl Divider<'_> {
         job: &Job,
     ) -> Result<[(Branch<'a>, Option<Candidate>); 2], Interrupted> {
         let Branch { start, rows, room, total, histogram } = parent;
-        let middle = self.partition(rows, room, split, job)?;
+        let middle = partition(self.sample, rows, room, split, job)?;
         let (rows, room) = (rows.split_at_mut(middle), room.split_at_mut(middle));
         let mut stayed = Branch {
             start,
@@ -139,65 +137,5 @@ impl Divider<'_> {
             scratch.histograms.extend(branch.histogram.take());
         }
         (branch, best)
-    }
-
-    /// Puts the rows that stay first, keeping their order, and returns where the others start.
-    fn partition(
-        &self,
-        rows: &mut [u32],
-        room: &mut [u32],
-        split: &Candidate,
-        job: &Job,
-    ) -> Result<usize, Interrupted> {
-        let size = rows.len().div_ceil(job.threads()).max(TASK_ROWS);
-        if rows.len() <= size {
-            let stayed = self.separate(rows, room, split);
-            let moved = &mut rows[stayed..];
-            moved.copy_from_slice(&room[..moved.len()]);
-            return Ok(stayed);
-        }
-        let mut counts = vec![(0, 0); rows.len().div_ceil(size)];
-        let tasks = rows.chunks_mut(size).zip(room.chunks_mut(size)).zip(&mut counts);
-        job.for_each(tasks, |((rows, room), counts)| {
-            let stayed = self.separate(rows, room, split);
-            *counts = (stayed, rows.len() - stayed);
-        })?;
-        let mut end = 0;
-        for (nth, &(stayed, _)) in counts.iter().enumerate() {
-            rows.copy_within(nth * size..nth * size + stayed, end);
-            end += stayed;
-        }
-        let middle = end;
-        for (room, &(_, moved)) in room.chunks(size).zip(&counts) {
-            rows[end..end + moved].copy_from_slice(&room[..moved]);
-            end += moved;
-        }
-        Ok(middle)
-    }
-
-    /// Puts the rows that stay at the start of `rows`, and counts them. The others go to `moved`.
-    fn separate(&self, rows: &mut [u32], moved: &mut [u32], split: &Candidate) -> usize {
-        #[inline(always)]
-        fn sort(rows: &mut [u32], moved: &mut [u32], moves: impl Fn(u32) -> bool) -> usize {
-            let (mut stayed, moved) = (0, &mut moved[..rows.len()]);
-            // Each row is written to both sides, since a branch would be mispredicted.
-            for nth in 0..rows.len() {
-                let row = rows[nth];
-                (rows[stayed], moved[nth - stayed]) = (row, row);
-                stayed += usize::from(!moves(row));
-            }
-            stayed
-        }
-        let (plane, byte) = (&self.sample.planes[split.column / 8][..], split.column % 8);
-        match split.rule {
-            Rule::Above { first, moves_missing } => {
-                // Subtracting 1 turns the missing cells' bin into the highest.
-                let shift = u8::from(moves_missing);
-                sort(rows, moved, |row| {
-                    plane[row as usize][byte].wrapping_sub(shift) >= first - shift
-                })
-            }
-            Rule::Among(set) => sort(rows, moved, |row| set.contains(plane[row as usize][byte])),
-        }
     }
 }

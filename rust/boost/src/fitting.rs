@@ -5,12 +5,12 @@ use std::time::Instant;
 use coresift_runtime::{Job, stream};
 use rand::Rng;
 
-use crate::block::{Block, Draw};
+use crate::block::{Block, Draw, Step};
 use crate::growing::Grower;
 use crate::histogram::Slot;
 use crate::leaves::leaf_values;
 use crate::model::Tree;
-use crate::routing::Router;
+use crate::routing::{Router, Tile};
 use crate::sample::{Sample, masses, planes};
 use crate::softmax::draw_group;
 use crate::{Bins, Error, Loss, Model};
@@ -162,7 +162,7 @@ fn fit(
     }
     let mut losses: Vec<f64> = stopping.iter().map(|block| block.loss(loss)).collect();
     let (mut trees, mut best) = (Vec::<Tree>::new(), (0, losses.iter().sum::<f64>()));
-    let mut step = Vec::new();
+    let (mut last, tile) = (None, || Tile::new(isa, bins));
     while trees.len() < settings.trees && trees.len() <= best.0 + settings.patience {
         if started.elapsed().as_secs_f64() >= settings.seconds {
             break;
@@ -172,9 +172,9 @@ fn fit(
             if let Loss::Softmax(classes) = loss { draw_group(classes, rng) } else { Vec::new() };
         draw.seed = rng.next_u32();
         for _ in 0..FIRST_DRAWS {
-            let (last, this) = (trees.last(), Draw { group: &group, ..draw });
-            job.for_each(training.iter_mut(), |block| {
-                last.inspect(|tree| block.advance(isa, bins, &tree.router, &step));
+            let this = Draw { group: &group, ..draw };
+            job.for_each_with(training.iter_mut(), tile, |tile, block| {
+                last.as_ref().inspect(|step| block.advance(isa, tile, step));
                 block.draw(isa, this);
             })?;
             if all.is_none() || steer(&mut draw, &training, settings.drawn_rows) || last.is_some() {
@@ -185,9 +185,10 @@ fn fit(
         let seen = Slot::draw(&slots, settings.column_share, rng);
         let router = Router::new(&grower.grow(&sample, &seen, job)?);
         let values = leaf_values(&grower, &sample, &training, loss, settings, job)?;
-        step = as_state(&values);
-        job.for_each(stopping.iter_mut().zip(&mut losses), |(block, sum)| {
-            block.advance(isa, bins, &router, &step);
+        let columns = Router::columns([&router], bins.width());
+        let step = last.insert(Step { router: router.clone(), columns, values: as_state(&values) });
+        job.for_each_with(stopping.iter_mut().zip(&mut losses), tile, |tile, (block, sum)| {
+            block.advance(isa, tile, step);
             *sum = block.loss(loss);
         })?;
         trees.push(Tree { router, values });

@@ -32,6 +32,13 @@ pub fn curvature(sum: Sum) -> i32 {
     sum as i32
 }
 
+/// Each sum's gradient and curvature. Read so, twice as many fit a vector.
+#[inline(always)]
+pub fn halves(sums: &[Sum]) -> impl Iterator<Item = (i32, i32)> {
+    let low = usize::from(cfg!(target_endian = "big"));
+    bytemuck::cast_slice::<Sum, [i32; 2]>(sums).iter().map(move |pair| (pair[1 - low], pair[low]))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Number,

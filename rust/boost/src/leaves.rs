@@ -11,6 +11,9 @@ use crate::sample::Sample;
 use crate::softmax::{self, LANES};
 use crate::{Loss, Settings};
 
+/// These rows' chances stay in the cache while they are summed for a few classes at a time.
+const BATCH_ROWS: usize = 64;
+
 /// As a tree holds them.
 pub fn leaf_values(
     grower: &Grower,
@@ -25,12 +28,13 @@ pub fn leaf_values(
         (settings.rate * step.clamp(-loss.longest_step(), loss.longest_step())) as f32
     };
     let leaves = &grower.leaves;
-    // Each of a leaf's rows: its weight, and its target and state.
-    let drawn = |leaf: &Leaf| {
-        let origins =
-            grower.order[leaf.span.clone()].iter().map(|&row| sample.origins[row as usize]);
-        origins.map(|(row, weight)| (weight, Block::find(blocks, row)))
+    // A sampled row's weight, target and state.
+    let find = |&row: &u32| {
+        let (row, weight) = sample.origins[row as usize];
+        let (target, state) = Block::find(blocks, row);
+        (weight, target, state)
     };
+    let rows = |leaf: &Leaf| &grower.order[leaf.span.clone()];
     let mut values = vec![0.0; leaves.len().next_multiple_of(32)];
     match loss {
         Loss::Softmax(classes) => {
@@ -39,19 +43,18 @@ pub fn leaf_values(
             let tasks = values.chunks_exact_mut(stride).zip(leaves);
             job.for_each_with(
                 tasks,
-                || vec![0.0; 2 * stride],
-                |sums, (values, leaf)| {
+                || (vec![0.0; 2 * stride], Vec::new()),
+                |(sums, batch), (values, leaf)| {
                     sums.fill(0.0);
                     let (gradients, curvatures) = sums.split_at_mut(stride);
-                    isa.run(
-                        #[inline(always)]
-                        || {
-                            for (weight, (label, chances)) in drawn(leaf) {
-                                softmax::accumulate(chances, weight, gradients, curvatures);
-                                gradients[label as i32 as usize] -= weight;
-                            }
-                        },
-                    );
+                    for rows in rows(leaf).chunks(BATCH_ROWS) {
+                        batch.clear();
+                        batch.extend(rows.iter().map(find));
+                        isa.run(
+                            #[inline(always)]
+                            || softmax::accumulate(batch, gradients, curvatures),
+                        );
+                    }
                     for (class, value) in values[..classes].iter_mut().enumerate() {
                         *value = newton(gradients[class].into(), curvatures[class].into());
                     }
@@ -63,7 +66,10 @@ pub fn leaf_values(
             job.for_each_with(values.iter_mut().zip(leaves), Vec::new, |misses, (value, leaf)| {
                 misses.clear();
                 misses.extend(
-                    drawn(leaf).map(|(weight, (target, score))| (target - score[0], weight)),
+                    rows(leaf)
+                        .iter()
+                        .map(find)
+                        .map(|(weight, target, score)| (target - score[0], weight)),
                 );
                 *value = settings.rate as f32 * quantile(misses, share);
             })?;

@@ -32,6 +32,7 @@ mod leaves;
 mod loss;
 mod masks;
 mod model;
+mod partition;
 mod routing;
 mod rule;
 mod sample;

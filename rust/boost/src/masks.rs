@@ -8,7 +8,7 @@ use crate::rule::Rule;
 
 pub const TILE_ROWS: usize = 512;
 
-/// A byte for each row of a tile: one column's bins, or the rows' leaves.
+/// A byte for each row of a tile.
 pub type Strip = [u8; TILE_ROWS];
 
 /// A bit for each row of a tile: row `r` has bit `r / 64` of byte `r % 64`.
@@ -56,26 +56,35 @@ impl Not for Mask {
 /// Turns a strip into a mask for each of its bytes' bits, or those back into the strip.
 #[inline(always)]
 fn transposed(mut masks: [Mask; 8]) -> [Mask; 8] {
-    const STEPS: [(usize, u64); 3] =
-        [(1, 0x5555_5555_5555_5555), (2, 0x3333_3333_3333_3333), (4, 0x0F0F_0F0F_0F0F_0F0F)];
-    for word in 0..8 {
-        for (step, kept) in STEPS {
-            for low in 0..8 {
-                if low & step == 0 {
-                    let swapped = (masks[low].0[word] >> step ^ masks[low + step].0[word]) & kept;
-                    masks[low].0[word] ^= swapped << step;
-                    masks[low + step].0[word] ^= swapped;
-                }
-            }
+    #[inline(always)]
+    fn swap<const STEP: usize>(masks: &mut [Mask; 8], lows: [usize; 4], kept: u64) {
+        for low in lows {
+            let swapped = masks[low].combine(masks[low + STEP], |a, b| (a >> STEP ^ b) & kept);
+            masks[low] = masks[low].combine(swapped, |a, swapped| a ^ swapped << STEP);
+            masks[low + STEP] = masks[low + STEP].combine(swapped, |b, swapped| b ^ swapped);
         }
     }
+    swap::<1>(&mut masks, [0, 2, 4, 6], 0x5555_5555_5555_5555);
+    swap::<2>(&mut masks, [0, 1, 4, 5], 0x3333_3333_3333_3333);
+    swap::<4>(&mut masks, [0, 1, 2, 3], 0x0F0F_0F0F_0F0F_0F0F);
     masks
 }
 
-/// For each row, the place of the one among up to 256 `parts` that holds it. It spoils them.
+/// For each row, the place of the one among up to 2¹⁶ `parts` that holds it. It spoils them.
 #[inline(always)]
-pub fn places(mut parts: &mut [Mask]) -> Strip {
-    let mut bits = [Mask::NONE; 8];
+pub fn places(mut parts: &mut [Mask]) -> [u16; TILE_ROWS] {
+    let (low, mut places) = (low_bytes(&mut parts), [0; TILE_ROWS]);
+    let high = if parts.len() > 1 { low_bytes(&mut parts) } else { [0; TILE_ROWS] };
+    for row in 0..TILE_ROWS {
+        places[row] = u16::from(high[row]) << 8 | u16::from(low[row]);
+    }
+    places
+}
+
+/// The low byte of each row's place. Each 256 of the parts are merged into one.
+#[inline(always)]
+fn low_bytes(merged: &mut &mut [Mask]) -> Strip {
+    let (mut parts, mut bits) = (std::mem::take(merged), [Mask::NONE; 8]);
     for bit in &mut bits {
         // The odd parts have this bit, and merging each pair leaves the same task for the next.
         let (count, mut odd) = (parts.len(), Mask::NONE);
@@ -88,33 +97,58 @@ pub fn places(mut parts: &mut [Mask]) -> Strip {
         }
         (*bit, parts) = (odd, &mut parts[..count.div_ceil(2)]);
     }
+    *merged = parts;
     cast(transposed(bits))
+}
+
+/// One column of a tile, as a mask for each bit of its bins. It is no larger than they are.
+#[derive(Clone, Copy)]
+pub struct Bits([Mask; 8]);
+
+impl Bits {
+    pub const ZERO: Self = Self([Mask::NONE; 8]);
+
+    #[inline(always)]
+    pub fn of(bins: &Strip) -> Self {
+        Self(transposed(cast(*bins)))
+    }
 }
 
 /// One column of a tile. For each half of a bin's byte, and each value of that half, it holds the
 /// rows that have at least that value if the column is a number, or else exactly that value.
 #[derive(Clone, Copy)]
-pub struct ColumnMasks {
+pub struct Lookup {
     low: [Mask; 16],
     /// The last is empty.
     high: [Mask; 17],
 }
 
-impl ColumnMasks {
+impl Lookup {
     pub const EMPTY: Self = Self { low: [Mask::NONE; 16], high: [Mask::NONE; 17] };
 
     #[inline(always)]
-    pub fn fill(&mut self, bins: &Strip, is_number: bool) {
-        let bits = transposed(cast(*bins));
-        for (masks, bits) in [(&mut self.low[..], &bits[..4]), (&mut self.high[..], &bits[4..])] {
-            let mut above = Mask::NONE;
-            for value in (0..16).rev() {
-                let mut equal = Mask::ALL;
-                for (nth, &bit) in bits.iter().enumerate() {
-                    equal = equal & if value >> nth & 1 == 1 { bit } else { !bit };
+    pub fn fill(&mut self, Bits(bits): &Bits, is_number: bool) {
+        for (masks, bits) in [(&mut self.low[..16], &bits[..4]), (&mut self.high[..16], &bits[4..])]
+        {
+            let masks = masks.as_chunks_mut::<4>().0;
+            if is_number {
+                let at_least =
+                    |low: Mask, high: Mask| [Mask::ALL, high | low, high, high & low, Mask::NONE];
+                let (ones, fours) = (at_least(bits[0], bits[1]), at_least(bits[2], bits[3]));
+                for (four, masks) in masks.iter_mut().enumerate() {
+                    for (one, mask) in masks.iter_mut().enumerate() {
+                        *mask = fours[four + 1] | fours[four] & ones[one];
+                    }
                 }
-                above = above | equal;
-                masks[value] = if is_number { above } else { equal };
+            } else {
+                let exactly =
+                    |low: Mask, high: Mask| [!high & !low, !high & low, high & !low, high & low];
+                let (ones, fours) = (exactly(bits[0], bits[1]), exactly(bits[2], bits[3]));
+                for (four, masks) in masks.iter_mut().enumerate() {
+                    for (one, mask) in masks.iter_mut().enumerate() {
+                        *mask = fours[four] & ones[one];
+                    }
+                }
             }
         }
     }

@@ -3,13 +3,10 @@
 use coresift_runtime::{Job, filled};
 use serde::{Deserialize, Serialize};
 
-use crate::masks::{ColumnMasks, TILE_ROWS};
+use crate::masks::{Bits, TILE_ROWS};
 use crate::routing::{Router, Tile, add_values};
 use crate::softmax::{self, LANES};
 use crate::{Bins, Edges, Error};
-
-/// Tiles that go through each tree together, so that it is read once for them all.
-const TASK_TILES: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tree {
@@ -49,24 +46,22 @@ impl Model {
         if *bins.edges != self.edges {
             return Err(Error::OtherEdges);
         }
-        let (isa, outputs, task_rows) = (job.isa(), self.outputs(), TASK_TILES * TILE_ROWS);
+        let (isa, outputs) = (job.isa(), self.outputs());
+        let columns = Router::columns(self.trees.iter().map(|tree| &tree.router), bins.width());
         let mut scores = filled(rows.len(), outputs, 0.0)?;
-        let tasks = rows.chunks(task_rows).zip(scores.chunks_mut(task_rows * outputs));
-        let scratch =
-            || (vec![ColumnMasks::EMPTY; TASK_TILES * bins.width()], Vec::new(), Vec::new());
-        job.for_each_long(tasks, scratch, |(tiles, sums, parts), (rows, scores), checkpoint| {
-            bins.fill_tiles(isa, rows, tiles);
-            let stride = start_scores(&self.baseline, task_rows, sums);
+        let tasks = rows.chunks(TILE_ROWS).zip(scores.chunks_mut(TILE_ROWS * outputs));
+        let scratch = || (Tile::new(isa, bins), vec![Bits::ZERO; bins.width()], Vec::new());
+        job.for_each_long(tasks, scratch, |(tile, bits, sums), (rows, scores), checkpoint| {
+            bins.fill_tiles(isa, rows, bits);
+            tile.load(rows, bits, &columns);
+            let stride = start_scores(&self.baseline, TILE_ROWS, sums);
             for trees in self.trees.chunks(64) {
                 checkpoint()?;
                 for tree in trees {
-                    let sums = sums.chunks_exact_mut(TILE_ROWS * stride);
-                    for (tile, sums) in Tile::all(bins, rows, tiles).zip(sums) {
-                        let leaves = tree.router.route(isa, tile, parts);
-                        match sums.try_into() {
-                            Ok(sums) => add_values(isa, &leaves, &tree.values, sums),
-                            Err(_) => softmax::add_values(isa, &leaves, &tree.values, sums),
-                        }
+                    let leaves = tree.router.route(tile);
+                    match sums.as_mut_slice().try_into() {
+                        Ok(sums) => add_values(isa, &leaves, &tree.values, sums),
+                        Err(_) => softmax::add_values(isa, &leaves, &tree.values, sums),
                     }
                 }
             }

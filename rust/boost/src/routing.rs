@@ -7,32 +7,44 @@ use coresift_runtime::Isa;
 use serde::{Deserialize, Serialize};
 
 use crate::Bins;
-use crate::masks::{ColumnMasks, Mask, TILE_ROWS, places};
+use crate::edges::Column;
+use crate::masks::{Bits, Lookup, Mask, TILE_ROWS, places};
 use crate::rule::{BinSet, Split};
 
-/// The leaves that the early splits make. Their numbers fit a byte.
-const EARLY_LEAVES: usize = 256;
+/// The leaves that the early splits make. Beyond them, a level costs more to replay than to walk.
+const EARLY_LEAVES: usize = 1024;
 
 /// The leaf of each row of a tile.
 pub type Leaves = [u16; TILE_ROWS];
 
-/// Up to [`TILE_ROWS`] rows of a table, and each column's masks for them.
-#[derive(Clone, Copy)]
+/// Up to [`TILE_ROWS`] rows of a table, ready to be routed.
 pub struct Tile<'a> {
+    isa: Isa,
     bins: &'a Bins,
     rows: &'a [u32],
-    columns: &'a [ColumnMasks],
+    columns: Vec<Lookup>,
+    /// Each early leaf's rows.
+    parts: Vec<Mask>,
 }
 
 impl<'a> Tile<'a> {
-    /// Of the masks that [`Bins::fill_tiles`] wrote for these rows.
-    pub fn all(
-        bins: &'a Bins,
-        rows: &'a [u32],
-        masks: &'a [ColumnMasks],
-    ) -> impl Iterator<Item = Self> {
-        let tiles = rows.chunks(TILE_ROWS).zip(masks.chunks_exact(bins.width()));
-        tiles.map(move |(rows, columns)| Self { bins, rows, columns })
+    pub fn new(isa: Isa, bins: &'a Bins) -> Self {
+        Self { isa, bins, rows: &[], columns: vec![Lookup::EMPTY; bins.width()], parts: Vec::new() }
+    }
+
+    /// Takes these rows, whose `bits` [`Bins::fill_tiles`] wrote, for splits on `columns` alone.
+    pub fn load(&mut self, rows: &'a [u32], bits: &[Bits], columns: &[usize]) {
+        self.rows = rows;
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for &column in columns {
+                    let is_number =
+                        matches!(self.bins.edges.columns[column], Column::Number { .. });
+                    self.columns[column].fill(&bits[column], is_number);
+                }
+            },
+        );
     }
 }
 
@@ -73,49 +85,57 @@ impl Router {
         Self { early: early.to_vec(), entries: entries[..=early.len()].to_vec(), forks }
     }
 
-    /// The leaves of a tile's rows. `parts` is scratch.
-    pub fn route(&self, isa: Isa, tile: Tile, parts: &mut Vec<Mask>) -> Leaves {
-        parts.resize(self.early.len() + 1, Mask::NONE);
-        let (parts, mut leaves) = (parts.as_mut_slice(), [0; TILE_ROWS]);
-        isa.run(
+    /// The columns that a tile must have loaded for all of these.
+    pub fn columns<'a>(routers: impl IntoIterator<Item = &'a Self>, width: usize) -> Vec<usize> {
+        let mut is_used = vec![false; width];
+        for split in routers.into_iter().flat_map(|router| &router.early) {
+            is_used[split.column as usize] = true;
+        }
+        (0..width).filter(|&column| is_used[column]).collect()
+    }
+
+    /// The leaves of a tile's rows.
+    pub fn route(&self, tile: &mut Tile) -> Leaves {
+        tile.parts.resize(self.early.len() + 1, Mask::NONE);
+        tile.isa.run(
             #[inline(always)]
             || {
+                let (parts, columns) = (tile.parts.as_mut_slice(), tile.columns.as_slice());
                 parts[0] = Mask::ALL;
                 for (nth, split) in self.early.iter().enumerate() {
-                    let moving = tile.columns[split.column as usize].moving(&split.rule);
+                    let moving = columns[split.column as usize].moving(&split.rule);
                     let rows = parts[usize::from(split.leaf)];
                     parts[usize::from(split.leaf)] = rows & !moving;
                     parts[nth + 1] = rows & moving;
                 }
-                for (leaf, &place) in leaves.iter_mut().zip(&places(parts)) {
-                    *leaf = place.into();
-                }
+                let mut leaves = places(parts);
                 if !self.forks.is_empty() {
                     self.walk(tile, &mut leaves);
                 }
+                leaves
             },
-        );
-        leaves
+        )
     }
 
     /// All rows take one step before any takes the next, so that no load waits for another.
     #[inline(always)]
-    fn walk(&self, tile: Tile, leaves: &mut Leaves) {
-        let (mut walkers, mut count) = ([(0, 0); TILE_ROWS], 0);
-        for (nth, &leaf) in leaves.iter().enumerate().take(tile.rows.len()) {
-            let place = self.entries[usize::from(leaf)];
-            walkers[count % TILE_ROWS] = (nth as u32, place);
-            count += usize::from(place >= FORKS);
+    fn walk(&self, tile: &Tile, leaves: &mut Leaves) {
+        let (mut walkers, mut places) = ([(0, 0); TILE_ROWS], [0; TILE_ROWS]);
+        for (nth, walker) in walkers.iter_mut().enumerate().take(tile.rows.len()) {
+            (walker.0, places[nth]) = (nth as u32, self.entries[usize::from(leaves[nth])]);
         }
+        let mut count = tile.rows.len();
         while count > 0 {
-            for walker in 0..std::mem::take(&mut count) {
-                let (nth, place) = walkers[walker % TILE_ROWS];
-                let fork = &self.forks[(place - FORKS) as usize];
-                let bin = tile.bins.cell(tile.rows[nth as usize], fork.column as usize);
-                let place = fork.next[usize::from(fork.moving.contains(bin))];
+            for walker in 0..std::mem::take(&mut count).min(TILE_ROWS) {
+                let (nth, place) = (walkers[walker].0, places[walker]);
                 leaves[nth as usize % TILE_ROWS] = place as u16;
                 walkers[count % TILE_ROWS] = (nth, place);
                 count += usize::from(place >= FORKS);
+            }
+            for (&(nth, place), next) in walkers[..count].iter().zip(&mut places) {
+                let fork = &self.forks[(place - FORKS) as usize];
+                let bin = tile.bins.cell(tile.rows[nth as usize], fork.column as usize);
+                *next = fork.next[usize::from(fork.moving.contains(bin))];
             }
         }
     }

@@ -101,15 +101,24 @@ pub fn group_chance(chances: &[f32], group: &[f32]) -> f32 {
     total(sums).min(1.0)
 }
 
-/// Adds a row's chances, and its curvature for each class, to those sums.
+/// Adds each class's gradient and curvature to those sums, for rows of a weight, a label and chances.
 #[inline(always)]
-pub fn accumulate(chances: &[f32], weight: f32, expected: &mut [f32], curvatures: &mut [f32]) {
-    let sums = expected.as_chunks_mut().0.iter_mut().zip(curvatures.as_chunks_mut().0);
-    for ((expected, curvatures), &chances) in sums.zip(chances.as_chunks().0) {
-        let weighted = times(chances, [weight; LANES]);
-        *expected = plus(*expected, weighted);
-        *curvatures =
-            plus(*curvatures, times(weighted, plus([1.0; LANES], times(chances, [-1.0; LANES]))));
+pub fn accumulate(rows: &[(f32, f32, &[f32])], gradients: &mut [f32], curvatures: &mut [f32]) {
+    let sums = gradients.as_chunks_mut().0.iter_mut().zip(curvatures.as_chunks_mut().0);
+    for (nth, (gradients, curvatures)) in sums.enumerate() {
+        let classes = plus([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], [(nth * LANES) as f32; LANES]);
+        let (mut gradient, mut curvature) = (*gradients, *curvatures);
+        for &(weight, label, chances) in rows {
+            let (chances, mut own) = (chances.as_chunks().0[nth], [0.0; LANES]);
+            for lane in 0..LANES {
+                own[lane] = if classes[lane] == label { -weight } else { 0.0 };
+            }
+            let weighted = times(chances, [weight; LANES]);
+            gradient = plus(plus(gradient, weighted), own);
+            curvature =
+                plus(curvature, times(weighted, plus([1.0; LANES], times(chances, [-1.0; LANES]))));
+        }
+        (*gradients, *curvatures) = (gradient, curvature);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use coresift_runtime::Isa;
 
-use crate::histogram::{Kind, PADDING, Slot, Sum, curvature, gradient};
+use crate::histogram::{Kind, PADDING, Slot, Sum, curvature, gradient, halves};
 use crate::rule::{BinSet, Rule};
 
 /// A category needs this many rows to be placed, and its mean is shrunk by as many.
@@ -51,19 +51,18 @@ impl Node {
     /// The first place of the best of `sides`, each less `without`, if it scores over the best so
     /// far, which it then raises.
     #[inline(always)]
-    fn improve(&self, sides: &[Sum], without: Sum, search: &mut Search) -> Option<usize> {
+    fn improve(self, sides: &[Sum], without: Sum, search: &mut Search) -> Option<usize> {
         // Scores are not negative, so their bits compare as integers do, which vectorises.
         let (scores, least, mut highest) = (&mut search.scores[..sides.len()], search.least, 0);
-        for (bits, &side) in scores.iter_mut().zip(sides) {
-            let side = side - without;
-            let (g, h) = (gradient(side), curvature(side));
+        for (bits, (g, h)) in scores.iter_mut().zip(halves(sides)) {
+            let (g, h) = (g.wrapping_sub(gradient(without)), h.wrapping_sub(curvature(without)));
             let (other_g, other_h) =
                 (gradient(self.total).wrapping_sub(g), curvature(self.total).wrapping_sub(h));
             let is_allowed = h.min(other_h) >= least;
             let (g, other_g) = (g as f32, other_g as f32);
             let (h, other_h) = (h as f32 + self.penalty, other_h as f32 + self.penalty);
             let score = (g * g * other_h + other_g * other_g * h) / (h * other_h);
-            *bits = if is_allowed { score.to_bits() } else { 0 };
+            *bits = score.to_bits() & u32::from(is_allowed).wrapping_neg();
             highest = highest.max(*bits);
         }
         if highest <= search.best.to_bits() {

@@ -1,10 +1,13 @@
 //! Each tree against one that is grown by trying every split on the rows themselves.
 
+use std::collections::HashSet;
+
 use coresift_boost::{Bins, Edges, Error, Examples, Loss, Model, Settings, Task, fit_all};
 use coresift_runtime::{Interrupted, Isa, Job, Workers, stream};
 use rand::RngExt;
 
 const COLUMNS: usize = 4;
+const ALL: [usize; COLUMNS] = [0, 1, 2, 3];
 const CATEGORY: usize = 3;
 const LEVELS: usize = 5;
 const LOSSES: [Loss; 10] = [
@@ -66,6 +69,12 @@ impl Table {
         Ok(fit_all(&self.bins, &[task], loss, settings, job)?.remove(0))
     }
 
+    /// The scores before the first tree, and after each.
+    fn stages(&self, loss: Loss, settings: &Settings, trees: usize) -> Vec<Vec<f64>> {
+        let fit = |trees| self.fit(loss, &Settings { trees, ..settings.clone() }, &Job::default());
+        (0..=trees).map(|trees| self.scores(&fit(trees).unwrap())).collect()
+    }
+
     fn scores(&self, model: &Model) -> Vec<f64> {
         let scores = model.predict(&self.bins, &self.rows, &Job::default()).unwrap();
         scores.into_iter().map(f64::from).collect()
@@ -108,25 +117,32 @@ fn sum(rows: &[usize], each: &[[f64; 2]]) -> [f64; 2] {
     [0, 1].map(|nth| rows.iter().map(|&row| each[row][nth]).sum())
 }
 
-/// The gain and both sides of the best split of `rows`.
+/// The gain and both sides of the best split of `rows` by the `seen` columns.
 fn best_split(
     table: &Table,
     rows: &[usize],
     each: &[[f64; 2]],
+    seen: &[usize],
     settings: &Settings,
 ) -> Option<(f64, [Vec<usize>; 2])> {
     let value = |row: usize, column: usize| table.values[row * COLUMNS + column];
     let row_curvature = sum(rows, each)[1] / rows.len() as f64;
     let mut splits: Vec<(Vec<usize>, Vec<usize>)> = Vec::new();
-    for (column, &pivot) in (0..CATEGORY).flat_map(|at| rows.iter().map(move |row| (at, row))) {
+    for &column in seen.iter().filter(|&&column| column != CATEGORY) {
         for missing in [f64::MIN, f64::MAX] {
             let filled = |row| Some(value(row, column)).filter(|v| !v.is_nan()).unwrap_or(missing);
-            splits.push(rows.iter().partition(|&&row| filled(row) <= filled(pivot)));
+            let mut pivots: Vec<f64> = rows.iter().map(|&row| filled(row)).collect();
+            pivots.sort_by(f64::total_cmp);
+            pivots.dedup();
+            splits.extend(
+                pivots.iter().map(|&pivot| rows.iter().partition(|&&row| filled(row) <= pivot)),
+            );
         }
     }
     // Categories with enough rows are ordered by their shrunk means, and cut from either end.
     let shrinking = settings.least_rows as f64 * row_curvature;
     let mut levels: Vec<(f64, f64)> = (0..LEVELS)
+        .filter(|_| seen.contains(&CATEGORY))
         .filter_map(|level| {
             let is_member = |row: &usize| value(*row, CATEGORY) == level as f64;
             let [g, h] = sum(&rows.iter().copied().filter(is_member).collect::<Vec<_>>(), each);
@@ -158,8 +174,15 @@ fn weighted_quantile(mut pairs: Vec<[f64; 2]>, share: f64) -> f64 {
     pairs.iter().find(is_reached).unwrap()[0]
 }
 
-/// `scores` after one more tree.
-fn boosted(table: &Table, loss: Loss, scores: &[f64], group: u32, settings: &Settings) -> Vec<f64> {
+/// `scores` after one more tree, on the `seen` columns.
+fn boosted(
+    table: &Table,
+    loss: Loss,
+    scores: &[f64],
+    group: u32,
+    seen: &[usize],
+    settings: &Settings,
+) -> Vec<f64> {
     let (count, outputs) = (table.rows.len(), scores.len() / table.rows.len());
     let weighted = |group: u32| -> Vec<[f64; 2]> {
         let both = |row: usize| {
@@ -167,17 +190,19 @@ fn boosted(table: &Table, loss: Loss, scores: &[f64], group: u32, settings: &Set
         };
         (0..count).map(|row| both(row).map(|value| value * table.weights[row])).collect()
     };
-    let (each, mut leaves) = (weighted(group), vec![(0..count).collect::<Vec<_>>()]);
+    let each = weighted(group);
+    let searched = |rows: Vec<usize>| (best_split(table, &rows, &each, seen, settings), rows);
+    let mut leaves = vec![searched((0..count).collect())];
     while leaves.len() < settings.leaves {
-        let splits = leaves.iter().enumerate();
         let splits =
-            splits.filter_map(|(at, rows)| Some((at, best_split(table, rows, &each, settings)?)));
+            leaves.iter().enumerate().filter_map(|(at, leaf)| Some((at, leaf.0.as_ref()?)));
         let Some((at, (_, sides))) = splits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else { break };
-        leaves.splice(at..=at, sides);
+        leaves.splice(at..=at, sides.clone().map(searched));
     }
-    let mut after = scores.to_vec();
-    for (output, rows) in (0..outputs).flat_map(|at| leaves.iter().map(move |rows| (at, rows))) {
-        let [gradient, curvature] = sum(rows, &weighted(1 << output));
+    let (mut after, each): (_, Vec<_>) =
+        (scores.to_vec(), (0..outputs).map(|at| weighted(1 << at)).collect());
+    for (output, rows) in (0..outputs).flat_map(|at| leaves.iter().map(move |leaf| (at, &leaf.1))) {
+        let [gradient, curvature] = sum(rows, &each[output]);
         let step = match loss {
             Loss::Pinball(share) => {
                 let miss = |&row: &usize| [table.targets[row] - scores[row], table.weights[row]];
@@ -191,15 +216,16 @@ fn boosted(table: &Table, loss: Loss, scores: &[f64], group: u32, settings: &Set
     after
 }
 
+fn is_close(a: &[f64], b: &[f64]) -> bool {
+    a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-4)
+}
+
 #[test]
 fn splits_and_leaf_values_match_the_oracle_for_every_loss() {
     for (seed, loss) in (0..).zip(LOSSES) {
         let table = Table::new(150, loss, seed);
         let settings = Settings { leaves: 6, least_rows: 4, rate: 0.5, ..Settings::default() };
-        let scores = [0, 1, 2, 3].map(|trees| {
-            let settings = Settings { trees, ..settings.clone() };
-            table.scores(&table.fit(loss, &settings, &Job::default()).unwrap())
-        });
+        let scores = table.stages(loss, &settings, 3);
         // Softmax's group is random, so any half of the classes may be the one.
         let groups: Vec<u32> = match loss {
             Loss::Softmax(classes) => {
@@ -209,12 +235,74 @@ fn splits_and_leaf_values_match_the_oracle_for_every_loss() {
         };
         for (nth, pair) in scores.windows(2).enumerate() {
             let agrees = |&group: &u32| {
-                let expected = boosted(&table, loss, &pair[0], group, &settings);
-                expected.iter().zip(&pair[1]).all(|(a, b)| (a - b).abs() < 1e-4)
+                is_close(&boosted(&table, loss, &pair[0], group, &ALL, &settings), &pair[1])
             };
             assert!(pair[0] != pair[1] && groups.iter().any(agrees), "{loss:?}, tree {nth}");
         }
     }
+}
+
+#[test]
+fn deep_trees_match_the_oracle() {
+    // Past 256 leaves their numbers need a second byte, and past 1,024 the rows walk. With some
+    // seeds two splits tie within float32's rounding, and the oracle takes the other.
+    for (rows, leaves) in [(2500, 300), (9000, 1500)] {
+        let table = Table::new(rows, Loss::Squared, 12);
+        let settings = Settings { leaves, least_rows: 3, penalty: 0.0, ..Settings::default() };
+        let stages = table.stages(Loss::Squared, &settings, 2);
+        let values: HashSet<u64> = stages[1].iter().map(|score| score.to_bits()).collect();
+        assert!(values.len() > leaves * 99 / 100, "{} of {leaves} leaves", values.len());
+        for pair in stages.windows(2) {
+            let expected = boosted(&table, Loss::Squared, &pair[0], 0, &ALL, &settings);
+            assert!(is_close(&expected, &pair[1]), "{leaves} leaves");
+        }
+    }
+}
+
+#[test]
+fn each_tree_matches_the_oracle_on_its_share_of_the_columns() {
+    let table = Table::new(300, Loss::Squared, 9);
+    for (column_share, count) in [(1e-9, 1), (0.5, 2), (0.8, 3)] {
+        let settings = Settings { leaves: 12, least_rows: 4, column_share, ..Settings::default() };
+        let sets = (0..1u32 << COLUMNS).filter(|set| set.count_ones() == count);
+        let sets: Vec<Vec<usize>> =
+            sets.map(|set| ALL.into_iter().filter(|at| set >> at & 1 == 1).collect()).collect();
+        let seen = |pair: &[Vec<f64>]| {
+            let expected = |seen| boosted(&table, Loss::Squared, &pair[0], 0, seen, &settings);
+            sets.iter().find(|seen| is_close(&expected(seen), &pair[1])).expect("one set agrees")
+        };
+        let seen: HashSet<_> =
+            table.stages(Loss::Squared, &settings, 8).windows(2).map(seen).collect();
+        assert!(seen.len() > 2, "the trees saw only {seen:?}");
+    }
+}
+
+#[test]
+fn a_share_of_many_columns_gives_the_tree_of_those_columns_alone() {
+    let (count, width, rng) = (400, 27, &mut stream(10, 0, 0));
+    let values: Vec<f64> =
+        (0..count * width).map(|_| f64::from(rng.random_range(0..10)) / 10.0).collect();
+    let scores = |columns: &[usize], column_share: f64, target: &dyn Fn(&[f64]) -> f64| {
+        let targets = values.chunks(width).map(target).collect();
+        let values: Vec<f64> =
+            values.chunks(width).flat_map(|row| columns.iter().map(|&at| row[at])).collect();
+        let (bins, rows) = (binned(&values, columns.len(), &[]), (0..count as u32).collect());
+        let table = Table { values, bins, rows, targets, weights: vec![1.0; count] };
+        table.stages(
+            Loss::Squared,
+            &Settings { least_rows: 3, column_share, ..Settings::default() },
+            1,
+        )
+    };
+    let all: Vec<usize> = (0..width).collect();
+    let is_seen = |&column: &usize| {
+        let alone = |row: &[f64]| f64::from(row[column] > 0.5);
+        is_close(&scores(&all, 0.6, &alone)[1], &scores(&[column], 1.0, &alone)[1])
+    };
+    let (seen, total): (Vec<usize>, _) =
+        (all.iter().copied().filter(is_seen).collect(), |row: &[f64]| row.iter().sum());
+    assert_eq!(seen.len(), 16);
+    assert_eq!(scores(&all, 0.6, &total), scores(&seen, 1.0, &total));
 }
 
 #[test]
@@ -250,6 +338,26 @@ fn every_path_gives_the_same_bins_model_and_scores() {
         };
         let expected = outcome(&Job::default());
         assert!(Job::every_path().iter().all(|job| outcome(job) == expected), "{loss:?}");
+    }
+}
+
+#[test]
+fn threads_that_divide_nodes_ahead_of_their_turn_grow_the_same_trees() {
+    // The pinball loss has few gradients, so many of its gains tie.
+    for (loss, leaves) in [(Loss::Squared, 1500), (Loss::Pinball(0.5), 200), (Loss::Softmax(3), 40)]
+    {
+        let mut table = Table::new(12_000, loss, 11);
+        table.weights.fill(1.0);
+        let settings =
+            Settings { trees: 3, leaves, least_rows: 2, column_share: 0.75, ..Settings::default() };
+        let (training, stopping) = (table.examples(0..11_000), Some(table.examples(6000..12_000)));
+        let fit = |job: &Job| {
+            fit_all(&table.bins, &[Task { training, stopping, seed: 0 }], loss, &settings, job)
+                .unwrap()
+        };
+        let expected = fit(&Job::default());
+        assert_eq!(expected[0].trees(), 3);
+        assert!(Job::every_path().iter().all(|job| fit(job) == expected), "{loss:?}");
     }
 }
 
@@ -327,6 +435,12 @@ fn bad_input_is_refused() {
     assert_eq!(model.predict(&table.bins, &[50], &job), Err(Error::Position { row: 50, rows: 50 }));
     assert_eq!(model.predict(&binned(&[1.0, 2.0], 1, &[]), &[0], &job), Err(Error::OtherEdges));
     assert_eq!(table.fit(Loss::Pinball(1.0), &settings, &job), Err(Error::Setting("loss")));
+    for column_share in [0.0, 1.5, f64::NAN] {
+        let settings = Settings { column_share, ..Settings::default() };
+        assert_eq!(table.fit(Loss::Squared, &settings, &job), Err(Error::Setting("column_share")));
+    }
+    let too_deep = Settings { leaves: 65_537, ..Settings::default() };
+    assert_eq!(table.fit(Loss::Squared, &too_deep, &job), Err(Error::Setting("leaves")));
     table.targets[0] = -1.0;
     assert_eq!(table.fit(Loss::Tweedie(1.0), &settings, &job), Err(Error::Target(-1.0)));
     table.weights[0] = -1.0;
@@ -335,7 +449,7 @@ fn bad_input_is_refused() {
 
 #[test]
 fn an_endless_fit_can_be_interrupted() {
-    let table = Table::new(2000, Loss::Squared, 6);
+    let table = Table::new(8000, Loss::Squared, 6);
     for threads in [1, 2] {
         let job =
             Job::new(Workers::new(threads).unwrap(), Isa::best(), Some(&|_| Err(Interrupted)));
