@@ -14,6 +14,9 @@ from coresift.support.threads import count_threads
 Bins: TypeAlias = _core.Bins
 Booster: TypeAlias = _core.Booster
 
+# A leaf of at least this many rows keeps a histogram, of at most these bytes for each column.
+HISTOGRAM_ROWS, HISTOGRAM_BYTES = 128, 2048
+
 
 class Settings(NamedTuple):
     """`rust/boost/src/fitting.rs` describes them."""
@@ -68,8 +71,10 @@ def fit_boosters(
     tweedie with its power, logistic, or softmax with the number of classes.
     """
     threads, outputs = count_threads(n_jobs), loss[1] if loss[0] == "softmax" else 1
-    rows = max(len(task.training.rows) for task in tasks)
-    needed = min(threads, len(tasks)) * rows * (3 * bins.shape[1] + 4 * outputs + 48)
+    rows, width = max(len(task.training.rows) for task in tasks), bins.shape[1]
+    histograms = min(settings.leaves, min(rows, settings.drawn_rows) // HISTOGRAM_ROWS)
+    each = rows * (3 * width + 4 * outputs + 56) + histograms * width * HISTOGRAM_BYTES
+    needed = min(threads, len(tasks)) * each
     check_memory(int(needed), "the teacher's fit", "pass fewer rows or classes")
     converted = [
         (_converted(training), stopping and _converted(stopping), seed)

@@ -8,8 +8,8 @@ use crate::partition::partition;
 use crate::sample::Sample;
 use crate::splitting::{Candidate, Node};
 
-/// A smaller node keeps no histogram, since summing its rows again costs less than fetching one
-/// from memory. This also bounds the histograms' memory by the rows, however many leaves there are.
+/// A smaller node keeps no histogram, since summing its rows again costs about as much as fetching
+/// one. So the rows bound the histograms' memory, however many leaves there are.
 const KEPT_ROWS: usize = 128;
 
 /// All that dividing a node needs to change, so that threads can divide several at once.
