@@ -31,7 +31,7 @@ pub struct Step {
 }
 
 /// A drawn row. Its weight, which its derivatives include, undoes its chance.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Drawn {
     /// Its place among the fit's rows.
     pub row: u32,
@@ -176,23 +176,25 @@ impl<'a> Block<'a> {
             places[count % TILE_ROWS] = place as u16;
             count += usize::from(is_drawn);
         }
-        let end = self.drawn.len();
-        self.drawn.resize(end + count, Drawn::default());
-        for (drawn, &place) in self.drawn[end..].iter_mut().zip(&places) {
-            let (row, weight) = (usize::from(place), undone[usize::from(place)]);
-            let (gradient, curvature) = if stride == 1 {
-                (gradients[row], curvatures[row])
-            } else {
-                let chance = softmax::group_chance(&state[row * stride..][..stride], draw.group);
-                (chance - draw.group[targets[row] as i32 as usize], chance * (1.0 - chance))
-            };
-            *drawn = Drawn {
-                row: first + u32::from(place),
-                weight,
-                gradient: weight * gradient,
-                curvature: weight * curvature,
-            };
-        }
+        self.drawn.extend(places[..count].iter().map(
+            #[inline(always)]
+            |&place| {
+                let (row, weight) = (usize::from(place), undone[usize::from(place)]);
+                let (gradient, curvature) = if stride == 1 {
+                    (gradients[row], curvatures[row])
+                } else {
+                    let chance =
+                        softmax::group_chance(&state[row * stride..][..stride], draw.group);
+                    (chance - draw.group[targets[row] as i32 as usize], chance * (1.0 - chance))
+                };
+                Drawn {
+                    row: first + u32::from(place),
+                    weight,
+                    gradient: weight * gradient,
+                    curvature: weight * curvature,
+                }
+            },
+        ));
     }
 }
 

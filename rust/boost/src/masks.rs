@@ -123,34 +123,30 @@ pub struct Lookup {
     high: [Mask; 17],
 }
 
+/// Each value's rows, from those of its two low bits and its two high bits.
+#[inline(always)]
+fn fill_half(masks: &mut [Mask; 16], bits: &[Mask; 4], is_number: bool) {
+    // Word by word, which the compiler vectorises.
+    for word in 0..8 {
+        let (a, b, c, d) = (bits[0].0[word], bits[1].0[word], bits[2].0[word], bits[3].0[word]);
+        let (ones, fours, beyond) = match is_number {
+            true => ([!0, b | a, b, b & a], [!0, d | c, d, d & c], [d | c, d, d & c, 0]),
+            false => ([!b & !a, !b & a, b & !a, b & a], [!d & !c, !d & c, d & !c, d & c], [0; 4]),
+        };
+        for (value, mask) in masks.iter_mut().enumerate() {
+            mask.0[word] = beyond[value / 4] | fours[value / 4] & ones[value % 4];
+        }
+    }
+}
+
 impl Lookup {
     pub const EMPTY: Self = Self { low: [Mask::NONE; 16], high: [Mask::NONE; 17] };
 
     #[inline(always)]
     pub fn fill(&mut self, Bits(bits): &Bits, is_number: bool) {
-        for (masks, bits) in [(&mut self.low[..16], &bits[..4]), (&mut self.high[..16], &bits[4..])]
-        {
-            let masks = masks.as_chunks_mut::<4>().0;
-            if is_number {
-                let at_least =
-                    |low: Mask, high: Mask| [Mask::ALL, high | low, high, high & low, Mask::NONE];
-                let (ones, fours) = (at_least(bits[0], bits[1]), at_least(bits[2], bits[3]));
-                for (four, masks) in masks.iter_mut().enumerate() {
-                    for (one, mask) in masks.iter_mut().enumerate() {
-                        *mask = fours[four + 1] | fours[four] & ones[one];
-                    }
-                }
-            } else {
-                let exactly =
-                    |low: Mask, high: Mask| [!high & !low, !high & low, high & !low, high & low];
-                let (ones, fours) = (exactly(bits[0], bits[1]), exactly(bits[2], bits[3]));
-                for (four, masks) in masks.iter_mut().enumerate() {
-                    for (one, mask) in masks.iter_mut().enumerate() {
-                        *mask = fours[four] & ones[one];
-                    }
-                }
-            }
-        }
+        fill_half(&mut self.low, bits.first_chunk().expect("four bits"), is_number);
+        let high = self.high.first_chunk_mut().expect("sixteen values");
+        fill_half(high, bits.last_chunk().expect("four bits"), is_number);
     }
 
     /// The rows that meet the rule.
