@@ -18,7 +18,15 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from coresift import AutoSelector, RandomSample, TeacherSample, compare, score_rows, select
+from coresift import (
+    AutoSelector,
+    RandomSample,
+    SelectThenFit,
+    TeacherSample,
+    compare,
+    score_rows,
+    select,
+)
 from coresift.learners import families
 
 SCHEMA = json.loads((Path(__file__).parents[1] / "docs/schema-1.json").read_bytes())
@@ -210,3 +218,28 @@ def test_an_encoder_that_refuses_new_values_meets_none():
 
 def test_one_class_is_no_obstacle_to_the_teacher():
     assert len(TeacherSample(keep=20).fit(X, np.full(3000, "normal")).sample_indices_) == 20
+
+
+@pytest.fixture(scope="module")
+def uneven_copies():
+    """Rows of the second class are repeated, which raises its share from a fifth to a half."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(14_000, 3))
+    y = X[:, 0] + rng.logistic(size=len(X)) > 1.65
+    rows = np.repeat(np.arange(len(X)), np.where(y, 4, 1))
+    return X[rows], y[rows]
+
+
+@pytest.mark.parametrize("keep", [600, "auto"])
+def test_on_a_large_table_the_rates_count_the_copies(uneven_copies, keep):
+    X, y = uneven_copies
+    selector = AutoSelector(LogisticRegression(), keep=keep, scoring="neg_log_loss", random_state=0)
+    model = LogisticRegression().fit(*selector.fit_resample(X, y))
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.04)
+
+
+def test_rows_that_get_weights_stand_for_their_copies(uneven_copies):
+    X, y = uneven_copies
+    model = LogisticRegression()
+    fitted = SelectThenFit(TeacherSample(model, keep=15_000, random_state=0), model).fit(X, y)
+    assert fitted.predict_proba(X) == pytest.approx(model.fit(X, y).predict_proba(X), abs=1e-3)

@@ -84,6 +84,11 @@ class Family:
         return False
 
     @property
+    def has_close_student(self) -> bool:
+        """Whether its fits are slow, and a student of our own tells how they would come out."""
+        return self.is_smooth
+
+    @property
     def leaves(self) -> int:
         """The most in one of a booster's trees."""
         return 0
@@ -113,6 +118,12 @@ class Kernel(Family):
         if isinstance(kernel, str):
             return kernel == "rbf"
         return not callable(kernel) or hasattr(kernel, "theta")
+
+    @property
+    def has_close_student(self) -> bool:
+        """Support vector regression follows the median, and its student the mean."""
+        is_svr = "shrinking" in self.parameters and "class_weight" not in self.parameters
+        return self.is_smooth and not is_svr
 
     def cheap_settings(self) -> Parameters:
         own = self.parameters
@@ -166,7 +177,7 @@ class Tree(Family):
 
 class Forest(Tree):
     marks: ClassVar = {"min_samples_leaf", "bootstrap"}
-    choices = 30
+    choices, has_close_student = 30, True
 
     def cheap_settings(self) -> Parameters:
         trees = min(self.parameters["n_estimators"], COPIED_FOREST_TREES)

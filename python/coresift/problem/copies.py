@@ -30,6 +30,16 @@ def with_originals(problem: Problem) -> Problem:
     return replace(problem, originals=problem.positions[firsts][kinds])
 
 
+def merged_copies(problem: Problem, rows: Indices) -> Problem:
+    """These rows, each standing for those of its copies that are not among them."""
+    part = problem.take(rows)
+    if problem.originals is None or part.originals is None:
+        return part
+    totals = np.bincount(problem.originals, problem.target.stands_for)[part.originals]
+    stands_for = totals / np.bincount(part.originals)[part.originals]
+    return replace(part, target=replace(part.target, stands_for=stands_for))
+
+
 def copies_warning(problem: Problem) -> str:
     return (
         f"{problem.is_copy.sum():,} of {len(problem):,} rows are copies of others, more than "

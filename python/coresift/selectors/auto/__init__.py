@@ -174,8 +174,7 @@ class AutoSelector(Selector):
             check_distillable(problem)
         if self.gives_weights:
             require_weight_parameter(context.required_learner.estimator)
-        rows = problem.distinct_rows(1 if finds_size else context.count)
-        is_large = len(rows) > LARGE_ROWS
+        rows, is_large = _offered_rows(problem, 1 if finds_size else context.count)
         share = LARGE_VALIDATION_SHARE if is_large and not finds_size else VALIDATION_SHARE
         size = min(
             round(len(problem) * share), MOST_SIZING_ROWS if finds_size else MOST_VALIDATION_ROWS
@@ -260,7 +259,7 @@ class AutoSelector(Selector):
         self, problem: Problem, earlier: Selection, count: int, study: Study | None, *limits: Any
     ) -> tuple[Self, Selection]:
         def choose(problem: Problem, context: Context) -> Selection:
-            rows = problem.distinct_rows(context.count)
+            rows = _offered_rows(problem, context.count)[0]
             if problem.splits is not None and problem.splits.shape[1] == 1:
                 # Rows that the user named for validation are never kept.
                 rows = rows[~problem.splits[rows, 0, 1] | problem.always_keep[rows]]
@@ -286,3 +285,10 @@ class AutoSelector(Selector):
         self.timed_out_ = self.reselected_ = False
         self.validation_indices_ = np.empty(0, np.intp)
         return self._as_asked(everything.sample_indices_, Selection(everything.sample_indices_))
+
+
+def _offered_rows(problem: Problem, count: int) -> tuple[Indices, bool]:
+    """And whether they are many. The teacher then merges copies itself, and heeds their number."""
+    if len(rows := problem.distinct_rows(count)) <= LARGE_ROWS:
+        return rows, False
+    return problem.rows_with_weight(count), True

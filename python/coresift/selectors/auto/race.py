@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from coresift.learners.estimators import configured
-from coresift.learners.families import Booster
+from coresift.learners.families import Linear
 from coresift.learners.fits import Fit, Scores, raise_if_all_failed
+from coresift.learners.learner import Learner
 from coresift.learners.losses import Quantiles
 from coresift.learners.smooth import is_smooth
 from coresift.problem import Problem
@@ -69,7 +70,7 @@ def race(split: Split, entry: Entry, context: Context) -> Outcome:
     first = replace(study, is_provisional=reselects)
     entrants, scores = _run(lineup, budget, replace(context, count=raced, _study=first))
 
-    winner, selection, fit = entrants[name := _winner(scores, pool)]
+    winner, selection, fit = entrants[name := _winner(scores, pool, study.learner)]
     best = scores[name]
     if name == "influence":
         winner.set_params(rounds=min(lineup.evaluations - study.n_fits, MOST_FITTED_ROUNDS))
@@ -151,7 +152,7 @@ def _has_stand_in(study: Study, lineup: Lineup) -> bool:
     """Whether a student of our own may judge, so that a slow model need not be fitted."""
     learner, problem = study.learner, study.problem
     return (
-        not isinstance(learner.family, Booster)
+        learner.family.has_close_student
         and (is_smooth(learner, problem) or has_boosted_student(learner, problem))
         and not learner.scorer.needs_model
         and learner.loss.is_imitated
@@ -174,11 +175,14 @@ def _enter(candidate: Selector, context: Context, may_quit: bool) -> Entrant:
     return Entrant(selector, replace(chosen, rows=study.candidates[chosen.rows]))
 
 
-def _winner(scores: dict[str, Scores], pool: Problem) -> str:
+def _winner(scores: dict[str, Scores], pool: Problem, learner: Learner) -> str:
     """The best, unless it only narrowly leads a method that is seldom beaten in its place."""
     # A tie goes to the later candidate, which knows more about the estimator.
     name = max(reversed(scores), key=lambda name: scores[name].score)
     rivals = ["distil", "teacher"] if name == "random" or pool.target.is_rare_event else []
+    if isinstance(learner.family, Linear) and not pool.target.is_rare_event:
+        # A random sample serves a linear model well, and a biased one can only pull it away.
+        rivals = ["random"] if name == "teacher" else rivals[:1]
     # In time order, the teacher is often beaten.
     rivals = [] if name == "distil" or pool.times is not None else rivals
     rivals += ["influence"] if name in ("random", "representatives") else []

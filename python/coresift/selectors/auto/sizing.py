@@ -12,6 +12,7 @@ from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores
 from coresift.learners.models import LARGE_ROWS
 from coresift.problem import Problem
+from coresift.problem.copies import merged_copies
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
 from coresift.selectors.auto.race import Outcome, reselect
@@ -66,6 +67,7 @@ class SizeSearch:
     def __init__(self, split: Split, goal: Goal, context: Context) -> None:
         self._split, self._goal, self._context, study = split, goal, context, context.study
         self._study, self._problem, self._pool = study, study.problem, study.training
+        self._distinct = self._pool.distinct_rows(1)
         self._name = "distil" if goal.distils else "teacher"
         self._least = least_size(self._pool.target, self._pool.always_keep)
         self._budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
@@ -78,7 +80,7 @@ class SizeSearch:
         size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least)
         with no_warnings():
             self._teach()
-            self._grow(size := min(size, len(pool)))
+            self._grow(size := min(size, len(self._distinct)))
             # There is time for it while the reference is fitted.
             self._study.start([self._study.random_trial(size)])
         self._finish_reference(asked)
@@ -99,8 +101,8 @@ class SizeSearch:
     def _teach(self) -> None:
         pool, study, is_boosted = self._pool, self._study, self._is_boosted
         folds = THOROUGH_FOLDS if is_boosted and len(pool) < MOST_THOROUGH_ROWS else 0
-        count, rows = round(TAUGHT_SHARE * len(pool)) * is_boosted, np.arange(len(pool))
-        self._taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)
+        count, rows = round(TAUGHT_SHARE * len(pool)) * is_boosted, self._distinct
+        self._taught = study.teach(pool, rows, count, self._budget.deadline, folds=folds)[rows]
 
     def _search(self, size: int) -> tuple[dict[str, float], dict[str, float], bool]:
         """At the last size: each method's score and gap, and whether the budget ended it."""
@@ -119,7 +121,7 @@ class SizeSearch:
             has_lost = gaps[self._name] == gap < math.inf
             budget.spend(max(len(gaps), study.n_fits - fits), budget.deadline.elapsed - start)
             self._context.progress(math.log(size / self._least + 1, len(pool) / self._least + 1))
-            is_last = gap <= self._goal.tolerance or size >= MOST_SHARE * self._most
+            is_last = gap <= self._goal.tolerance or size >= self._largest
             if is_last or budget.left < 2:
                 return scores, gaps, not is_last
             size, earlier = self._next_size(size, gap, *earlier), (size, gap)
@@ -157,7 +159,7 @@ class SizeSearch:
             falls = min((gap - tolerance) / (earlier_gap - gap), 10)
             step = min(step, SLOWING * (size / earlier_size) ** falls)
         grown = min(size * min(step, MOST_STEP), self._most / 2)
-        return math.ceil(min(max(grown, size * LEAST_STEP), MOST_SHARE * self._most))
+        return math.ceil(min(max(grown, size * LEAST_STEP), self._largest))
 
     def _start_reference(self) -> int:
         """Returns the size that the goal and the table ask for, which the model may not allow."""
@@ -197,6 +199,7 @@ class SizeSearch:
         self.reference = WHOLE if size == len(self._pool) else f"random sample of {size:,} rows"
         # Of a table too large to hold, the reference is what there is to fall back on.
         self._most = size if self._problem.target.is_sample else len(self._pool)
+        self._largest = min(MOST_SHARE * self._most, len(self._distinct))
         self._record(self.reference, size, self._reference)
 
     def _record(self, method: str, size: int, scores: Scores) -> float:
@@ -216,7 +219,8 @@ class SizeSearch:
 
     def _grow(self, size: int) -> None:
         """Two evaluations are left for scoring the rows."""
-        study, pool, rows, distils = self._study, self._pool, len(self._pool), self._goal.distils
+        study, rows, distils = self._study, len(self._distinct), self._goal.distils
+        pool = merged_copies(self._pool, self._distinct)
         kind = rounds_for(study.learner, pool, distils, size / rows)
         if not self.curve or type(self._rounds) is not kind:
             self._rounds: Rounds = make_rounds(study, pool, self._taught, size, distils)
@@ -246,7 +250,8 @@ class SizeSearch:
         """
         problem, split, context, left = self._problem, self._split, self._context, self._budget.left
         study, learner, rounds = self._study, self._study.learner, self._rounds
-        places, stages, targets = rounds.kept, rounds.stages, self._kept.new_targets
+        places, stages = self._distinct[rounds.kept], rounds.stages
+        targets = self._kept.new_targets
         chosen = Selection(study.candidates[places], rounds.weights, stages, targets)
         if method == "random":
             chosen = Selection(study.candidates[places := study.random_rows(len(places))])

@@ -14,6 +14,7 @@ from coresift.learners.learner import Learner
 from coresift.learners.losses import Quantiles
 from coresift.learners.models import ready_model
 from coresift.problem import Problem
+from coresift.problem.copies import merged_copies
 from coresift.problem.counters import row_counters
 from coresift.problem.features import BalancedEncoder
 from coresift.problem.strata import essentials_first
@@ -136,16 +137,17 @@ class TeacherSample(Selector):
         if len(rows) == context.count or problem.target.n_classes == 1:
             shuffled = np.random.default_rng(context.seed).permutation(rows)
             order = essentials_first(shuffled, problem.target, problem.always_keep)
-            chosen = Selection(order[: context.count])
+            chosen = Selection(kept := order[: context.count])
+            self._is_unbiased = problem.receiver.weighs and problem.originals is not None
+            if self._is_unbiased:
+                chosen = Selection(kept, merged_copies(problem, kept).target.stands_for)
         else:
             with no_warnings():
                 rounds = self._grow(problem, rows, context, planned)
                 targets = rounds.trained_on().new_targets
             chosen = Selection(rows[rounds.kept], rounds.weights, rounds.stages, targets)
             self.n_rounds_ = len(rounds.failures)
-            self._is_unbiased = (
-                rounds.is_unbiased and not context.study.memory.problem.is_copy.any()
-            )
+            self._is_unbiased = rounds.is_unbiased
             context.study.offer(rounds.fit)
         self.order_, self.timed_out_ = chosen.rows, context.deadline.was_missed
         return chosen
@@ -162,7 +164,7 @@ class TeacherSample(Selector):
         count, deadline = context.count, context.deadline
         study = replace(context.study, distils=True) if self.distil else context.study
         taught = study.teach(problem, rows, count, deadline, self.teacher)[rows]
-        rounds = make_rounds(study, problem.take(rows), taught, count, self.distil)
+        rounds = make_rounds(study, merged_copies(problem, rows), taught, count, self.distil)
         context.progress(0.5)
         # Rows that must be kept take the place of the first rounds.
         left = math.log(count / len(rounds.kept)) / (math.log(count / rounds.start) or 1)

@@ -23,7 +23,7 @@ STEERING_ROWS, CHECKED_ROWS = 4000, 20_000
 class CentredRounds(Rounds, ABC):
     """A miss is how far the mean is too low, in a subclass's own terms."""
 
-    checked_rows, _slack = CHECKED_ROWS, 1.0
+    checked_rows, _slack, _is_steered = CHECKED_ROWS, 1.0, True
 
     def __init__(self, study: Study, problem: Problem, taught: Floats, count: int) -> None:
         self._study, rng = study, np.random.default_rng([study.seed, 2])
@@ -55,7 +55,7 @@ class CentredRounds(Rounds, ABC):
 
     def mend(self, rows: Indices, fits: int, slack: float) -> None:
         """Check another method's rows, which may be off by `slack` times the tolerance."""
-        self.kept, self._slack = rows, slack
+        self.kept, self._slack, self._is_steered = rows, slack, False
         self._offer()
         self.check(fits)
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices
-from coresift.learners.families import Forest
 from coresift.selectors.teacher.centred import STEERING_ROWS, CentredRounds
 
 # The share of the student's miss, beyond the tolerance, by which the aim moves in a round.
@@ -41,8 +40,7 @@ class MeanRounds(CentredRounds):
 
     @property
     def checks(self) -> int:
-        family, is_steered = self._learner.family, self._slack == 1
-        is_slow = is_steered and (family.is_smooth or isinstance(family, Forest))
+        is_slow = self._is_steered and self._learner.family.has_close_student
         doubt = (USUAL_ERROR if is_slow else MOST_ERROR) * self._goal.gain.targets.std()
         return MOST_CHECKS * (self._tolerance < doubt)
 

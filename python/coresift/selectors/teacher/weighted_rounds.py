@@ -42,8 +42,9 @@ class WeightedRounds(Rounds):
 
     @property
     def weights(self) -> Floats:
+        """Unbiased ones sum to the table's. With smaller ones, a penalty steadies few rows."""
         weights = self._row_weights()[self.kept]
-        return weights / weights.mean()
+        return weights / weights.mean() ** (1 - self._power)
 
     def trained_on(self) -> Problem:
         kept = self._problem.take(self.kept)
