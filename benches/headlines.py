@@ -1,4 +1,4 @@
-"""Every figure in the README, one benchmark after another. It takes about 20 minutes."""
+"""Every figure in the README, one benchmark after another."""
 
 import subprocess
 import sys
@@ -6,10 +6,10 @@ from pathlib import Path
 
 SECTIONS = (
     "slow_learners.py speed_up",
-    "large.py worth",
+    "league.py gaps",
     "search.py against_everything lightgbm",
     "parts.py scale",
-    "curve.py delay",
+    "league.py picture",
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What kept rows are worth under LightGBM on the large tasks, and what they cost."""
+"""The teacher under a small LightGBM on the large tasks: wrong labels, memory and its constants."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,15 +11,13 @@ from unittest.mock import patch
 import numpy as np
 from lightgbm import LGBMClassifier
 from scipy.stats import gmean
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
 
 import common
 from common import header, row
-from coresift import AutoSelector, ImportanceSample, RandomSample, TeacherSample
+from coresift import AutoSelector, RandomSample, TeacherSample
 from coresift.learners import families, teaching
 from coresift.selectors.teacher import goals, rounds
-from large_tasks import DEVELOPED, LARGE, Curve, Task, load, timed
+from large_tasks import DEVELOPED, Curve, Task, load, timed
 
 KEEP, SEEDS = 0.04, range(3)
 warnings.simplefilter("ignore")
@@ -40,89 +38,8 @@ def down_sampled(task: Task, count: int, negatives_each: float = 1) -> np.ndarra
     return np.sort(rows)
 
 
-def uncertain(task: Task, count: int) -> np.ndarray:
-    """A random half, and then the rows on which a model of that half has the narrowest lead."""
-    start, rest = np.split(np.random.default_rng(0).permutation(len(task.y)), [count // 2])
-    chances = np.sort(task.fit(start).predict_proba(task.X[rest]), axis=1)
-    leads = chances[:, -1] - chances[:, -2]
-    return np.sort(np.append(start, rest[np.argsort(leads, kind="stable")[: count - len(start)]]))
-
-
 def label(name: str) -> str:
     return name + " †" * (name in DEVELOPED)
-
-
-def worth_table(rows: int | None, names: tuple[str, ...]) -> None:
-    header("task", "rows", "whole table's loss", "random", "AutoSelector", "worth", "cost")
-    results = {}
-    for name in names or LARGE:
-        task = load(name, rows)
-        curve = Curve.of(task, count := round(KEEP * len(task.y)))
-        runs = []
-        for seed in SEEDS:
-            selector, seconds = timed(partial(auto(task, seed=seed).fit, task.X, task.y))
-            loss = task.loss(task.fit(selector.sample_indices_))
-            runs.append((loss, curve.size_for(loss) / count, seconds / curve.seconds))
-        loss, *results[name] = np.mean(runs, axis=0)
-        losses = (f"{each:.4g}" for each in (curve.whole_loss, curve.losses[1], loss))
-        row(
-            label(name),
-            f"{len(task.y):,}",
-            *losses,
-            f"{results[name][0]:.1f}",
-            f"{results[name][1]:.2f}",
-        )
-    unseen = [figures for name, figures in results.items() if name not in DEVELOPED]
-    for title, part in (("without †", unseen), ("geometric mean", list(results.values()))):
-        if part:
-            row(title, *[""] * 4, f"**{gmean(part)[0]:.1f}**", f"**{gmean(part)[1]:.2f}**")
-
-
-def peers(*names: str) -> None:
-    """The worth of other ways to keep 4%."""
-    header("task", "down-sampling", "uncertainty", "ImportanceSample", "its cost")
-    for name in names or LARGE:
-        task = load(name)
-        curve = Curve.of(task, count := round(KEEP * len(task.y)))
-        kind = "regression" if task.is_regression else "classification"
-        sample, seconds = timed(
-            partial(ImportanceSample(keep=KEEP, task=kind, random_state=0).fit, task.X, task.y)
-        )
-        models = [
-            None if task.is_regression else task.fit(peer(task, count))
-            for peer in (down_sampled, uncertain)
-        ]
-        models.append(task.fit(sample.sample_indices_, sample.sample_weight_))
-        worths = (model and f"{curve.size_for(task.loss(model)) / count:.1f}" for model in models)
-        row(label(name), *(cell or "" for cell in worths), f"{seconds / curve.seconds:.2f}")
-
-
-def cost_under_scikit_learn(*names: str) -> None:
-    """In fits of its histogram boosting, with the same 200 trees."""
-    header("task", "cost", "at 35,000 rows")
-    costs = []
-    for name, rows in product(names or LARGE, (None, 35_000)):
-        task = load(name, rows)
-        kind = (
-            HistGradientBoostingRegressor if task.is_regression else HistGradientBoostingClassifier
-        )
-        model = kind(max_iter=200, learning_rate=0.07, l2_regularization=1, early_stopping=False)
-        with threadpool_limits(1):
-            whole = timed(partial(model.fit, task.X, task.y))[1]
-        costs.append(
-            timed(partial(auto(task).set_params(estimator=model).fit, task.X, task.y))[1] / whole
-        )
-        if rows:
-            row(label(name), *(f"{cost:.2f}" for cost in costs[-2:]))
-    row("geometric mean", *(f"**{gmean(costs[nth::2]):.2f}**" for nth in (0, 1)))
-
-
-def worth(*names: str) -> None:
-    worth_table(None, names)
-
-
-def worth_at_35000(*names: str) -> None:
-    worth_table(35_000, names)
 
 
 def flipped(*names: str) -> None:
@@ -162,12 +79,12 @@ def variants() -> Iterator[tuple[str, Any]]:
     for module, name, values in [
         (rounds, "START_SHARE", (0.25,)),
         (rounds, "MEMORY", (0,)),
-        (goals, "PULL", (1,)),
+        (families.Booster, "pull", (0.8,)),
         (goals, "SHARPENING", (0,)),
         (goals, "HARD_OFFERS", (0,)),
         (families.Booster, "most_rounds", (14,)),
         (families, "STUDENT_TREES", (60,)),
-        (teaching, "MOST_LEAVES", (31,)),
+        (teaching, "USUAL_MOST_LEAVES", (31,)),
         (teaching, "LEAST_LEAVES", (127,)),
         (teaching, "TREES", (200,)),
         (teaching, "SEEN_SHARE", (0, 1)),
@@ -201,12 +118,4 @@ def settings(*names: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run_sections(
-        worth,
-        worth_at_35000,
-        peers,
-        cost_under_scikit_learn,
-        flipped,
-        growth,
-        settings,
-    )
+    common.run_sections(flipped, growth, settings)

@@ -7,11 +7,12 @@ make it again. A section takes the names of learners, receivers and tables to na
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy.stats import gmean, t
 
 import common
@@ -33,11 +34,11 @@ from league_tasks import (
 )
 
 RUNS = STORED.with_name("league.json")
+PICTURE = STORED.parents[2] / "docs/curve.png"
 SIZES, CURVE = (0.04, 0.15, 0.4), (0.04, 0.15, 0.4, 0.7, 1.0)
 RECEIVERS = ("SelectThenFit", "plain", "weighted")
 WHOLE_TABLES = ("nyc_green_taxi", "fremtpl2", "kddcup99")
 warnings.simplefilter("ignore")
-contest_of = cache(Contest.of)
 
 
 class TimedSelector(AutoSelector):
@@ -81,12 +82,10 @@ def _mean_log(losses: Callable[[int], np.ndarray], seeds: int) -> np.ndarray:
     return np.mean([np.log(losses(seed) + 1e-6) for seed in range(seeds)], axis=0)
 
 
-def _excesses(contest: Contest, receiver: str, keep: float, seeds: int) -> np.ndarray:
-    """For a random sample and for the kept rows, the logs of the losses over the whole table's."""
-    whole = _mean_log(lambda _: contest.random(1.0)[0], 1)
+def _logs(contest: Contest, receiver: str, keep: float, seeds: int) -> np.ndarray:
+    """Of the losses of a random sample, and of the kept rows."""
     random = _mean_log(lambda seed: contest.random(keep, seed)[0], seeds)
-    kept = _mean_log(lambda seed: run(contest, receiver, keep, seed)[0], seeds)
-    return np.array([random, kept]) - whole
+    return np.array([random, _mean_log(lambda seed: run(contest, receiver, keep, seed)[0], seeds)])
 
 
 def gaps(*names: str) -> None:
@@ -97,8 +96,9 @@ def gaps(*names: str) -> None:
         titles = product(SIZES, ("random", "kept"))
         header("table", *(f"{keep:.0%} {title}" for keep, title in titles))
         logs, costs = [], []
-        for contest in (contest_of("booster", table) for table in tables):
-            logs.append([_excesses(contest, RECEIVERS[0], keep, seeds)[:, 0] for keep in SIZES])
+        for contest in (Contest.of("booster", table) for table in tables):
+            whole = np.log(contest.random(1.0)[0][0] + 1e-6)
+            logs.append([_logs(contest, RECEIVERS[0], keep, seeds)[:, 0] - whole for keep in SIZES])
             runs = [
                 [run(contest, RECEIVERS[0], keep, n)[1] for n in range(seeds)] for keep in SIZES
             ]
@@ -117,8 +117,8 @@ def never_worse(*names: str) -> None:
         header(f"{learner}, {receiver}", *(f"{keep:.0%}" for keep in SIZES))
         ratios = []
         for table in _among(names, FINAL + DEVELOPMENT, VARIED):
-            contest = contest_of(learner, table)
-            logs = np.array([np.diff(_excesses(contest, receiver, k, 1), axis=0)[0] for k in SIZES])
+            contest = Contest.of(learner, table)
+            logs = np.array([np.diff(_logs(contest, receiver, k, 1), axis=0)[0] for k in SIZES])
             errors = logs[:, 1:].std(axis=1, ddof=1) / np.sqrt(PARTS)
             stars = np.where(logs[:, 0] > t.ppf(0.99, PARTS - 1) * errors, " *", "")
             ratios.append(np.exp(logs[:, 0]))
@@ -137,14 +137,14 @@ def _random_match(contest: Contest, loss: float) -> tuple[float, float]:
 
 def auto(*names: str) -> None:
     """`keep="auto"` at the default tolerance, through `SelectThenFit`."""
-    header("table", "kept", "loss over the whole table's", "random rows that do as well", "cost")
+    header("table", "kept", "loss over the whole table's", "a random sample needs", "cost")
     shares = []
-    for contest in (contest_of("booster", table) for table in _among(names, VARIED)):
+    for contest in (Contest.of("booster", table) for table in _among(names, VARIED)):
         (losses, (share, seconds, _)), (whole, fit) = (
             run(contest, RECEIVERS[0], "auto", 0),
             contest.random(1.0),
         )
-        shares.append((share, _random_match(contest, losses[0])[0]))
+        shares.append((share, _random_match(contest, whole[0] * (1 + AutoSelector().tolerance))[0]))
         cells = f"{share:.1%}", f"{losses[0] / whole[0] - 1:+.1%}", f"{shares[-1][1]:.0%}"
         row(contest.table, *cells, f"{seconds / fit:.1f}")
     kept, random = gmean(shares)
@@ -169,6 +169,28 @@ def whole_tables(*names: str) -> None:
         row(table, f"{len(contest.y):,}", *cells)
 
 
+def picture() -> None:
+    """The final tables' losses under the strong booster, against the rows and against the time."""
+    figure, points = Figure((8, 3.2), layout="constrained"), {"coresift": [], "a random sample": []}
+    for contest in (Contest.of("booster", table) for table in FINAL):
+        whole = contest.random(1.0)
+        kept = [run(contest, RECEIVERS[0], keep, 0) for keep in SIZES]
+        kept = [(losses, others[-1]) for losses, others in kept]
+        for own, runs in zip(points.values(), (kept, map(contest.random, CURVE)), strict=True):
+            own.append([(losses[0] / whole[0][0], seconds / whole[1]) for losses, seconds in runs])
+    by_rows, by_time = figure.subplots(1, 2, sharey=True)
+    for (name, own), sizes, colour in zip(
+        points.items(), (SIZES, CURVE), ("C0", "grey"), strict=True
+    ):
+        losses, seconds = gmean(own).T
+        by_rows.plot(np.multiply(sizes, 100), losses, "o-", color=colour, label=name)
+        by_time.plot(seconds, losses, "o-", color=colour)
+    by_rows.set(xlabel="rows trained on, %", ylabel="test loss over the whole table's")
+    by_time.set(xlabel="time to select and fit once, in fits of the whole table")
+    by_rows.legend()
+    figure.savefig(PICTURE, dpi=110)
+
+
 if __name__ == "__main__":
     with limited_libraries():
-        common.run_sections(gaps, never_worse, auto, whole_tables)
+        common.run_sections(gaps, never_worse, auto, whole_tables, picture)

@@ -11,66 +11,16 @@ from lightgbm import LGBMRegressor
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 
 import common
 from common import header, row
-from coresift import AutoSelector, score_rows, select
+from coresift import score_rows, select
 from large import KEEP, SEEDS, label
-from large_tasks import FURTHER, LARGE, Curve, load, timed
+from large_tasks import LARGE, Curve, load, timed
 
 TOLERANCE = 0.03
 warnings.simplefilter("ignore")
-
-
-def auto(*names: str, rows: int | None = None, tolerance: float = TOLERANCE) -> None:
-    header(
-        "task", "rows", "kept", "test loss over the whole table's", "a random sample needs", "cost"
-    )
-    runs = []
-    for name in names or LARGE:
-        task = load(name, rows)
-        curve = Curve.of(task, round(KEEP * len(task.y)))
-        cv = TimeSeriesSplit(4) if name == "smog" else None
-        selector = AutoSelector(
-            task.model(),
-            keep="auto",
-            tolerance=tolerance,
-            scoring=task.scoring,
-            cv=cv,
-            random_state=0,
-        )
-        _, seconds = timed(partial(selector.fit, task.X, task.y))
-        share, cost = len(selector.sample_indices_) / len(task.y), seconds / curve.seconds
-        gap = task.loss(task.fit(selector.sample_indices_)) / curve.whole_loss - 1
-        needed = curve.size_for(curve.whole_loss * (1 + tolerance)) / len(task.y)
-        row(
-            label(name),
-            f"{len(task.y):,}",
-            f"{share:.1%}",
-            f"{gap:+.1%}",
-            f"{needed:.0%}",
-            f"{cost:.1f}",
-        )
-        runs.append((share, gap, cost, needed))
-    shares, gaps, costs, needed = np.transpose(runs)
-    within = f"{np.sum(gaps <= tolerance)} of {len(gaps)} within {tolerance:.0%}"
-    row(
-        "geometric mean",
-        "",
-        f"**{gmean(shares):.1%}**",
-        f"**{within}**",
-        f"**{gmean(needed):.0%}**",
-        f"**{gmean(costs):.1f}**",
-    )
-
-
-def auto_by_default(*names: str) -> None:
-    auto(*names, tolerance=AutoSelector().tolerance)
-
-
-def auto_on_further_tasks(*names: str) -> None:
-    auto(*(names or FURTHER), rows=60_000)
 
 
 def whole_job(*names: str, rows: int | None = None) -> None:
@@ -222,9 +172,6 @@ def doubt(*names: str) -> None:
 
 if __name__ == "__main__":
     common.run_sections(
-        auto,
-        auto_by_default,
-        auto_on_further_tasks,
         whole_job,
         whole_job_at_35000,
         threads,

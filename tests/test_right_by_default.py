@@ -68,10 +68,7 @@ def test_each_receiver_predicts_a_rare_class_at_its_rate(model):
     for calibrate in ("auto", False):
         fitted = SelectThenFit(selector, model, calibrate=calibrate).fit(X, IS_RARE)
         assert rate(fitted) == pytest.approx(1, abs=0.15)
-        # Only a booster gains from weights besides a correction.
-        has_weights = not calibrate or isinstance(model, LGBMClassifier)
-        assert (fitted.selector_.sample_weight_ is not None) == has_weights
-        assert bool(fitted.correction_) == bool(calibrate)
+        assert (fitted.selector_.sample_weight_ is None) == bool(fitted.correction_)
     result = select(X, target=IS_RARE, model=model, keep=800, weighted=True, holdout=0)
     model.fit(result.rows, result.target, sample_weight=result.weights)
     assert rate(model) == pytest.approx(1, abs=0.15)

@@ -37,7 +37,7 @@ class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
     Our methods and a random sample race on held-out rows. On a large table the main candidate is
-    `TeacherSample`, and under a booster the whole run costs about one fit on all rows. On a
+    `TeacherSample`, whose rows become weighted draws if many are kept with weights. On a
     small one, more methods race, and swaps then improve the winner. Unless `keep` is "auto", the
     estimator never trains on more than `keep` rows.
 
@@ -89,13 +89,14 @@ class AutoSelector(Selector):
     ----------
     scores_ : dict
         Each method's score on the held-out rows; higher is better. Empty if every row is kept.
-        Where the teacher races for a forest or a smooth model, they are its student's.
+        Where the teacher races for a forest or a smooth model other than an SVR, they are its
+        student's.
     best_selector_ : selector
         The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
     reselected_ : bool
         Whether the winner selected again from all rows, in place of the swaps. It does in time
-        order, for a rare class, if `keep` is over half of the rows not held out, and if it is
-        "teacher", "importance", "prototypes" or "influence".
+        order, for a rare class, if `keep` is over half of the rows not held out, if it is "auto"
+        on a large table, and if it is "teacher", "importance", "prototypes" or "influence".
     best_score_ : float
         The held-out score after the swaps. The held-out rows chose it, so it is optimistic.
     curve_ : polars.DataFrame

@@ -26,7 +26,7 @@ from coresift.selectors.teacher.distilling import DistilRounds
 from coresift.selectors.teacher.group_rounds import GroupRounds
 from coresift.selectors.teacher.mean_rounds import MeanRounds
 from coresift.selectors.teacher.rounds import Rounds
-from coresift.selectors.teacher.weighted_rounds import UNBIASED_SHARE, WeightedRounds
+from coresift.selectors.teacher.weighted_rounds import LEAST_SHARE, UNBIASED_SHARE, WeightedRounds
 from coresift.study import Study
 from coresift.study.student import has_boosted_student
 from coresift.support.naming import top_level
@@ -217,7 +217,7 @@ def rounds_for(learner: Learner, problem: Problem, distils: bool, share: float =
         return DistilRounds
     if problem.has_whole_groups:
         return GroupRounds
-    may_draw = receiver.weighs and (receiver.corrects or share >= UNBIASED_SHARE)
+    may_draw = receiver.weighs and share >= (LEAST_SHARE if receiver.corrects else UNBIASED_SHARE)
     if may_draw and suits_weighted_rounds(learner, problem):
         return WeightedRounds
     if receiver.corrects or target.columns > 1 or target.n_classes == 1:

@@ -19,9 +19,10 @@ from coresift.study.student import make_student
 
 # From this share of the rows on, chances are in proportion to the teacher's errors. Below it, they
 # follow a lower power of those, and a higher one of the gains.
-FULL_SHARE, FADING = 0.4, 0.4
-# From this share on, the model needs no correction.
-UNBIASED_SHARE = 0.2
+FULL_SHARE, FADING = 0.4, 0.3
+# From the first share on, these rounds do better than plain ones if a correction follows, and from
+# the second on they need none.
+LEAST_SHARE, UNBIASED_SHARE = 0.08, 0.2
 # Added to every row's error, as a share of their mean, so that no weight is huge.
 FLOOR = 0.25
 # A round adds at most this share to the rows, each from among so many.
