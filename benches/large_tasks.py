@@ -47,7 +47,7 @@ TASKS: dict[str, tuple[str, pl.Expr, list[str] | None]] = {
     "sales": ("varied/walmart_sales", pl.col("Weekly_Sales"), None),
     "rain": (AIR, pl.col("RAIN"), None),
 }
-LARGE, FURTHER = list(TASKS)[:10], list(TASKS)[11:17]
+LARGE = list(TASKS)[:10]
 DEVELOPED = LARGE[:5]
 REGRESSIONS = (
     "delay",
