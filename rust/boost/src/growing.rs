@@ -59,7 +59,7 @@ impl<'a> Grower<'a> {
         let mut frontier =
             Frontier::new(divider.root(&mut self.order, &mut self.room, scratch, job)?, leaves);
         // The threads share each of the first nodes, until there are enough to take one each.
-        let shared_rows = if threads == 1 { 0 } else { rows * 3 / (2 * threads) };
+        let shared_rows = if threads == 1 { 0 } else { rows * 3 / (5 * threads) };
         while let Some(Turn { node, branch, split, is_last }) = frontier.take(shared_rows) {
             frontier.record(node, divider.divide(branch, &split, is_last, scratch, job)?);
             job.poll()?;
