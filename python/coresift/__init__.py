@@ -10,6 +10,8 @@ from coresift._core import VERSION as _VERSION
 from coresift.support import migrations as _migrations
 
 if TYPE_CHECKING:
+    from coresift.jobs.audit import audit as audit
+    from coresift.jobs.audit.result import Audit as Audit
     from coresift.jobs.forget import forget as forget
     from coresift.jobs.interface import select as select
     from coresift.jobs.result import Result as Result
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `coresift --help` does not wait for scikit-learn.
 _PUBLIC = {
+    "Audit": "jobs.audit.result",
     "AutoSelector": "selectors.auto",
     "CoresetSearchCV": "tuning",
     "DistilledSample": "selectors.teacher.distilled",
@@ -76,6 +79,7 @@ _PUBLIC = {
     "SummarySplit": "selectors.summary.split",
     "TeacherSample": "selectors.teacher",
     "Verdict": "study.verdict",
+    "audit": "jobs.audit",
     "check_selector": "selectors.contract",
     "compare": "selectors.comparison",
     "forget": "jobs.forget",

@@ -26,7 +26,7 @@ def _parser() -> ArgumentParser:
     # An abbreviation that works today would break when a later release adds a similar option.
     root = ArgumentParser(
         "coresift",
-        usage="coresift {demo,select,forget,compare,tune,formula,reproduce} [--help] ...",
+        usage="coresift {demo,audit,select,forget,compare,tune,formula,reproduce} [--help] ...",
         description="Finds the rows of a table that are worth training on.",
         epilog="Start with 'coresift demo'. 'coresift COMMAND --help' lists a command's options.",
         allow_abbrev=False,
@@ -41,6 +41,12 @@ def _parser() -> ArgumentParser:
             _add_demo,
             "shrink a generated table for an SVM, and show what is lost",
             "--report demo.html",
+        ),
+        (
+            "audit TABLE...",
+            _add_audit,
+            "find the rows and columns that should not be trained on",
+            "train.csv --target price --test test.csv --report audit.html",
         ),
         (
             "select TABLE...",
@@ -115,6 +121,45 @@ def _add_demo(command: ArgumentParser) -> None:
     option = command.add_argument
     option("--report", type=Path, metavar="FILE.html", help="write the selection's report")
     option("--plot", type=Path, metavar="FILE.png", help="draw score against size, as PNG or SVG")
+
+
+def _add_audit(command: ArgumentParser) -> None:
+    option = _add_table(command, "task")
+    option("--no-target", action="store_true", help="there is nothing to predict")
+    option(
+        "--test", metavar="TEST", help="a test table with the same columns, or all but the target"
+    )
+    option("-o", "--output", type=Path, metavar="FILE", help="write a table of the rows' findings")
+    option("--report", type=Path, metavar="FILE.html", help="write a page with cells and pictures")
+    option(
+        "--clean",
+        type=Path,
+        metavar="FILE",
+        help="write the table without its copies, its overlap with the test table, and its surest "
+        "wrong labels",
+    )
+    option(
+        "--drop",
+        type=values.findings_among(values.ROW_FINDINGS),
+        metavar="A,B",
+        help=f"what --clean leaves out, of {', '.join(values.ROW_FINDINGS)} "
+        f"(default: {','.join(values.DROPPED)})",
+    )
+    option = _group(command, COLUMNS, "ignore")
+    option(
+        "--group", metavar="COL", help="rows that belong together: look for groups in both tables"
+    )
+    option("--time", metavar="COL", help="the rows' order in time: look for drift over it")
+    _add_outputs(command)(
+        "--fail-on",
+        type=values.findings_among((*values.FINDINGS, "any")),
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help=f"exit with status 3 if one of these is found: {', '.join(values.FINDINGS)}, or any",
+    )
+    _group(command, "running", "seed jobs")
+    _add_file_hints(command)
 
 
 def _add_select(command: ArgumentParser) -> None:

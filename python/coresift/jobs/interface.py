@@ -26,6 +26,7 @@ ROLES = ("group", "time", "always_keep", "by", "weight_column")
 # The parameters that are not named like their options.
 ALIASES = {"seed": "random_state", "jobs": "n_jobs"}
 OPTIONS = {ALIASES.get(own.name, own.name): own for own in fields(Request) if own.metadata}
+HINTS = {own.name for own in fields(Hints)}
 
 
 def select(table: Any, *, target: Any = None, verbose: bool = False, **options: Any) -> Result:
@@ -63,9 +64,18 @@ def select(table: Any, *, target: Any = None, verbose: bool = False, **options: 
     >>> result.rows.shape, result.verdict.outcome
     ((100, 65), 'better')
     """
-    hints = {own.name: options.pop(own.name) for own in fields(Hints) if own.name in options}
-    if unknown := options.keys() - OPTIONS.keys():
+    if unknown := options.keys() - OPTIONS.keys() - HINTS:
         raise TypeError(f"select() got an unexpected keyword argument {min(unknown)!r}")
+    with no_repeated_warnings():
+        source, request = open_table(table, target, verbose, options)
+        return select_rows(source, request, say if verbose else lambda _: None)
+
+
+def open_table(
+    table: Any, target: Any, verbose: bool, options: dict[str, Any]
+) -> tuple[Source, Request]:
+    """From the arguments of `select`."""
+    hints = {name: options[name] for name in HINTS & options.keys()}
     asked = {own.name: options.get(name, own.default) for name, own in OPTIONS.items()}
     if isinstance(table, tuple) and len(table) == 2 and target is None and np.ndim(table[0]) == 2:
         table, target = table
@@ -102,9 +112,7 @@ def select(table: Any, *, target: Any = None, verbose: bool = False, **options: 
     request = Request(
         **asked, no_target=target is False, hints=Hints(**hints), shows_progress=verbose
     )
-    with no_repeated_warnings():
-        source = _open(table, arrays, request, is_dense)
-        return select_rows(source, request, say if verbose else lambda _: None)
+    return _open(table, arrays, request, is_dense), request
 
 
 def _show_options() -> None:

@@ -18,6 +18,7 @@ from coresift.files.writing import (
 )
 from coresift.jobs.plan import Plan
 from coresift.jobs.run import Run
+from coresift.kernels.arguments import Indices
 from coresift.support.wording import listed
 
 
@@ -54,6 +55,19 @@ def write_rows(run: Run, output: Path | None) -> None:
         write_table([source.values(names, run.positions)], source.form, output)
     else:
         write_table(run.cells(), source.form, output)
+
+
+def check_plain_output(source: Source, rows: int, output: Path) -> None:
+    if not _lines(source, output):
+        check_fits(output, source, rows)
+
+
+def write_plain_rows(source: Source, positions: Indices, output: Path) -> None:
+    """With no new columns."""
+    if lines := _lines(source, output):
+        write_lines(lines.text[positions], source.form, output)
+    else:
+        write_table(source.cells(positions), source.form, output)
 
 
 def _lines(source: Source, output: Path | None) -> Lines | None:

@@ -1,4 +1,4 @@
-"""HTML about a selection. Every text is escaped here."""
+"""HTML about a selection or an audit. Every text is escaped here."""
 
 import base64
 import io
@@ -13,6 +13,7 @@ from coresift.support.silence import no_warnings
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SHOWN_ROWS, MOST_SHOWN_COLUMNS, LONGEST_CELL = 15, 40, 40
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 46rem;
   margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
@@ -20,6 +21,7 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin: 2rem 0 0.3rem }
 img { width: 100% } .table { overflow-x: auto } table { border-collapse: collapse }
 th, td { text-align: left; vertical-align: top; padding: 0.2rem 1.2rem 0.2rem 0;
   border-top: 1px solid #ddd; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+.cells { white-space: nowrap; font-size: 0.85rem }
 .note { border-left: 4px solid #d90; padding-left: 0.8rem }
 @media (max-width: 30rem) { table { font-size: 0.85rem } th, td { padding-right: 0.6rem } }
 """
@@ -39,6 +41,16 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
     lines = [line("th", titles)] * bool(titles) + [line("td", own) for own in rows]
     return f'<div class="table"><table>{"".join(lines)}</table></div>'
+
+
+def cell_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Of a user's cells, which are shortened, and each kept on one line."""
+
+    def shown(value: object) -> str:
+        text = "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+        return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+
+    return f'<div class="cells">{table(titles, (list(map(shown, own)) for own in rows))}</div>'
 
 
 def picture(heading: str, caption: str, ax: "Axes") -> str:

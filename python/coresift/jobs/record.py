@@ -15,6 +15,7 @@ from coresift._core import VERSION
 from coresift.files.lake.addresses import without_secrets
 from coresift.files.names import given_name
 from coresift.jobs.methods import Model
+from coresift.jobs.request import Request
 from coresift.jobs.run import Run
 from coresift.jobs.table import Table
 from coresift.jobs.tune import Tuned
@@ -99,6 +100,12 @@ def tuning_record(tuned: Tuned, seed: int, command: str | None) -> dict[str, Any
             "seconds": {"search": tuned.seconds},
         }
     )
+
+
+def audit_record(table: Table, request: Request, found: dict[str, Any]) -> dict[str, Any]:
+    heading = _heading("audit", table, None, request.seed, request.command)
+    del heading["model"], heading["metric"]
+    return _plain({"audit_schema": heading.pop("schema_version"), **heading, **found})
 
 
 def write_json(record: dict[str, Any], path: Path, origins: Sequence[str] = ()) -> None:

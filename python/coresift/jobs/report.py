@@ -1,6 +1,7 @@
 """What goes into a selection's report."""
 
 import contextlib
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,19 @@ import numpy as np
 import polars as pl
 
 from coresift.jobs.choosing import as_trained, choose
-from coresift.jobs.page import page, paragraphs, picture, section, table, verdict_markup
+from coresift.jobs.page import (
+    MOST_SHOWN_COLUMNS,
+    SHOWN_ROWS,
+    cell_table,
+    page,
+    paragraphs,
+    picture,
+    section,
+    table,
+    verdict_markup,
+)
 from coresift.jobs.run import Run
+from coresift.jobs.table import cells_at
 from coresift.learners.metric import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
@@ -17,12 +29,14 @@ from coresift.plots.selection import draw_selection, draw_target
 from coresift.problem.coordinates import coordinates
 from coresift.problem.strata import essentials_first, least_size, stratified_order
 from coresift.selectors.comparison import RANDOM, WHOLE
+from coresift.study.leaks import without_records
 from coresift.study.verdict import Verdict
 from coresift.study.verdict_words import giveaway
+from coresift.study.wrong_labels import CANNOT_TELL, WRONG, wrong_labels
 from coresift.support.atomic import whole_or_nothing
 
 SMALLER_SHARE = 0.35
-DOUBTFUL_ROWS, MOST_CLASSES, MOST_SHOWN_COLUMNS, LONGEST_CELL = 15, 100, 20, 40
+DOUBTED_SAMPLE_ROWS, MOST_CLASSES = 20_000, 100
 
 
 def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
@@ -107,28 +121,33 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
 
 
 def _doubt_section(run: Run) -> str:
-    doubtful, among = run.most_doubtful(DOUBTFUL_ROWS)
-
-    def shown(value: object) -> str:
-        text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-        return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
-
-    columns, stored = ["position", "target", "predicted", "doubt", "stage"], run.plan.table
-    names, positions = stored.feature_names[:MOST_SHOWN_COLUMNS], doubtful["position"].to_numpy()
-    cells = (
-        stored.source.values(names, np.sort(positions)).rows() if names else [()] * len(positions)
-    )
-    places = np.argsort(np.argsort(positions))
-    rows = [
-        list(map(shown, row + cells[place]))
-        for row, place in zip(doubtful.select(columns).rows(), places, strict=True)
-    ]
-    columns += names
+    stored, request, heading = run.plan.table, run.plan.request, "The most doubtful rows"
+    problem, names = stored.problem, stored.feature_names
+    order = stratified_order(problem.target, np.random.default_rng(request.seed))
+    rows = np.sort(order[~problem.is_copy[order]][:DOUBTED_SAMPLE_ROWS])
+    problem = without_records(problem.take(rows), [names.index(own) for own in run.plan.giveaways])
+    labels = wrong_labels(problem, request.seed, request.jobs)
+    worst = np.argsort(-labels.scores, kind="stable")[:SHOWN_ROWS]
+    if not len(worst := worst[labels.scores[worst] > WRONG]):
+        why = (
+            f"Among {len(rows):,} rows, no target looks wrong." if labels.can_tell else CANNOT_TELL
+        )
+        return section(heading, why, "")
+    positions, names = stored.rows[rows[worst]], names[:MOST_SHOWN_COLUMNS]
+    columns = {
+        "position": positions,
+        "target": problem.target.given[worst],
+        "predicted": labels.predicted[worst],
+        "score": labels.scores[worst].round(2),
+        "stage": run.stages[rows[worst]],
+    }
+    leads = zip(*(own.tolist() for own in columns.values()), strict=True)
     caption = (
-        f"Of {among:,} rows, those whose target is most at odds with a model that did not train on "
-        "them. Positions count from 0."
+        f"Of {len(rows):,} rows, those whose target is likeliest to be wrong, going by models that "
+        "did not train on them. Positions count from 0. The command audit looks at every row."
     )
-    return section("The most doubtful rows", caption, table(columns, rows))
+    lines = map(add, leads, cells_at(stored.source, names, positions))
+    return section(heading, caption, cell_table([*columns, *names], lines))
 
 
 def _curve_section(run: Run, record: dict[str, Any]) -> str:

@@ -36,7 +36,7 @@ def find_roles(source: Source, request: Request) -> Roles:
         name and find_column(name, names)
         for name in (request.group, request.time, request.always_keep, request.by)
     )
-    weight = request.weight_column and _match(request.weight_column, names)
+    weight = request.weight_column and match_column(request.weight_column, names)
     others = {group, time, forced, weight, *(find_column(name, names) for name in request.ignore)}
     others.update(source.form.index)
     others.update(targets := _target_names(source, request, others))
@@ -63,12 +63,12 @@ def _target_names(source: Source, request: Request, taken: set[str | None]) -> l
 
 
 def find_column(wanted: str, names: Sequence[str]) -> str:
-    if (name := _match(wanted, names)) is None:
+    if (name := match_column(wanted, names)) is None:
         raise ValueError(f"there is no column {wanted!r}; the columns are {listed(names)}")
     return name
 
 
-def _match(wanted: str, names: Sequence[str]) -> str | None:
+def match_column(wanted: str, names: Sequence[str]) -> str | None:
     for name in (inner_name(wanted), wanted):
         if name in names:
             return name

@@ -11,12 +11,8 @@ from coresift.jobs.choosing import Choice
 from coresift.jobs.plan import Plan
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import Correction
-from coresift.problem.strata import stratified_order
 from coresift.study.row_scores import score_problem
 from coresift.study.verdict import Verdict
-
-# Unless every row is explained already, the report looks for doubtful ones among this many.
-DOUBTED_SAMPLE_ROWS = 20_000
 
 
 @dataclass
@@ -66,26 +62,10 @@ class Run:
                 pl.Series(name, values[rows]) for name, values in columns.items()
             )
 
-    @cached_property
-    def explanation(self) -> pl.DataFrame:
-        check_explainable(self.plan)
-        return self._explain(np.arange(len(self.plan.problem)))
-
-    def most_doubtful(self, count: int) -> tuple[pl.DataFrame, int]:
-        """Those rows, and among how many they were found."""
-        problem = self.plan.problem
-        if "explanation" in vars(self) or (
-            len(problem) <= DOUBTED_SAMPLE_ROWS and not self.plan.table.is_sampled
-        ):
-            scored = self.explanation
-        else:
-            order = stratified_order(problem.target, np.random.default_rng(self.plan.request.seed))
-            scored = self._explain(np.sort(order[:DOUBTED_SAMPLE_ROWS]))
-        return scored.sort("doubt", descending=True, maintain_order=True).head(count), len(scored)
-
-    def _explain(self, rows: Indices) -> pl.DataFrame:
+    @property
+    def stages(self) -> np.ndarray:
+        """For each row, the stage that decided about it."""
         plan, kept = self.plan, self.choice.selection
-        problem = plan.table.problem.take(rows)
         stages = np.full(len(plan.problem), "dropped", object)
         if self.choice is self.judged:
             stages[np.delete(np.arange(len(stages)), plan.study.candidates)] = "held out"
@@ -95,16 +75,21 @@ class Run:
             else [f"round {own}" if own else "start" for own in kept.stages]
         )
         stages[plan.problem.always_keep] = "always kept"
-        lesson = plan.study.lesson
-        first = None if lesson is None or lesson.unseen is None else lesson.unseen[rows]
-        # A sample may lack a class, for which the teacher has a column.
+        return stages
+
+    @cached_property
+    def explanation(self) -> pl.DataFrame:
+        check_explainable(plan := self.plan)
+        problem, lesson = plan.table.problem, plan.study.lesson
+        first = None if lesson is None else lesson.unseen
+        # The table may lack a class, for which the teacher has a column.
         if first is not None and problem.target.n_classes:
             first = first[:, problem.target.class_sizes > 0]
         scores = score_problem(problem, None, plan.request.seed, plan.request.jobs, first)
         columns = {
-            "position": plan.table.rows[rows],
-            "kept": np.isin(rows, kept.rows),
-            "stage": stages[rows].tolist(),
+            "position": plan.table.rows,
+            "kept": np.isin(np.arange(len(problem)), self.choice.selection.rows),
+            "stage": self.stages.tolist(),
             "target": problem.target.given.tolist(),
         }
         return pl.DataFrame(columns).hstack(scores)

@@ -18,19 +18,17 @@ DISTINCT_SHARE, UNUSABLE_SHARE = 0.2, 0.9
 DESCRIBED_ROWS = 10_000
 
 
-def describe(table: Table, request: Request) -> list[str]:
-    is_ready_made = request.model is None or (
-        isinstance(request.model, str) and ":" not in request.model
-    )
+def describe_reading(table: Table, request: Request) -> list[str]:
+    """The size and the columns' kinds, and last the target."""
     is_open = request.task == "auto" and not request.loss and not scores_numbers(request.scoring)
     source, problem = table.source, table.problem
-    aim = _describe_target(table, is_ready_made and is_open)
+    aim = _describe_target(table, _is_ready_made(request) and is_open)
     if problem.inputs.is_sparse:
         size = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
         return [f"Read {source.name}: {len(problem):,} rows and {size}.", aim]
     cells, names = problem.inputs.cells, table.feature_names
     X = source.values(names, table.rows[:DESCRIBED_ROWS])
-    text = {names[nth]: len(own.levels) for nth, own in cells.texts.items()}
+    text = [names[nth] for nth in cells.texts]
     dates = [column.name for column in X if column.dtype.is_temporal()]
     vectors = len(cells.vectors)
     kinds = f"{len(names) - len(text) - len(dates) - vectors:,} numeric"
@@ -43,9 +41,20 @@ def describe(table: Table, request: Request) -> list[str]:
         + ("." if table.is_sampled else f", {cells.count_missing():,} missing cells.")
     ]
     if text:
-        facts.append(f"Text: {listed(list(text))}.")
+        facts.append(f"Text: {listed(text)}.")
     if dates:
         facts.append(f"Dates, which count as seconds: {listed(dates)}.")
+    return [*facts, aim]
+
+
+def describe(table: Table, request: Request) -> list[str]:
+    """With the columns that a model can make little of."""
+    *facts, aim = describe_reading(table, request)
+    problem, names, is_ready_made = table.problem, table.feature_names, _is_ready_made(request)
+    if problem.inputs.is_sparse:
+        return [*facts, aim]
+    X = table.source.values(names, table.rows[:DESCRIBED_ROWS])
+    text = {names[nth]: len(own.levels) for nth, own in problem.inputs.cells.texts.items()}
     most = (
         MOST_LEVELS
         if is_ready_made and request.model not in NATIVE_BOOSTERS
@@ -96,6 +105,10 @@ def check_usable(table: Table) -> None:
             f"no feature is usable: {listed(table.feature_names)} hold identifiers or free text. "
             "Turn text into vectors first, and store vectors as lists, in Parquet or JSON Lines"
         )
+
+
+def _is_ready_made(request: Request) -> bool:
+    return request.model is None or (isinstance(request.model, str) and ":" not in request.model)
 
 
 def _describe_target(table: Table, task_is_guessed: bool) -> str:

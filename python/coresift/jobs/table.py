@@ -1,7 +1,7 @@
 """From the columns of a source to the problem that they make."""
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -101,6 +101,12 @@ def table_of(source: Source, roles: Roles, request: Request, task: Task, say: Sa
     return Table(
         source, problem, rows, features, targets, weight or request.weight_column, values, by
     )
+
+
+def cells_at(source: Source, names: list[str], positions: Indices) -> list[tuple[Any, ...]]:
+    """In the order of the `positions`."""
+    rows, places = np.unique(positions, return_inverse=True)
+    return source.values(names, rows)[places].rows() if names else [()] * len(positions)
 
 
 def _filled(column: pl.Series, role: str) -> pl.Series:

@@ -6,6 +6,11 @@ from contextlib import suppress
 
 from coresift.selectors.registry import LISTED
 
+# An audit's, the most serious first.
+ROW_FINDINGS = ("overlap", "label", "copy", "conflict", "outlier")
+FINDINGS = ("leak", "drift", "identifier", "constant", *ROW_FINDINGS)
+DROPPED = ("overlap", "label", "copy")
+
 
 def size(text: str) -> float:
     try:
@@ -102,3 +107,12 @@ def names(text: str) -> list[str]:
 
 def percentages(text: str) -> list[int]:
     return [whole_number(name.removesuffix("%")) for name in names(text)]
+
+
+def findings_among(known: tuple[str, ...]) -> Callable[[str], list[str]]:
+    def findings(text: str) -> list[str]:
+        if not (given := names(text)) or set(given) - set(known):
+            raise ArgumentTypeError(f"expected some of {', '.join(known)}, got {text!r}")
+        return given
+
+    return findings

@@ -30,6 +30,11 @@ def with_originals(problem: Problem) -> Problem:
     return replace(problem, originals=problem.positions[firsts][kinds])
 
 
+def feature_hashes(problem: Problem) -> np.ndarray:
+    """Equal for rows with equal features."""
+    return _block_hashes(problem)[:-1].sum(axis=0)
+
+
 def copies_warning(problem: Problem) -> str:
     return (
         f"{problem.is_copy.sum():,} of {len(problem):,} rows are copies of others, more than "

@@ -1,6 +1,6 @@
 """Any table as finite numbers, for the selection's own use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from coresift.kernels.arguments import Floats, Indices, as_floats
 from coresift.problem.containers import (
+    Column,
     Text,
     as_table,
     as_text,
@@ -36,6 +37,17 @@ class Cells(NamedTuple):
     texts: dict[int, Text]
     vectors: Sequence[slice] = ()
     """The runs of `numbers`' columns that came as one column of vectors."""
+
+    def columns(self) -> Iterator[Column]:
+        """In the table's order."""
+        vectors, start = {own.start: own for own in self.vectors}, 0
+        entries = sum(own.stop - own.start - 1 for own in self.vectors)
+        for nth in range(self.numbers.shape[1] - entries + len(self.texts)):
+            if nth in self.texts:
+                yield self.texts[nth]
+            else:
+                yield self.numbers[:, vectors.get(start, start)]
+                start = vectors[start].stop if start in vectors else start + 1
 
     def count_missing(self) -> int:
         """A vector is one cell."""

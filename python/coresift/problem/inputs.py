@@ -44,12 +44,10 @@ class Inputs:
     def ignoring(self, columns: Sequence[int]) -> "Inputs":
         """The same table, in whose cells and encodings these columns are constant."""
         (numbers, texts, vectors), other = self.cells, Inputs(self.table)
-        widths = {own.start: own.stop - own.start for own in vectors}
-        blank, numbers, start = Text(np.zeros(len(numbers), np.intp), [None]), numbers.copy(), 0
-        for column in (own for own in range(self.table.shape[1]) if own not in texts):
-            entries = slice(start, start := start + widths.get(start, 1))
-            if column in columns:
-                numbers[:, entries] = 0
+        blank, numbers = Text(np.zeros(len(numbers), np.intp), [None]), numbers.copy()
+        for column, entries in enumerate(Cells(numbers, texts, vectors).columns()):
+            if column in columns and not isinstance(entries, Text):
+                entries[:] = 0
         texts = {column: blank if column in columns else own for column, own in texts.items()}
         other.cells, other.typical_rows = Cells(numbers, texts, vectors), self.typical_rows
         other.is_plain = self.is_plain

@@ -12,6 +12,7 @@ from coresift.kernels.summary import distance_sums
 from coresift.learners.metric import Metric, show_number
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, read_columns
+from coresift.study.drift import gap, value_codes
 from coresift.study.verdict import Measurement, Verdict, Wording
 from coresift.study.verdict_words import show_seconds, show_worth
 from coresift.support.naming import top_level
@@ -193,10 +194,6 @@ def _ordinary_columns(problem: Problem, names: Sequence[str]) -> Iterator[tuple[
 
 
 def _column_gaps(column: Column, whole: Floats, subsets: list[Subset]) -> list[float]:
-    """Missing numbers count as one value, above all others."""
-    codes = column.codes if isinstance(column, Text) else np.unique(column, return_inverse=True)[1]
-    table = np.bincount(codes, whole)
-    gaps = (np.bincount(codes[rows], shares, len(table)) - table for rows, shares in subsets)
-    if isinstance(column, Text):
-        return [float(np.abs(own).sum() / 2) for own in gaps]
-    return [float(np.abs(own.cumsum()).max()) for own in gaps]
+    table = np.bincount(codes := value_codes(column), whole)
+    kept = (np.bincount(codes[rows], shares, len(table)) for rows, shares in subsets)
+    return [gap(own, table, isinstance(column, Text)) for own in kept]

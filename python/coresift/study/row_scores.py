@@ -14,6 +14,7 @@ from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.copies import with_originals
 from coresift.problem.scaling import Standardiser
+from coresift.problem.strata import stratified_order
 from coresift.problem.target import Target, Task
 
 # The second pass learns without the rows whose doubt was above this.
@@ -22,6 +23,7 @@ DOUBTED = 0.93
 DOUBTFUL_MISS = 4
 # The trees are as detailed as for keeping one row in so many.
 FOLDS, DETAIL_DIVISOR = 5, 10
+CALIBRATED_ROWS = 20_000
 
 
 def score_rows(
@@ -80,23 +82,11 @@ def score_problem(
     if len(problem) < 2:
         raise ValueError("scoring rows needs at least 2 of them, but the table has 1 sample")
 
-    def predict(
-        own: Problem, teacher: Any, turn: int, is_trusted: np.ndarray | None = None
-    ) -> Floats:
-        count = len(own) // DETAIL_DIVISOR
-        return Teacher((seed + turn) % 2**32, n_jobs, count, teacher, folds=folds).out_of_fold(
-            own, is_trusted
-        )
-
-    first = predict(problem, estimator, 0) if first is None else first
+    teacher = Teacher(seed, n_jobs, len(problem) // DETAIL_DIVISOR, estimator, folds=folds)
+    first = teacher.out_of_fold(problem) if first is None else first
+    teacher = replace(teacher, seed=(seed + 1) % 2**32)
     if target.n_classes:
-        scores = (
-            first
-            + predict(
-                problem, estimator, 1, _label_doubt(_chances(first, target), target) < DOUBTED
-            )
-        ) / 2
-        chances = _chances(scores, target)
+        chances = _chances(with_second_pass(problem, first, teacher), target)
         predicted, doubt = (
             target.classes[chances.argmax(axis=1)].tolist(),
             _label_doubt(chances, target),
@@ -105,17 +95,31 @@ def score_problem(
     else:
         scale, predicted = Standardiser.of(target.values), first
         misses = np.abs(scale(target.values) - scale(predicted))
-        # Logarithms, so that the few wild misses do not set what is usual.
-        logs = np.log(misses + 0.1 * (np.median(misses) or 1e-9))
-        usual = np.exp(
-            predict(replace(problem, target=Target(logs, logs, target.classes)), None, 1)
-        )
+        usual = usual_misses(problem, misses, teacher)
         difficulty, doubt = misses * scale.spread, misses / (misses + DOUBTFUL_MISS * usual)
     return pl.DataFrame({"predicted": predicted, "difficulty": difficulty, "doubt": doubt})
 
 
+def with_second_pass(problem: Problem, first: Floats, teacher: Teacher) -> Floats:
+    """The mean of the `first` class scores and of those learned without the rows they doubt."""
+    is_trusted = _label_doubt(_chances(first, problem.target), problem.target) < DOUBTED
+    return (first + teacher.out_of_fold(problem, is_trusted)) / 2
+
+
+def usual_misses(problem: Problem, misses: Floats, teacher: Teacher) -> Floats:
+    # Logarithms, so that the few wild misses do not set what is usual.
+    logs = np.log(misses + 0.1 * (np.median(misses) or 1e-9))
+    problem = replace(problem, target=Target(logs, logs, problem.target.classes))
+    return np.exp(replace(teacher, estimator=None).out_of_fold(problem))
+
+
+def calibrated(scores: Floats, target: Target) -> Floats:
+    rows = np.sort(stratified_order(target, np.random.default_rng(0))[:CALIBRATED_ROWS])
+    return Correction.fit(scores[rows], target.take(rows), None)(scores)
+
+
 def _chances(scores: Floats, target: Target) -> Floats:
-    return softmax(Correction.fit(scores, target, None)(scores), axis=1)
+    return softmax(calibrated(scores, target), axis=1)
 
 
 def _label_doubt(chances: Floats, target: Target) -> Floats:

@@ -1,0 +1,62 @@
+"""`coresift audit`: the rows and columns that should not be trained on."""
+
+from argparse import Namespace
+from contextlib import suppress
+
+from coresift.cli.request import check_outputs, request_of, speaker
+from coresift.files.source import Form
+from coresift.files.writing import TABLE_SUFFIXES, write_table
+from coresift.jobs.audit.finding import find_all
+from coresift.jobs.audit.result import Audit
+from coresift.jobs.opening import open_source
+from coresift.jobs.output import check_plain_output, write_plain_rows
+from coresift.jobs.values import DROPPED
+from coresift.support.atomic import is_stream
+from coresift.support.extras import require
+from coresift.support.standard_output import print_out
+
+FOUND = 3
+OUTPUTS = {
+    "output": TABLE_SUFFIXES,
+    "clean": TABLE_SUFFIXES,
+    "report": (".html", ".htm"),
+    "json": None,
+}
+
+
+def run(options: Namespace) -> int:
+    request, say = request_of(options), speaker(options)
+    if options.drop and not options.clean:
+        raise ValueError("--drop says what --clean leaves out, so it needs --clean FILE")
+    if "overlap" in options.fail_on and not options.test:
+        raise ValueError("--fail-on overlap needs --test")
+    if "drift" in options.fail_on and not (options.test or options.time):
+        raise ValueError("--fail-on drift needs --test or --time")
+    sources = [open_source(own, request) for own in (options.tables, [options.test]) if own[0]]
+    source, test = sources[0], sources[1] if options.test else None
+    options.tables += [options.test] * bool(test)
+    check_outputs(options, OUTPUTS, [path for own in sources for path in own.paths])
+    if options.clean:
+        check_plain_output(source, 0, options.clean)
+    if options.report:
+        require("matplotlib", "plot")
+    result = Audit(found := find_all(source, test, request, say))
+    # The reader, such as `head`, may have had enough, but the files are still due.
+    with suppress(BrokenPipeError):
+        (say if options.json and is_stream(options.json) else print_out)(str(result))
+    if options.output:
+        origins = [origin for own in sources for origin in own.form.origins]
+        write_table([result.rows], Form(is_typed=True, origins=origins), options.output)
+        say(f"Findings: {options.output}")
+    if options.clean:
+        kept = result.clean_positions(options.drop or DROPPED)
+        check_plain_output(source, len(kept), options.clean)
+        write_plain_rows(source, kept, options.clean)
+        say(f"Kept {len(kept):,} of {found.tables.size:,} rows: {options.clean}")
+    if options.report:
+        result.write_report(options.report)
+        say(f"Report: {options.report}")
+    if options.json:
+        result.write_json(options.json)
+    failing = result.counts if "any" in options.fail_on else options.fail_on
+    return FOUND if any(result.counts[finding] for finding in failing) else 0

@@ -1,0 +1,100 @@
+"""The findings about rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from coresift.jobs.audit.tables import Tables
+from coresift.kernels.arguments import Floats, Indices
+from coresift.problem import Problem
+from coresift.problem.copies import feature_hashes, with_originals
+from coresift.study.drift import value_codes
+from coresift.study.repeats import NEAR, find_repeats, first_of_each
+from coresift.study.wrong_labels import WRONG
+
+# A finding with a higher score counts: it is worded, shown, cleaned away and failed on.
+LIKELY = 0.5
+COUNTS = pl.col("score") > pl.when(finding="label").then(WRONG).otherwise(LIKELY)
+# Unlike free text, such a code says nothing about its row.
+CODE = r"^[[:graph:]]*\d[[:graph:]]*$"
+
+
+class Repeated(NamedTuple):
+    findings: pl.DataFrame
+    """With `row` and `other` among the rows of both tables."""
+    in_test: Indices
+    """The training rows that the test table has too."""
+    by_chance: int
+    """The training rows that equal an earlier one, and are no copies."""
+    originals: Indices
+    """For each training row, the first that must not be in another fold."""
+
+
+def findings(
+    finding: str, rows: Indices, scores: Floats, others: Indices | None = None
+) -> pl.DataFrame:
+    """`scores` and `others` are for all rows. A score of 0 is no finding."""
+    rows = rows[scores[rows] > 0]
+    other = pl.Series(None if others is None else others[rows], dtype=pl.Int64)
+    return pl.DataFrame({"row": rows, "score": scores[rows].astype(float)}).with_columns(
+        finding=pl.lit(finding), other=pl.lit(None, pl.Int64) if others is None else other
+    )
+
+
+def find_repeated(
+    tables: Tables, identifiers: list[str], seed: int, n_jobs: int | None
+) -> Repeated:
+    both, size, cells = tables.both, tables.size, tables.cells
+    rows, target = np.arange(len(both)), both.target
+    codes = [
+        cells.columns.index(name)
+        for name in identifiers
+        if cells[name].dtype.is_numeric()
+        or cells[name].cast(pl.String).str.contains(CODE).mean() > 0.5  # type: ignore[operator]
+    ]
+    # A row that was entered twice often has two identifiers.
+    plain = both.ignoring(codes) if len(codes) < cells.width else both
+    equal, equal_score, near, near_score, outlier_score = find_repeats(plain, seed, n_jobs)
+    y = target.values if target.columns else np.zeros(len(rows))
+    original, score = first_of_each(equal * len(rows) + value_codes(y)), equal_score.copy()
+    for known in _known_originals(both, plain, codes, y):
+        is_known = (known < rows) & ~(np.abs(y - y[known]) > 0)
+        original[is_known], score[is_known] = known[is_known], 1
+    # A test row is in the training table even under another label.
+    original[size:] = np.where(original < size, original, equal)[size:]
+    is_equal = original < np.minimum(rows, size)
+    slack = 0 if target.n_classes else NEAR * np.subtract(*np.quantile(y[:size], (0.75, 0.25)))
+    is_near = ~is_equal & (near < np.minimum(equal, size)) & ~(np.abs(y - y[near]) > slack)
+    score = np.select([is_equal, is_near], [score, near_score])
+    original = np.where(is_near, near, original)
+
+    train, test, is_copy = rows[:size], rows[size:], score[:size] > LIKELY
+    # Each row that disagrees with the first of its kind, and that first one.
+    rivals, disagree = equal.copy(), train[(y != y[equal])[:size] & ~is_copy]
+    rivals[equal[disagree][::-1]] = disagree[::-1]
+    found = [
+        findings("overlap", test, score, original),
+        findings("copy", train, score, original),
+        findings("conflict", np.union1d(disagree, equal[disagree]), equal_score, rivals),
+        findings("outlier", train[(outlier_score[:size] > LIKELY) & ~is_copy], outlier_score),
+    ]
+    is_one = (equal_score[:size] > LIKELY) | is_copy
+    shared = original[test[score[test] > LIKELY]]
+    in_test = np.union1d(shared, train[is_one & np.isin(equal[:size], equal[shared])])
+    by_chance = int(np.count_nonzero(is_equal[:size] & ~is_copy))
+    return Repeated(pl.concat(found), in_test, by_chance, np.where(is_one, equal[:size], train))
+
+
+def _known_originals(both: Problem, plain: Problem, codes: list[int], y: Floats) -> list[Indices]:
+    """By other evidence than their neighbours: how often rows repeat, and their identifiers."""
+    known, labelled = [], np.flatnonzero(~np.isnan(y))
+    if (originals := with_originals(plain.take(labelled)).originals) is not None:
+        known.append(np.arange(len(y)))
+        known[0][labelled] = originals
+    if codes:
+        column = list(both.inputs.cells.columns())[codes[0]]
+        same, repeats = first_of_each(feature_hashes(both)), len(y) - value_codes(column).max() - 1
+        # Unless each table numbers its rows afresh, which makes some match by chance.
+        known += [same] * int(np.count_nonzero(same < np.arange(len(y))) > repeats / 2)
+    return known

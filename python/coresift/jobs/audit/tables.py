@@ -1,0 +1,141 @@
+"""The training table and the test table, read as one."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from coresift.files.columns import in_floats
+from coresift.files.labels import target_cells
+from coresift.files.lake.parts import Parts
+from coresift.files.source import Source
+from coresift.jobs.request import Request, Say
+from coresift.jobs.roles import Roles, find_roles, match_column, read_column
+from coresift.jobs.table import TEXT, Table, table_of
+from coresift.problem import Problem
+from coresift.problem.containers import Column, as_text
+from coresift.problem.inputs import Inputs
+from coresift.problem.target import Target
+from coresift.study.repeats import first_of_each
+from coresift.support.wording import listed, option
+
+
+class Tables(NamedTuple):
+    train: Table
+    test: Source | None
+    roles: Roles
+    cells: pl.DataFrame
+    """The training rows and then the test rows: the features, and any time and group."""
+    both: Problem
+    """Of `cells`. A test row's target is NaN if it has none, or one of an unknown class."""
+    labels: pl.Series | None
+    """Their targets as they came."""
+
+    @property
+    def size(self) -> int:
+        """Of the training table."""
+        return len(self.train.problem)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.train.source, *filter(None, [self.test])]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Of each row in its own source."""
+        return np.r_[self.train.rows, np.arange(len(self.both) - self.size)]
+
+    def columns(self) -> dict[str, Column]:
+        """Those of `cells`, and the target."""
+        columns = dict(zip(self.cells.columns, self.both.inputs.cells.columns(), strict=True))
+        if (labels := self.labels) is not None:
+            is_text = self.both.target.n_classes
+            columns[labels.name] = as_text(labels.to_list()) if is_text else self.both.target.values
+        return columns
+
+
+def read_tables(source: Source, test: Source | None, request: Request, say: Say) -> Tables:
+    roles, source, test = find_roles(source, request), _loaded(source), test and _loaded(test)
+    if len(roles.targets) > 1:
+        raise ValueError(f"an audit takes one target, but there are {len(roles.targets)}")
+    train = table_of(source, roles, request, request.task, say)
+    names = list(dict.fromkeys([*roles.features, *filter(None, (roles.time, roles.group))]))
+    known = test.schema.names() if test else []
+    theirs = {name: match_column(name, known) for name in names}
+    # In Python, the test rows' target may come as an array.
+    theirs |= {
+        own: match_column(own, known) or match_column("(target)", known) for own in roles.targets
+    }
+    if test and (lacking := [name for name in names if theirs[name] is None]):
+        raise ValueError(
+            f"the test table lacks {listed(lacking)}; name the target with {option('target')}, and "
+            f"leave out what is not known when you predict with {option('ignore')}"
+        )
+
+    def read(own: Source, name: str, role: str) -> pl.Series:
+        column = own.times(name) if role == roles.time else read_column(own, name)
+        is_target = role in roles.targets
+        return target_cells(own, column, request.task, request.hints) if is_target else column
+
+    def joined(name: str) -> pl.Series:
+        first = read(source, name, name)
+        if test is None:
+            return first[train.rows]
+        if (other := theirs[name]) is None:
+            return first[train.rows].extend_constant(None, len(cells) - len(train.rows))
+        first, second = _alike([(source, first), (test, read(test, other, name))])
+        return pl.concat([first[train.rows], second.alias(name)], rechunk=True)
+
+    cells = pl.DataFrame([joined(name) for name in names])
+    labels, target = next(map(joined, roles.targets), None), train.problem.target
+    if labels is None:
+        target = Target.absent(len(cells))
+    elif test:
+        if target.n_classes:
+            firsts = first_of_each(labels.rank("dense").fill_null(0).to_numpy())
+            values = np.append(target.values, np.nan)[firsts.clip(max=len(target.values))]
+        elif labels.dtype in TEXT:
+            values = labels.cast(pl.Float64, strict=False).to_numpy()
+        else:
+            values = in_floats(labels).to_numpy()
+        target = replace(target, given=values, values=values)
+    is_same = test is None and names == roles.features
+    (inputs := train.problem.inputs if is_same else Inputs(cells)).check()
+    both = Problem(target, np.zeros(len(cells), bool), None, None, None, inputs)
+    return Tables(train, test, roles, cells, both, labels)
+
+
+def _loaded(source: Source) -> Source:
+    if source.matrix is not None:
+        raise ValueError("an audit needs ordinary columns; for a sparse matrix, use score_rows")
+    if not isinstance(source, Parts):
+        return source
+    loaded = source.meaning(source.load(source.schema.names(), None))
+    loaded.paths = source.paths
+    return loaded
+
+
+def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
+    """One column of each table, in a type in which the same cell is the same value."""
+    columns = [column for _, column in pair]
+    kinds = {column.dtype for column in columns if column.count()} or {pl.Float64()}
+    if len(kinds) == 1:
+        return [
+            own.cast(*kinds) if own.count() else pl.Series(own.name, [None] * len(own), *kinds)
+            for own in columns
+        ]
+    if any(kind in TEXT for kind in kinds):
+        # One file's codes may all happen to look like numbers.
+        return [
+            own.cast(pl.String) if own.dtype in TEXT else _as_written(source, own)
+            for source, own in pair
+        ]
+    if pl.Float32 in kinds:
+        return [own.cast(pl.Float32) for own in columns]
+    return [in_floats(own).fill_nan(None) for own in columns]
+
+
+def _as_written(source: Source, values: pl.Series) -> pl.Series:
+    cells = pl.concat(source.cells(np.arange(len(values))))[values.name].cast(pl.String)
+    return cells.str.strip_chars().set(values.is_null(), None)

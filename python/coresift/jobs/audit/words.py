@@ -1,0 +1,99 @@
+"""An audit in a few sentences, the most serious first."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from coresift.jobs.audit.finding import Found
+from coresift.learners.metric import show_number
+from coresift.study.verdict_words import giveaway
+from coresift.study.wrong_labels import CANNOT_TELL
+from coresift.support.wording import listed, option
+
+MOST_NAMED = 5
+# Fewer copies or wrong labels than this share of the rows hardly change a model.
+SERIOUS_SHARE = 0.005
+
+
+def sentences(found: Found) -> list[str]:
+    serious, minor = list(_about_scores(found)), list[str]()
+    for finding, sentence in _about_rows(found):
+        is_many = len(found.counted(finding)) >= SERIOUS_SHARE * found.tables.size
+        (serious if is_many and finding in ("label", "copy") else minor).append(sentence)
+    if identifiers := list(found.columns["identifier"]):
+        serious.append(
+            f"Nearly every row has its own value of {listed(identifiers, MOST_NAMED)}, as with an "
+            f"identifier or free text; {option('ignore')} leaves a column out."
+        )
+    if constants := list(found.columns["constant"]):
+        minor.append(f"Every row has the same value of {listed(constants, MOST_NAMED)}.")
+    return (serious or ["Nothing serious was found."]) + minor
+
+
+def _about_scores(found: Found) -> Iterator[str]:
+    tables, tested = found.tables, len(found.tables.both) - found.tables.size
+    if leaks := list(found.columns["leak"]):
+        lead, it = giveaway(leaks), "them" if len(leaks) > 1 else "it"
+        yield (
+            f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} when you "
+            f"predict, leave {it} out with {option('ignore', leaks[0])}."
+        )
+    if len(overlap := found.counted("overlap")):
+        yield (
+            f"The training table has {_part(len(overlap), tested, 'test row')} too."
+            + _harm(found, "overlap", "those test rows")
+        )
+    if found.in_known_groups:
+        yield (
+            f"The training table has the {tables.roles.group!r} of "
+            f"{_part(found.in_known_groups, tested, 'test row')} too, so their score says little "
+            "about new groups."
+        )
+    for is_in_time, where in ((False, "in the test table"), (True, f"over {tables.roles.time!r}")):
+        drift = [
+            (name, own.gap) for name, own in found.drift.items() if own.is_in_time == is_in_time
+        ]
+        named = ", ".join(f"{name!r} by {gap:.0%}" for name, gap in drift[:MOST_NAMED])
+        more = f", and {len(drift) - MOST_NAMED:,} more" * (len(drift) > MOST_NAMED)
+        if drift:
+            yield f"The distribution differs {where} for {named} of the rows{more}."
+
+
+def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
+    size, target = found.tables.size, found.tables.train.problem.target
+    if wrong := len(found.counted("label")):
+        yield "label", f"The target looks wrong in {_part(wrong, size)}."
+    elif not found.can_tell_labels:
+        yield "label", CANNOT_TELL
+    if len(copies := found.counted("copy")["row"].to_numpy()):
+        sentence = f"Copies or near copies of earlier rows make up {_part(len(copies), size)}."
+        if target.n_classes:
+            before = target.class_sizes / size
+            after = np.bincount(np.delete(target.labels, copies), minlength=len(before))
+            moves = (after := after / after.sum()) - before
+            if abs(moves[label := int(moves.argmin())]) > 2 * SERIOUS_SHARE:
+                sentence += (
+                    f" Without them, the class {target.name_of(label)} falls from "
+                    f"{before[label]:.0%} to {after[label]:.0%}, so keep them if they are "
+                    "real events."
+                )
+        yield "copy", sentence
+    if conflicts := len(found.counted("conflict")):
+        yield "conflict", f"Equal features have different targets in {_part(conflicts, size)}."
+    if outliers := len(found.counted("outlier")):
+        yield "outlier", f"Outliers, far from all others, make up {_part(outliers, size)}."
+    if equal := found.repeated.by_chance:
+        yield "", f"Chance can explain {_part(equal, size, 'repeated row')}, which cleaning keeps."
+
+
+def _harm(found: Found, finding: str, what: str) -> str:
+    if (harm := found.harms.get(finding)) is None:
+        return ""
+    rows = "the test table" if harm.is_on_test else "held-out rows"
+    first, second = (show_number(own, 3) for own in (harm.with_it, harm.without_it))
+    return f" A booster's {harm.metric} on {rows} is {first} with {what}, and {second} without."
+
+
+def _part(count: int, whole: int, noun: str = "row") -> str:
+    share = f" ({count / whole:.1%})" * (count >= whole / 1000)
+    return f"{count:,} {noun}{'s' * (count > 1)}{share}"

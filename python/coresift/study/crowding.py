@@ -1,0 +1,79 @@
+"""How near a table's rows are to each other, and how easily chance puts them so near."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coresift.kernels.arguments import Floats, Indices, Singles
+from coresift.kernels.neighbours import knn
+from coresift.problem.containers import Text
+from coresift.problem.features import Cells
+from coresift.problem.scaling import standardise
+from coresift.study.drift import value_codes
+from coresift.support.blocks import row_blocks
+
+# Neighbours are sought along a few random directions, in which the search takes about linear time
+# and a near copy is still the nearest row. They are then measured along more.
+NEIGHBOURS, SOUGHT_DIRECTIONS, DIRECTIONS = 6, 7, 32
+# A value that more rows have is common.
+COMMON_ROWS = 10
+
+
+class Neighbours(NamedTuple):
+    """A line for each row, the nearest first."""
+
+    places: Indices
+    distances: Singles
+
+
+def project(cells: Cells, rows: Indices, rng: np.random.Generator) -> Singles:
+    """Each standardised column, each column's gaps and each text value has a random direction."""
+    points = np.zeros((len(rows), DIRECTIONS), np.float32)
+    for part in row_blocks(cells.numbers.shape[1], len(rows)):
+        is_missing = np.isnan(values := cells.numbers[rows, part])
+        ways = rng.standard_normal((2, values.shape[1], DIRECTIONS), np.float32)
+        if is_missing.any():
+            means = np.nansum(values / np.maximum((~is_missing).sum(axis=0), 1), axis=0)
+            values = np.where(is_missing, means, values)
+            points += is_missing @ ways[1]
+        points += standardise(values).astype(np.float32) @ ways[0]
+    for codes, levels in cells.texts.values():
+        points += rng.standard_normal((len(levels), DIRECTIONS), np.float32)[codes[rows]]
+    return points
+
+
+def nearest(points: Singles, asked: Indices, sought: int, n_jobs: int | None) -> Neighbours:
+    """The nearest of so many `sought` rows."""
+    few = points[:, :SOUGHT_DIRECTIONS]
+    queries = None if len(asked) == len(points) else few[asked]
+    places = knn(few, min(sought, len(points) - 1), queries=queries, n_jobs=n_jobs)[1]
+    distances = np.empty(places.shape, np.float32)
+    for block in row_blocks(len(asked), sought * DIRECTIONS):
+        steps = points[places[block]] - points[asked[block], None]
+        distances[block] = np.sqrt(np.einsum("ijk,ijk->ij", steps, steps))
+    distances[places == asked[:, None]] = np.inf
+    order = distances.argsort(axis=1, kind="stable")[:, :NEIGHBOURS]
+    return Neighbours(np.take_along_axis(places, order, 1), np.take_along_axis(distances, order, 1))
+
+
+def boxes(
+    cells: Cells, rows: Indices, places: Indices, others: Indices
+) -> tuple[Floats, np.ndarray]:
+    """The log volumes of the boxes between each of the `places` among `rows` and its `others`.
+
+    A box's side is the share of the rows that it spans in that column. The first box lacks the
+    commoner of its ends, so that a value which is a hair off a common one counts as a rare one.
+    Marks tell where it leads from one common value to another, such as the next day.
+    """
+    volumes, is_step = np.zeros(others.shape), np.zeros(len(places), bool)
+    for column in cells.columns():
+        is_text = isinstance(column, Text)
+        for values in [column.codes] if isinstance(column, Text) else np.atleast_2d(column.T):
+            sizes = np.bincount(codes := value_codes(values[rows]))
+            below, own, theirs = np.r_[0, sizes.cumsum()], codes[places, None], codes[others]
+            sides = below[np.maximum(own, theirs) + 1] - below[np.minimum(own, theirs)]
+            ends = sizes[np.c_[own, theirs[:, 0]]] * (own != theirs[:, :1])
+            sides[:, 0] -= ends.max(axis=1)
+            volumes += np.log(sides / len(rows)) * (own == theirs if is_text else 1)
+            is_step |= ends.min(axis=1) > (0 if is_text else COMMON_ROWS)
+    return volumes, is_step
