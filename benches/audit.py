@@ -26,7 +26,7 @@ FINAL = (
     *("fremtpl2", "nyc_green_taxi", "skin"),
 )
 NUMBERS = ("nyc_green_taxi", "fremtpl2", "sgemm", "walmart_sales")
-SEEDS, ROWS, PEER_ROWS = range(3), 32_000, 60_000
+SEEDS, ROWS, PEER_ROWS = range(3), 32_000, 30_000
 COPIED, OVERLAPPING, CHANGED, JITTER = 0.005, 0.02, 0.05, 0.01
 
 
@@ -117,7 +117,7 @@ def faults(*names: str) -> None:
 
 
 def datalab(*names: str) -> None:
-    """The share of planted faults among as many of the highest ranked rows, and among the flagged."""
+    """Ours / theirs: the planted faults among as many of the top rows, and among the flagged."""
     from cleanlab import Datalab
 
     measures = ("labels, ranked", "labels, flagged", "near copies, ranked", "near copies, flagged")
@@ -129,7 +129,7 @@ def datalab(*names: str) -> None:
         # Datalab needs each class in every fold.
         table = table.filter(pl.len().over("y") >= 50).with_columns(y=pl.col("y").rank("dense") - 1)
         is_wrong = (table["y"] != (y := changed(table["y"], rng))).to_numpy()
-        table = table.with_columns(pl.selectors.numeric().cast(pl.Float64), y=y)
+        table = table.with_columns(pl.selectors.numeric().cast(pl.Float64)).with_columns(y=y)
         numeric = [own for own in table[:, :-1] if own.dtype.is_numeric()]
         sources = rng.permutation(np.flatnonzero(~is_wrong))[: len(table) // 100 * bool(numeric)]
         near = table[sources].with_columns(
@@ -186,12 +186,12 @@ def growth() -> None:
 
 def _loss(name: str, train: pl.DataFrame, test: pl.DataFrame) -> float:
     """LightGBM's RMSE or log loss. Its leaves are bounded, or rare classes make it diverge."""
-    settings = dict(n_estimators=60, reg_lambda=1, max_delta_step=2, n_jobs=1, verbose=-1)
+    settings = {"n_estimators": 60, "reg_lambda": 1, "n_jobs": 1, "verbose": -1}
     X, y, X_test = train[:, :-1].to_numpy(), train["y"].to_numpy(), test[:, :-1].to_numpy()
     if name in NUMBERS:
-        model = LGBMRegressor(**settings | {"max_delta_step": 0}).fit(X, y)
+        model = LGBMRegressor(**settings).fit(X, y)
         return root_mean_squared_error(test["y"], model.predict(X_test))
-    model = LGBMClassifier(**settings).fit(X, y)
+    model = LGBMClassifier(**settings, max_delta_step=2).fit(X, y)
     chances = np.full((len(test), int(max(y.max(), test["y"].max())) + 1), 1e-6)
     chances[:, model.classes_] = model.predict_proba(X_test)
     chances /= chances.sum(axis=1, keepdims=True)

@@ -45,7 +45,11 @@ def identifies(name: str, column: Column, rows: int) -> bool:
     """Whether it is text or a serial number, of which nearly each of so many `rows` has its own."""
     if rows <= LEAST_ROWS or isinstance(column, Text):
         return isinstance(column, Text) and LEAST_ROWS < DISTINCT_SHARE * rows <= len(column.levels)
-    if column.ndim > 1 or (column % 1 > 0).any():
+    if (
+        column.ndim > 1
+        or len(np.unique(column[:GLANCED_ROWS])) <= LEAST_ROWS
+        or (column % 1 > 0).any()
+    ):
         return False
     if len(values := np.unique(column[~np.isnan(column)])) < DISTINCT_SHARE * rows:
         return False

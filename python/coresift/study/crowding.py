@@ -65,15 +65,19 @@ def boxes(
     commoner of its ends, so that a value which is a hair off a common one counts as a rare one.
     Marks tell where it leads from one common value to another, such as the next day.
     """
-    volumes, is_step = np.zeros(others.shape), np.zeros(len(places), bool)
+    own_volumes, growth = np.zeros(len(places)), np.zeros(others.shape)
+    is_step = np.zeros(len(places), bool)
     for column in cells.columns():
         is_text = isinstance(column, Text)
         for values in [column.codes] if isinstance(column, Text) else np.atleast_2d(column.T):
             sizes = np.bincount(codes := value_codes(values[rows]))
-            below, own, theirs = np.r_[0, sizes.cumsum()], codes[places, None], codes[others]
-            sides = below[np.maximum(own, theirs) + 1] - below[np.minimum(own, theirs)]
-            ends = sizes[np.c_[own, theirs[:, 0]]] * (own != theirs[:, :1])
-            sides[:, 0] -= ends.max(axis=1)
-            volumes += np.log(sides / len(rows)) * (own == theirs if is_text else 1)
-            is_step |= ends.min(axis=1) > (0 if is_text else COMMON_ROWS)
-    return volumes, is_step
+            own_volumes += np.log(sizes / len(rows))[codes[places]]
+            lines, nths = np.nonzero(codes[others] != codes[places, None])
+            own, theirs, below = codes[places[lines]], codes[others[lines, nths]], sizes.cumsum()
+            low, high = np.minimum(own, theirs), np.maximum(own, theirs)
+            sides = below[high] - below[low] + sizes[low]
+            sides -= (nths == 0) * np.maximum(sizes[own], sizes[theirs])
+            growth[lines, nths] += np.log((len(rows) if is_text else sides) / sizes[own])
+            is_common = is_text | (np.minimum(sizes[own], sizes[theirs]) > COMMON_ROWS)
+            is_step[lines[is_common & (nths == 0)]] = True
+    return own_volumes[:, None] + growth, is_step

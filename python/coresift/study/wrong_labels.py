@@ -20,6 +20,7 @@ from coresift.problem.target import Target
 from coresift.study.row_scores import (
     DETAIL_DIVISOR,
     DOUBTFUL_MISS,
+    FOLDS,
     calibrated,
     usual_misses,
     with_second_pass,
@@ -41,7 +42,7 @@ DEGREES, NOISE_BOUNDS = 3, (1e-4, 0.05)
 class Labels(NamedTuple):
     predicted: np.ndarray
     scores: Floats
-    """0 for a label that is not in doubt, and at most a half for one that may be a rare event."""
+    """0 for a label that is not in doubt, and at most `WRONG` for one that may be a rare event."""
     can_tell: bool
     """Whether the table lets a wrong label be told from a rare event."""
 
@@ -50,15 +51,15 @@ def wrong_labels(problem: Problem, seed: int, n_jobs: int | None) -> Labels:
     target = (problem := problem.without_empty_classes()).target
     if len(problem) < LEAST_ROWS or not np.ptp(target.values):
         return Labels(target.given, np.zeros(len(problem)), False)
-    rough = Teacher(seed, n_jobs, len(problem) // DETAIL_DIVISOR)
-    fine = replace(rough, seed=(seed + 1) % 2**32, folds=3)
+    first = Teacher(seed, n_jobs, len(problem) // DETAIL_DIVISOR, folds=FOLDS)
+    second = replace(first, seed=(seed + 1) % 2**32)
     if target.n_classes:
-        scores = with_second_pass(problem, rough.out_of_fold(problem), fine)
+        scores = with_second_pass(problem, first.out_of_fold(problem), second)
         return _of_classes(calibrated(scores, target), target)
     # Ranks, so that a heavy tail is no surprise, and a blind draw is uniform.
     ranks = rankdata(target.values) / len(problem)
-    predicted = fine.out_of_fold(replace(problem, target=Target(ranks, ranks, target.classes)))
-    usual = usual_misses(problem, misses := np.abs(ranks - predicted), rough)
+    predicted = first.out_of_fold(replace(problem, target=Target(ranks, ranks, target.classes)))
+    usual = usual_misses(problem, misses := np.abs(ranks - predicted), second)
     # Equal targets share a rank, so none can be placed more exactly than they span.
     usual = np.maximum(usual, (rankdata(target.values, "max") / len(problem) - ranks) / 2)
     some = np.random.default_rng(seed).permutation(len(problem))[:FITTED_ROWS]
@@ -78,8 +79,8 @@ def wrong_labels(problem: Problem, seed: int, n_jobs: int | None) -> Labels:
 
 def _of_classes(scores: Floats, target: Target) -> Labels:
     labels, sizes, rows = target.labels, target.class_sizes, np.arange(len(scores))
-    chances, (second, best) = softmax(scores, axis=1), np.sort(scores, axis=1)[:, -2:].T
-    margins = best - scores[rows, labels]
+    chances, predicted = softmax(scores, axis=1), scores.argmax(axis=1)
+    own = chances[rows, labels]
     # For each class, the share of other labels among the rows that look most like it.
     floors = np.ones(len(sizes))
     for label in np.flatnonzero(sizes >= LEAST_CLASS_ROWS):
@@ -93,13 +94,9 @@ def _of_classes(scores: Floats, target: Target) -> Labels:
     # A class that is not recognised may still consist of the other classes' wrong labels.
     strays = noise * (len(rows) - sizes) / (len(sizes) - 1)
     is_told |= (strays >= LEAST_CLASS_ROWS) & (np.abs(sizes - strays) < sizes / 2)
+    # The share of other labels where the model is as sure as it is against this one.
     surprises = IsotonicRegression(increasing=False, out_of_bounds="clip")
-    rates = surprises.fit(best - second, margins > 0).predict(margins)
-    # The margin ranks the rows that the rates leave level.
-    wrong = expit(margins) * np.minimum(noise / np.maximum(rates, 1e-9), 1)
-    wrong = np.maximum(wrong * is_told[labels], expit(margins) - 0.5)
-    is_unusual = (
-        chances[rows, labels] < (np.bincount(labels, chances[rows, labels]) / sizes)[labels]
-    )
-    predicted = target.classes[scores.argmax(axis=1)]
-    return Labels(predicted, wrong * ((margins > 0) & is_unusual), can_tell)
+    rates = surprises.fit(chances[rows, predicted], predicted != labels).predict(1 - own)
+    wrong = np.clip(noise / rates.clip(1e-9), 0.5, np.where(is_told[labels], 1, WRONG)) * (1 - own)
+    is_doubtful = (predicted != labels) & (own < (np.bincount(labels, own) / sizes)[labels])
+    return Labels(target.classes[predicted], wrong * is_doubtful, can_tell)

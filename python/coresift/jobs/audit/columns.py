@@ -29,8 +29,8 @@ def find_unusable(tables: Tables) -> tuple[list[str], list[str]]:
         values = column.codes if isinstance(column, Text) else column
         if (values == values[0]).all() or np.isnan(values).all():
             constants.append(name)
-        elif not tables.train.source.values([name]).dtypes[0].is_temporal():
-            identifiers += [name] * identifies(name, column, rows)
+        elif identifies(name, column, rows) and not tables.dates(name):
+            identifiers.append(name)
     return identifiers, constants
 
 

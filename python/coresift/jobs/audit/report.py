@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import polars as pl
-
 from coresift.files.names import given_name
 from coresift.jobs.audit.finding import Found
 from coresift.jobs.page import (
@@ -44,8 +42,7 @@ def audit_page(found: Found, sentences: list[str]) -> str:
         names = (
             ("earlier rows", "later rows") if drift.is_in_time else ("training rows", "test rows")
         )
-        is_dated = tables.cells.schema.get(name) in (pl.Date, pl.Datetime)
-        ax = draw_drift(detached_axes(7, 2.8), values[name], drift.sides, names, is_dated)
+        ax = draw_drift(detached_axes(7, 2.8), values[name], drift.sides, names, tables.dates(name))
         caption = f"The {names[1]} differ from the {names[0]} by {drift.gap:.0%}."
         sections.append(picture(f"Drift in {given_name(name)}", caption, ax))
     return page(f"Audit of {Path(tables.train.source.name).name}", sections)

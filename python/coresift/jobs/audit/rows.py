@@ -8,7 +8,7 @@ import polars as pl
 from coresift.jobs.audit.tables import Tables
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
-from coresift.problem.copies import feature_hashes, with_originals
+from coresift.problem.copies import EXCESS, feature_hashes, with_originals
 from coresift.study.drift import value_codes
 from coresift.study.repeats import NEAR, find_repeats, first_of_each
 from coresift.study.wrong_labels import WRONG
@@ -64,6 +64,10 @@ def find_repeated(
     # A test row is in the training table even under another label.
     original[size:] = np.where(original < size, original, equal)[size:]
     is_equal = original < np.minimum(rows, size)
+    for own in np.split(np.flatnonzero(is_equal), [np.count_nonzero(is_equal[:size])]):
+        # As in the verdict: where chance explains so few, all count.
+        if EXCESS * np.count_nonzero(score[own] <= LIKELY) < len(own):
+            score[own] = score[own].clip(1 - 1 / EXCESS)
     slack = 0 if target.n_classes else NEAR * np.subtract(*np.quantile(y[:size], (0.75, 0.25)))
     is_near = ~is_equal & (near < np.minimum(equal, size)) & ~(np.abs(y - y[near]) > slack)
     score = np.select([is_equal, is_near], [score, near_score])

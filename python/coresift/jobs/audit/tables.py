@@ -46,6 +46,10 @@ class Tables(NamedTuple):
         """Of each row in its own source."""
         return np.r_[self.train.rows, np.arange(len(self.both) - self.size)]
 
+    def dates(self, name: str) -> bool:
+        """Whether that column holds dates."""
+        return self.train.source.values([name]).dtypes[0] in (pl.Date, pl.Datetime)
+
     def columns(self) -> dict[str, Column]:
         """Those of `cells`, and the target."""
         columns = dict(zip(self.cells.columns, self.both.inputs.cells.columns(), strict=True))

@@ -40,7 +40,7 @@ def _about_scores(found: Found) -> Iterator[str]:
         )
     if len(overlap := found.counted("overlap")):
         yield (
-            f"The training table has {_part(len(overlap), tested, 'test row')} too."
+            f"{_are(len(overlap), tested, 'test row')} in the training table too."
             + _harm(found, "overlap", "those test rows")
         )
     if found.in_known_groups:
@@ -66,7 +66,7 @@ def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
     elif not found.can_tell_labels:
         yield "label", CANNOT_TELL
     if len(copies := found.counted("copy")["row"].to_numpy()):
-        sentence = f"Copies or near copies of earlier rows make up {_part(len(copies), size)}."
+        sentence = f"{_are(len(copies), size)} copied from earlier ones, exactly or nearly."
         if target.n_classes:
             before = target.class_sizes / size
             after = np.bincount(np.delete(target.labels, copies), minlength=len(before))
@@ -81,7 +81,7 @@ def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
     if conflicts := len(found.counted("conflict")):
         yield "conflict", f"Equal features have different targets in {_part(conflicts, size)}."
     if outliers := len(found.counted("outlier")):
-        yield "outlier", f"Outliers, far from all others, make up {_part(outliers, size)}."
+        yield "outlier", f"{_are(outliers, size)} far from all others."
     if equal := found.repeated.by_chance:
         yield "", f"Chance can explain {_part(equal, size, 'repeated row')}, which cleaning keeps."
 
@@ -97,3 +97,7 @@ def _harm(found: Found, finding: str, what: str) -> str:
 def _part(count: int, whole: int, noun: str = "row") -> str:
     share = f" ({count / whole:.1%})" * (count >= whole / 1000)
     return f"{count:,} {noun}{'s' * (count > 1)}{share}"
+
+
+def _are(count: int, whole: int, noun: str = "row") -> str:
+    return f"{_part(count, whole, noun)} {'are' if count > 1 else 'is'}"
