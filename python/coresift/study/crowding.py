@@ -26,6 +26,14 @@ class Neighbours(NamedTuple):
     distances: Singles
 
 
+class Boxes(NamedTuple):
+    log_volumes: Floats
+    is_step: np.ndarray
+    """Whether the first box leads from one common value to another, such as the next day."""
+    fine_sides: Indices
+    """The number of its sides that have no common value at either end."""
+
+
 def project(cells: Cells, rows: Indices, rng: np.random.Generator) -> Singles:
     """Each standardised column, each column's gaps and each text value has a random direction."""
     points = np.zeros((len(rows), DIRECTIONS), np.float32)
@@ -56,17 +64,14 @@ def nearest(points: Singles, asked: Indices, sought: int, n_jobs: int | None) ->
     return Neighbours(np.take_along_axis(places, order, 1), np.take_along_axis(distances, order, 1))
 
 
-def boxes(
-    cells: Cells, rows: Indices, places: Indices, others: Indices
-) -> tuple[Floats, np.ndarray]:
-    """The log volumes of the boxes between each of the `places` among `rows` and its `others`.
+def boxes(cells: Cells, rows: Indices, places: Indices, others: Indices) -> Boxes:
+    """The boxes between each of the `places` among `rows` and its `others`.
 
     A box's side is the share of the rows that it spans in that column. The first box lacks the
     commoner of its ends, so that a value which is a hair off a common one counts as a rare one.
-    Marks tell where it leads from one common value to another, such as the next day.
     """
     own_volumes, growth = np.zeros(len(places)), np.zeros(others.shape)
-    is_step = np.zeros(len(places), bool)
+    is_step, fine_sides = np.zeros(len(places), bool), np.zeros(len(places), np.intp)
     for column in cells.columns():
         is_text = isinstance(column, Text)
         for values in [column.codes] if isinstance(column, Text) else np.atleast_2d(column.T):
@@ -78,6 +83,7 @@ def boxes(
             sides = below[high] - below[low] + sizes[low]
             sides -= (nths == 0) * np.maximum(sizes[own], sizes[theirs])
             growth[lines, nths] += np.log((len(rows) if is_text else sides) / sizes[own])
-            is_common = is_text | (np.minimum(sizes[own], sizes[theirs]) > COMMON_ROWS)
-            is_step[lines[is_common & (nths == 0)]] = True
-    return own_volumes[:, None] + growth, is_step
+            are_common = is_text | (sizes[np.c_[own, theirs][nths == 0]] > COMMON_ROWS)
+            is_step[lines[nths == 0]] |= are_common.all(axis=1)
+            fine_sides[lines[nths == 0]] += ~are_common.any(axis=1)
+    return Boxes(own_volumes[:, None] + growth, is_step, fine_sides)

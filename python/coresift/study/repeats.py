@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincc
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
@@ -13,7 +14,7 @@ from coresift.study.crowding import NEIGHBOURS, boxes, nearest, project
 # A near copy is within this share of the distance to a row's furthest neighbour.
 NEAR = 0.2
 # Of the near pairs that are listed, at least this share is beyond chance.
-SURELY_NEAR = 0.8
+SURELY_NEAR = 0.9
 # The rows in question, and a sample of all, get a wider search.
 SAMPLE_ROWS, WIDER_SEARCH = 2000, 40
 # Chance would give a lonely row fewer twins than the first, and a crowded one more than the last.
@@ -61,7 +62,7 @@ def find_repeats(problem: Problem, seed: int, n_jobs: int | None) -> Repeats:
     places, distances = nearest(points, asked, WIDER_SEARCH, n_jobs)
     is_close = distances < NEAR * distances[:, -1:]
     near[asked] = np.where(is_close, places, asked[:, None]).min(axis=1).clip(max=asked)
-    volumes, is_step = boxes(cells, rows, asked, np.c_[near[asked], asked, places])
+    volumes, is_step, fine_sides = boxes(cells, rows, asked, np.c_[near[asked], asked, places])
     # Rows per volume: around each row, or if the columns were independent.
     densities = np.where(is_close, -np.inf, np.log(counts[places]) - volumes[:, 2:]).max(axis=1)
     densities = np.maximum(densities, independent := np.log(len(equal)))
@@ -78,7 +79,9 @@ def find_repeats(problem: Problem, seed: int, n_jobs: int | None) -> Repeats:
         equal_score[counts > 1] = _with_crowds(_sureness(own, len(rows)), own, usual)
     is_near = near[asked] < asked
     apart = distances[is_near][places[is_near] == near[asked[is_near], None]]
-    sureness = _sureness(near_twins[is_near], len(rows))
+    # Of many sides, some are short by luck: a product of uniform numbers has a gamma logarithm.
+    by_luck = gammaincc(fine_sides.clip(1), -np.log(near_twins.clip(1e-300)))
+    sureness = _sureness(by_luck[is_near], len(rows))
     # The same flight on the next day is another row, however near.
     sureness *= (sureness > SURELY_NEAR) * np.where(is_step[is_near], (apart < tiny) / 2, 1)
     near_score[asked[is_near]] = sureness * (1 - apart / distances[is_near, -1])

@@ -82,11 +82,12 @@ def _of_classes(scores: Floats, target: Target) -> Labels:
     chances, predicted = softmax(scores, axis=1), scores.argmax(axis=1)
     own = chances[rows, labels]
     # For each class, the share of other labels among the rows that look most like it.
-    floors = np.ones(len(sizes))
+    floors, mixed = np.ones(len(sizes)), np.zeros((len(sizes), len(sizes)))
     for label in np.flatnonzero(sizes >= LEAST_CLASS_ROWS):
         count = max(sizes[label] // 4, LEAST_CLASS_ROWS // 2)
         likest = np.argpartition(-chances[:, label], count)[:count]
-        floors[label] = (np.count_nonzero(labels[likest] != label) + 0.5) / count
+        np.add.at(mixed[label], labels[likest], labels[likest] != label)
+        floors[label] = (mixed[label].sum() + 0.5) / count
     is_told = floors < 1 - RECOGNISED_SHARE
     can_tell = bool(is_told.sum() > 1)
     # A surprise that only goes one way, such as a claim by a safe driver, is an event.
@@ -97,6 +98,10 @@ def _of_classes(scores: Floats, target: Target) -> Labels:
     # The share of other labels where the model is as sure as it is against this one.
     surprises = IsotonicRegression(increasing=False, out_of_bounds="clip")
     rates = surprises.fit(chances[rows, predicted], predicted != labels).predict(1 - own)
+    # Among how many labels a class's wrong ones are spread: one, if it is mistaken for just one.
+    totals = (mixed := mixed[floors < 1 - RECOGNISED_SHARE]).sum(axis=1)
+    spread = (totals @ (totals - 1) + 1) / (np.sum(mixed * (mixed - 1)) + 1)
+    rates = np.maximum(rates, own * min(spread, len(sizes) - 1))
     wrong = np.clip(noise / rates.clip(1e-9), 0.5, np.where(is_told[labels], 1, WRONG)) * (1 - own)
     is_doubtful = (predicted != labels) & (own < (np.bincount(labels, own) / sizes)[labels])
     return Labels(target.classes[predicted], wrong * is_doubtful, can_tell)

@@ -61,6 +61,7 @@ def find_all(source: Source, test: Source | None, request: Request, say: Say) ->
         if train.target.columns:
             usable = without_records(train.ignoring(unused).take(distinct), leaking)
             predicted[distinct], scores[distinct], can_tell = wrong_labels(usable, seed, n_jobs)
+            scores = np.maximum(scores, repeated.outvoted * can_tell)
         progress(0.9)
         overlap = counted.filter(finding="overlap")["row"].to_numpy()
         unused = [*set(unused) - set(leaking), *range(len(names), tables.cells.width)]

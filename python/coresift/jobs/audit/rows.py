@@ -29,6 +29,8 @@ class Repeated(NamedTuple):
     """The training rows that equal an earlier one, and are no copies."""
     originals: Indices
     """For each training row, the first that must not be in another fold."""
+    outvoted: Floats
+    """For each training row with copies, the share that agree on another target, if most do."""
 
 
 def findings(
@@ -83,11 +85,23 @@ def find_repeated(
         findings("conflict", np.union1d(disagree, equal[disagree]), equal_score, rivals),
         findings("outlier", train[(outlier_score[:size] > LIKELY) & ~is_copy], outlier_score),
     ]
-    is_one = (equal_score[:size] > LIKELY) | is_copy
+    # Rows with the same features count as one row if that is beyond chance, or most are copies.
+    kinds = equal[:size]
+    is_one = 2 * np.bincount(kinds, is_copy & is_equal[:size]) > np.bincount(kinds)
+    is_one = is_one[kinds] | (equal_score[:size] > LIKELY)
+    originals = np.select([is_one, is_copy], [kinds, original[:size]], train)
     shared = original[test[score[test] > LIKELY]]
-    in_test = np.union1d(shared, train[is_one & np.isin(equal[:size], equal[shared])])
+    in_test = train[np.isin(originals, originals[shared])]
     by_chance = int(np.count_nonzero(is_equal[:size] & ~is_copy))
-    return Repeated(pl.concat(found), in_test, by_chance, np.where(is_one, equal[:size], train))
+    return Repeated(pl.concat(found), in_test, by_chance, originals, _outvoted(originals, y[:size]))
+
+
+def _outvoted(originals: Indices, y: Floats) -> Floats:
+    """Without their copies, one wrong label would weigh as much as a thousand right ones."""
+    kinds = first_of_each(originals * len(y) + value_codes(y))
+    votes, most = np.bincount(kinds)[kinds], np.zeros(len(y))
+    np.maximum.at(most, originals, votes)
+    return (most[originals] > votes) * most[originals] / (most[originals] + votes)
 
 
 def _known_originals(both: Problem, plain: Problem, codes: list[int], y: Floats) -> list[Indices]:
