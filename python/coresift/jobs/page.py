@@ -48,6 +48,7 @@ def cell_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
     def shown(value: object) -> str:
         text = "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+        text = text.removesuffix(" 00:00:00")
         return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
 
     return f'<div class="cells">{table(titles, (list(map(shown, own)) for own in rows))}</div>'

@@ -28,7 +28,7 @@ def draw_drift(
         ):
             ax.bar(np.arange(len(shown)) + side, own[shown], 0.4, color=colour, label=name)
         labels = [literal((column.levels[own] or "(missing)")[:20]) for own in shown]
-        ax.set_xticks(range(len(shown)), labels, rotation=90 * (sum(map(len, labels)) > 50))
+        ax.set_xticks(range(len(shown)), labels)
     else:
         # The outer bins hold the tails, which would otherwise squeeze all else into one.
         present = column[~is_missing & (sides < 2)]
@@ -47,6 +47,8 @@ def draw_drift(
                 label=label,
             )
     ax.set(ylabel="share of rows")
-    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    if is_dated or isinstance(column, Text):
+        ax.tick_params("x", labelrotation=45)
     ax.legend()
     return ax

@@ -59,13 +59,14 @@ def find_harm(
             return float(roc_auc_score(y, outputs[:, 1]))
         return float(root_mean_squared_error(y, outputs))
 
-    outputs, without = predict(problem), {}
+    # Beside a leak, an overlap could add nothing.
+    outputs, pairs = predict(problem.ignoring(leaks)), {}
     if leaks:
-        without["leak"] = score(predict(problem.ignoring(leaks)))
+        pairs["leak"] = score(predict(problem)), score(outputs)
     if len(overlap) and is_on_test:
-        without["overlap"] = score(outputs, ~np.isin(scored, overlap))
+        pairs["overlap"] = score(outputs), score(outputs, ~np.isin(scored, overlap))
     return {
-        finding: Harm(metric, score(outputs), own, is_on_test)
-        for finding, own in without.items()
-        if not np.isnan(own)
+        finding: Harm(metric, *own, is_on_test)
+        for finding, own in pairs.items()
+        if not np.isnan(own).any()
     }

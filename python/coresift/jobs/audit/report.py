@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from coresift.files.names import given_name
 from coresift.jobs.audit.finding import Found
 from coresift.jobs.page import (
@@ -14,6 +17,7 @@ from coresift.jobs.page import (
     section,
     table,
 )
+from coresift.kernels.arguments import Indices
 from coresift.plots.axes import detached_axes
 from coresift.plots.drift import draw_drift
 
@@ -36,7 +40,6 @@ def audit_page(found: Found, sentences: list[str]) -> str:
         for name, score in scores.items()
     ]:
         sections.append(section("Columns", "", table(("column", "finding", "score"), columns)))
-    sections += [_rows_section(found, own) for own in HEADINGS if len(found.counted(own))]
     values = tables.columns() if found.drift else {}
     for name, drift in list(found.drift.items())[:MOST_PICTURES]:
         names = (
@@ -45,22 +48,38 @@ def audit_page(found: Found, sentences: list[str]) -> str:
         ax = draw_drift(detached_axes(7, 2.8), values[name], drift.sides, names, tables.dates(name))
         caption = f"The {names[1]} differ from the {names[0]} by {drift.gap:.0%}."
         sections.append(picture(f"Drift in {given_name(name)}", caption, ax))
+    sections += [_rows_section(found, own) for own in HEADINGS if len(found.counted(own))]
     return page(f"Audit of {Path(tables.train.source.name).name}", sections)
 
 
 def _rows_section(found: Found, finding: str) -> str:
     tables, counted = found.tables, found.counted(finding)
     cells, positions, lines = tables.cells[:, :MOST_SHOWN_COLUMNS], tables.positions, []
-    titles = ["table", "position", "score", *tables.roles.targets]
+    shown = counted.head(SHOWN_ROWS // 2 if counted["other"].count() else SHOWN_ROWS)
+    rows, reasons = shown["row"].to_numpy(), {}
+    if finding == "label":
+        reasons["predicted"] = found.predicted[rows].tolist()
+    elif finding == "outlier":
+        reasons["furthest out"] = _furthest_out(tables.cells, rows)
 
-    def line(row: int, score: object) -> list[object]:
+    def line(row: int, score: str, *reason: object) -> list[object]:
         side = "train" if row < tables.size else "test"
         label = [] if tables.labels is None else [tables.labels[row]]
-        predicted = [found.predicted[row]] if finding == "label" else []
-        return [side, positions[row], score, *label, *predicted, *cells.row(row)]
+        return [side, positions[row], score, *label, *reason, *cells.row(row)]
 
-    for row, score, other in counted.select("row", "score", "other").head(SHOWN_ROWS).rows():
-        lines += [line(row, f"{score:.2f}"), *([] if other is None else [line(other, "its match")])]
-    which = f"The {SHOWN_ROWS} surest of {len(counted):,}. " * (len(counted) > SHOWN_ROWS)
-    titles += ["predicted"] * (finding == "label") + cells.columns
+    for nth, (row, score, other) in enumerate(shown.select("row", "score", "other").rows()):
+        lines.append(line(row, f"{score:.2f}", *(own[nth] for own in reasons.values())))
+        lines += [] if other is None else [line(other, "its match")]
+    which = f"The {len(shown)} surest of {len(counted):,}. " * (len(counted) > len(shown))
+    titles = ["table", "position", "score", *tables.roles.targets, *reasons, *cells.columns]
     return section(HEADINGS[finding], f"{which}Positions count from 0.", cell_table(titles, lines))
+
+
+def _furthest_out(cells: pl.DataFrame, rows: Indices) -> list[str]:
+    """Each row's number that is the most standard deviations from its column's mean."""
+    numbers = cells.select(pl.selectors.numeric().cast(pl.Float64))
+    if not numbers.width:
+        return [""] * len(rows)
+    sizes = numbers.select(((pl.all() - pl.all().mean()) / pl.all().std()).abs())[rows]
+    names = [numbers.columns[nth] for nth in np.nan_to_num(sizes.to_numpy()).argmax(axis=1)]
+    return [f"{numbers[name][int(row)]} in {name}" for name, row in zip(names, rows, strict=True)]

@@ -53,10 +53,15 @@ def _about_scores(found: Found) -> Iterator[str]:
         drift = [
             (name, own.gap) for name, own in found.drift.items() if own.is_in_time == is_in_time
         ]
-        named = ", ".join(f"{name!r} by {gap:.0%}" for name, gap in drift[:MOST_NAMED])
-        more = f", and {len(drift) - MOST_NAMED:,} more" * (len(drift) > MOST_NAMED)
         if drift:
-            yield f"The distribution differs {where} for {named} of the rows{more}."
+            (first, widest), rest = drift[0], drift[1:MOST_NAMED]
+            names = [f"{name!r} ({gap:.0%})" for name, gap in rest]
+            names += [f"{len(drift) - MOST_NAMED:,} more"] * (len(drift) > MOST_NAMED)
+            named = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+            yield (
+                f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows."
+                + f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
+            )
 
 
 def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
