@@ -82,7 +82,7 @@ def faults(*names: str) -> None:
             usable = [
                 own
                 for own in table[:, :-2]
-                if own.value_counts()["count"].max() < 0.9 * len(own)
+                if own.unique_counts().max() < 0.9 * len(own)
                 and not own.dtype.is_temporal()
             ]
             column = rng.choice(

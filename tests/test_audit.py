@@ -101,6 +101,7 @@ def test_rows_that_are_equal_by_chance_stay(values, kind):
     assert frame[:2400].n_unique() < 2330
     assert found.counts["overlap"] == found.counts["copy"] == found.counts["conflict"] == 0
     assert "Chance can explain" in str(found)
+    assert "equal to a training row, but chance" in str(found)
 
 
 def test_among_few_values_a_repeated_identifier_or_a_grid_shows_the_copies():

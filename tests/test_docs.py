@@ -15,6 +15,11 @@ PAGES = ["README.md", "docs/python.md", "docs/formulas.md", "docs/summaries.md"]
 GUIDES = sorted(path.stem for path in ROOT.glob("docs/guides/*.md"))
 # What each guide tells its reader to expect, in its own variables, with room for other platforms.
 CLAIMS = {
+    "audit": [
+        "found.columns[:, :2].rows() == [('reminded', 'leak'), ('rate', 'drift')]",
+        "(found.counts['copy'], found.counts['overlap']) == (50, 200)",
+        "70 < found.counts['label'] < 200 and 4100 < len(clean) < 4250",
+    ],
     "parameter-search": [
         "tuned > default + 0.01",
         "any(trial.state.name == 'PRUNED' for trial in study.trials)",

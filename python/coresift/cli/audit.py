@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 
 from coresift.cli.request import check_outputs, request_of, speaker
 from coresift.files.source import Form
@@ -32,6 +33,9 @@ def run(options: Namespace) -> int:
         raise ValueError("--fail-on overlap needs --test")
     if "drift" in options.fail_on and not (options.test or options.time):
         raise ValueError("--fail-on drift needs --test or --time")
+    # A table that comes through a pipe is recognised in the file that would replace it.
+    if options.clean and options.clean.is_file():
+        request = replace(request, output=options.clean)
     sources = [open_source(own, request) for own in (options.tables, [options.test]) if own[0]]
     source, test = sources[0], sources[1] if options.test else None
     options.tables += [options.test] * bool(test)

@@ -25,8 +25,8 @@ class Repeated(NamedTuple):
     """With `row` and `other` among the rows of both tables."""
     in_test: Indices
     """The training rows that the test table has too."""
-    by_chance: int
-    """The training rows that equal an earlier one, and are no copies."""
+    by_chance: Indices
+    """The rows of both tables that equal an earlier training row, but do not count."""
     originals: Indices
     """For each training row, the first that must not be in another fold."""
     outvoted: Floats
@@ -92,7 +92,7 @@ def find_repeated(
     originals = np.select([is_one, is_copy], [kinds, original[:size]], train)
     shared = original[test[score[test] > LIKELY]]
     in_test = train[np.isin(originals, originals[shared])]
-    by_chance = int(np.count_nonzero(is_equal[:size] & ~is_copy))
+    by_chance = rows[is_equal & (score <= LIKELY)]
     return Repeated(pl.concat(found), in_test, by_chance, originals, _outvoted(originals, y[:size]))
 
 

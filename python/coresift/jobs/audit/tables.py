@@ -89,6 +89,10 @@ def read_tables(source: Source, test: Source | None, request: Request, say: Say)
         if (other := theirs[name]) is None:
             return first[train.rows].extend_constant(None, len(cells) - len(train.rows))
         first, second = _alike([(source, first), (test, read(test, other, name))])
+        if first.dtype != second.dtype:
+            raise ValueError(
+                f"column {name!r} holds {first.dtype}, but in the test table {second.dtype}"
+            )
         return pl.concat([first[train.rows], second.alias(name)], rechunk=True)
 
     cells = pl.DataFrame([joined(name) for name in names])
@@ -135,9 +139,9 @@ def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
             own.cast(pl.String) if own.dtype in TEXT else _as_written(source, own)
             for source, own in pair
         ]
-    if pl.Float32 in kinds:
-        return [own.cast(pl.Float32) for own in columns]
-    return [in_floats(own).fill_nan(None) for own in columns]
+    columns = list(map(in_floats, columns))
+    kind = pl.Float32 if pl.Float32 in kinds else pl.Float64
+    return [own.cast(kind).fill_nan(None) if own.dtype.is_float() else own for own in columns]
 
 
 def _as_written(source: Source, values: pl.Series) -> pl.Series:

@@ -87,8 +87,12 @@ def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
         yield "conflict", f"Equal features have different targets in {_part(conflicts, size)}."
     if outliers := len(found.counted("outlier")):
         yield "outlier", f"{_are(outliers, size)} far from all others."
-    if equal := found.repeated.by_chance:
-        yield "", f"Chance can explain {_part(equal, size, 'repeated row')}, which cleaning keeps."
+    equal = found.repeated.by_chance
+    if count := int(np.count_nonzero(equal < size)):
+        yield "", f"Chance can explain {_part(count, size, 'repeated row')}, which cleaning keeps."
+    if count := len(equal) - count:
+        tested = _are(count, len(found.tables.both) - size, "test row")
+        yield "", f"{tested} equal to a training row, but chance can explain that."
 
 
 def _harm(found: Found, finding: str, what: str) -> str:
