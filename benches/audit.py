@@ -82,8 +82,7 @@ def faults(*names: str) -> None:
             usable = [
                 own
                 for own in table[:, :-2]
-                if own.unique_counts().max() < 0.9 * len(own)
-                and not own.dtype.is_temporal()
+                if own.unique_counts().max() < 0.9 * len(own) and not own.dtype.is_temporal()
             ]
             column = rng.choice(
                 [own.name for own in usable if own.dtype.is_numeric()]

@@ -10,7 +10,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.copies import EXCESS, feature_hashes, with_originals
 from coresift.study.drift import value_codes
-from coresift.study.repeats import NEAR, find_repeats, first_of_each
+from coresift.study.repeats import NEAR, Repeats, find_repeats, first_of_each
 from coresift.study.wrong_labels import WRONG
 
 # A finding with a higher score counts: it is worded, shown, cleaned away and failed on.
@@ -38,10 +38,9 @@ def findings(
 ) -> pl.DataFrame:
     """`scores` and `others` are for all rows. A score of 0 is no finding."""
     rows = rows[scores[rows] > 0]
-    other = pl.Series(None if others is None else others[rows], dtype=pl.Int64)
-    return pl.DataFrame({"row": rows, "score": scores[rows].astype(float)}).with_columns(
-        finding=pl.lit(finding), other=pl.lit(None, pl.Int64) if others is None else other
-    )
+    other = pl.lit(None, pl.Int64) if others is None else pl.Series(others[rows], dtype=pl.Int64)
+    found = pl.DataFrame({"row": rows, "score": scores[rows].astype(float)})
+    return found.with_columns(finding=pl.lit(finding), other=other)
 
 
 def find_repeated(
@@ -49,27 +48,14 @@ def find_repeated(
 ) -> Repeated:
     both, size, cells = tables.both, tables.size, tables.cells
     rows, target = np.arange(len(both)), both.target
-    codes = [
-        cells.columns.index(name)
-        for name in identifiers
-        if cells[name].dtype.is_numeric()
-        or cells[name].cast(pl.String).str.contains(CODE).mean() > 0.5  # type: ignore[operator]
-    ]
+    codes = [cells.columns.index(name) for name in identifiers if _is_code(cells[name])]
     # A row that was entered twice often has two identifiers.
     plain = both.ignoring(codes) if len(codes) < cells.width else both
-    equal, equal_score, near, near_score, outlier_score = find_repeats(plain, seed, n_jobs)
+    repeats = find_repeats(plain, seed, n_jobs)
+    equal, equal_score, near, near_score, outlier_score = repeats
     y = target.values if target.columns else np.zeros(len(rows))
-    original, score = first_of_each(equal * len(rows) + value_codes(y)), equal_score.copy()
-    for known in _known_originals(both, plain, codes, y):
-        is_known = (known < rows) & ~(np.abs(y - y[known]) > 0)
-        original[is_known], score[is_known] = known[is_known], 1
-    # A test row is in the training table even under another label.
-    original[size:] = np.where(original < size, original, equal)[size:]
+    original, score = _equal_rows(repeats, y, size, _known_originals(both, plain, codes, y))
     is_equal = original < np.minimum(rows, size)
-    for own in np.split(np.flatnonzero(is_equal), [np.count_nonzero(is_equal[:size])]):
-        # As in the verdict: where chance explains so few, all count.
-        if EXCESS * np.count_nonzero(score[own] <= LIKELY) < len(own):
-            score[own] = score[own].clip(1 - 1 / EXCESS)
     slack = 0 if target.n_classes else NEAR * np.subtract(*np.quantile(y[:size], (0.75, 0.25)))
     is_near = ~is_equal & (near < np.minimum(equal, size)) & ~(np.abs(y - y[near]) > slack)
     score = np.select([is_equal, is_near], [score, near_score])
@@ -94,6 +80,31 @@ def find_repeated(
     in_test = train[np.isin(originals, originals[shared])]
     by_chance = rows[is_equal & (score <= LIKELY)]
     return Repeated(pl.concat(found), in_test, by_chance, originals, _outvoted(originals, y[:size]))
+
+
+def _is_code(column: pl.Series) -> bool:
+    if column.dtype.is_numeric():
+        return True
+    return 2 * column.cast(pl.String).str.contains(CODE).sum() > len(column)
+
+
+def _equal_rows(
+    repeats: Repeats, y: Floats, size: int, evidence: list[Indices]
+) -> tuple[Indices, Floats]:
+    """Each row's first equal, and how surely it is a copy. The test rows follow `size` others."""
+    rows, score = np.arange(len(y)), repeats.equal_score.copy()
+    original = first_of_each(repeats.equal * len(y) + value_codes(y))
+    for known in evidence:
+        is_known = (known < rows) & ~(np.abs(y - y[known]) > 0)
+        original[is_known], score[is_known] = known[is_known], 1
+    # A test row is in the training table even under another label.
+    original[size:] = np.where(original < size, original, repeats.equal)[size:]
+    repeated = rows[original < np.minimum(rows, size)]
+    for own in (repeated[repeated < size], repeated[repeated >= size]):
+        # As in the verdict: where chance explains so few, all count.
+        if EXCESS * np.count_nonzero(score[own] <= LIKELY) < len(own):
+            score[own] = score[own].clip(1 - 1 / EXCESS)
+    return original, score
 
 
 def _outvoted(originals: Indices, y: Floats) -> Floats:
