@@ -166,6 +166,12 @@ def test_a_leak_leads_with_its_harm_and_makes_no_label_look_wrong(frame, column)
     assert str(found).startswith("'later' alone all but gives the target away. A booster's")
 
 
+def test_among_many_classes_a_strong_feature_is_no_leak():
+    y, is_off = rng(3).integers(10, size=1500), rng(4).random(1500) < 0.1
+    frame = TRAIN.with_columns(strong=(y + is_off * rng(5).integers(1, 10, 1500)) % 10, y=y)
+    assert named(audit(frame, target="y"), "leak") == []
+
+
 def test_the_harm_of_an_overlap_and_of_a_leak_is_measured():
     noise = TRAIN.with_columns(y=rng(5).integers(2, size=1500))
     harm = audit(noise[:1000], test=noise[500:]).to_dict()["harm"]["overlap"]
@@ -206,6 +212,11 @@ def test_the_same_cells_match_in_any_format_and_order(run):
     record = json.loads(Path("a.json").read_text())
     assert record["counts"]["overlap"] == sum(record["counts"].values()) == 10
     assert record["harm"]["overlap"]["is_on_test"]
+
+
+def test_dates_are_not_compared_with_numbers():
+    with pytest.raises(ValueError, match="'a' holds Date, but in the test table Float64"):
+        audit(TRAIN.with_columns(a=pl.date(2024, 1, 1)), test=TEST)
 
 
 def test_containers_come_back_as_they_came():

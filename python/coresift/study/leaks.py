@@ -51,6 +51,8 @@ def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
 
     if len(rows) < LEAST_ROWS or (blind := error(np.arange(len(rows)))) == 0:
         return {}
+    # Among many classes a blind guess is worse, but a leak must agree as often as with two.
+    most_left = MOST_CLASS_ERROR * min(0.5 / blind, 1) if target.n_classes else MOST_ERROR
     positions, found = problem.positions[rows], {}
     for name, column in zip(names, inputs.cells.columns(), strict=True):
         if isinstance(column, Text):
@@ -62,7 +64,7 @@ def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
         else:
             continue
         left = error(keys.argsort(kind="stable")) / blind
-        if left <= (MOST_CLASS_ERROR if target.n_classes else MOST_ERROR):
+        if left <= most_left:
             found[name] = 1 - left
         elif (lead := _lead(is_missing, y, bool(target.n_classes))) >= LEAST_LEAD:
             found[name] = lead

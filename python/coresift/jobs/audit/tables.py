@@ -125,7 +125,7 @@ def _loaded(source: Source) -> Source:
 
 
 def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
-    """One column of each table, in a type in which the same cell is the same value."""
+    """One column of each table, in a type in which equal cells are equal, if there is one."""
     columns = [column for _, column in pair]
     kinds = {column.dtype for column in columns if column.count()} or {pl.Float64()}
     if len(kinds) == 1:
@@ -139,6 +139,9 @@ def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
             own.cast(pl.String) if own.dtype in TEXT else _as_written(source, own)
             for source, own in pair
         ]
+    if len({kind.is_temporal() for kind in kinds}) > 1:
+        # Numbers in place of dates may count days or seconds, from any day.
+        return columns
     columns = list(map(in_floats, columns))
     kind = pl.Float32 if pl.Float32 in kinds else pl.Float64
     return [own.cast(kind).fill_nan(None) if own.dtype.is_float() else own for own in columns]
