@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
-from lightgbm import LGBMClassifier, LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -21,10 +21,12 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier, XGBRFRegressor
 
 from coresift import AutoSelector, RandomSample, SelectThenFit, TeacherSample, select
+from coresift.jobs.methods import with_params
 from coresift.learners.estimators import cheap_copy
 from coresift.learners.learner import Learner
 from coresift.learners.models import ready_model
 from coresift.learners.stopping import Stopping
+from coresift.learners.stopping_rows import stopping_rows
 from coresift.problem import Problem
 
 X, Y = make_classification(1500, 6, weights=[0.85], class_sep=0.7, random_state=0)
@@ -147,3 +149,24 @@ def test_on_a_large_table_a_ready_made_booster_stops_early_on_noise(name):
     learner, problem = Learner(model, problem.target, seed=0), problem.given_as(form)
     fitted = learner.fit(problem.take(np.arange(1000)), problem)
     assert 5 < Stopping(model, {}).found(fitted)[0] < 150
+
+
+def test_a_callback_gets_rows_to_stop_on_and_no_warning_comes_of_them(recwarn):
+    model = SelectThenFit(RandomSample(keep=400), LGBMClassifier(n_estimators=900, verbose=-1))
+    model.fit(X, Y, callbacks=[early_stopping(5, verbose=False)])
+    assert 1 < model.estimator_.best_iteration_ < 200
+    assert not [own for own in recwarn if "eval_set" in str(own.message)]
+
+
+def test_a_model_with_class_weights_stops_on_the_shares_that_it_learns():
+    problem = Problem.of(X, np.arange(len(X)) % 10 == 0)
+    kept = problem.take(np.arange(len(X) // 2))
+    for weighting, share in ((None, 0.1), ("balanced", 0.5)):
+        rows = stopping_rows(LGBMClassifier(class_weight=weighting), problem, kept, False)
+        assert problem.target.labels[rows].mean() == pytest.approx(share, abs=0.04)
+
+
+def test_params_reach_a_ready_made_model_under_any_synonym():
+    model = ready_model("catboost", Problem.of(X, Y))[0]
+    fitted = with_params(model, {"iterations": 7, "l2_leaf_reg": 5}).fit(X, Y)
+    assert (fitted.tree_count_, fitted.get_all_params()["l2_leaf_reg"]) == (7, 5)

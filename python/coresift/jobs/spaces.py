@@ -80,6 +80,7 @@ SYNONYMS = (
     parameters.PENALTY,
     parameters.COLUMN_SHARE,
     parameters.DEPTH,
+    ("early_stopping_round", "early_stopping_rounds", "od_wait"),
 )
 
 
@@ -142,13 +143,14 @@ def prefix_of(estimator: Any) -> str:
 
 def in_its_terms(estimator: Any, entries: dict[str, Any]) -> dict[str, Any]:
     """By names that reach the model within any wrappers, and that no synonym overrules."""
-    own, prefix = parameters_of(innermost(estimator)), prefix_of(estimator)
+    model, prefix = innermost(estimator), prefix_of(estimator)
+    return {prefix + name_in_use(model, name): value for name, value in entries.items()}
 
-    def in_use(name: str) -> str:
-        synonyms = next((names for names in SYNONYMS if name in names), ())
-        return next((one for one in synonyms if own.get(one) is not None), name)
 
-    return {prefix + in_use(name): value for name, value in entries.items()}
+def name_in_use(model: Any, name: str) -> str:
+    """Or a synonym that is set already, which would overrule it or be refused beside it."""
+    own, synonyms = parameters_of(model), next((names for names in SYNONYMS if name in names), ())
+    return next((one for one in synonyms if own.get(one) is not None), name)
 
 
 def _takes(model: Any, name: str, space: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Fitting a copy of the user's estimator on some rows, with whatever else its `fit` needs."""
 
+import warnings
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from coresift.problem.containers import as_frame, holds_only_numbers, take_per_r
 from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
 from coresift.support.extras import require
+from coresift.support.silence import restored_filters
 
 # A booster that stops early, and has no other rows for that, stops on this share of its own.
 STOPPING_SHARE, LEAST_STOPPING_ROWS = 0.1, 5
@@ -179,7 +181,9 @@ def fit_stopping_on(model: Any, rows: Examples, held: Examples) -> Any:
         if is_classifier(booster) and np.ndim(held.y) == 1:
             held = held.take(np.flatnonzero(np.isin(held.y, np.unique(rows.y))))
         extra = _stopping_parameters(booster, _in_query_order(booster, held, ""))
-        return fit_copy(booster, rows._replace(params=rows.params | extra), may_repeat=False)
+        with restored_filters():
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            return fit_copy(booster, rows._replace(params=rows.params | extra), may_repeat=False)
     # The steps are fitted only once, since a second fit may give the held rows other columns.
     pipelines = list(takewhile(lambda layer: layer is not booster, layers_of(model)))
     steps = pipelines[-1].steps
@@ -258,8 +262,8 @@ def _in_query_order(model: Any, rows: Examples, prefix: str) -> Examples:
 
 def stops_early(model: Any) -> bool:
     parameters = parameters_of(model)
-    callbacks = (type(callback).__name__ for callback in parameters.get("callbacks") or ())
-    is_set = setting(parameters, STOPPING, 0) or "EarlyStopping" in callbacks
+    has_callback = any(map(is_stopping_callback, parameters.get("callbacks") or ()))
+    is_set = setting(parameters, STOPPING, 0) or has_callback
     # Without a share of its own rows, scikit-learn's would stop on those that it trains on.
     has_no_rows = parameters.get("validation_fraction", 0) is None
     if has_no_rows and parameters.get("early_stopping") is True:
@@ -270,7 +274,13 @@ def stops_early(model: Any) -> bool:
 def lacks_stopping_rows(model: Any, params: dict[str, Any]) -> bool:
     """Whether it stops early, and these parameters of its `fit` give it no rows for that."""
     has_rows = any(name.endswith(ROWS_TO_STOP_ON) for name in params)
-    return stops_early(last_step(model)[0]) and not has_rows
+    last, prefix = last_step(model)
+    has_callback = any(map(is_stopping_callback, params.get(f"{prefix}callbacks") or ()))
+    return (stops_early(last) or has_callback) and not has_rows
+
+
+def is_stopping_callback(callback: Any) -> bool:
+    return any("EarlyStopping" in kind.__name__ for kind in type(callback).__mro__)
 
 
 def _split_off_stopping_rows(rows: Examples, has_classes: bool) -> tuple[Examples, Examples]:

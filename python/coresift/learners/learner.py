@@ -90,8 +90,10 @@ class Learner:
             return Examples(part.given, part.target.given, weighting, part.groups)
 
         is_evened, held = kept.receiver.corrects or not self.scorer.needs_chances, None
-        stopping = stopping_rows(others, kept, is_evened) if self.stops_early and others else None
-        if others and stopping is not None:
+        stopping = (
+            self.stops_early and others and stopping_rows(self.estimator, others, kept, is_evened)
+        )
+        if others and isinstance(stopping, np.ndarray):
             held = examples(others := others.take(stopping))
             kept = kept.take(np.flatnonzero(~np.isin(kept.positions, others.positions)))
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator

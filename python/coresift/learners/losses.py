@@ -54,6 +54,10 @@ class Loss:
         """How hard targets that are so far above it pull on a prediction."""
         return misses
 
+    def gradients(self, targets: Floats, predicted: Floats) -> Floats:
+        """On the link, up to a factor."""
+        return predicted - targets
+
     def distance(self, teacher: Floats, student: Floats) -> Floats:
         """About how much loss the student has in excess of the teacher's."""
         return (teacher - student) ** 2
@@ -191,6 +195,9 @@ class Tweedie(Loss):
     def for_student(self, settings: Settings) -> Settings:
         # Long steps would learn the noise of small counts, and then choose rows against it.
         return settings._replace(trees=2 * settings.trees, rate=settings.rate / 2)
+
+    def gradients(self, targets: Floats, predicted: Floats) -> Floats:
+        return (predicted - targets) * np.maximum(predicted, 1e-6) ** (1 - self.power)
 
     def distance(self, teacher: Floats, student: Floats) -> Floats:
         return (teacher - student) ** 2 / np.maximum((teacher + student) / 2, 1e-6) ** self.power

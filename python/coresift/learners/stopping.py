@@ -13,6 +13,7 @@ from coresift.learners.fitting import (
     Examples,
     fit_copy,
     fit_stopping_on,
+    is_stopping_callback,
     last_step,
     stops_early,
 )
@@ -31,9 +32,13 @@ class Stopping:
         self._booster, self._own, self._family = model, parameters_of(model), own_family(model)
         # A callback holds state, so fits cannot share one.
         if callbacks := params.get(f"{prefix}callbacks"):
-            callbacks = [copy.deepcopy(own) if _stops(own) else own for own in callbacks]
+            callbacks = [
+                copy.deepcopy(own) if is_stopping_callback(own) else own for own in callbacks
+            ]
             params[f"{prefix}callbacks"] = callbacks
-        self._callbacks = list(filter(_stops, callbacks or self._own.get("callbacks") or ()))
+        self._callbacks = list(
+            filter(is_stopping_callback, callbacks or self._own.get("callbacks") or ())
+        )
         is_set = isinstance(self._family, Booster) and (
             self._callbacks or setting(self._own, STOPPING, 0)
         )
@@ -79,11 +84,7 @@ class Stopping:
             stops = (*STOPPING, "eval_fraction", "use_best_model")
             changes |= {name: None for name in stops if own.get(name)}
         if own.get("callbacks"):
-            changes["callbacks"] = list(filterfalse(_stops, own["callbacks"]))
+            changes["callbacks"] = list(filterfalse(is_stopping_callback, own["callbacks"]))
         if self._params.get(name):
-            self._params[name] = list(filterfalse(_stops, self._params[name]))
+            self._params[name] = list(filterfalse(is_stopping_callback, self._params[name]))
         self._booster.set_params(**changes)
-
-
-def _stops(callback: Any) -> bool:
-    return any("EarlyStopping" in kind.__name__ for kind in type(callback).__mro__)

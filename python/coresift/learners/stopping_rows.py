@@ -1,10 +1,13 @@
 """The rows on which a booster of kept rows stops early."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from coresift.kernels.arguments import Indices
+from coresift.learners.class_weights import class_weights
+from coresift.learners.families import family_of
 from coresift.learners.fitting import LEAST_STOPPING_ROWS, STOPPING_SHARE
 from coresift.problem import Problem
 from coresift.problem.strata import places_in_class, stratified_order
@@ -16,11 +19,12 @@ STOPPING_ROWS = 5000
 MOST_KEPT_SHARE = 0.1
 
 
-def stopping_rows(problem: Problem, kept: Problem, is_evened: bool) -> Indices | None:
+def stopping_rows(model: Any, problem: Problem, kept: Problem, is_evened: bool) -> Indices | None:
     """Rows that are not kept, or else a random sample, whose kept rows must not be trained on.
 
-    The classes have their true shares. For rows that were evened out on purpose, they have the
-    shares that the model learns, or its loss would only seem to rise. None if there are too few.
+    The classes have their true shares. For rows that were evened out on purpose, and for a model
+    with class weights, they have the shares that it learns, or its loss would mislead. None if
+    there are too few.
     """
     rng, target, least = np.random.default_rng(0), problem.target, STOPPING_SHARE * len(kept)
     order = (
@@ -34,7 +38,11 @@ def stopping_rows(problem: Problem, kept: Problem, is_evened: bool) -> Indices |
     order = order[~is_closed[order]]
     if target.n_classes and not problem.has_whole_groups:
         learnt = np.bincount(kept.target.labels, kept.weights, target.n_classes)
-        sizes = learnt if is_evened else target.table_sizes * (learnt > 0)
+        # CatBoost weighs the classes of these rows itself.
+        asked = 1 if family_of(model).library == "catboost" else class_weights(model, kept.target)
+        sizes = asked * (
+            learnt if is_evened or np.ptp(asked) else target.table_sizes * (learnt > 0)
+        )
         shares, free = sizes / (sizes.sum() or 1), target.take(order).class_sizes
         # A class that is nearly all kept gives what it has.
         most = min(most, *((free + 1) / shares.clip(1e-9)))

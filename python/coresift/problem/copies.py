@@ -40,6 +40,11 @@ def merged_copies(problem: Problem, rows: Indices) -> Problem:
     return replace(part, target=replace(part.target, stands_for=stands_for))
 
 
+def feature_hashes(problem: Problem) -> np.ndarray:
+    """Equal for rows with equal features."""
+    return _block_hashes(problem)[:-1].sum(axis=0)
+
+
 def copies_warning(problem: Problem) -> str:
     return (
         f"{problem.is_copy.sum():,} of {len(problem):,} rows are copies of others, more than "

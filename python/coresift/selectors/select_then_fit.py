@@ -177,7 +177,8 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         held, is_trained = None, np.ones(len(chosen.rows), bool)
         if lacks_stopping_rows(self.estimator, params):
             kept, is_evened = chosen._as_trained(problem()), corrects or only_decides(scoring)
-            if (stopping := stopping_rows(with_originals(problem()), kept, is_evened)) is not None:
+            stopping = stopping_rows(self.estimator, with_originals(problem()), kept, is_evened)
+            if stopping is not None:
                 held, is_trained = table.take(stopping), ~np.isin(chosen.rows, stopping)
 
         def fit(places: Indices) -> Any:

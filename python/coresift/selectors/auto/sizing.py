@@ -129,12 +129,13 @@ class SizeSearch:
             self._grow(size)
 
     def _checked(self) -> Problem:
-        """A check costs fits, so rows that are far from good enough go without."""
+        """A check costs fits, so there is none until some size has come near."""
         study, kept = self._study, (rounds := self._rounds).trained_on()
         if not rounds.checks:
             return kept
         rounds.fit = study.fit(kept)
-        if self._gap(*study.evaluate([study.trial(kept)]))[0] < self._goal.tolerance + CHECKED_GAP:
+        gaps = [self._gap(*study.evaluate([study.trial(kept)]))[0]]
+        if min(gaps + [own[3] for own in self.curve[1:]]) < self._goal.tolerance + CHECKED_GAP:
             rounds.check(self._budget.left - 2)
         return rounds.trained_on()
 

@@ -203,7 +203,7 @@ def suits_weighted_rounds(learner: Learner, problem: Problem) -> bool:
     return (
         isinstance(learner.family, Booster)
         and has_boosted_student(learner, problem)
-        and learner.taught_loss.follows_mean
+        and (learner.taught_loss.follows_mean or learner.taught_loss.has_log_link)
         and target.columns == 1
         and target.n_classes != 1
         and not (target.n_classes and np.ptp(class_weights(learner.estimator, target)))

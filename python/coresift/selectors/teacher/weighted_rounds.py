@@ -60,7 +60,7 @@ class WeightedRounds(Rounds):
             goal, errors = Goal(beliefs, beliefs, ClassGain(beliefs, CHANCE_FLOOR)), 1 - beliefs
         else:
             goal = make_goal(problem, self._taught, self._learner, count, self._seed)
-            errors = np.abs(goal.gain.targets - goal.gain.teacher)
+            errors = np.abs(goal.loss.gradients(goal.gain.targets, goal.gain.teacher))
         usual = np.average(errors, weights=target.stands_for) or 1
         sizes = (errors + FLOOR * usual) ** self._power
         self._goal = goal._replace(first_chances=sizes)
