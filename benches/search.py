@@ -26,7 +26,6 @@ from large_tasks import timed
 from search_tasks import DEVELOPMENT, FINAL, ROWS, TRIALS, Task
 
 SEEDS, PEER_SEEDS = 3, 1
-HALVED = {"lightgbm": TRIALS, "forest": 27, "svm": TRIALS}
 STORED = Path(__file__).parent / "stored/search-runs.json"
 PICTURE = Path(__file__).parents[1] / "docs/search.png"
 warnings.simplefilter("ignore")
@@ -40,12 +39,8 @@ def ours(task: Task, seed: int) -> Any:
 
 
 def halving(task: Task, seed: int) -> Any:
-    """It cannot be given a time, so it gets as many settings as take about as long as ours."""
-    options = {
-        "n_candidates": HALVED[task.learner],
-        "min_resources": "exhaust",
-        "random_state": seed,
-    }
+    """It cannot be given a time, so it gets as many settings as the full search."""
+    options = {"n_candidates": TRIALS, "min_resources": "exhaust", "random_state": seed}
     return task.run(HalvingRandomSearchCV, **options)
 
 
