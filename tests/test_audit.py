@@ -199,6 +199,27 @@ def test_many_values_or_few_groups_are_no_drift():
     assert (named(found, "drift"), found.to_dict()["test_rows_in_known_groups"]) == ([], 10)
 
 
+def settings(rows):
+    """Distinct, but so crowded that their neighbours would put any repeat down to chance."""
+    codes = np.indices([7] * 4).reshape(4, -1).T[rng().permutation(7**4)[:rows]]
+    return pl.DataFrame(codes).with_columns(y=codes.sum(axis=1) % 2)
+
+
+@pytest.mark.parametrize("shared", [15, 60, 250])
+def test_matches_far_beyond_the_training_tables_own_repeats_are_overlap(shared):
+    frame = settings(800)
+    found = audit(frame[:600], test=pl.concat([frame[600:], frame[:shared]]))
+    assert pairs(found, "overlap") == {200 + nth: nth for nth in range(shared)}
+
+
+def test_a_repeated_measurement_is_a_copy_unless_repeats_are_common():
+    frame = settings(800).with_columns(y=rng().normal(size=800))
+    found = audit(pl.concat([frame, frame[:15]]))
+    assert pairs(found, "copy") == {800 + nth: nth for nth in range(15)}
+    codes = rng().integers(7, size=(1500, 4))
+    assert not audit(pl.DataFrame(codes).with_columns(y=codes @ rng().random(4))).counts["copy"]
+
+
 def test_the_same_cells_match_in_any_format_and_order(run):
     train = TRAIN.with_columns(
         pl.col("a").cast(pl.Float32),

@@ -4,18 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
 from coresift.jobs.audit.tables import Tables
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.copies import EXCESS, feature_hashes, with_originals
-from coresift.study.drift import value_codes
-from coresift.study.repeats import NEAR, Repeats, find_repeats, first_of_each
+from coresift.study.crowding import COMMON_ROWS
+from coresift.study.drift import FALSE_ALARMS, value_codes
+from coresift.study.repeats import COMMON_SHARE, NEAR, Repeats, find_repeats, first_of_each
 from coresift.study.wrong_labels import WRONG
 
 # A finding with a higher score counts: it is worded, shown, cleaned away and failed on.
 LIKELY = 0.5
 COUNTS = pl.col("score") > pl.when(finding="label").then(WRONG).otherwise(LIKELY)
+# Test rows must match this many times as often as the training rows match each other.
+FAR_BEYOND = 1.5
 # Unlike free text, such a code says nothing about its row.
 CODE = r"^[[:graph:]]*\d[[:graph:]]*$"
 
@@ -54,7 +58,9 @@ def find_repeated(
     repeats = find_repeats(plain, seed, n_jobs)
     equal, equal_score, near, near_score, outlier_score = repeats
     y = target.values if target.columns else np.zeros(len(rows))
-    original, score = _equal_rows(repeats, y, size, _known_originals(both, plain, codes, y))
+    evidence = _known_originals(both, plain, codes, y)
+    evidence += [] if target.n_classes else _with_rare_targets(equal, y, size)
+    original, score = _equal_rows(repeats, y, size, evidence)
     is_equal = original < np.minimum(rows, size)
     slack = 0 if target.n_classes else NEAR * np.subtract(*np.quantile(y[:size], (0.75, 0.25)))
     is_near = ~is_equal & (near < np.minimum(equal, size)) & ~(np.abs(y - y[near]) > slack)
@@ -99,12 +105,39 @@ def _equal_rows(
         original[is_known], score[is_known] = known[is_known], 1
     # A test row is in the training table even under another label.
     original[size:] = np.where(original < size, original, repeats.equal)[size:]
+    score[size:] = np.maximum(score[size:], _beyond_own_repeats(repeats.equal, size))
     repeated = rows[original < np.minimum(rows, size)]
     for own in (repeated[repeated < size], repeated[repeated >= size]):
         # As in the verdict: where chance explains so few, all count.
         if EXCESS * np.count_nonzero(score[own] <= LIKELY) < len(own):
             score[own] = score[own].clip(1 - 1 / EXCESS)
     return original, score
+
+
+def _beyond_own_repeats(equal: Indices, size: int) -> Floats:
+    """For each test row, that it is overlap, by how rarely the training rows equal each other.
+
+    A random split puts the two rows of a pair on either side at known odds, whatever the crowds.
+    """
+    trained, tested = (np.bincount(own, minlength=len(equal)) for own in np.split(equal, [size]))
+    within = np.count_nonzero((trained == 2) & (tested == 0))
+    across = np.count_nonzero((trained == 1) & (tested > 0))
+    odds = 2 * (len(equal) - size) / size
+    by_luck = bdtrc(across - 1, across + within, odds / (1 + odds))
+    if across <= FAR_BEYOND * odds * within or by_luck > FALSE_ALARMS:
+        return np.zeros(len(equal) - size)
+    return (trained[equal[size:]] == 1) * across / (across + odds * within)
+
+
+def _with_rare_targets(equal: Indices, y: Floats, size: int) -> list[Indices]:
+    """Chance may repeat a setting, but hardly its measurement too."""
+    rows, codes = np.arange(len(y)), value_codes(y)
+    same = first_of_each(equal * len(y) + codes)
+    # Unless the target follows from the features, and the repeats are real frequencies.
+    if np.mean(same[:size] < rows[:size]) > COMMON_SHARE:
+        return []
+    is_rare = (np.bincount(codes, same == rows) <= COMMON_ROWS)[codes] & ~np.isnan(y)
+    return [np.where(is_rare, same, rows)]
 
 
 def _outvoted(originals: Indices, y: Floats) -> Floats:
