@@ -192,7 +192,7 @@ def test_drift_is_ranked_in_the_test_table_and_over_time():
 
 def test_many_values_or_few_groups_are_no_drift():
     codes = as_text([str(own) for own in rng().integers(3000, size=4000)])
-    assert drifts(codes, [np.arange(4000) > 3000], 1, 1) == [0]
+    assert drifts(codes, [np.arange(4000) > 3000], None, 1) == [0]
     people = table(40).with_row_index("who")[np.arange(1200) // 30]
     people = people.with_columns(e=rng().normal(size=1200))
     found = audit(people[:900], test=people[890:].with_columns(pl.col("e") * -1), group="who")
@@ -218,6 +218,24 @@ def test_a_repeated_measurement_is_a_copy_unless_repeats_are_common():
     assert pairs(found, "copy") == {800 + nth: nth for nth in range(15)}
     codes = rng().integers(7, size=(1500, 4))
     assert not audit(pl.DataFrame(codes).with_columns(y=codes @ rng().random(4))).counts["copy"]
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_few_groups_hide_no_drift(is_shared):
+    site = np.arange(2100) % 7 if is_shared else np.arange(2100) // 300
+    frame = pl.concat([TRAIN, TEST]).with_columns(site=site, height=site * 1.5)
+    test = frame[1500:].with_columns(pl.col("d") + 1, e=None)
+    found = audit(frame[:1500], target="y", test=test, group="site")
+    assert named(found, "drift") == ["e", "d"]
+
+
+@pytest.mark.parametrize(("rare", "words"), [(0, "0.0%"), (90, "6.0%"), (36, None)])
+def test_a_rare_class_that_vanishes_or_triples_is_drift(rare, words):
+    train = TRAIN.with_columns(y=np.where(np.arange(1500) < 30, "ill", "well"))
+    test = table(seed=1).with_columns(y=np.where(np.arange(1500) < rare, "ill", "well"))
+    found = audit(train, test=test)
+    assert named(found, "drift") == ["y"] * bool(words)
+    assert (f"The class 'ill' goes from 2.0% to {words}." in str(found)) == bool(words)
 
 
 def test_the_same_cells_match_in_any_format_and_order(run):

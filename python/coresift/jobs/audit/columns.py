@@ -44,16 +44,15 @@ def find_drift(tables: Tables, identifiers: list[str]) -> dict[str, Drift]:
     if not splits:
         return {}
     columns, found = tables.columns(), {}
-    # The rows of one group may be all but the same, so only groups count as independent.
-    sizes = np.bincount(value_codes(columns[roles.group])) if roles.group else np.ones(1)
-    units = float(sizes.sum() / (sizes @ sizes))
+    groups = value_codes(columns[roles.group]) if roles.group else None
     for name, column in columns.items():
         if name in (*identifiers, roles.time, roles.group) or _is_vector(column):
             continue
-        own = splits
+        own, has_classes = splits, False
         if tables.labels is not None and name == tables.labels.name:
             own = [np.where(tables.labels.is_null(), 2, sides) for sides in splits]
-        gaps = drifts(column, own, units, len(columns))
+            has_classes = isinstance(column, Text)
+        gaps = drifts(column, own, groups, len(columns), has_classes)
         if gaps[widest := int(np.argmax(gaps))]:
             found[name] = Drift(gaps[widest], widest >= bool(tables.test), own[widest])
     return dict(sorted(found.items(), key=lambda item: -item[1].gap))

@@ -6,6 +6,7 @@ import numpy as np
 
 from coresift.jobs.audit.finding import Found
 from coresift.learners.metric import show_number
+from coresift.problem.containers import as_text
 from coresift.study.verdict_words import giveaway
 from coresift.study.wrong_labels import CANNOT_TELL
 from coresift.support.wording import listed, option
@@ -61,7 +62,22 @@ def _about_scores(found: Found) -> Iterator[str]:
             yield (
                 f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows."
                 + f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
+                + _moved_class(found, is_in_time)
             )
+
+
+def _moved_class(found: Found, is_in_time: bool) -> str:
+    labels = found.tables.labels
+    if labels is None or not found.tables.both.target.n_classes:
+        return ""
+    if (drift := found.drift.get(labels.name)) is None or drift.is_in_time != is_in_time:
+        return ""
+    codes, names = as_text(labels.to_list())
+    counts = [np.bincount(codes[drift.sides == side], minlength=len(names)) for side in (0, 1)]
+    before, after = (own / own.sum() for own in counts)
+    # Among roots, a rare class that doubles outweighs a common one that makes room for it.
+    most = np.abs(np.sqrt(after) - np.sqrt(before)).argmax()
+    return f" The class {names[most]!r} goes from {before[most]:.1%} to {after[most]:.1%}."
 
 
 def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
