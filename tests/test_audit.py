@@ -157,6 +157,10 @@ def leaks():
     yield NUMBERS, np.where(is_off, rng().permutation(y), y)
     yield NUMBERS, np.where(y > 2, np.nan, noise)
     yield TRAIN.with_columns(y=np.digitize(y, [-4, 0, 4])), np.where(y > 4, np.nan, noise)
+    is_kept = rng(6).random(1500) < 0.7
+    yield NUMBERS, np.where(is_kept, y / 5, np.nan)
+    yield TRAIN, np.where(is_kept, is_yes, np.nan)
+    yield TRAIN.with_columns(y=y > 6), np.where(is_kept & (y > 6), noise, np.nan)
 
 
 @pytest.mark.parametrize(("frame", "column"), list(leaks()))
@@ -236,6 +240,20 @@ def test_a_rare_class_that_vanishes_or_triples_is_drift(rare, words):
     found = audit(train, test=test)
     assert named(found, "drift") == ["y"] * bool(words)
     assert (f"The class 'ill' goes from 2.0% to {words}." in str(found)) == bool(words)
+
+
+def test_the_advice_names_every_leak(run):
+    frame = TRAIN.with_columns(p="y", q="y")
+    assert "ignore=['p', 'q']." in str(audit(frame, target="y"))
+    frame.write_csv("train.csv")
+    assert "--ignore 'p' --ignore 'q'." in run("train.csv --target y")[1]
+    assert run("train.csv --target y --ignore p --ignore q --fail-on leak")[0] == 0
+
+
+def test_a_column_that_only_the_lowest_targets_always_lack_is_no_leak():
+    is_missing = (NUMBERS["y"].to_numpy() < -7) | (rng(6).random(1500) < 0.4)
+    frame = NUMBERS.with_columns(garage=np.where(is_missing, np.nan, rng(2).normal(size=1500)))
+    assert named(audit(frame, target="y"), "leak") == []
 
 
 def test_the_same_cells_match_in_any_format_and_order(run):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coresift.kernels.arguments import Floats
+from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, find_missing
 from coresift.problem.strata import places_in_class
@@ -18,6 +18,8 @@ MOST_ERROR, MOST_CLASS_ERROR = 0.02, 0.25
 COUNTED_SHARE = 0.87
 # A column that is missing for 95% of a class, and for 5% of the other rows, has a lead of 0.9.
 LEAST_LEAD, LEAST_SIDE = 0.85, 40
+# Half is enough, as with a payout for most claims, if the other rows hardly ever look the same.
+LEAST_PURE_LEAD, MOST_STRAYS = 0.5, 0.04
 
 
 def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
@@ -49,10 +51,16 @@ def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
             return float(np.mean(steps != 0))
         return float(np.sort(steps**2)[: round(COUNTED_SHARE * len(steps))].mean())
 
-    if len(rows) < LEAST_ROWS or (blind := error(np.arange(len(rows)))) == 0:
+    def agreement(keys: np.ndarray, own: Indices) -> float:
+        if len(own) < max(LEAST_ROWS, len(rows) / 2) or (blind := error(own)) == 0:
+            return 0
+        left = error(own[keys[own].argsort(kind="stable")]) / blind
+        # Among many classes a blind guess is worse, but a leak must agree as often as with two.
+        most_left = MOST_CLASS_ERROR * min(0.5 / blind, 1) if target.n_classes else MOST_ERROR
+        return (1 - left) * (left <= most_left)
+
+    if len(rows) < LEAST_ROWS:
         return {}
-    # Among many classes a blind guess is worse, but a leak must agree as often as with two.
-    most_left = MOST_CLASS_ERROR * min(0.5 / blind, 1) if target.n_classes else MOST_ERROR
     positions, found = problem.positions[rows], {}
     for name, column in zip(names, inputs.cells.columns(), strict=True):
         if isinstance(column, Text):
@@ -63,11 +71,12 @@ def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
             is_missing = np.isnan(keys := column[positions])
         else:
             continue
-        left = error(keys.argsort(kind="stable")) / blind
-        if left <= most_left:
-            found[name] = 1 - left
-        elif (lead := _lead(is_missing, y, bool(target.n_classes))) >= LEAST_LEAD:
-            found[name] = lead
+        score = agreement(keys, np.arange(len(rows)))
+        if not score and is_missing.any():
+            score = agreement(keys, np.flatnonzero(~is_missing)) * float(np.mean(~is_missing))
+            score = max(score, _lead(is_missing, y, bool(target.n_classes)))
+        if score:
+            found[name] = score
     return found
 
 
@@ -89,14 +98,21 @@ def without_records(problem: Problem, leaks: Sequence[int]) -> Problem:
 
 
 def _lead(is_missing: np.ndarray, y: Floats, has_classes: bool) -> float:
-    """How much more or less often it is missing in one class, or up to some target, than beyond."""
-    if not is_missing.any():
-        return 0
+    """How much more or less often it is missing in one class, or up to some target, than beyond.
+
+    It is 0 if that is too little for a leak.
+    """
     kinds = np.unique(y, return_inverse=True)[1]
     sizes, gaps = np.bincount(kinds), np.bincount(kinds, is_missing)
     if not has_classes:
         sizes, gaps = sizes.cumsum(), gaps.cumsum()
     is_fair = np.minimum(sizes, len(y) - sizes) >= LEAST_SIDE
     sizes, gaps = sizes[is_fair], gaps[is_fair]
-    leads = gaps / sizes - (is_missing.sum() - gaps) / (len(y) - sizes)
-    return float(np.abs(leads).max(initial=0))
+    shares = np.array([sizes, len(y) - sizes]) / len(y)
+    rates = np.array([gaps, is_missing.sum() - gaps]) / len(y) / shares
+    # How often a side has a gap, or else a value, against how often all rows do.
+    overall = is_missing.mean()
+    is_pure = (rates < MOST_STRAYS * overall) | (1 - rates < MOST_STRAYS * (1 - overall))
+    least = np.where((is_pure & (shares > 1 / 3)).any(axis=0), LEAST_PURE_LEAD, LEAST_LEAD)
+    leads = np.abs(rates[0] - rates[1])
+    return float(leads[leads >= least].max(initial=0))

@@ -9,7 +9,7 @@ from coresift.learners.metric import show_number
 from coresift.problem.containers import as_text
 from coresift.study.verdict_words import giveaway
 from coresift.study.wrong_labels import CANNOT_TELL
-from coresift.support.wording import listed, option
+from coresift.support.wording import is_command_line, listed, option
 
 MOST_NAMED = 5
 # Fewer copies or wrong labels than this share of the rows hardly change a model.
@@ -35,9 +35,12 @@ def _about_scores(found: Found) -> Iterator[str]:
     tables, tested = found.tables, len(found.tables.both) - found.tables.size
     if leaks := list(found.columns["leak"]):
         lead, it = giveaway(leaks), "them" if len(leaks) > 1 else "it"
+        ignoring = option("ignore", leaks if len(leaks) > 1 else leaks[0])
+        if is_command_line():
+            ignoring = " ".join(option("ignore", name) for name in leaks)
         yield (
             f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} when you "
-            f"predict, leave {it} out with {option('ignore', leaks[0])}."
+            f"predict, leave {it} out with {ignoring}."
         )
     if len(overlap := found.counted("overlap")):
         yield (
