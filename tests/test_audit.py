@@ -256,6 +256,21 @@ def test_a_column_that_only_the_lowest_targets_always_lack_is_no_leak():
     assert named(audit(frame, target="y"), "leak") == []
 
 
+@pytest.mark.parametrize("rounded", [0, 1])
+def test_rounding_one_table_makes_no_drift_and_hides_no_overlap(rounded):
+    usual = pl.when(pl.col("e") < 0.5).then(0.4225).otherwise("d")
+    pair = [own.with_columns(d=usual) for own in (TRAIN, pl.concat([TEST, TRAIN[:30]]))]
+    pair[rounded] = pair[rounded].with_columns(pl.col(pl.Float64).round(3))
+    found = audit(pair[0], test=pair[1])
+    assert named(found, "drift") == []
+    assert pairs(found, "overlap") == {600 + nth: nth for nth in range(30)}
+
+
+def test_a_shift_of_whole_numbers_is_no_rounding():
+    train, test = (own.with_columns(pl.col("d").round()) for own in (TRAIN, TEST))
+    assert named(audit(train, test=test.with_columns(pl.col("d") + 0.3)), "drift") == ["d"]
+
+
 def test_the_same_cells_match_in_any_format_and_order(run):
     train = TRAIN.with_columns(
         pl.col("a").cast(pl.Float32),

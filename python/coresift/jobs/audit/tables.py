@@ -1,7 +1,7 @@
 """The training table and the test table, read as one."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,12 @@ from coresift.problem import Problem
 from coresift.problem.containers import Column, as_text
 from coresift.problem.inputs import Inputs
 from coresift.problem.target import Target
+from coresift.study.crowding import COMMON_ROWS
 from coresift.study.repeats import first_of_each
 from coresift.support.wording import listed, option
+
+# Rounding that moves a number by more than this share of a standard deviation is a real change.
+MOST_ROUNDING, MOST_DECIMALS = 0.01, 10
 
 
 class Tables(NamedTuple):
@@ -109,7 +113,9 @@ def read_tables(source: Source, test: Source | None, request: Request, say: Say)
             values = in_floats(labels).to_numpy()
         target = replace(target, given=values, values=values)
     is_same = test is None and names == roles.features
-    (inputs := train.problem.inputs if is_same else Inputs(cells)).check()
+    floats = [name for name in roles.features if test and cells[name].dtype.is_float()]
+    compared = cells.with_columns(_unrounded(cells[name], len(train.rows)) for name in floats)
+    (inputs := train.problem.inputs if is_same else Inputs(compared)).check()
     both = Problem(target, np.zeros(len(cells), bool), None, None, None, inputs)
     return Tables(train, test, roles, cells, both, labels)
 
@@ -145,6 +151,33 @@ def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
     columns = list(map(in_floats, columns))
     kind = pl.Float32 if pl.Float32 in kinds else pl.Float64
     return [own.cast(kind).fill_nan(None) if own.dtype.is_float() else own for own in columns]
+
+
+def _unrounded(column: pl.Series, size: int) -> pl.Series:
+    """If one table has fewer decimals, test cells get back the common training value they were.
+
+    A common value that moved by a hair would look like drift, and its rows like other rows.
+    """
+    train, test = column[:size], column[size:]
+    fewer, more = sorted(map(_decimals, (train, test)))
+    if fewer == more or not (spread := train.cast(pl.Float64).drop_nans().std()):
+        return column
+    # A little over half a unit, since a tie may have been rounded either way.
+    reach = min(0.51 / 10**fewer, MOST_ROUNDING * cast(float, spread))
+    known, counts = np.unique(train.drop_nulls().drop_nans().to_numpy(), return_counts=True)
+    values, kinds = np.unique(test.to_numpy(), return_inverse=True)
+    # The commonest comes last, and so wins.
+    common = known[counts.argsort(kind="stable")][np.count_nonzero(counts <= COMMON_ROWS) :]
+    starts, ends = values.searchsorted(common - reach), values.searchsorted(common + reach)
+    for value, start, end in zip(common, starts, ends, strict=True):
+        values[start:end] = value
+    return pl.concat([train, pl.Series(column.name, values[kinds], nan_to_null=True)], rechunk=True)
+
+
+def _decimals(column: pl.Series) -> int:
+    exact = column.cast(pl.Float64)
+    fits = (n for n in range(MOST_DECIMALS) if (exact.round(n).cast(column.dtype) == column).all())
+    return next(fits, MOST_DECIMALS)
 
 
 def _as_written(source: Source, values: pl.Series) -> pl.Series:
