@@ -271,6 +271,28 @@ def test_a_shift_of_whole_numbers_is_no_rounding():
     assert named(audit(train, test=test.with_columns(pl.col("d") + 0.3)), "drift") == ["d"]
 
 
+def test_one_matching_row_is_a_minor_remark_and_fails_only_by_name(run):
+    TRAIN.write_csv("train.csv")
+    pl.concat([TEST, TRAIN[:1]]).write_csv("test.csv")
+    status, out, _ = run("train.csv --test test.csv --fail-on any")
+    assert (status, out.startswith("Nothing serious was found.\n1 test row (0.2%) is")) == (0, True)
+    assert run("train.csv --test test.csv --fail-on overlap")[0] == 3
+
+
+@pytest.mark.parametrize("finding", ["overlap", "any"])
+def test_shared_groups_fail_a_pipeline(run, finding):
+    TRAIN.write_csv("train.csv")
+    TEST[:1].write_csv("test.csv")
+    status, _, errors = run(f"train.csv --test test.csv --group shop --fail-on {finding}")
+    assert (status, "1 test row." in errors) == (3, True)
+
+
+def test_cleaning_that_would_leave_no_row_is_refused(run):
+    TRAIN.write_csv("train.csv")
+    status, _, errors = run("train.csv --test train.csv --clean c.csv")
+    assert (status, "leave no row" in errors, Path("c.csv").exists()) == (2, True, False)
+
+
 def test_the_same_cells_match_in_any_format_and_order(run):
     train = TRAIN.with_columns(
         pl.col("a").cast(pl.Float32),
@@ -360,6 +382,7 @@ def test_positions_are_the_files_own_in_parts_and_beside_missing_targets(run):
         ("-o x.csv --clean x.csv", "named for two outputs"),
         ("--test test.csv", "the test table lacks 'a'"),
         ("--fail-on overlap", "needs --test"),
+        ("--json -", "/dev/stdout"),
         ("--drop copy", "needs --clean"),
         ("--target a --target b", "takes one target"),
     ],

@@ -9,6 +9,7 @@ from coresift.files.source import Form
 from coresift.files.writing import TABLE_SUFFIXES, write_table
 from coresift.jobs.audit.finding import find_all
 from coresift.jobs.audit.result import Audit
+from coresift.jobs.audit.words import serious_findings
 from coresift.jobs.opening import open_source
 from coresift.jobs.output import check_plain_output, write_plain_rows
 from coresift.jobs.values import DROPPED
@@ -29,6 +30,8 @@ def run(options: Namespace) -> int:
     request, say = request_of(options), speaker(options)
     if options.drop and not options.clean:
         raise ValueError("--drop says what --clean leaves out, so it needs --clean FILE")
+    if str(options.json) == "-":
+        raise ValueError("--json needs a file's name; for standard output, that is /dev/stdout")
     if "overlap" in options.fail_on and not options.test:
         raise ValueError("--fail-on overlap needs --test")
     if "drift" in options.fail_on and not (options.test or options.time):
@@ -48,19 +51,20 @@ def run(options: Namespace) -> int:
     # The reader, such as `head`, may have had enough, but the files are still due.
     with suppress(BrokenPipeError):
         (say if options.json and is_stream(options.json) else print_out)(str(result))
-    if options.output:
-        origins = [origin for own in sources for origin in own.form.origins]
-        write_table([result.rows], Form(is_typed=True, origins=origins), options.output)
-        say(f"Findings: {options.output}")
     if options.clean:
         kept = result.clean_positions(options.drop or DROPPED)
         check_plain_output(source, len(kept), options.clean)
         write_plain_rows(source, kept, options.clean)
         say(f"Kept {len(kept):,} of {found.tables.size:,} rows: {options.clean}")
+    if options.output:
+        origins = [origin for own in sources for origin in own.form.origins]
+        write_table([result.rows], Form(is_typed=True, origins=origins), options.output)
+        say(f"Findings: {options.output}")
     if options.report:
         result.write_report(options.report)
         say(f"Report: {options.report}")
     if options.json:
         result.write_json(options.json)
-    failing = result.counts if "any" in options.fail_on else options.fail_on
-    return FOUND if any(result.counts[finding] for finding in failing) else 0
+    counts = result.counts | {"any": len(serious_findings(found))}
+    counts["overlap"] += found.in_known_groups
+    return FOUND if any(counts[finding] for finding in options.fail_on) else 0

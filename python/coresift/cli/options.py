@@ -156,7 +156,8 @@ def _add_audit(command: ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="A,B",
-        help=f"exit with status 3 if one of these is found: {', '.join(values.FINDINGS)}, or any",
+        help=f"exit with status 3 if one of these is found: {', '.join(values.FINDINGS)}; "
+        "or any, for whatever is serious",
     )
     _group(command, "running", "seed jobs")
     _add_file_hints(command)

@@ -43,7 +43,8 @@ class Found(NamedTuple):
 def find_all(source: Source, test: Source | None, request: Request, say: Say) -> Found:
     tables = read_tables(source, test, request, say)
     *facts, aim = describe_reading(tables.train, request)
-    facts += [f"Read {test.name}: {len(tables.both) - tables.size:,} test rows."] if test else []
+    tested = len(tables.both) - tables.size
+    facts += [f"Read {test.name}: {tested:,} test row{'s' * (tested != 1)}."] if test else []
     say("\n".join(facts + [aim] * bool(tables.roles.targets)))
     names, seed, n_jobs = tables.train.feature_names, request.seed, request.jobs
     with limited_libraries(), progress_bar("Audit", request.shows_progress) as progress:

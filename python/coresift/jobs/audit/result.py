@@ -76,6 +76,8 @@ class Audit:
             check_choice("drop", finding, ROW_FINDINGS)
             is_overlap = finding == "overlap"
             is_kept[found.repeated.in_test if is_overlap else found.counted(finding)["row"]] = False
+        if not is_kept.any():
+            raise ValueError("cleaning would leave no row; is the test table the training table?")
         return found.tables.train.rows[is_kept]
 
     def clean(self, drop: str | Sequence[str] = DROPPED) -> Any:

@@ -12,26 +12,40 @@ from coresift.study.wrong_labels import CANNOT_TELL
 from coresift.support.wording import is_command_line, listed, option
 
 MOST_NAMED = 5
-# Fewer copies or wrong labels than this share of the rows hardly change a model.
+# Fewer copies, wrong labels or overlapping rows than this share of their table hardly matter.
 SERIOUS_SHARE = 0.005
 
 
+def serious_findings(found: Found) -> set[str]:
+    size, tested = found.tables.size, len(found.tables.both) - found.tables.size
+    serious = {finding for finding in ("leak", "drift", "identifier") if found.columns[finding]}
+    for finding, whole in (("overlap", tested), ("label", size), ("copy", size)):
+        if len(found.counted(finding)) >= max(SERIOUS_SHARE * whole, 1):
+            serious.add(finding)
+    return serious | ({"group"} if found.in_known_groups else set())
+
+
 def sentences(found: Found) -> list[str]:
-    serious, minor = list(_about_scores(found)), list[str]()
-    for finding, sentence in _about_rows(found):
-        is_many = len(found.counted(finding)) >= SERIOUS_SHARE * found.tables.size
-        (serious if is_many and finding in ("label", "copy") else minor).append(sentence)
+    serious = serious_findings(found)
+    said = [*_about_scores(found), *_about_rows(found), *_about_unusable(found)]
+    said.sort(key=lambda pair: pair[0] not in serious)
+    return ["Nothing serious was found."] * (not serious) + [sentence for _, sentence in said]
+
+
+def _about_unusable(found: Found) -> Iterator[tuple[str, str]]:
     if identifiers := list(found.columns["identifier"]):
-        serious.append(
-            f"Nearly every row has its own value of {listed(identifiers, MOST_NAMED)}, as with an "
-            f"identifier or free text; {option('ignore')} leaves a column out."
+        yield (
+            "identifier",
+            (
+                f"Nearly every row has its own value of {listed(identifiers, MOST_NAMED)}, as "
+                f"with an identifier or free text; {option('ignore')} leaves a column out."
+            ),
         )
     if constants := list(found.columns["constant"]):
-        minor.append(f"Every row has the same value of {listed(constants, MOST_NAMED)}.")
-    return (serious or ["Nothing serious was found."]) + minor
+        yield "constant", f"Every row has the same value of {listed(constants, MOST_NAMED)}."
 
 
-def _about_scores(found: Found) -> Iterator[str]:
+def _about_scores(found: Found) -> Iterator[tuple[str, str]]:
     tables, tested = found.tables, len(found.tables.both) - found.tables.size
     if leaks := list(found.columns["leak"]):
         lead, it = giveaway(leaks), "them" if len(leaks) > 1 else "it"
@@ -39,19 +53,28 @@ def _about_scores(found: Found) -> Iterator[str]:
         if is_command_line():
             ignoring = " ".join(option("ignore", name) for name in leaks)
         yield (
-            f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} when you "
-            f"predict, leave {it} out with {ignoring}."
+            "leak",
+            (
+                f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} "
+                f"when you predict, leave {it} out with {ignoring}."
+            ),
         )
     if len(overlap := found.counted("overlap")):
         yield (
-            f"{_are(len(overlap), tested, 'test row')} in the training table too."
-            + _harm(found, "overlap", "those test rows")
+            "overlap",
+            (
+                f"{_are(len(overlap), tested, 'test row')} in the training table too."
+                + _harm(found, "overlap", "those test rows")
+            ),
         )
     if found.in_known_groups:
         yield (
-            f"The training table has the {tables.roles.group!r} of "
-            f"{_part(found.in_known_groups, tested, 'test row')} too, so their score says little "
-            "about new groups."
+            "group",
+            (
+                f"The training table has the {tables.roles.group!r} of "
+                f"{_part(found.in_known_groups, tested, 'test row')} too, so their score says "
+                "little about new groups."
+            ),
         )
     for is_in_time, where in ((False, "in the test table"), (True, f"over {tables.roles.time!r}")):
         drift = [
@@ -63,9 +86,12 @@ def _about_scores(found: Found) -> Iterator[str]:
             names += [f"{len(drift) - MOST_NAMED:,} more"] * (len(drift) > MOST_NAMED)
             named = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
             yield (
-                f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows."
-                + f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
-                + _moved_class(found, is_in_time)
+                "drift",
+                (
+                    f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows."
+                    + f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
+                    + _moved_class(found, is_in_time)
+                ),
             )
 
 
