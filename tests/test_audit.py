@@ -157,6 +157,10 @@ def leaks():
     yield NUMBERS, np.where(is_off, rng().permutation(y), y)
     yield NUMBERS, np.where(y > 2, np.nan, noise)
     yield TRAIN.with_columns(y=np.digitize(y, [-4, 0, 4])), np.where(y > 4, np.nan, noise)
+    is_kept = rng(6).random(1500) < 0.7
+    yield NUMBERS, np.where(is_kept, y / 5, np.nan)
+    yield TRAIN, np.where(is_kept, is_yes, np.nan)
+    yield TRAIN.with_columns(y=y > 6), np.where(is_kept & (y > 6), noise, np.nan)
 
 
 @pytest.mark.parametrize(("frame", "column"), list(leaks()))
@@ -192,11 +196,101 @@ def test_drift_is_ranked_in_the_test_table_and_over_time():
 
 def test_many_values_or_few_groups_are_no_drift():
     codes = as_text([str(own) for own in rng().integers(3000, size=4000)])
-    assert drifts(codes, [np.arange(4000) > 3000], 1, 1) == [0]
+    assert drifts(codes, [np.arange(4000) > 3000], None, 1) == [0]
     people = table(40).with_row_index("who")[np.arange(1200) // 30]
     people = people.with_columns(e=rng().normal(size=1200))
     found = audit(people[:900], test=people[890:].with_columns(pl.col("e") * -1), group="who")
     assert (named(found, "drift"), found.to_dict()["test_rows_in_known_groups"]) == ([], 10)
+
+
+def settings(rows):
+    """Distinct, but so crowded that their neighbours would put any repeat down to chance."""
+    codes = np.indices([7] * 4).reshape(4, -1).T[rng().permutation(7**4)[:rows]]
+    return pl.DataFrame(codes).with_columns(y=codes.sum(axis=1) % 2)
+
+
+@pytest.mark.parametrize("shared", [15, 60, 250])
+def test_matches_far_beyond_the_training_tables_own_repeats_are_overlap(shared):
+    frame = settings(800)
+    found = audit(frame[:600], test=pl.concat([frame[600:], frame[:shared]]))
+    assert pairs(found, "overlap") == {200 + nth: nth for nth in range(shared)}
+
+
+def test_a_repeated_measurement_is_a_copy_unless_repeats_are_common():
+    frame = settings(800).with_columns(y=rng().normal(size=800))
+    found = audit(pl.concat([frame, frame[:15]]))
+    assert pairs(found, "copy") == {800 + nth: nth for nth in range(15)}
+    codes = rng().integers(7, size=(1500, 4))
+    assert not audit(pl.DataFrame(codes).with_columns(y=codes @ rng().random(4))).counts["copy"]
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_few_groups_hide_no_drift(is_shared):
+    site = np.arange(2100) % 7 if is_shared else np.arange(2100) // 300
+    frame = pl.concat([TRAIN, TEST]).with_columns(site=site, height=site * 1.5)
+    test = frame[1500:].with_columns(pl.col("d") + 1, e=None)
+    found = audit(frame[:1500], target="y", test=test, group="site")
+    assert named(found, "drift") == ["e", "d"]
+
+
+@pytest.mark.parametrize(("rare", "words"), [(0, "0.0%"), (90, "6.0%"), (36, None)])
+def test_a_rare_class_that_vanishes_or_triples_is_drift(rare, words):
+    train = TRAIN.with_columns(y=np.where(np.arange(1500) < 30, "ill", "well"))
+    test = table(seed=1).with_columns(y=np.where(np.arange(1500) < rare, "ill", "well"))
+    found = audit(train, test=test)
+    assert named(found, "drift") == ["y"] * bool(words)
+    assert (f"The class 'ill' goes from 2.0% to {words}." in str(found)) == bool(words)
+
+
+def test_the_advice_names_every_leak(run):
+    frame = TRAIN.with_columns(p="y", q="y")
+    assert "ignore=['p', 'q']." in str(audit(frame, target="y"))
+    frame.write_csv("train.csv")
+    assert "--ignore 'p' --ignore 'q'." in run("train.csv --target y")[1]
+    assert run("train.csv --target y --ignore p --ignore q --fail-on leak")[0] == 0
+
+
+def test_a_column_that_only_the_lowest_targets_always_lack_is_no_leak():
+    is_missing = (NUMBERS["y"].to_numpy() < -7) | (rng(6).random(1500) < 0.4)
+    frame = NUMBERS.with_columns(garage=np.where(is_missing, np.nan, rng(2).normal(size=1500)))
+    assert named(audit(frame, target="y"), "leak") == []
+
+
+@pytest.mark.parametrize("rounded", [0, 1])
+def test_rounding_one_table_makes_no_drift_and_hides_no_overlap(rounded):
+    usual = pl.when(pl.col("e") < 0.5).then(0.4225).otherwise("d")
+    pair = [own.with_columns(d=usual) for own in (TRAIN, pl.concat([TEST, TRAIN[:30]]))]
+    pair[rounded] = pair[rounded].with_columns(pl.col(pl.Float64).round(3))
+    found = audit(pair[0], test=pair[1])
+    assert named(found, "drift") == []
+    assert pairs(found, "overlap") == {600 + nth: nth for nth in range(30)}
+
+
+def test_a_shift_of_whole_numbers_is_no_rounding():
+    train, test = (own.with_columns(pl.col("d").round()) for own in (TRAIN, TEST))
+    assert named(audit(train, test=test.with_columns(pl.col("d") + 0.3)), "drift") == ["d"]
+
+
+def test_one_matching_row_is_a_minor_remark_and_fails_only_by_name(run):
+    TRAIN.write_csv("train.csv")
+    pl.concat([TEST, TRAIN[:1]]).write_csv("test.csv")
+    status, out, _ = run("train.csv --test test.csv --fail-on any")
+    assert (status, out.startswith("Nothing serious was found.\n1 test row (0.2%) is")) == (0, True)
+    assert run("train.csv --test test.csv --fail-on overlap")[0] == 3
+
+
+@pytest.mark.parametrize("finding", ["overlap", "any"])
+def test_shared_groups_fail_a_pipeline(run, finding):
+    TRAIN.write_csv("train.csv")
+    TEST[:1].write_csv("test.csv")
+    status, _, errors = run(f"train.csv --test test.csv --group shop --fail-on {finding}")
+    assert (status, "1 test row." in errors) == (3, True)
+
+
+def test_cleaning_that_would_leave_no_row_is_refused(run):
+    TRAIN.write_csv("train.csv")
+    status, _, errors = run("train.csv --test train.csv --clean c.csv")
+    assert (status, "leave no row" in errors, Path("c.csv").exists()) == (2, True, False)
 
 
 def test_the_same_cells_match_in_any_format_and_order(run):
@@ -288,6 +382,7 @@ def test_positions_are_the_files_own_in_parts_and_beside_missing_targets(run):
         ("-o x.csv --clean x.csv", "named for two outputs"),
         ("--test test.csv", "the test table lacks 'a'"),
         ("--fail-on overlap", "needs --test"),
+        ("--json -", "/dev/stdout"),
         ("--drop copy", "needs --clean"),
         ("--target a --target b", "takes one target"),
     ],
