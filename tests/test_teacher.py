@@ -369,3 +369,12 @@ def test_a_model_that_weighs_the_classes_itself_gets_no_weights():
 def test_a_boosters_student_is_as_deep_and_samples_as_many_columns(model, leaves, column_share):
     student = family_of(model).student_trees(0)
     assert (student.leaves, student.column_share) == (leaves, column_share)
+
+
+def test_an_svr_of_a_skewed_target_is_judged_by_its_own_fits():
+    X, y = FRIEDMAN[0], np.exp((FRIEDMAN[1] - FRIEDMAN[1].mean()) / FRIEDMAN[1].std())
+    split = [(np.arange(2000, len(y)), np.arange(2000))]
+    selector = AutoSelector(SVR(), keep=300, cv=split, random_state=0).fit(X, y)
+    kept = selector.sample_indices_
+    misses = SVR().fit(X[kept], y[kept]).predict(X[:2000]) - y[:2000]
+    assert selector.best_score_ == pytest.approx(-np.sqrt(np.mean(misses**2)))

@@ -54,8 +54,9 @@ class Bias:
             quota *= np.isin(target.labels, class_positions(target.classes, model.classes_))
         else:
             pilot = problem.take(rows[:PILOT_ROWS])
-            misses = pilot.target.values - self._outputs_of(model, pilot)
-            error = MEAN_ERROR * abs(target.values.mean()) + 1e-100
+            unit = np.abs(target.values).max() or 1
+            misses = pilot.target.values / unit - self._outputs_of(model, pilot) / unit
+            error = MEAN_ERROR * abs(np.mean(target.values / unit)) + 1e-100
             quota = np.clip(misses.var() / error**2, SAMPLE_ROWS, MOST_SAMPLE_ROWS)
             places, sizes = np.argsort(rows), len(problem)
         # In the sample's order, so that a small sample needs few of the folds.

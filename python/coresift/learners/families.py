@@ -34,6 +34,8 @@ MOST_STUDENT_RATE, MOST_STUDENT_LEAVES = 0.25, 1024
 # Each of its trees sees this many rows, or this many for each leaf.
 MOST_DRAWN, DRAWN_PER_LEAF = 10_000, 80
 COPIED_RATE, COPIED_FOREST_TREES = 0.2, 12
+# A target is skewed if its median is this share of its spread from its mean.
+SKEW = 0.1
 # Where the user's booster does not say.
 USUAL_RATE, USUAL_DEPTH, USUAL_LEAF_ROWS = 0.1, 6, 5
 
@@ -83,8 +85,7 @@ class Family:
         """Whether a radial kernel can imitate it."""
         return False
 
-    @property
-    def has_close_student(self) -> bool:
+    def has_close_student(self, targets: np.ndarray) -> bool:
         """Whether its fits are slow, and a student of our own tells how they would come out."""
         return self.is_smooth
 
@@ -119,11 +120,11 @@ class Kernel(Family):
             return kernel == "rbf"
         return not callable(kernel) or hasattr(kernel, "theta")
 
-    @property
-    def has_close_student(self) -> bool:
+    def has_close_student(self, targets: np.ndarray) -> bool:
         """Support vector regression follows the median, and its student the mean."""
         is_svr = "shrinking" in self.parameters and "class_weight" not in self.parameters
-        return self.is_smooth and not is_svr
+        is_off = is_svr and abs(targets.mean() - np.median(targets)) > SKEW * targets.std()
+        return self.is_smooth and not is_off
 
     def cheap_settings(self) -> Parameters:
         own = self.parameters
@@ -177,7 +178,10 @@ class Tree(Family):
 
 class Forest(Tree):
     marks: ClassVar = {"min_samples_leaf", "bootstrap"}
-    choices, has_close_student = 30, True
+    choices = 30
+
+    def has_close_student(self, targets: np.ndarray) -> bool:
+        return True
 
     def cheap_settings(self) -> Parameters:
         trees = min(self.parameters["n_estimators"], COPIED_FOREST_TREES)

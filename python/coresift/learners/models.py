@@ -34,7 +34,7 @@ from coresift.symbolic.gsgp import GSGPRegressor
 MOST_FOREST_ROWS, MOST_BOOSTED_HISTOGRAMS = 20_000, 1000
 # People with more rows than this mostly train boosters, and a teacher serves them best.
 LARGE_ROWS = 12_000
-BOOSTING = {"min_samples_leaf": 5, "l2_regularization": 1, "early_stopping": False}
+BOOSTING = {"min_samples_leaf": 5, "early_stopping": False}
 NATIVE_BOOSTING = {"n_estimators": 200, "learning_rate": 0.07, "reg_lambda": 1}
 # On a large table a booster stops early, and has a leaf for so many rows, within these bounds.
 MOST_TREES, RATE, PENALTY, COLUMN_SHARE, PATIENCE = 600, 0.1, 3, 0.8, 30

@@ -89,8 +89,8 @@ class AutoSelector(Selector):
     ----------
     scores_ : dict
         Each method's score on the held-out rows; higher is better. Empty if every row is kept.
-        Where the teacher races for a forest or a smooth model other than an SVR, they are its
-        student's.
+        Where the teacher races for a forest or a smooth model other than an SVR of a skewed target,
+        they are its student's.
     best_selector_ : selector
         The winner, fitted on the rows outside `validation_indices_`, or on all if `reselected_`.
     reselected_ : bool

@@ -152,7 +152,7 @@ def _has_stand_in(study: Study, lineup: Lineup) -> bool:
     """Whether a student of our own may judge, so that a slow model need not be fitted."""
     learner, problem = study.learner, study.problem
     return (
-        learner.family.has_close_student
+        learner.family.has_close_student(problem.target.values)
         and (is_smooth(learner, problem) or has_boosted_student(learner, problem))
         and not learner.scorer.needs_model
         and learner.loss.is_imitated

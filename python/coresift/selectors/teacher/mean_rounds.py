@@ -40,8 +40,9 @@ class MeanRounds(CentredRounds):
 
     @property
     def checks(self) -> int:
-        is_slow = self._is_steered and self._learner.family.has_close_student
-        doubt = (USUAL_ERROR if is_slow else MOST_ERROR) * self._goal.gain.targets.std()
+        targets = self._goal.gain.targets
+        is_slow = self._is_steered and self._learner.family.has_close_student(targets)
+        doubt = (USUAL_ERROR if is_slow else MOST_ERROR) * targets.std()
         return MOST_CHECKS * (self._tolerance < doubt)
 
     def aim_at(self, count: int) -> None:
