@@ -124,7 +124,8 @@ def test_boosters_get_categories_and_missing_cells_natively(model, tmp_path, cap
     table = pl.DataFrame(
         {"shop": [f"shop {n}" for n in shop], "size": np.where(is_missing, np.nan, X[:12_000, 0])}
     )
-    table = table.with_columns(y=rng.normal(size=120)[shop] + 3 * is_missing)
+    # A much larger step would rightly be reported as a column that gives the target away.
+    table = table.with_columns(y=rng.normal(size=120)[shop] + 1.5 * is_missing)
     table.write_parquet(path := tmp_path / "in.parquet")
     assert main(["select", str(path), "--model", model, "--method", "random", "--keep", "50%"]) == 0
     err = capsys.readouterr().err
