@@ -51,19 +51,20 @@ class Bias:
             places = places_in_class(rows, target)[np.argsort(rows)]
             weights = np.maximum(sizes / quota, 1) * class_weights(model, target)[target.labels]
             # A class that the selection lacks has no column to correct.
-            quota *= np.isin(target.labels, class_positions(target.classes, model.classes_))
+            is_known = np.isin(target.labels, class_positions(target.classes, model.classes_))
+            rows = np.flatnonzero(is_known & (places < quota))
         else:
             pilot = problem.take(rows[:PILOT_ROWS])
             unit = np.abs(target.values).max() or 1
             misses = pilot.target.values / unit - self._outputs_of(model, pilot) / unit
             error = MEAN_ERROR * abs(np.mean(target.values / unit)) + 1e-100
             quota = np.clip(misses.var() / error**2, SAMPLE_ROWS, MOST_SAMPLE_ROWS)
-            places, sizes = np.argsort(rows), len(problem)
+            places, sizes = np.argsort(rows), np.full(len(problem), len(problem))
+            rows = np.flatnonzero(places < quota)
         # In the sample's order, so that a small sample needs few of the folds.
         self._kept, self._folds = problem.take(kept), (FOLDS * places // sizes)[kept]
         self._folds[self._kept.target.first_rows] = FOLDS
         weights *= 1 if problem.weights is None else problem.weights
-        rows = np.flatnonzero(places < quota)
         self._sample = problem.weighted(weights).take(rows).without_empty_classes()
         self._outputs = self._outputs_of(model, self._sample)
 

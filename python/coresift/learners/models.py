@@ -103,7 +103,7 @@ def _large_settings(name: str, rows: int) -> dict[str, Any]:
     shared = {"n_estimators": MOST_TREES, "learning_rate": RATE, "reg_lambda": PENALTY}
     sampled = shared | {"colsample_bytree": COLUMN_SHARE}
     depth = leaves.bit_length() + 1
-    return {
+    settings: dict[str, dict[str, Any]] = {
         "lightgbm": sampled | {"num_leaves": leaves, "early_stopping_round": PATIENCE},
         "xgboost": sampled | {"max_depth": depth, "early_stopping_rounds": PATIENCE},
         "catboost": shared | {"depth": depth, "early_stopping_rounds": PATIENCE},
@@ -117,7 +117,8 @@ def _large_settings(name: str, rows: int) -> dict[str, Any]:
             # It gets other rows to stop on, since the kept ones are not typical.
             "validation_fraction": None,
         },
-    }.get(name, {})
+    }
+    return settings.get(name, {})
 
 
 def _loss_settings(name: str, loss: Loss) -> dict[str, Any]:
