@@ -113,7 +113,6 @@ def _large_settings(name: str, rows: int) -> dict[str, Any]:
             "max_leaf_nodes": leaves,
             "min_samples_leaf": 20,
             "early_stopping": True,
-            "n_iter_no_change": PATIENCE,
             # It gets other rows to stop on, since the kept ones are not typical.
             "validation_fraction": None,
         },
