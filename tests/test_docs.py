@@ -7,12 +7,13 @@ import matplotlib
 import pytest
 
 import coresift
+from coresift.cli import main
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
-# The example in docs/reproduction.md is left out, because it downloads tables.
-PAGES = ["README.md", "docs/python.md", "docs/formulas.md", "docs/summaries.md"]
-GUIDES = sorted(path.stem for path in ROOT.glob("docs/guides/*.md"))
+OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
+PAGES = ["README.md", "docs/python.md", "docs/summaries.md"]
+GUIDES = [*sorted(ROOT.glob("docs/guides/*.md")), ROOT / "docs/lakes.md", ROOT / "docs/formulas.md"]
 # What each guide tells its reader to expect, in its own variables, with room for other platforms.
 CLAIMS = {
     "audit": [
@@ -43,7 +44,7 @@ CLAIMS = {
         "errors['kept rows'] < 0.5 * min(errors['random rows'], errors['all rows'])",
         "errors['newest rows'] < errors['kept rows']",
     ],
-    "lake": [
+    "lakes": [
         "kept > 1.15 * random and kept > 0.85 * larger",
         "not result.verdict.is_whole and 'Correction' not in str(result)",
     ],
@@ -52,11 +53,55 @@ CLAIMS = {
         "len(second) == 50",
         "error < random_error / 5",
     ],
-    "formula": [
+    "formulas": [
         "str(model).endswith('*wind**3/kelvin')",
         "moderate[0] < moderate[1] and strong[0] < 12 and strong[1] > 500",
     ],
     "own-selector": ["scores['Mistakes'] > scores['Representatives'] > scores['random']"],
+}
+# The measurements behind the claims that a page makes without showing their code.
+CHECKS = {
+    "rare-class": """
+from sklearn.metrics import average_precision_score
+from coresift import RandomSample
+models = ways | {
+    "random rows": SelectThenFit(RandomSample(keep=0.05, random_state=0), booster).fit(X, y),
+    "all rows": booster.fit(X, y),
+}
+chances = {name: own.predict_proba(X_test)[:, 1] for name, own in models.items()}
+precision = {name: average_precision_score(y_test, own) for name, own in chances.items()}
+""",
+    "time-order": """
+from sklearn.metrics import root_mean_squared_error
+def future_error(rows):
+    booster.fit(rows.drop("day", "sold"), rows["sold"])
+    return root_mean_squared_error(future["sold"], booster.predict(future.drop("day", "sold")))
+errors = {
+    "kept rows": future_error(result.rows),
+    "random rows": future_error(past.sample(600, seed=0)),
+    "all rows": future_error(past),
+    "newest rows": future_error(past.tail(600)),
+}
+""",
+    "lakes": """
+from sklearn.metrics import average_precision_score
+fresh = events(50_000)
+def precision(rows):
+    booster.fit(rows["a", "b", "c"], rows["clicked"])
+    chances = booster.predict_proba(fresh["a", "b", "c"])[:, 1]
+    return average_precision_score(fresh["clicked"], chances)
+kept, random, larger = precision(result.rows), precision(events(5000)), precision(events(50_000))
+""",
+    "formulas": """
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import root_mean_squared_error
+booster = HistGradientBoostingRegressor().fit(X, power)
+def errors(least, most):
+    new = pl.DataFrame(rng.uniform((least, 260, 0), (most, 310, 1), (400, 3)), X.columns)
+    true = 350 * new["wind"] ** 3 / new["kelvin"] + rng.normal(0, 10, 400)
+    return [root_mean_squared_error(true, own.predict(new)) for own in (model, booster)]
+moderate, strong = errors(3, 9), errors(9, 12)
+""",
 }
 
 
@@ -73,12 +118,31 @@ def test_the_examples_run(page):
     run_examples(page)
 
 
-@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
 def test_a_guide_shows_what_it_claims(guide, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scope = run_examples(f"docs/guides/{guide}.md")
-    for claim in CLAIMS[guide]:
+    scope = run_examples(guide)
+    exec(CHECKS.get(guide.stem, ""), scope)
+    for claim in CLAIMS[guide.stem]:
         assert eval(claim, scope), claim
+
+
+def test_the_command_lines_page_has_every_option(capsys, monkeypatch):
+    def help_of(*command):
+        with pytest.raises(SystemExit):
+            main([*command, "--help"])
+        return capsys.readouterr().out
+
+    # So that no option is wrapped at a hyphen.
+    monkeypatch.setenv("COLUMNS", "1000")
+    commands = re.findall(r"^    (\w+)", help_of(), re.MULTILINE)
+    page = (ROOT / "docs/command-line.md").read_text("utf-8")
+    sections = dict(part.split("\n", 1) for part in page.split("\n## "))
+    shared = "".join(text for title, text in sections.items() if title not in commands)
+    assert "select" in commands
+    for command in commands:
+        listed = set(OPTION.findall(sections[command] + shared))
+        assert set(OPTION.findall(help_of(command))) - listed == set(), command
 
 
 def test_the_reference_lists_every_public_name():
