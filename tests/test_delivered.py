@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import softmax
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -24,9 +25,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
-from coresift import AutoSelector, SelectThenFit, TeacherSample, compare, select
+from coresift import AutoSelector, LocalCoresets, SelectThenFit, TeacherSample, compare, select
 from coresift.cli import main
 from coresift.learners.estimators import weight_parameter
+from coresift.learners.fitting import Examples, fit_copy
+from coresift.learners.outputs import model_outputs
 from coresift.support.copying import copy_of
 
 rng, ROWS, KEEP = np.random.default_rng(0), 1000, 200
@@ -178,3 +181,22 @@ def test_the_race_and_select_then_fit(model):
     fitted = SelectThenFit(selector, model, calibrate=False).fit(X[:800], y[:800])
     rows, weights = fitted.selector_.sample_indices_, fitted.selector_.sample_weight_
     assert get_scorer(scoring)(fitted, X[800:], y[800:]) == by_hand(model, rows, LATEST, weights)
+
+
+def test_local_coresets(model):
+    y, _ = task_of(model)
+    if isinstance(model, Stopping):
+        model = LGBMRegressor(**model.get_params())
+    fitted = LocalCoresets(model, keep=KEEP, max_coresets=4, random_state=0).fit(X, y)
+    blend, shares = 0, fitted.apply(X).toarray().T
+    parts = zip(fitted.coresets_, fitted.corrections_, shares, strict=True)
+    for rows, correction, share in parts:
+        assert len(rows) <= KEEP
+        own = fit_copy(model, Examples(X.iloc[rows], y.iloc[rows], {}))
+        outputs = model_outputs(own, X, np.unique(y) if is_classifier(model) else [])
+        outputs = correction["slope"] * correction["factor"] * outputs + correction["offsets"]
+        blend += (outputs.T * share).T
+    if is_classifier(model):
+        np.testing.assert_allclose(fitted.predict_proba(X), softmax(blend, axis=1), rtol=1e-5)
+    else:
+        np.testing.assert_allclose(fitted.predict(X), blend, rtol=1e-5)

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from coresift.selectors.evocore import EvoCore as EvoCore
     from coresift.selectors.greedy import GreedyCoreset as GreedyCoreset
     from coresift.selectors.importance import ImportanceSample as ImportanceSample
+    from coresift.selectors.local import LocalCoresets as LocalCoresets
     from coresift.selectors.random_sample import RandomSample as RandomSample
     from coresift.selectors.regcnn import RegCNN as RegCNN
     from coresift.selectors.regenn import RegENN as RegENN
@@ -65,6 +66,7 @@ _PUBLIC = {
     "GSGPRegressor": "symbolic.gsgp",
     "GreedyCoreset": "selectors.greedy",
     "ImportanceSample": "selectors.importance",
+    "LocalCoresets": "selectors.local",
     "RandomSample": "selectors.random_sample",
     "RegCNN": "selectors.regcnn",
     "RegENN": "selectors.regenn",
