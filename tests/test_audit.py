@@ -393,3 +393,30 @@ def test_a_mistake_is_refused_and_no_input_changes(run, options, message):
     status, _, errors = run(f"train.csv {options}")
     assert (status, message in errors) == (2, True)
     assert (len(pl.read_csv("train.csv")), len(pl.read_csv("test.csv"))) == (1500, 600)
+
+
+@pytest.mark.parametrize("container", ["csv", "polars", "pandas"])
+def test_infinite_cells_are_findings(tmp_path, container):
+    train, test = NUMBERS.clone(), NUMBERS[:50].clone()
+    train[7, "a"], train[900, "e"], train[30, "y"] = np.inf, -np.inf, np.inf
+    test[7, "a"], test[9, "y"] = np.inf, -np.inf
+    train.write_csv(path := tmp_path / "train.csv")
+    given = {"csv": path, "polars": train, "pandas": train.to_pandas()}[container]
+    found = audit(given, test=test)
+    assert list(pairs(found, "outlier")) == [7, 900]
+    assert list(pairs(found, "label", 0.8)) == [30]
+    assert pairs(found, "overlap") == {row: row for row in range(50)}
+    assert "infinite values of 'a', 'e', 'y', in 5 rows" in str(found)
+    assert np.isinf(pl.DataFrame(found.clean("label"))["a"].to_numpy()).nonzero()[0].tolist() == [7]
+    assert found.clean_positions(["label", "outlier"]).size == len(train) - 3
+    found.write_report(page := tmp_path / "audit.html")
+    assert "<td>-inf in e</td>" in page.read_text()
+
+
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float64), pl.Array(pl.Float32, 5)], ids=str)
+def test_an_infinite_entry_of_a_vector_is_an_outlier(dtype):
+    train = TRAIN.clone()
+    train[7, "a"] = np.inf
+    found = audit(train.select(pl.concat_list(*"abcde").cast(dtype), "y"))
+    assert list(pairs(found, "outlier")) == [7]
+    assert "Nothing serious" not in str(found)

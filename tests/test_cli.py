@@ -1,9 +1,11 @@
+import gc
 import io
 import json
 import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -345,3 +347,39 @@ def test_marked_rows_are_always_kept(select, marks, options):
     assert set(range(0, 200, 19)) <= set(kept["row"])
     assert "Target 'y'" in err
     assert "Verdict: the kept" in err
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["select --json", "select --previous", "compare --json", "tune --json", "formula --json"],
+)
+def test_a_dash_names_no_output(tmp_path, monkeypatch, capsys, line):
+    monkeypatch.chdir(tmp_path)
+    VISITS.write_csv("in.csv")
+    command, option = line.split()
+    assert main([command, "in.csv", option, "-"]) == 2
+    assert f"{option} needs a file's name" in capsys.readouterr().err
+    assert not (tmp_path / "-").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/stdout")
+def test_json_has_standard_output_to_itself(tmp_path):
+    VISITS.write_csv(path := tmp_path / "in.csv")
+    options = "--model ridge --methods summary --keep 20 --cv 2 --jobs 1 --json /dev/stdout"
+    command = [sys.executable, "-m", "coresift", "compare", path, *options.split()]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(result.stdout)["job"] == "compare"
+    assert "over 2 folds" in result.stderr
+
+
+def test_the_collector_rests_only_while_a_command_is_imported(monkeypatch):
+    def imported(name):
+        events.append(gc.isenabled())
+        return SimpleNamespace(run=lambda _: events.append(gc.isenabled()))
+
+    events = []
+    monkeypatch.delitem(sys.modules, "coresift.cli.forget", raising=False)
+    monkeypatch.setattr("coresift.cli.import_module", imported)
+    monkeypatch.setattr(gc, "freeze", lambda: events.append("frozen"))
+    assert main(["forget", "history", "keys"]) == 0
+    assert events == [False, "frozen", True]

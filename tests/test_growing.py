@@ -147,7 +147,7 @@ def test_the_batch_is_stored_although_the_reader_has_had_enough(tmp_path, monkey
     def closed(*_):
         raise BrokenPipeError
 
-    monkeypatch.setattr("coresift.cli.select.write_rows", closed)
+    monkeypatch.setattr("coresift.cli.select.write_kept", closed)
     monkeypatch.setattr("coresift.cli.discard_the_rest", lambda _: None)
     TABLE[:500].write_csv(path := tmp_path / "batch.csv")
     assert main(["select", str(path), *QUICK, "--previous", str(tmp_path / "history")]) == 0

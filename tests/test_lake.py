@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from coresift import select
-from coresift.files.lake import parts
+from coresift.files.lake import parts, readers
 from coresift.jobs import lake
 from coresift.jobs.lake import drawing
 from coresift.learners import families, teaching
@@ -234,6 +234,6 @@ def test_an_unfit_cluster_is_refused_before_any_work(run, monkeypatch):
                 changed.setattr(metadata.Distribution, "from_name", version_on(found))
                 with pytest.raises(OSError, match=message):
                     run(scheduler=cluster.scheduler_address)
-        monkeypatch.setattr(parts.os, "access", lambda path, _: "part.2" not in str(path))
+        monkeypatch.setattr(readers.os, "access", lambda path, _: "part.2" not in str(path))
         with pytest.raises(ValueError, match=r"worker at tcp.* cannot see .*part\.2"):
             run(scheduler=cluster.scheduler_address)

@@ -19,7 +19,7 @@ from pyroaring import BitMap64
 import object_store
 from coresift import select
 from coresift.cli import main
-from coresift.files.lake import parts
+from coresift.files.lake import assembly, parts
 from file_jobs import refusal
 
 
@@ -151,7 +151,7 @@ def test_dask_workers_read_logged_tables_where_they_lie(tmp_path, monkeypatch):
     )
     where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **where) as cluster:
-        monkeypatch.setattr(parts.tempfile, "TemporaryDirectory", None)
+        monkeypatch.setattr(assembly.tempfile, "TemporaryDirectory", None)
         for name in (path, table.metadata_location.removeprefix("file://")):
             options = {"keep": 1.0, "method": "random", "scheduler": cluster.scheduler_address}
             assert_frame_equal(select(name, **options).rows, rows(0, 20))

@@ -26,6 +26,6 @@ def test_cells_are_those_of_pythons_reader(tmp_path, seed):
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=style).writerows(["nabc", *rows])
     cells, form, *_ = read_delimited(text.getvalue(), Hints(separator=separator, header=True))
     assert cells.fill_null("").equals(pl.DataFrame(rows, list("nabc"), orient="row"))
-    write_table([cells], form, out := tmp_path / f"out.{suffix}")
+    write_table(cells, form, out := tmp_path / f"out.{suffix}")
     with out.open(newline="", encoding="utf-8") as file:
         assert list(csv.reader(file, delimiter=separator))[1:] == rows

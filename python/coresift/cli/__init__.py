@@ -1,5 +1,6 @@
 """The `coresift` command."""
 
+import gc
 import signal
 import sys
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from coresift.cli.options import parse
 from coresift.support.silence import no_repeated_warnings
@@ -25,6 +27,19 @@ def _orderly_termination() -> Iterator[None]:
         yield
 
 
+def _command(name: str) -> ModuleType:
+    """Imported late, so that --help does not wait for scikit-learn."""
+    if (module := f"coresift.cli.{name}") in sys.modules or not gc.isenabled():
+        return import_module(module)
+    # The collector would walk the libraries' objects again and again, although they all stay.
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(sys.argv[1:] if arguments is None else arguments)
     # Last, so that module:Class finds the user's file but no file there replaces a library.
@@ -34,9 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if getattr(options, "quiet", False):
                 warnings.simplefilter("ignore")
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            # Imported late, so that --help does not wait for scikit-learn.
             with no_repeated_warnings():
-                return import_module(f"coresift.cli.{options.job}").run(options) or 0
+                return _command(options.job).run(options) or 0
     except BrokenPipeError:
         # The reader, such as `head`, has had enough.
         discard_the_rest(sys.stdout)

@@ -1,37 +1,23 @@
 """`coresift audit`: the rows and columns that should not be trained on."""
 
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import replace
 
-from coresift.cli.request import check_outputs, request_of, speaker
-from coresift.files.source import Form
-from coresift.files.writing import TABLE_SUFFIXES, write_table
+from coresift.cli.request import OUTPUTS, check_outputs, request_of, show, speaker
+from coresift.files.writing import check_fits, write_results, write_rows
 from coresift.jobs.audit.finding import find_all
 from coresift.jobs.audit.result import Audit
 from coresift.jobs.audit.words import serious_findings
 from coresift.jobs.opening import open_source
-from coresift.jobs.output import check_plain_output, write_plain_rows
 from coresift.jobs.values import DROPPED
-from coresift.support.atomic import is_stream
-from coresift.support.extras import require
-from coresift.support.standard_output import print_out
 
 FOUND = 3
-OUTPUTS = {
-    "output": TABLE_SUFFIXES,
-    "clean": TABLE_SUFFIXES,
-    "report": (".html", ".htm"),
-    "json": None,
-}
 
 
 def run(options: Namespace) -> int:
     request, say = request_of(options), speaker(options)
     if options.drop and not options.clean:
         raise ValueError("--drop says what --clean leaves out, so it needs --clean FILE")
-    if str(options.json) == "-":
-        raise ValueError("--json needs a file's name; for standard output, that is /dev/stdout")
     if "overlap" in options.fail_on and not options.test:
         raise ValueError("--fail-on overlap needs --test")
     if "drift" in options.fail_on and not (options.test or options.time):
@@ -44,21 +30,16 @@ def run(options: Namespace) -> int:
     options.tables += [options.test] * bool(test)
     check_outputs(options, OUTPUTS, [path for own in sources for path in own.paths])
     if options.clean:
-        check_plain_output(source, 0, options.clean)
-    if options.report:
-        require("matplotlib", "plot")
+        check_fits(options.clean, source, 0)
     result = Audit(found := find_all(source, test, request, say))
-    # The reader, such as `head`, may have had enough, but the files are still due.
-    with suppress(BrokenPipeError):
-        (say if options.json and is_stream(options.json) else print_out)(str(result))
+    show(options, [str(result)])
     if options.clean:
         kept = result.clean_positions(options.drop or DROPPED)
-        check_plain_output(source, len(kept), options.clean)
-        write_plain_rows(source, kept, options.clean)
+        check_fits(options.clean, source, len(kept))
+        write_rows(source, kept, {}, options.clean)
         say(f"Kept {len(kept):,} of {found.tables.size:,} rows: {options.clean}")
     if options.output:
-        origins = [origin for own in sources for origin in own.form.origins]
-        write_table([result.rows], Form(is_typed=True, origins=origins), options.output)
+        write_results(result.rows, options.output, found.tables.origins)
         say(f"Findings: {options.output}")
     if options.report:
         result.write_report(options.report)

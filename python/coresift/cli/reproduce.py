@@ -7,6 +7,7 @@ from pathlib import Path
 from coresift.papers import reproduce
 from coresift.support.wording import say
 
+PASSED_ON = ("datasets", "methods", "runs", "data_dir", "extend", "figures", "scheduler")
 ONLY_FOR = {"removed": "gsgp", "space": "gsgp", "max_time": "evocore"}
 
 
@@ -16,20 +17,10 @@ def run(options: Namespace) -> int:
         if ONLY_FOR[name] != options.paper:
             raise ValueError(f"--{name.replace('_', '-')} is only for {ONLY_FOR[name]}")
     out = options.out or Path(f"results-{options.paper}")
+    given |= {name: getattr(options, name) for name in PASSED_ON}
+    verbose, seed = sys.stderr.isatty(), options.seed
     results = reproduce(
-        options.paper,
-        out,
-        datasets=options.datasets,
-        methods=options.methods,
-        runs=options.runs,
-        data_dir=options.data_dir,
-        extend=options.extend,
-        figures=options.figures,
-        scheduler=options.scheduler,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-        verbose=sys.stderr.isatty(),
-        **given,
+        options.paper, out, random_state=seed, n_jobs=options.jobs, verbose=verbose, **given
     )
     say(f"The tables and figures of {len(results):,} cells are in {out / 'report.md'}.")
     if len(errors := results["error"].drop_nulls()):

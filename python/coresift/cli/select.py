@@ -3,17 +3,15 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from coresift.cli.request import check_outputs, request_of, speaker
-from coresift.files.source import Form
-from coresift.files.writing import OUTPUT_SUFFIXES, TABLE_SUFFIXES, write_table
+from coresift.cli.request import OUTPUTS, check_outputs, request_of, speaker
+from coresift.files.writing import OUTPUT_SUFFIXES, write_results
 from coresift.jobs.opening import open_source
-from coresift.jobs.output import check_output, write_rows
+from coresift.jobs.output import check_output, write_kept
 from coresift.jobs.plan import Plan
 from coresift.jobs.previous import check_not_earlier
 from coresift.jobs.run import Run, check_explainable
 from coresift.jobs.select import select_rows
 from coresift.support.atomic import is_stream
-from coresift.support.extras import require
 from coresift.support.silence import no_standard_output
 
 WORSE = 3
@@ -22,19 +20,10 @@ WORSE = 3
 def run(options: Namespace) -> int:
     request, say = request_of(options), speaker(options)
     source = open_source(options.tables, request)
-    outputs = {
-        "output": OUTPUT_SUFFIXES,
-        "explain": TABLE_SUFFIXES,
-        "report": (".html", ".htm"),
-        "json": None,
-        "previous": None,
-    }
-    check_outputs(options, outputs, source.paths)
-    if options.report:
-        require("matplotlib", "plot")
+    outputs = check_outputs(options, OUTPUTS | {"output": OUTPUT_SUFFIXES}, source.paths)
 
     def check(plan: Plan) -> None:
-        for path in filter(None, (getattr(options, name) for name in outputs)):
+        for path in outputs:
             check_not_earlier(path, plan.table.source, request)
         check_output(plan, options.output)
         if options.explain:
@@ -46,13 +35,13 @@ def run(options: Namespace) -> int:
 
         def write(own: Run) -> None:
             if options.output and not is_stream(options.output):
-                write_rows(own, options.output)
+                write_kept(own, options.output)
                 return
             # A model that is being fitted might print among the rows.
             own.plan.study.memory.tasks.finish()
             muted.close()
             try:
-                write_rows(own, options.output)
+                write_kept(own, options.output)
             except BrokenPipeError:
                 # The reader, such as `head`, has had enough, but the other outputs are still due.
                 if not (options.json or options.explain or options.report or options.fail_if_worse):
@@ -63,7 +52,7 @@ def run(options: Namespace) -> int:
         result = select_rows(source, request, say, check, write)
         if options.explain:
             origins = source.form.origins + [str(options.previous)] * bool(options.previous)
-            write_table([result.explain()], Form(is_typed=True, origins=origins), options.explain)
+            write_results(result.explain(), options.explain, origins)
             say(f"Explanation: {options.explain}")
         if options.report:
             result.write_report(options.report)

@@ -36,9 +36,8 @@ def read_arff(text: str) -> Contents:
                 rows.append(_row(line, zeros))
                 numbers.append(number)
             elif is_data := line.lower().split()[0] == "@data":
-                check_cells(
-                    len(lines) - number, len(zeros), BYTES_PER_CELL, "convert it to Parquet"
-                )
+                most = len(lines) - number
+                check_cells(most, len(zeros), BYTES_PER_CELL, "convert it to Parquet")
             else:
                 zeros += _declare(line, form, levels)
         except ValueError as error:
@@ -86,9 +85,8 @@ def _row(line: str, zeros: Row) -> Row:
         raise ValueError("the row has a weight in braces; put the weights in a column instead")
     elif tokens[0] == "{" and tokens[-1] == "}":
         cells, fields = zeros.copy(), [own for own in tokens[1:-1] if own != ","]
-        if len(fields) % 2 or not all(
-            own.isdecimal() and int(own) < len(cells) for own in fields[::2]
-        ):
+        are_positions = all(own.isdecimal() and int(own) < len(cells) for own in fields[::2])
+        if len(fields) % 2 or not are_positions:
             raise ValueError("a sparse row must hold pairs of an attribute's position and a value")
         for position, field in zip(fields[::2], fields[1::2], strict=True):
             cells[int(position)] = MISSING.get(field, _unquote(field))

@@ -99,17 +99,10 @@ def spelled_out(frame: pl.DataFrame, form: Form) -> pl.DataFrame:
             cells = [cell and str(uuid.UUID(bytes=cell)) for cell in frame[own.name]]
             columns.append(pl.Series(own.name, cells, pl.String))
         elif (is_endless := endless(column := frame[own.name])) is not None:
-            word = (
-                pl.when(column.to_physical() > 0)
-                .then(pl.lit("infinity"))
-                .otherwise(pl.lit("-infinity"))
-            )
+            sign = pl.when(column.to_physical() > 0).then(pl.lit("")).otherwise(pl.lit("-"))
             spelled = pl.when(~is_endless).then(column).dt.to_string("iso:strict")
-            columns.append(
-                pl.select(
-                    pl.when(is_endless).then(word).otherwise(spelled).alias(own.name)
-                ).to_series()
-            )
+            spelled = pl.when(is_endless).then(sign + "infinity").otherwise(spelled)
+            columns.append(pl.select(spelled.alias(own.name)).to_series())
         elif pa.types.is_timestamp(own.type) and (offset := OFFSET.fullmatch(own.type.tz or "")):
             local = frame[own.name].dt.offset_by("{}{}h{}m".format(*offset.groups()).lstrip("+"))
             columns.append(local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + own.type.tz)
@@ -146,9 +139,8 @@ def _restore(
         except pa.ArrowInvalid:
             return None
         # Unlike other casts, this one rounds without a word.
-        is_rounded = "halffloat" in str(kind) and not pl.Series(cells.cast(column.type)).equals(
-            pl.Series(column)
-        )
+        may_round = "halffloat" in str(kind)
+        is_rounded = may_round and not pl.Series(cells.cast(column.type)).equals(pl.Series(column))
         return None if is_rounded else cells
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -160,10 +152,8 @@ def _restore(
     codes = pc.index_in(cells, levels)
     if len(levels) <= 2 ** (kind.index_type.bit_width - 1):
         codes = codes.cast(kind.index_type)
-    coded = pa.DictionaryArray.from_arrays(
-        codes, levels.cast(kind.value_type), ordered=kind.ordered
-    )
-    return pa.chunked_array([coded])
+    levels = levels.cast(kind.value_type)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=kind.ordered)])
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -7,17 +7,10 @@ import narwhals as nw
 import polars as pl
 import pyarrow as pa
 
+from coresift.files import numerals
 from coresift.files.arrow_types import endless
 from coresift.files.dates import FULL_DATE, YEAR_FIRST, as_dates, first_stray
-from coresift.files.numerals import (
-    LOOKS_NUMERIC,
-    OTHER_MARK,
-    as_numbers,
-    doubtful_number,
-    has_digits,
-    parse_numbers,
-    present_cells,
-)
+from coresift.files.numerals import LOOKS_NUMERIC, OTHER_MARK, parse_numbers, present_cells
 from coresift.files.source import Form
 from coresift.problem.containers import read_column
 from coresift.support.wording import option
@@ -35,15 +28,15 @@ DIGITS_IN_GROUPS = r"\d[-/:\s]\d|\d\.\d+\.\d"
 
 def interpret(cells: pl.Series, form: Form, date_order: str | None) -> pl.Series:
     """Raises for a column that looks like numbers or dates but cannot be read as them."""
-    if (numbers := as_numbers(cells, form.decimal)) is not None:
-        if doubtful := doubtful_number(cells, numbers, form):
+    if (numbers := numerals.as_numbers(cells, form.decimal)) is not None:
+        if doubtful := numerals.doubtful_number(cells, numbers, form):
             raise ValueError(
                 f"in column {cells.name!r}, the mark in {doubtful!r} could part decimals or "
                 f"thousands; name the decimal mark with {option('decimal', '.')} or "
                 f"{option('decimal', ',')}"
             )
         return numbers
-    if has_digits(cells):
+    if numerals.has_digits(cells):
         present = present_cells(cells)
         if (dates := as_dates(present, date_order)) is not None:
             return dates
@@ -79,9 +72,8 @@ def typed_meaning(column: pl.Series, form: Form) -> pl.Series:
 
 def in_floats(column: pl.Series) -> pl.Series:
     """Dates and spans as seconds, and a missing cell as NaN."""
-    return pl.Series(
-        column.name, read_column(nw.from_native(column, series_only=True), column.name)
-    )
+    wrapped = nw.from_native(column, series_only=True)
+    return pl.Series(column.name, read_column(wrapped, column.name))
 
 
 def records_error(name: str) -> ValueError:

@@ -37,9 +37,8 @@ def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
         days = "%Y-%m-%d" if pattern == YEAR_FIRST else "%d-%m-%Y" if day_first else "%m-%d-%Y"
         dashed = text.str.replace(r"^(\d+)[/.](\d+)[/.]", "${1}-${2}-")
         for clock in CLOCKS:
-            if (
-                dates := dashed.str.to_datetime(days + clock, strict=False)
-            ).count() == text.count():
+            dates = dashed.str.to_datetime(days + clock, strict=False)
+            if dates.count() == text.count():
                 return dates
     moments = {}
     with no_warnings():
@@ -48,6 +47,10 @@ def as_dates(text: pl.Series, order: str | None) -> pl.Series | None:
                 return None
             moments[cell] = moment
     return text.replace_strict(moments, default=None)
+
+
+def in_utc(moment: datetime.datetime) -> datetime.datetime:
+    return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
 
 
 def first_stray(text: pl.Series) -> int:
@@ -74,8 +77,7 @@ def _with_colons(text: pl.Series) -> pl.Series:
 
 def _read(cell: str, day_first: bool) -> datetime.datetime | None:
     try:
-        moment = parser.parse(cell, default=datetime.datetime(2000, 1, 1), dayfirst=day_first)
-        return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
+        return in_utc(parser.parse(cell, default=datetime.datetime(2000, 1, 1), dayfirst=day_first))
     except (ValueError, OverflowError):
         return None
 

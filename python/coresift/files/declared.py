@@ -5,6 +5,7 @@ import re
 
 import polars as pl
 
+from coresift.files.dates import in_utc
 from coresift.files.numerals import as_numbers, parse_numbers, present_cells
 from coresift.support.wording import option
 
@@ -24,16 +25,14 @@ def as_declared(cells: pl.Series, kind: str) -> pl.Series:
         if (numbers := as_numbers(cells, ".")) is not None:
             return numbers
         present = present_cells(cells)
-        raise _undeclared(
-            cells, present.filter(parse_numbers(present, ".").is_null()).drop_nulls()[0], kind
-        )
+        words = present.filter(parse_numbers(present, ".").is_null()).drop_nulls()
+        raise _undeclared(cells, words[0], kind)
     layout, moments = _strptime_layout(kind.removeprefix("date "), cells.name), {}
     for cell in cells.drop_nulls().unique(maintain_order=True):
         try:
-            moment = datetime.datetime.strptime(cell, layout)
+            moments[cell] = in_utc(datetime.datetime.strptime(cell, layout))
         except (ValueError, re.error):
             raise _undeclared(cells, cell, kind) from None
-        moments[cell] = moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
     return cells.replace_strict(moments, default=None, return_dtype=pl.Datetime)
 
 

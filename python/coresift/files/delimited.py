@@ -7,13 +7,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from coresift.files.layout import (
-    SAMPLE_RECORDS,
-    Layout,
-    columns_in_use,
-    find_layout,
-    name_columns,
-)
+from coresift.files.layout import SAMPLE_RECORDS, Layout, find_layout, name_columns
 from coresift.files.quoting import unquote, with_doubled_quotes
 from coresift.files.source import Contents, Form, Hints, Quoting
 from coresift.files.splitting import SAMPLE_CHARACTERS, Dialect, columns, records
@@ -41,9 +35,8 @@ def read_delimited(text: str, hints: Hints, first_part: Form | None = None) -> C
 
 
 def _read(text: str, hints: Hints, first_part: Form | None) -> Contents:
-    known = (
-        _known_layout(text, first_part) if hints.header_rows == 1 and not hints.skip_rows else None
-    )
+    starts_plainly = hints.header_rows == 1 and not hints.skip_rows
+    known = _known_layout(text, first_part) if starts_plainly else None
     # Quotes that mean nothing would mislead the detector.
     plain = text.replace('"', "") if hints.quotes is False else text
     separator = known[0] if known else hints.separator or _detect(plain, hints)
@@ -62,9 +55,7 @@ def _read(text: str, hints: Hints, first_part: Form | None) -> Contents:
     has_quoted_header = any(written) and all(own[0] == '"' for own in written if own) and not is_off
     cells = columns(text, dialect, header.line if layout.start else hints.skip_rows, layout)
     cells, quoted, markers = unquote(cells, has_quoted_header, is_off)
-    used = columns_in_use(cells, layout)
-    cells, form = name_columns(cells, layout)
-    names = dict(zip(map(str, used), cells.columns, strict=True))
+    cells, form, names = name_columns(cells, layout)
     form.quoting = Quoting(
         {names[own] for own in quoted if own in names},
         has_quoted_header,

@@ -23,6 +23,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 # Text is held several times over while it is parsed.
 BYTES_PER_BYTE = 8
 MOST_PACKINGS = 2
+UNREADABLE = (pl.exceptions.PolarsError, pa.ArrowException, LookupError, ValueError, OSError)
 
 
 def read_contents(
@@ -32,20 +33,11 @@ def read_contents(
         if content is None:
             with path.open("rb") as stream:
                 # Such as the shell's <(...).
-                content = (
-                    pa.OSFile(str(path))
-                    if stream.seekable()
-                    else pa.BufferReader(read_all(stream, 1))
-                )
+                piped = None if stream.seekable() else read_all(stream, 1)
+            content = pa.OSFile(str(path)) if piped is None else pa.BufferReader(piped)
         with content as file:
             return _read(file, path, hints, first_part)
-    except (
-        pl.exceptions.PolarsError,
-        pa.ArrowException,
-        LookupError,
-        ValueError,
-        OSError,
-    ) as error:
+    except UNREADABLE as error:
         # The system's errors keep their kind. Arrow's, for a damaged file, have no number.
         if getattr(error, "errno", None):
             raise
@@ -117,8 +109,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
     except UnicodeError as error:
         raise ValueError(
             f"it is not {encoding or 'UTF-8'} text ({error}); name its encoding with "
-            f"{option('encoding')}, "
-            "such as cp1252 or utf-16"
+            f"{option('encoding')}, such as cp1252 or utf-16"
         ) from None
     line = text.count("\n", 0, zero) + 1
     raise ValueError(f"line {line} holds a zero byte, which text cannot; remove it")

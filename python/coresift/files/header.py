@@ -42,8 +42,7 @@ def is_header(line: int, cells: list[str], rest: list[list[str]], numeric: list[
     if answer is None:
         raise ValueError(
             f"line {line} could be a header or a row of data; pass {option('header', True)} if it "
-            "names the "
-            f"columns, or {option('header', False)} if it is data"
+            f"names the columns, or {option('header', False)} if it is data"
         )
     return answer
 

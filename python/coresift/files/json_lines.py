@@ -30,11 +30,8 @@ ADVICE = "convert it to Parquet parts"
 
 def read_json_lines(text: str, is_part: bool) -> Contents:
     """Alone, a single line is taken for one JSON document."""
-    lines = (
-        (nth, line.rstrip("\n"))
-        for nth, line in enumerate(io.StringIO(text, newline=None), 1)
-        if line.strip()
-    )
+    numbered = enumerate(io.StringIO(text, newline=None), 1)
+    lines = ((nth, line.rstrip("\n")) for nth, line in numbered if line.strip())
     first = list(itertools.islice(lines, 2))
     if (len(first) == 1 and not is_part) or re.match(r"\s*(\[|\{(?!.*\}))", first[0][1]):
         raise not_read("one JSON document", "save it as JSON Lines, with an object on each line")
@@ -59,9 +56,8 @@ def read_json_lines(text: str, is_part: bool) -> Contents:
         written.append(line)
     if mended:
         more = f", and so do {len(mended) - 1:,} more" * (len(mended) > 1)
-        warnings.warn(
-            f"line {mended[0]} holds half a character, read as U+FFFD{more}", stacklevel=1
-        )
+        message = f"line {mended[0]} holds half a character, read as U+FFFD{more}"
+        warnings.warn(message, stacklevel=1)
     form, arrays = Form(notes=["JSON Lines"], omits_nulls=True), {}
     for key in merged_order(orders):
         name, cells = inner_name(key), columns[key]

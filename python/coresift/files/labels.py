@@ -3,17 +3,17 @@
 import polars as pl
 
 from coresift.files.reading import LoadedTable
-from coresift.files.source import Hints, Source
 from coresift.support.wording import option
 
 MOST_CODES, ROWS_PER_CODE = 100, 5
 LIKE_MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "Null", "null", "<NA>"]
 
 
-def target_cells(source: Source, values: pl.Series, task: str, hints: Hints) -> pl.Series:
+def target_cells(source: LoadedTable, name: str, task: str) -> pl.Series:
     """Codes such as "007" are labels, unless there are so many that they are padded amounts."""
-    if isinstance(source, LoadedTable) and task != "regression" and values.dtype.is_numeric():
-        codes = source.codes(values.name)
+    values, hints = source.column(name), source.hints
+    if task != "regression" and values.dtype.is_numeric():
+        codes = source.codes(name)
         if codes is not None and (
             task != "auto" or codes.n_unique() <= max(MOST_CODES, codes.count() / ROWS_PER_CODE)
         ):

@@ -103,40 +103,33 @@ def find_layout(records: list[Record], hints: Hints) -> Layout:
     return Layout(width, [], start)
 
 
-def columns_in_use(cells: pl.DataFrame, layout: Layout) -> list[int]:
-    """Those with a name or a cell."""
-    return [
-        nth
-        for nth, column in enumerate(cells)
-        if (layout.header and layout.header[nth].strip())
-        or (column.count() and column.cast(pl.String).ne("").any())
-    ]
-
-
-def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Form]:
-    """The columns in use. One without a name is called by its position."""
-    written, used = layout.header or [""] * layout.width, columns_in_use(cells, layout)
-    names = [
-        inner_name(written[nth]) if written[nth].strip() else f"column_{place + 1}"
-        for place, nth in enumerate(used)
-    ]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+def name_columns(cells: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Form, dict[str, str]]:
+    """The columns with a name or a cell, and the new name of each. A nameless one gets a number."""
+    written = {
+        column.name: name
+        for column, name in zip(cells, layout.header or [""] * layout.width, strict=True)
+        if name.strip() or (column.count() and column.cast(pl.String).ne("").any())
+    }
+    names = {
+        old: inner_name(name) if name.strip() else f"column_{place}"
+        for place, (old, name) in enumerate(written.items(), 1)
+    }
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise ValueError(
             f"its header repeats {repeated[0]!r}; name each column once, "
             f"or pass {option('header', False)} if that line is data"
         )
-    form = Form(header=[written[nth] for nth in used] if layout.header else [])
-    form.has_short_header = layout.has_short_header
-    if any(form.header or []):
-        # pandas and R write the rows' names first, under no name.
-        form.index = names[: next(nth for nth, name in enumerate(form.header or []) if name)]
+    header = list(written.values()) if layout.header else []
+    # pandas and R write the rows' names first, under no name.
+    index = list(names.values())[: next((nth for nth, name in enumerate(header) if name), 0)]
+    form = Form(header=header, has_short_header=layout.has_short_header, index=index)
     if layout.header_rows > 1:
         form.notes.append(f"{layout.header_rows} header lines made one")
     if titles := layout.start - bool(layout.header) * layout.header_rows:
         form.notes.append(f"{titles} title line{'s' * (titles > 1)} skipped")
     if not layout.header:
         form.notes.append(f"no header unless {option('header', True)}")
-    return pl.DataFrame({name: cells[:, nth] for name, nth in zip(names, used, strict=True)}), form
+    return pl.DataFrame({name: cells[old] for old, name in names.items()}), form, names
 
 
 def _joined_names(rows: list[list[str]]) -> list[str]:
@@ -152,15 +145,13 @@ def _joined_names(rows: list[list[str]]) -> list[str]:
 def _lacks_a_name(record: Record, rows: list[list[str]]) -> bool:
     """Whether it could be R's header, above rows that start with their names."""
     row_names = [cells[0] for cells in rows]
+    # R names the copies of row 7 "7.1", "7.2" and so on, but quotes them.
+    are_whole = all(own.isdigit() or not is_number(own) for own in row_names)
     return (
         1 < record.filled == len(record.cells) == len(rows[0]) - 1
         and not is_numeric(record.cells)
         and len(set(row_names)) == len(row_names)
-        # R names the copies of row 7 "7.1", "7.2" and so on, but quotes them.
-        and (
-            record.text.startswith('"')
-            or all(own.isdigit() or not is_number(own) for own in row_names)
-        )
+        and (are_whole or record.text.startswith('"'))
     )
 
 

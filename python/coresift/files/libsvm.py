@@ -34,9 +34,8 @@ def read_libsvm(text: str) -> Contents:
         raise ValueError(f"line {line} is not valid LibSVM ({error})") from None
     # Hashed features have indices in the billions, so only those that occur become columns.
     used, places = np.unique(matrix.indices, return_inverse=True)
-    matrix = sparse.csr_array(
-        (matrix.data, places.astype(matrix.indptr.dtype), matrix.indptr), (len(rows), len(used))
-    )
+    entries = matrix.data, places.astype(matrix.indptr.dtype), matrix.indptr
+    matrix = sparse.csr_array(entries, (len(rows), len(used)))
     cells = {QUERY: rows.str.extract(r"^\s*\S+\s+qid:(\S+)"), LABEL: rows.str.extract(r"([^\s#]+)")}
     cells = {name: own.str.strip_prefix("+") for name, own in cells.items() if own.count()}
     form = Form(notes=["LibSVM"], targets=[LABEL], index=[QUERY] * (QUERY in cells))

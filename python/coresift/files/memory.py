@@ -24,7 +24,7 @@ ROW_NUMBERS = "(row)"
 
 
 class TableInMemory(LoadedTable):
-    """A `Source`. `extra` are further columns, such as a target that came as its own array.
+    """`extra` are further columns, such as a target that came as its own array.
 
     A sparse table stays sparse, in `matrix`, unless `is_dense` asks for its columns. Columns of
     numbers are only copied when they are asked for, since the features are used as they are.
@@ -42,14 +42,12 @@ class TableInMemory(LoadedTable):
         for name, values in extra.items():
             column = nw.from_native(values, series_only=True, pass_through=True)
             columns[name] = column if isinstance(column, nw.Series) else as_array(values)
-            if len(columns[name].shape) != 1:
-                raise ValueError(
-                    f"{name} must be a name or a 1-D array, got shape {columns[name].shape}"
-                )
+            if len(shape := columns[name].shape) != 1:
+                raise ValueError(f"{name} must be a name or a 1-D array, got shape {shape}")
             check_length(name, len(columns[name]), checked.shape[0])
         columns = {inner_name(name): own for name, own in columns.items()}
         self._columns = {name: _typed(name, own) for name, own in columns.items()}
-        super().__init__(self._frame(slice(1)), Form(is_typed=True), Hints(), "the table", [])
+        super().__init__(self._frame(slice(1)), Form(is_typed=True), Hints(), "the table")
         del self.stored_cells
 
     @cached_property
@@ -62,7 +60,7 @@ class TableInMemory(LoadedTable):
 
     def times(self, name: str) -> pl.Series:
         times = as_times(self._column(name, slice(None)), None)
-        return self.values([name]).to_series() if times is None else times
+        return self.column(name) if times is None else times
 
     def as_given(self, names: list[str], rows: Indices) -> Any:
         """Those columns and rows, in the user's own container."""
@@ -84,16 +82,14 @@ class TableInMemory(LoadedTable):
 
 def _typed(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series | np.ndarray:
     """With the type that a Parquet file would have, as far as that bears on the result."""
-    if isinstance(column, nw.Series) and column.implementation.is_polars():
-        return column.to_native().alias(name)
-    is_category = isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
-    # NumPy would round whole numbers of which one is missing.
-    has_gaps = isinstance(column, nw.Series) and column.dtype.is_integer() and column.null_count()
-    values = (
-        column.to_numpy()
-        if isinstance(column, nw.Series) and not (is_category or has_gaps)
-        else column
-    )
+    values, is_category = column, False
+    if isinstance(column, nw.Series):
+        if column.implementation.is_polars():
+            return column.to_native().alias(name)
+        is_category = column.dtype in (nw.Categorical, nw.Enum)
+        # NumPy would round whole numbers of which one is missing.
+        if not (is_category or (column.dtype.is_integer() and column.null_count())):
+            values = column.to_numpy()
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return values
     if not isinstance(cells := read_column(column, repr(name)), Text):
@@ -101,9 +97,8 @@ def _typed(name: str, column: nw.Series[Any] | np.ndarray) -> pl.Series | np.nda
         # Arrow would drop the hours of a moment that comes among dates.
         is_same = exact is not None and np.allclose(in_floats(exact), cells, 1e-15, 1e-3, True)
         return pl.Series(name, exact if is_same else cells)
-    return pl.Series(name, cells.levels, pl.String)[cells.codes].cast(
-        pl.Categorical if is_category else pl.String
-    )
+    text = pl.Series(name, cells.levels, pl.String)[cells.codes]
+    return text.cast(pl.Categorical) if is_category else text
 
 
 def _exact(column: nw.Series[Any] | np.ndarray) -> pl.Series | None:

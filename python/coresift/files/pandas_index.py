@@ -44,13 +44,10 @@ class RowLabels(NamedTuple):
 
 def row_labels(schema: pa.Schema, rows: int) -> RowLabels | None:
     match _described(schema).get("index_columns"):
-        case [{"name": name, "start": int(start), "stop": int(stop), "step": int(step)}] if (
-            step and len(range(start, stop, step)) == rows
-        ):
-            is_free = isinstance(name, str) and name not in schema.names
-            return RowLabels(
-                name, name if is_free else "__index_level_0__", range(start, stop, step)
-            )
+        case [{"name": name, "start": int(start), "stop": int(stop), "step": int(step)}] if step:
+            if len(values := range(start, stop, step)) == rows:
+                is_free = isinstance(name, str) and name not in schema.names
+                return RowLabels(name, name if is_free else "__index_level_0__", values)
     return None
 
 
@@ -67,16 +64,13 @@ def metadata_for(names: list[str], unchanged: set[str], form: Form) -> dict[byte
         # Spark and Hugging Face trust their own list of the columns, and would miss a new one.
         metadata.pop(b"org.apache.spark.sql.parquet.row.metadata", None)
         metadata.pop(b"huggingface", None)
+    written = zip(names, form.header or [], strict=False)
     if pandas:
-        pandas["index_columns"] = [own for own in pandas.get("index_columns", []) if own in names]
-        pandas["columns"] = [
-            own for own in pandas.get("columns", []) if own.get("field_name") in unchanged
-        ] + [_entry(own, own) for own in pandas["index_columns"] if own not in unchanged]
-    elif unnamed := [
-        own
-        for own, written in zip(names, form.header or [], strict=False)
-        if not written and own in form.index
-    ]:
+        index = [own for own in pandas.get("index_columns", []) if own in names]
+        entries = [own for own in pandas.get("columns", []) if own.get("field_name") in unchanged]
+        entries += [_entry(own, own) for own in index if own not in unchanged]
+        pandas |= {"index_columns": index, "columns": entries}
+    elif unnamed := [own for own, name in written if not name and own in form.index]:
         entries = [_entry(None, own) for own in unnamed]
         pandas = {"index_columns": unnamed, "column_indexes": [], "columns": entries}
     return metadata | {b"pandas": json.dumps(pandas)} if pandas else metadata

@@ -112,9 +112,8 @@ def read_parquet(source: pa.NativeFile) -> Contents:
 
 def write_parquet(table: pl.DataFrame, form: Form, file: IO[bytes]) -> None:
     has_int96 = bool(form.stored and form.stored.has_int96)
-    pq.write_table(
-        to_arrow(table, form), file, compression="zstd", use_deprecated_int96_timestamps=has_int96
-    )
+    arrow = to_arrow(table, form)
+    pq.write_table(arrow, file, compression="zstd", use_deprecated_int96_timestamps=has_int96)
 
 
 def _with_columns(table: pa.Table, columns: dict[str, pa.ChunkedArray]) -> pa.Table:

@@ -5,15 +5,12 @@ import re
 
 import polars as pl
 
-from coresift.files.dates import DAY_OR_YEAR
+from coresift.files.dates import DAY_OR_YEAR, in_utc
+from coresift.files.source import TEXT
 from coresift.support.wording import option
 
-YEAR, MONTH, NAME = (
-    r"(?P<year>[12]\d{3})",
-    r"(?P<month>0?[1-9]|1[0-2])",
-    r"(?P<name>[A-Z]{3})[A-Z]*",
-)
-QUARTER, WEEK, DAY = r"Q(?P<quarter>[1-4])", r"W(?P<week>\d\d?)", r"(?P<day>\d\d?)"
+YEAR, MONTH, DAY = r"(?P<year>[12]\d{3})", r"(?P<month>0?[1-9]|1[0-2])", r"(?P<day>\d\d?)"
+QUARTER, WEEK, NAME = r"Q(?P<quarter>[1-4])", r"W(?P<week>\d\d?)", r"(?P<name>[A-Z]{3})[A-Z]*"
 # These can be read in one way only.
 LAYOUTS = (
     rf"{YEAR}[- /]?{QUARTER}",
@@ -32,8 +29,7 @@ NAMES = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "
 
 def as_times(column: pl.Series, time_format: str | None) -> pl.Series | None:
     """None if it is to be read like any other column."""
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not (is_text or (time_format and column.dtype.is_numeric())):
+    if not (column.dtype in TEXT or (time_format and column.dtype.is_numeric())):
         return None
     text = column.cast(pl.String).str.strip_chars().replace("", None)
     cells = text.drop_nulls().unique(maintain_order=True)
@@ -70,9 +66,8 @@ def _period(cell: str, layout: str, column: str) -> datetime.datetime:
         year = int(parts["year"])
         if "week" in parts:
             # Weeks are numbered in several ways, which all keep this order.
-            return datetime.datetime(year, 1, 1) + datetime.timedelta(
-                min(6.8 * int(parts["week"]), 364)
-            )
+            days = min(6.8 * int(parts["week"]), 364)
+            return datetime.datetime(year, 1, 1) + datetime.timedelta(days)
         month = int(parts.get("month", 3 * int(parts.get("quarter", 1)) - 2))
         month = NAMES.index(parts["name"]) + 1 if "name" in parts else month
         return datetime.datetime(year, month, int(parts.get("day", 1)))
@@ -83,12 +78,10 @@ def _period(cell: str, layout: str, column: str) -> datetime.datetime:
 def _parsed(cell: str, time_format: str, column: str) -> datetime.datetime:
     # strptime passes over a week's number unless it also gets a day of the week.
     is_week = re.search("%[UVW]", time_format) and not re.search("%[aAuw]", time_format)
+    text, layout = (f"{cell} 1", f"{time_format} %u") if is_week else (cell, time_format)
     try:
-        moment = datetime.datetime.strptime(
-            cell + " 1" * bool(is_week), time_format + " %u" * bool(is_week)
-        )
+        return in_utc(datetime.datetime.strptime(text, layout))
     except (ValueError, re.error):
         raise ValueError(
             f"in column {column!r}, {cell!r} does not fit {option('time_format', time_format)}"
         ) from None
-    return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())

@@ -41,9 +41,8 @@ def unquote(
         elif facts[f"{name} null"][0]:
             markers[name] = DATABASE_NULL
     written = written.with_columns(pl.col(name).replace(own, None) for name, own in markers.items())
-    inner = (
-        columns.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-    )
+    inner = columns.str.strip_prefix('"').str.strip_suffix('"')
+    inner = inner.str.replace_all('""', '"', literal=True)
     return written.with_columns(pl.when(has_quotes).then(inner).otherwise(columns)), quoted, markers
 
 

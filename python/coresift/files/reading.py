@@ -3,13 +3,13 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from scipy import sparse
 
 from coresift.files.columns import interpret, padded_codes, records_error, typed_meaning
 from coresift.files.compression import read_all
@@ -20,7 +20,7 @@ from coresift.files.libsvm import check_dense
 from coresift.files.numerals import decimal_mark, plain_number_columns
 from coresift.files.pandas_index import UNNAMED
 from coresift.files.periods import as_times
-from coresift.files.source import Form, Hints
+from coresift.files.source import Form, Hints, Source
 from coresift.files.totals import ends_in_totals
 from coresift.kernels.arguments import Indices
 from coresift.support.wording import listed
@@ -30,22 +30,26 @@ class EmptyTableError(ValueError):
     pass
 
 
-class LoadedTable:
-    """A `Source` that is held whole."""
+class LoadedTable(Source):
+    """A table that is held whole, or some of a larger one's cells. Its form is settled."""
 
-    matrix: sparse.csr_array | None = None
-    """Sparse features. `schema` and `values` then hold only the other columns."""
+    file: File | None = None
+    given: Any = None
+    """The user's own container, if it came in one."""
 
     def __init__(
-        self, cells: pl.DataFrame, form: Form, hints: Hints, name: str, paths: list[Path]
+        self,
+        cells: pl.DataFrame,
+        form: Form,
+        hints: Hints,
+        name: str = "",
+        paths: Sequence[Path] = (),
     ) -> None:
         if cells.is_empty():
             raise EmptyTableError(f"{name} is empty: it has no rows")
-        self.stored_cells, self.form, self._hints = cells, form, hints
-        self.name, self.paths, self.schema = name, paths, cells.schema
+        self.stored_cells, self.form, self.hints = cells, form, hints
+        self.name, self.paths, self.schema = name, list(paths), cells.schema
         self._values: dict[str, pl.Series] = {}
-        if not form.is_typed:
-            self._study_text()
 
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
         for name in names:
@@ -55,11 +59,12 @@ class LoadedTable:
         return table if rows is None or not names else table[rows]
 
     def times(self, name: str) -> pl.Series:
-        times = as_times(self._present(name), self._hints.time_format)
-        return self.values([name]).to_series() if times is None else times
+        """A column that orders the rows in time."""
+        times = as_times(self._present(name), self.hints.time_format)
+        return self.column(name) if times is None else times
 
-    def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
-        yield self.stored_cells[rows]
+    def cells(self, rows: Indices) -> pl.DataFrame:
+        return self.stored_cells[rows]
 
     def codes(self, name: str) -> pl.Series | None:
         """A column such as "007" as text, although `values` reads it as numbers."""
@@ -67,26 +72,17 @@ class LoadedTable:
         is_text = is_open and self.schema[name] == pl.String
         return padded_codes(self._present(name)) if is_text else None
 
-    def _study_text(self) -> None:
-        form = self.form
-        form.decimal = form.decimal or self._hints.decimal or decimal_mark(self.stored_cells)
-        if form.header is not None and ends_in_totals(self.stored_cells, form.decimal):
-            self.stored_cells = self.stored_cells[:-1]
-            form.notes.append("a last row of totals skipped")
-        form.numbers_as_text = plain_number_columns(self.stored_cells, form)
-
     def _present(self, name: str) -> pl.Series:
         """With the cells that the user calls missing as nulls."""
-        column, missing = self.stored_cells[name], self._hints.missing
+        column, missing = self.stored_cells[name], self.hints.missing
         if not missing or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
             return column
         words = pl.Series([missing] if isinstance(missing, str) else list(map(str, missing)))
         if column.dtype.is_numeric():
-            is_missing = column.cast(pl.Float64).is_in(
-                words.cast(pl.Float64, strict=False).to_list()
-            )
+            cells, words = column.cast(pl.Float64), words.cast(pl.Float64, strict=False)
         else:
-            is_missing = column.cast(pl.String).str.strip_chars().is_in(words.to_list())
+            cells = column.cast(pl.String).str.strip_chars()
+        is_missing = cells.is_in(words.to_list())
         return pl.select(pl.when(~is_missing).then(column)).to_series()
 
     def _meaning(self, column: pl.Series) -> pl.Series:
@@ -97,7 +93,7 @@ class LoadedTable:
         # Writers of ARFF keep to no one layout for a date whose format they leave out.
         if (kind := self.form.declared.get(column.name, "date")) != "date":
             return as_declared(column, kind)
-        return interpret(column, self.form, self._hints.date_order)
+        return interpret(column, self.form, self.hints.date_order)
 
 
 class TableFile(LoadedTable):
@@ -118,23 +114,25 @@ class TableFile(LoadedTable):
         self.file = File.at(str(path)) if content is None and path.is_file() else None
         contents = read_contents(path, hints, name or str(path), content, first_part)
         cells, form, self.lines, self.matrix, self._matrix_names = contents
-        form.index += [
-            own for own in cells.columns if UNNAMED.fullmatch(own) and own not in form.index
-        ]
+        form.index = list(dict.fromkeys([*form.index, *filter(UNNAMED.fullmatch, cells.columns)]))
         form.origins = [str(path.absolute())] if self.file else []
         if form.index:
             form.notes.append(f"{listed(form.index)} not among the features")
         super().__init__(cells, form, hints, name or str(path), [] if name else [path])
+        if not form.is_typed:
+            form.decimal = form.decimal or hints.decimal or decimal_mark(cells)
+            if form.header is not None and ends_in_totals(cells, form.decimal):
+                self.stored_cells = cells[:-1]
+                form.notes.append("a last row of totals skipped")
+            form.numbers_as_text = plain_number_columns(self.stored_cells, form)
 
-    def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
+    def cells(self, rows: Indices) -> pl.DataFrame:
         if self.matrix is None:
-            yield self.stored_cells[rows]
-        else:
-            check_dense(len(rows), self.matrix.shape[1])
-            dense = self.matrix[rows].toarray(order="F")
-            yield pl.from_numpy(dense, self._matrix_names, orient="row").hstack(
-                self.stored_cells[rows]
-            )
+            return self.stored_cells[rows]
+        check_dense(len(rows), self.matrix.shape[1])
+        dense = self.matrix[rows].toarray(order="F")
+        features = pl.from_numpy(dense, self._matrix_names, orient="row")
+        return features.hstack(self.stored_cells[rows])
 
 
 def read_standard_input(hints: Hints, output: Path | None = None) -> TableFile:

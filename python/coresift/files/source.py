@@ -1,15 +1,18 @@
 """What the command line needs from a table, whether it is one file or many."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
 from coresift.kernels.arguments import Indices
+
+TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 @dataclass(frozen=True)
@@ -112,18 +115,30 @@ class Contents(NamedTuple):
     matrix_names: Sequence[str] = ()
 
 
-class Source(Protocol):
+class Source(ABC):
     name: str
     paths: list[Path]
     schema: pl.Schema
     form: Form
-    matrix: sparse.csr_array | None
+    hints: Hints
+    matrix: sparse.csr_array | None = None
+    """Sparse features. `schema` and `values` then hold only the other columns."""
+    lines: Lines | None = None
+    appended: Sequence[str] = ()
+    """The columns that come last, wherever they stood in the table that was written."""
 
+    @abstractmethod
     def values(self, names: list[str], rows: Indices | None = None) -> pl.DataFrame:
         """Columns with numbers as numbers and missing cells as nulls. `rows` ascend."""
 
-    def times(self, name: str) -> pl.Series:
-        """A column that orders the rows in time."""
+    @abstractmethod
+    def cells(self, rows: Indices) -> pl.DataFrame:
+        """The rows as they came."""
 
-    def cells(self, rows: Indices) -> Iterator[pl.DataFrame]:
-        """The rows as they came, a part at a time."""
+    def column(self, name: str) -> pl.Series:
+        """Its values, with NaN as null too."""
+        column = self.values([name]).to_series()
+        return column.fill_nan(None) if column.dtype.is_float() else column
+
+    def lines_as(self, kind: str) -> Lines | None:
+        return self.lines if self.lines and self.lines.format == kind else None

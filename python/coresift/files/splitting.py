@@ -51,9 +51,8 @@ class Dialect(NamedTuple):
 
     def trimmed(self, cells: pl.Series) -> pl.Series:
         """Without what ends them. Only a quote can stand after a separator inside a cell."""
-        cells = cells.str.strip_chars_end(
-            self.separator + "\r\n" + self.spaces * (self.separator == " ")
-        )
+        ends = self.separator + "\r\n" + self.spaces * (self.separator == " ")
+        cells = cells.str.strip_chars_end(ends)
         return cells.str.strip_chars_start(self.spaces) if self.is_padded else cells
 
 
@@ -101,9 +100,8 @@ class Block(NamedTuple):
             lines = [own for own in re.split(BREAK, self._text(nth)) if own.strip()]
             marks = self.starts[nth + 1] - self.starts[nth] - 1
             # A text of two lines may well have a comma in the right place.
-            if len(lines) >= (2 if mark == "\t" else 3) and all(
-                own.count(mark) == marks > 0 for own in lines
-            ):
+            least = 2 if mark == "\t" else 3
+            if len(lines) >= least and all(own.count(mark) == marks > 0 for own in lines):
                 raise ValueError(
                     f"the {len(lines)} lines from line {self._line_of(nth) + 1} could be rows, or "
                     f"one row with a quoted cell; pass {option('quotes', False)} if they are rows, "

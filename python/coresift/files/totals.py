@@ -12,10 +12,7 @@ LABEL = r"(?i)^\s*(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt):?
 
 def ends_in_totals(cells: pl.DataFrame, decimal: str | None) -> bool:
     """Whether the last row alone has a label that says so, and some column does add up to it."""
-    last = zip(cells, cells.row(-1), strict=True)
-    labelled = [
-        column for column, cell in last if column.dtype == pl.String and re.match(LABEL, cell or "")
-    ]
+    labelled = [own for own in cells if own.dtype == pl.String and re.match(LABEL, own[-1] or "")]
     if len(cells) < 3 or not any(column.str.contains(LABEL).sum() == 1 for column in labelled):
         return False
     columns = (as_numbers(own, decimal) if own.dtype == pl.String else own for own in cells)

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
-from coresift.files.source import Source
+from coresift.files.reading import LoadedTable
 from coresift.kernels.arguments import Floats, Indices
 from coresift.support.wording import named, option
 
@@ -32,21 +32,25 @@ def check_window(window: Window | None, time: str | None) -> None:
         )
 
 
-def moments(times: pl.Series, window: Window) -> Floats:
+def moments(times: pl.Series, window: Window | None) -> Floats:
     """Numbers as they are, dates in microseconds, and NaN for a missing cell."""
     if not times.count():
         return np.full(len(times), np.nan)
     is_dated = times.dtype in (pl.Date, pl.Datetime)
     if not (is_dated or times.dtype.is_numeric()):
-        raise ValueError(
-            f"{option('time', times.name)} must hold dates or numbers, but has "
-            f"{times.drop_nulls()[0]!r}; name their layout, such as "
-            f"{option('time_format', '%d %b %y')}"
-        )
+        raise no_times_error(times)
     if is_dated != isinstance(window, str):
         kind, form = ("dates", "a unit, as in 90d") if is_dated else ("numbers", "no unit")
         raise ValueError(f"column {times.name!r} holds {kind}, so {named('window')} takes {form}")
     return (times.dt.epoch("us") if is_dated else times).cast(pl.Float64).to_numpy()
+
+
+def no_times_error(column: pl.Series) -> ValueError:
+    return ValueError(
+        f"{option('time', column.name)} must hold dates or numbers, but has "
+        f"{column.drop_nulls()[0]!r}; name their layout, such as "
+        f"{option('time_format', '%d %b %y')}"
+    )
 
 
 def edge(latest: float, window: Window) -> float:
@@ -68,7 +72,9 @@ def is_to_come(moment: float, window: Window | None) -> bool:
     return isinstance(window, str) and moment > tomorrow.timestamp() * 1e6
 
 
-def in_window(source: Source, rows: Indices, time: str | None, window: Window | None) -> Indices:
+def in_window(
+    source: LoadedTable, rows: Indices, time: str | None, window: Window | None
+) -> Indices:
     """Those of the `rows` of a table in memory that lie in the window."""
     check_window(window, time)
     if window is None or time is None:

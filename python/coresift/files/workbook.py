@@ -7,7 +7,7 @@ from typing import IO, Any
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from coresift.files.layout import SAMPLE_RECORDS, Record, columns_in_use, find_layout, name_columns
+from coresift.files.layout import SAMPLE_RECORDS, Record, find_layout, name_columns
 from coresift.files.source import Contents, Form, Hints
 from coresift.support.memory import check_cells, check_memory
 from coresift.support.wording import option
@@ -15,6 +15,7 @@ from coresift.support.wording import option
 # Each is a Python object in a list, and then part of a column.
 BYTES_PER_CELL = 64
 BYTES_PER_UNPACKED_BYTE = 3
+VISIBLE = SheetVisibleEnum.Visible
 
 
 def read_workbook(file: IO[bytes], hints: Hints) -> Contents:
@@ -28,22 +29,21 @@ def read_workbook(file: IO[bytes], hints: Hints) -> Contents:
         return Contents(pl.DataFrame(), Form())
     # A table need not start in the first column.
     used = [nth for nth in range(len(grid[0])) if any(row[nth] != "" for _, row in rows)]
-    sample = [
-        Record(line, [_spell(row[nth]) for nth in used]) for line, row in rows[:SAMPLE_RECORDS]
-    ]
-    layout = find_layout(sample, hints)
-    for line, row in rows[layout.start :] if layout.width < len(used) else []:
-        layout.fit(Record(line, [_spell(row[nth]) for nth in used]))
-    columns = [
-        [None if row[nth] == "" else row[nth] for _, row in rows[layout.start :]]
+
+    def record(line: int, row: list[Any]) -> Record:
+        return Record(line, [_spell(row[nth]) for nth in used])
+
+    layout = find_layout([record(*own) for own in rows[:SAMPLE_RECORDS]], hints)
+    for own in rows[layout.start :] if layout.width < len(used) else []:
+        layout.fit(record(*own))
+    columns = {
+        str(nth): [None if row[nth] == "" else row[nth] for _, row in rows[layout.start :]]
         for nth in used[: layout.width]
-    ]
-    typed = pl.DataFrame({str(nth): _typed(column) for nth, column in enumerate(columns)})
-    (cells, form), kept = name_columns(typed, layout), columns_in_use(typed, layout)
+    }
+    typed = pl.DataFrame({place: _typed(column) for place, column in columns.items()})
+    cells, form, names = name_columns(typed, layout)
     form.text_columns = {
-        name
-        for name, column in zip(cells.columns, (columns[nth] for nth in kept), strict=True)
-        if all(isinstance(cell, str | None) for cell in column)
+        names[own] for own in names if all(isinstance(cell, str | None) for cell in columns[own])
     }
     form.notes.insert(0, f"sheet {name!r}")
     return Contents(cells, form)
@@ -58,17 +58,10 @@ def _choose_sheet(file: IO[bytes], wanted: str | None) -> tuple[str, list[list[A
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         if wanted is not None and wanted not in book.sheet_names:
-            raise ValueError(
-                f"it has no sheet {wanted!r}, only {', '.join(map(repr, book.sheet_names))}"
-            )
-        visible = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        ]
-        sheets = [
-            book.get_sheet_by_name(name) for name in (visible if wanted is None else [wanted])
-        ]
+            names = ", ".join(map(repr, book.sheet_names))
+            raise ValueError(f"it has no sheet {wanted!r}, only {names}")
+        visible = [own.name for own in book.sheets_metadata if own.visible == VISIBLE]
+        sheets = list(map(book.get_sheet_by_name, visible if wanted is None else [wanted]))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
@@ -94,7 +87,7 @@ def _typed(cells: list[Any]) -> pl.Series:
         return numbers.cast(pl.Int64) if are_whole else numbers
     if kinds == {datetime.date, datetime.datetime}:
         return pl.Series(
-            [cell and datetime.datetime.fromisoformat(cell.isoformat()) for cell in cells]
+            [own and datetime.datetime.fromisoformat(own.isoformat()) for own in cells]
         )
     if kinds in ({bool}, {datetime.date}, {datetime.datetime}, {datetime.time}):
         return pl.Series(cells)

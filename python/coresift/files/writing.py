@@ -5,8 +5,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -16,14 +17,16 @@ import pyarrow as pa
 from coresift.files.arrow_types import extension_name, spelled_out
 from coresift.files.compression import CODECS, packed
 from coresift.files.feather import write_arrow
+from coresift.files.json_lines import with_key
 from coresift.files.libsvm import check_dense, libsvm_text
 from coresift.files.names import given_name, with_given_names
 from coresift.files.numerals import as_numbers
 from coresift.files.pandas_index import UNNAMED
 from coresift.files.parquet import write_parquet
 from coresift.files.source import Form, Source
-from coresift.files.text_writer import header_text, rows_text
+from coresift.files.text_writer import delimited_text
 from coresift.files.xlsx_writer import MOST_COLUMNS, MOST_ROWS, workbook_bytes
+from coresift.kernels.arguments import Floats, Indices
 from coresift.support.atomic import draft_folder, is_stream, real_path, whole_or_nothing
 from coresift.support.standard_output import write_out
 
@@ -42,6 +45,7 @@ FORMATS = {
 OUTPUT_SUFFIXES = tuple(FORMATS)
 # For tables of results, which hold text.
 TABLE_SUFFIXES = tuple(own for own in FORMATS if FORMATS[own] != "LibSVM")
+PAGE_SUFFIXES = (".html", ".htm")
 
 
 def output_format(output: Path | None) -> str:
@@ -56,9 +60,8 @@ def check_path(output: Path, suffixes: tuple[str, ...] | None, inputs: list[Path
         endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}".removeprefix(" or ")
         raise ValueError(f"cannot write {output}: its name must end in {endings}")
     if output.exists() and (output.is_dir() or any(map(output.samefile, inputs))):
-        raise ValueError(
-            f"cannot write {output}: it is {'a folder' if output.is_dir() else 'the input'}"
-        )
+        what = "a folder" if output.is_dir() else "the input"
+        raise ValueError(f"cannot write {output}: it is {what}")
     folder = output.parent
     try:
         target = real_path(output)
@@ -83,15 +86,17 @@ def check_standard_output(inputs: list[Path]) -> None:
 def check_fits(output: Path | None, source: Source, rows: int) -> None:
     """Refuse a format that cannot hold the source's columns. For LibSVM, see `check_numeric`."""
     kind, stored = output_format(output), source.form.stored
-    if (matrix := getattr(source, "matrix", None)) is not None and kind != "LibSVM":
-        check_dense(rows, matrix.shape[1])
+    if kind == "LibSVM" or source.lines_as(kind):
+        return
+    if source.matrix is not None:
+        check_dense(rows, source.matrix.shape[1])
     if kind in ("Parquet", "Arrow"):
         for name, own in stored.unwritable.items() if stored else []:
             message = f"column {name!r} is written as its bytes, without Parquet's type {own}"
             warnings.warn(message, stacklevel=1)
         return
     extensions = {own.name: extension_name(own) for own in stored.schema} if stored else {}
-    for name, dtype in source.schema.items() if kind != "LibSVM" else []:
+    for name, dtype in source.schema.items():
         extension = extensions.get(name)
         if extension != "arrow.uuid" and (extension == "pandas.period" or not _holds(kind, dtype)):
             raise ValueError(
@@ -113,37 +118,49 @@ def check_numeric(values: pl.DataFrame) -> None:
             )
 
 
-def write_table(parts: Iterable[pl.DataFrame], form: Form, output: Path | None) -> None:
+def write_rows(
+    source: Source, rows: Indices, new_columns: Mapping[str, Floats], output: Path | None
+) -> None:
+    form, added = source.form, [pl.Series(*own) for own in new_columns.items()]
+    if output and (lines := source.lines_as(output_format(output))):
+        kept: Iterable[str] = lines.text[rows]
+        for column in added:
+            kept = with_key(kept, column)
+        with _opened(output, form) as file:
+            for line in kept:
+                file.write(f"{line}\n".encode())
+    else:
+        numbers = [name for name in form.numbers_as_text if name not in new_columns]
+        form = replace(form, numbers_as_text=numbers)
+        write_table(source.cells(rows).with_columns(added), form, output)
+
+
+def write_results(results: pl.DataFrame, output: Path, origins: list[str]) -> None:
+    write_table(results, Form(is_typed=True, origins=origins), output)
+
+
+def write_table(table: pl.DataFrame, form: Form, output: Path | None) -> None:
     """To standard output as CSV, or to a file that appears only once it is whole.
 
-    For LibSVM the parts hold numbers, with the label last.
+    For LibSVM the table holds numbers, with the label last.
     """
-    kind = output_format(output)
     if output is None:
-        for text in _delimited(parts, form, ","):
-            write_out(text)
+        write_out(delimited_text(*_as_grid(table, form), form, ","))
         return
     with _opened(output, form) as file:
-        if kind in ("Parquet", "Arrow"):
-            _write_typed(with_types(pl.concat(parts), form), form, kind, file)
-        elif kind == "a workbook":
-            header, table = _as_grid(pl.concat(parts), form)
-            file.write(workbook_bytes(header, with_types(table, form), table))
+        if (kind := output_format(output)) in ("Parquet", "Arrow"):
+            _write_typed(with_types(table, form), form, kind, file)
         else:
-            for text in _text(parts, form, kind):
-                file.write(text)
+            file.write(_content(table, form, kind))
 
 
-def write_lines(lines: Iterable[str], form: Form, output: Path) -> None:
-    with _opened(output, form) as file:
-        for line in lines:
-            file.write(f"{line}\n".encode())
+def typed_rows(source: Source, rows: Indices) -> pl.DataFrame:
+    """As Python's callers get them from a file."""
+    return with_given_names(with_types(source.cells(rows), source.form))
 
 
 def with_types(table: pl.DataFrame, form: Form) -> pl.DataFrame:
-    return table.with_columns(
-        as_numbers(table[name], form.decimal) for name in form.numbers_as_text
-    )
+    return table.with_columns(as_numbers(table[own], form.decimal) for own in form.numbers_as_text)
 
 
 def _suffix(output: Path) -> str:
@@ -182,33 +199,26 @@ def _write_typed(table: pl.DataFrame, form: Form, kind: str, file: IO[bytes]) ->
     file.write(buffer.getbuffer())
 
 
-def _text(parts: Iterable[pl.DataFrame], form: Form, kind: str) -> Iterator[bytes]:
+def _content(table: pl.DataFrame, form: Form, kind: str) -> bytes:
     if kind == "LibSVM":
-        return (libsvm_text(part[:, :-1], part[:, -1]) for part in parts)
+        return libsvm_text(table[:, :-1], table[:, -1])
     if kind == "JSON Lines":
-        spelled = (spelled_out(with_types(part, form), form) for part in parts)
-        return (with_given_names(part).write_ndjson().encode() for part in spelled)
+        return with_given_names(spelled_out(with_types(table, form), form)).write_ndjson().encode()
+    header, cells = _as_grid(table, form)
+    if kind == "a workbook":
+        return workbook_bytes(header, with_types(cells, form), cells)
     # Decimal commas stay readable in a CSV only beside the semicolons that they came with.
-    return _delimited(parts, form, "\t" if kind == "TSV" else ";" if form.separator == ";" else ",")
-
-
-def _delimited(parts: Iterable[pl.DataFrame], form: Form, separator: str) -> Iterator[bytes]:
-    for nth, part in enumerate(parts):
-        header, table = _as_grid(part, form)
-        if not nth:
-            yield from header_text(header, form, separator)
-        yield rows_text(table, form, separator)
+    separator = "\t" if kind == "TSV" else ";" if form.separator == ";" else ","
+    return delimited_text(header, cells, form, separator)
 
 
 def _as_grid(table: pl.DataFrame, form: Form) -> tuple[list[str], pl.DataFrame]:
     """The header and the cells of a text file or a sheet."""
     if form.header is not None:
-        return form.header and form.header + list(
-            map(given_name, table.columns[len(form.header) :])
-        ), table
+        added = map(given_name, table.columns[len(form.header) :])
+        return form.header and [*form.header, *added], table
     # pandas stores its index last, but writes it first, and looks for it there.
     index = form.index if form.stored else []
-    table = spelled_out(table, form)[index + [own for own in table.columns if own not in index]]
-    return [
-        "" if own in index and UNNAMED.fullmatch(own) else given_name(own) for own in table.columns
-    ], table
+    names = index + [own for own in table.columns if own not in index]
+    header = ["" if own in index and UNNAMED.fullmatch(own) else given_name(own) for own in names]
+    return header, spelled_out(table, form)[names]

@@ -41,9 +41,7 @@ def workbook_bytes(header: list[str], typed: pl.DataFrame, given: pl.DataFrame) 
     import xlsxwriter
 
     content = _StaysOpen()
-    typed = typed.with_columns(
-        own.dt.to_string("iso:strict") for own in typed if _is_too_exact(own)
-    )
+    typed = typed.with_columns(own.dt.to_string("iso:strict") for own in typed if _too_exact(own))
     try:
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
@@ -77,7 +75,7 @@ def _fill(book: Any, header: list[str], typed: pl.DataFrame, given: pl.DataFrame
                 )
 
 
-def _is_too_exact(column: pl.Series) -> bool:
+def _too_exact(column: pl.Series) -> bool:
     """Excel holds no time zone, nothing finer than a millisecond, and no year past 9999."""
     if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).all():
         return True
@@ -87,9 +85,8 @@ def _is_too_exact(column: pl.Series) -> bool:
 
 
 def _has_more_digits(spelling: Any, value: Any) -> bool:
-    if not (
-        isinstance(value, float) and isinstance(spelling, str) and LONG_NUMBER.fullmatch(spelling)
-    ):
+    is_long = isinstance(spelling, str) and LONG_NUMBER.fullmatch(spelling)
+    if not (is_long and isinstance(value, float)):
         return False
     number = Decimal(spelling.replace(",", "."))
     digits = len(number.as_tuple().digits)

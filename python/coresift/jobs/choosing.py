@@ -46,8 +46,8 @@ def choose_and_reselect(plan: Plan) -> tuple[Choice, Choice]:
     ):
         # No size was enough.
         targets = None if judged.selection.targets is None else problem.target.as_new_targets()
-        return judged, judged._replace(
-            selection=Selection(everything, problem.weights, None, targets)
+        return judged, Choice(
+            Selection(everything, problem.weights, None, targets), judged.selector
         )
     if is_in_time or (may_reselect and _lacks_rows(plan, judged)):
         count = plan.size or len(judged.selection.rows)
@@ -66,9 +66,8 @@ def choose(plan: Plan, study: Study, count: int | None, earlier: Choice | None =
     if is_matched := plan.table.is_sampled and isinstance(plan.selector, SummarySample):
         problem = problem.weighted(target.weights_in_table(given))
     if earlier is None:
-        selector = configured(
-            plan.selector, plan.request.seed, **({} if count is None else {"keep": count})
-        )
+        size = {} if count is None else {"keep": count}
+        selector = configured(plan.selector, plan.request.seed, **size)
         chosen = run_selector(selector, problem, shared)
     else:
         selector, _ = earlier.selector._reselect(problem, earlier.selection, count or 0, shared)
@@ -82,10 +81,8 @@ def choose(plan: Plan, study: Study, count: int | None, earlier: Choice | None =
             weights *= target.stands_for[chosen.rows]
         masses = plan.problem.target.weights_in_table(plan.problem.weights)
         masses = np.ones(len(plan.problem)) if masses is None else masses
-        unseen, free = (
-            masses.sum() - masses[rows].sum(),
-            masses[rows].sum() - weights[~is_free].sum(),
-        )
+        unseen = masses.sum() - masses[rows].sum()
+        free = masses[rows].sum() - weights[~is_free].sum()
         weights[is_free] *= 1 + unseen / (free or np.inf)
         chosen = replace(chosen, weights=weights)
     return Choice(replace(chosen, rows=rows[chosen.rows]), selector)

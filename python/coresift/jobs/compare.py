@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
-from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.methods import (
     Model,
@@ -17,9 +16,8 @@ from coresift.jobs.methods import (
     task_for,
 )
 from coresift.jobs.request import Request, Say
-from coresift.jobs.roles import find_roles
 from coresift.jobs.summary import check_usable, describe
-from coresift.jobs.table import Table, table_of
+from coresift.jobs.table import Table, read_table
 from coresift.kernels.arguments import Indices
 from coresift.learners.estimators import reads_text
 from coresift.selectors.comparison import compare_on_folds, make_folds
@@ -30,23 +28,20 @@ from coresift.study import Study
 def compare_methods(
     source: Source,
     request: Request,
+    say: Say,
     methods: Sequence[str],
     sizes: Sequence[float],
-    folds: int,
+    cv: int,
     whole: bool | None,
-    say: Say,
 ) -> tuple[pl.DataFrame, Table, Model]:
     own_model = load_own_model(request.model)
-    roles = find_roles(source, request)
-    if isinstance(source, Parts):
-        source = source.meaning(source.load(roles.used(source.schema.names()), None))
-    table = table_of(source, roles, request, task_for(request, own_model), say)
+    table = read_table(source, request, task_for(request, own_model), say)
     say("\n".join(describe(table, request)))
     if not reads_text(own_model):
         check_usable(table)
     problem, seed = table.problem, request.seed
-    if folds > len(problem):
-        raise ValueError(f"--cv {folds} is impossible: there are only {len(problem):,} rows")
+    if cv > len(problem):
+        raise ValueError(f"--cv {cv} is impossible: there are only {len(problem):,} rows")
     largest = max(count_kept(keep, problem) for keep in sizes)
     model = choose_model(request, own_model, methods, table, largest)
     selectors = {
@@ -55,12 +50,10 @@ def compare_methods(
     }
     # The encoder sees no target, so fitting it on all rows leaks nothing of one.
     problem = model.problem
-    cv = folds if problem.times is None else folds_in_time(problem.times, problem.groups, folds)
+    folds = cv if problem.times is None else folds_in_time(problem.times, problem.groups, cv)
     with model.blamed():
-        study, splits = (
-            Study.of(problem, model.learner, seed, request.jobs),
-            make_folds(problem, cv, seed),
-        )
+        study = Study.of(problem, model.learner, seed, request.jobs)
+        splits = make_folds(problem, folds, seed)
         results = compare_on_folds(study, splits, selectors, sizes, whole, request.shows_progress)
     return results, table, model
 

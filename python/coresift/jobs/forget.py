@@ -10,7 +10,7 @@ import polars as pl
 
 from coresift.files.lake.erasure import Erasure, like
 from coresift.files.lake.history import History
-from coresift.files.lake.parts import Parts
+from coresift.files.lake.parts import held_whole
 from coresift.files.source import Hints
 from coresift.jobs.opening import open_source
 from coresift.jobs.request import Request
@@ -38,10 +38,8 @@ def forget(previous: str | os.PathLike[str], keys: Any, **reading: Any) -> int:
         How many of the stored rows were erased.
     """
     history, hints = History.read(path := Path(previous)), Hints(**reading)
-    stored, table = (
-        history.cells,
-        _as_cells(keys, replace(hints, list_headers=history.cells.columns)),
-    )
+    stored = history.cells
+    table = _as_cells(keys, replace(hints, list_headers=stored.columns))
     names = [find_column(name, stored.columns) for name in table.columns]
     if not names or len(set(names)) < len(names):
         raise ValueError("the keys must have one or more of the stored columns, each once")
@@ -60,12 +58,8 @@ def _as_cells(keys: Any, hints: Hints) -> pl.DataFrame:
         return pl.DataFrame(keys)
     if isinstance(keys, str | os.PathLike):
         source = open_source([os.fspath(keys)], Request(hints=replace(hints, header=True)))
-        if isinstance(source, Parts):
-            return source.load(source.schema.names(), None)
-        cells = source.stored_cells.to_dict()  # type: ignore[attr-defined]
-        return pl.DataFrame(
-            {own: cells[own] for own in cells if own not in source.form.index or len(cells) == 1}
-        )
+        cells = held_whole(source, names := source.schema.names()).stored_cells
+        return cells[[own for own in names if own not in source.form.index or len(names) == 1]]
     if (frame := as_frame(keys)) is None:
         raise ValueError("keys must be a frame, a dict of lists or a file, with named columns")
     return frame.to_polars()

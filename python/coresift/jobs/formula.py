@@ -8,7 +8,6 @@ from sklearn.metrics import root_mean_squared_error
 
 from coresift.files.source import Source
 from coresift.jobs.request import Request, Say
-from coresift.jobs.roles import read_column
 from coresift.jobs.table import Table, read_table
 from coresift.problem import Problem
 from coresift.problem.features import TableEncoder
@@ -21,28 +20,27 @@ MOST_HELD_OUT, LEAST_ROWS_TO_HOLD_OUT = 10_000, 25
 NEAR_SHARE = 0.03
 
 
-class Found(NamedTuple):
+class Formula(NamedTuple):
     table: Table
     model: FormulaRegressor
     split: Split
-    rmse: float | None
-    mean_rmse: float | None
-    """On the held-out rows: the formula's error, and that of the training rows' mean."""
+    rmse: float
+    mean_rmse: float
+    """On the held-out rows, or NaN without any: the formula's error, and that of the mean."""
     fills: dict[str, float]
     """What stands in for the missing cells of each numeric column that has any."""
     shorter: FormulaRegressor | None
-    shorter_rmse: float | None
+    shorter_rmse: float
     """The smallest formula that is nearly as good, if that is another, and its held-out error."""
 
 
-def find_formula(source: Source, request: Request, settings: dict[str, Any], say: Say) -> Found:
+def find_formula(source: Source, request: Request, settings: dict[str, Any], say: Say) -> Formula:
     """`settings` are the regressor's own."""
     table = read_table(source, request, "regression", say)
     if len(table.target_names) != 1 or not table.feature_names:
         raise ValueError("a formula needs one target and named feature columns")
-    split = hold_out(
-        table.problem, _held_out_rows(request.holdout, len(table.problem)), request.seed
-    )
+    held_out = _held_out_rows(request.holdout, len(table.problem))
+    split = hold_out(table.problem, held_out, request.seed)
     table.problem.inputs.typical_rows = np.sort(split.training)
     training, test = map(table.problem.take, (split.training, split.validation))
     encoder = table.problem.inputs.encoder(TableEncoder)
@@ -59,7 +57,7 @@ def find_formula(source: Source, request: Request, settings: dict[str, Any], say
         n_jobs=request.jobs,
         verbose=request.shows_progress,
     ).fit(frame(training), training.target.values, training.weights)
-    shorter, rmse, mean_rmse, shorter_rmse = _nearly_as_good(model), None, None, None
+    shorter, rmse, mean_rmse, shorter_rmse = _nearly_as_good(model), np.nan, np.nan, np.nan
     if len(test) and (test.weights is None or test.weights.any()):
         mean = np.full(len(test), np.average(training.target.values, weights=training.weights))
         rmse, shorter_rmse, mean_rmse = (
@@ -70,9 +68,9 @@ def find_formula(source: Source, request: Request, settings: dict[str, Any], say
         name: mean
         for name, mean in zip(names, encoder.means_.tolist(), strict=False)
         if name in model.features_used_ + (shorter or model).features_used_
-        and read_column(source, name)[table.rows].has_nulls()
+        and table.source.column(name)[table.rows].has_nulls()
     }
-    return Found(table, model, split, rmse, mean_rmse, fills, shorter, shorter and shorter_rmse)
+    return Formula(table, model, split, rmse, mean_rmse, fills, shorter, shorter_rmse)
 
 
 def _nearly_as_good(model: FormulaRegressor) -> FormulaRegressor | None:
@@ -97,11 +95,7 @@ def _encoded_names(columns: list[str], encoder: TableEncoder) -> list[str]:
     names = [name for position, name in enumerate(columns) if position not in encoder.levels_]
     for position, levels in encoder.levels_.items():
         for level in levels:
-            name = (
-                f"{columns[position]} is missing"
-                if level is None
-                else f"{columns[position]}={level}"
-            )
+            name = columns[position] + (" is missing" if level is None else f"={level}")
             while name in names:
                 name += "'"
             names.append(name)

@@ -86,11 +86,8 @@ def open_table(
         return str(given) if isinstance(given, tuple) and given in columns else given
 
     roles, ignore = {role: as_name(asked[role]) for role in ROLES}, as_name(asked["ignore"])
-    target = (
-        list(map(as_name, target))
-        if isinstance(target, list) and len(target) <= len(columns)
-        else as_name(target)
-    )
+    is_list = isinstance(target, list) and len(target) <= len(columns)
+    target = list(map(as_name, target)) if is_list else as_name(target)
     arrays = {role: own for role, own in roles.items() if own is not None and not np.isscalar(own)}
     # In brackets, so that they cannot be mistaken for columns of the table.
     names: dict[str, Any] = {
@@ -100,9 +97,8 @@ def open_table(
     }
     target_names, target_arrays = _targets(target, table)
     # A sparse table whose columns have roles is read as columns.
-    is_dense = bool(ignore or names.keys() - arrays.keys()) or not (
-        target_arrays or target is False
-    )
+    names_target = not (target_arrays or target is False)
+    is_dense = bool(names_target or ignore or names.keys() - arrays.keys())
     arrays |= target_arrays
     ignore = [str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
     asked |= names | {"target": target_names, "ignore": ignore + ["(by)"] * ("by" in arrays)}
@@ -126,7 +122,7 @@ def _show_options() -> None:
     vars(select)["__signature__"] = signature.replace(
         parameters=[*first, *more, rest.replace(name="reading")]
     )
-    entries = (f"{name}\n    {own.metadata['help']}" for name, own in shown.items())
+    entries = (f"{name}\n    {own.metadata['meaning']}" for name, own in shown.items())
     select.__doc__ = (inspect.getdoc(select) or "").format(options="\n".join(entries))
 
 
@@ -148,9 +144,7 @@ def _targets(target: Any, table: Any) -> tuple[list[str], dict[str, Any]]:
     ):
         return list(target), {}
     columns = target_columns(target)
-    roles = (
-        [f"target {nth}" for nth in range(1, len(columns) + 1)] if len(columns) > 1 else ["target"]
-    )
+    roles = ["target" + f" {nth + 1}" * (len(columns) > 1) for nth in range(len(columns))]
     return [f"({role})" for role in roles], dict(zip(roles, columns, strict=True))
 
 

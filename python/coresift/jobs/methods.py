@@ -82,11 +82,7 @@ def task_for(request: Request, own_model: Any) -> Task:
 
 
 def choose_model(
-    request: Request,
-    own: Any,
-    methods: Sequence[str],
-    table: Table,
-    count: int | None,
+    request: Request, own: Any, methods: Sequence[str], table: Table, count: int | None
 ) -> Model:
     problem = table.problem
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
@@ -101,10 +97,9 @@ def choose_model(
             f"{named('loss')} is for the ready-made boosters; set your own model's itself"
         )
     name = "boosting" if name is None and loss != SQUARED else name
-    if name is None:
-        name = (
-            len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
-        ) or default_model(problem, count)
+    if name is None and len(preferred) == 1 and not problem.is_mostly_vectors:
+        name = preferred.pop()
+    name = default_model(problem, count) if name is None else name
     name = name if isinstance(name, str) else type(innermost(name)).__name__
     counters = row_counters(problem, table.feature_names, table.rows) if own is None else []
     problem = problem.ignoring(counters)
@@ -114,14 +109,8 @@ def choose_model(
     learner = Learner(estimator, *metric, seed=request.seed, silent=False)
     if own is not None:
         form = form_for(learner, problem, not isinstance(table.source, TableInMemory))
-    return Model(
-        name,
-        estimator,
-        learner,
-        without_unused_columns(estimator, problem.given_as(form)),
-        own is not None,
-        counters,
-    )
+    problem = without_unused_columns(estimator, problem.given_as(form))
+    return Model(name, estimator, learner, problem, own is not None, counters)
 
 
 def with_params(estimator: Any, params: Any) -> Any:
@@ -149,9 +138,8 @@ def load_selector(method: Any) -> Selector:
     if isinstance(method, str) and ":" not in method:
         check_choice("method", method, LISTED)
         return METHODS[method].make()
-    if not isinstance(
-        selector := load_estimator(method) if isinstance(method, str) else method, Selector
-    ):
+    selector = load_estimator(method) if isinstance(method, str) else method
+    if not isinstance(selector, Selector):
         raise ValueError(
             f"{option('method', method)} must make a coresift.Selector, not {selector!r}"
         )
@@ -164,12 +152,8 @@ def set_up(
     """A copy for this job. What the user's own selector has set already stays."""
     offers: dict[str, Any] = {"max_time": request.max_time, "n_jobs": request.jobs}
     if model is not None:
-        scorer = model.learner.scorer
-        offers |= {
-            "estimator": model.estimator,
-            "scoring": request.scoring,
-            "pos_label": scorer.positive_label,
-        }
+        offers |= {"estimator": model.estimator, "scoring": request.scoring}
+        offers["pos_label"] = model.learner.scorer.positive_label
     wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}
     if request.metric is not None:
         if not hasattr(selector, "metric"):

@@ -6,11 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from coresift.files.lake.addresses import absolute, is_remote, reading
+from coresift.files.lake.assembly import listed_parts, logged_parts, query_parts
 from coresift.files.lake.delta import read_delta
 from coresift.files.lake.iceberg import read_iceberg
-from coresift.files.lake.listing import is_parquet, list_table, would_join
+from coresift.files.lake.listing import check_outside, is_parquet, list_table
 from coresift.files.lake.logged import is_delta, is_iceberg
-from coresift.files.lake.parts import Parts, Readers
+from coresift.files.lake.readers import Readers
 from coresift.files.reading import TableFile, read_standard_input
 from coresift.files.source import Source
 from coresift.jobs.request import Request
@@ -19,7 +20,7 @@ from coresift.jobs.request import Request
 def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Source:
     readers, hints, previous = readers_for(request), request.hints, request.previous
     if isinstance(tables, pl.LazyFrame):
-        return Parts.of_query(tables, "the LazyFrame", readers)
+        return query_parts(tables, "the LazyFrame", readers)
     if list(tables) == ["-"]:
         return read_standard_input(hints, request.output)
     name, *others = tables
@@ -28,7 +29,7 @@ def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Sourc
         # These libraries raise errors of many kinds.
         with reading(name, Exception):
             logged = (read_iceberg if is_iceberg(name) else read_delta)(absolute(name))
-        return Parts.of_logged(logged, name, hints, readers, may_grow)
+        return logged_parts(logged, name, hints, readers, may_grow)
     first, *rest = (listing := list_table(tables)).files
     if isinstance(previous, Path):
         check_outside(previous, tables)
@@ -39,16 +40,7 @@ def open_source(tables: Sequence[str] | pl.LazyFrame, request: Request) -> Sourc
         table = TableFile(Path(first.address), hints)
         table.form.notes += listing.notes
         return table
-    return Parts.of_files(listing, hints, readers, may_grow)
-
-
-def check_outside(output: Path, tables: Sequence[str]) -> None:
-    for name in tables:
-        if would_join(name, output):
-            raise ValueError(
-                f"cannot write {output}: the next run would read it as a part of {name}; put it "
-                "elsewhere, or start its name with _"
-            )
+    return listed_parts(listing, hints, readers, may_grow)
 
 
 def readers_for(request: Request) -> Readers:

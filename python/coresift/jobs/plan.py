@@ -108,10 +108,9 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     candidates, held, why_no_verdict = _set_aside(table.problem, count, request)
     # The scout learns from the candidates alone, so the verdict's rows play no part.
     if lake and lake.add_hard_rows(table.problem, candidates):
-        positions = table.rows[held]
-        table = _prepared(pool_table(lake, request), request, count)._replace(
-            weight_name=table.weight_name
-        )
+        positions, weight_name = table.rows[held], table.weight_name
+        table = pool_table(lake, request)._replace(weight_name=weight_name)
+        table = _prepared(table, request, count)
         split = split_around(table.problem, np.searchsorted(table.rows, positions), request.seed)
         candidates, held = _candidates_and_held(table.problem, split, request)
     problem = table.problem
@@ -140,12 +139,8 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     problem = _with_given_rows(problem, method, table)
     study = Study.of(problem, model and model.learner, request.seed, request.jobs)
     study = study.holding_out(candidates, held)
-    wishes = {
-        "estimator": own_model,
-        "scoring": request.scoring,
-        "pos_label": request.pos_label,
-        "random_state": request.seed,
-    }
+    wishes = {"estimator": own_model, "random_state": request.seed}
+    wishes |= {"scoring": request.scoring, "pos_label": request.pos_label}
     is_alike = all(getattr(method, name, None) in (None, value) for name, value in wishes.items())
     is_shared = bool(method._has_teacher and model and is_alike)
     return Plan(
@@ -229,20 +224,16 @@ def _check_without_target(method: Selector, request: Request) -> None:
 
 
 def _with_size(method: Selector, table: Table, request: Request) -> tuple[Selector, int | None]:
-    name, is_sampled = request.method_name, table.is_sampled
+    name = request.method_name
     keep = getattr(method, "keep", None) if request.keep is None else request.keep
-    goal = {
-        own: value
-        for own in ("tolerance", "reference_size")
-        if (value := getattr(request, own)) is not None
-    }
-    if not hasattr(method, "keep") and (keep is not None or is_sampled):
-        lacks = (
-            "cannot work on a sample of so large a table"
-            if keep is None
-            else f"takes no {named('keep')}"
+    goal = {"tolerance": request.tolerance, "reference_size": request.reference_size}
+    goal = {own: value for own, value in goal.items() if value is not None}
+    if not hasattr(method, "keep") and keep is not None:
+        raise ValueError(f"{name} chooses its own size, so it takes no {named('keep')}")
+    if not hasattr(method, "keep") and table.is_sampled:
+        raise ValueError(
+            f"{name} chooses its own size, so it cannot work on a sample of so large a table"
         )
-        raise ValueError(f"{name} chooses its own size, so it {lacks}")
     if keep != "auto":
         if goal:
             raise ValueError(f"{named(min(goal))} is only for {option('keep', 'auto')}")
@@ -282,10 +273,8 @@ def _with_distilling(table: Table, method: Selector, request: Request) -> Select
         method = method.set_params(distil=True)
     if not getattr(method, "distil", False):
         if request.distil:
-            raise ValueError(
-                f"{option('distil', True)} needs the method auto or distil, not "
-                f"{request.method_name}"
-            )
+            needs = f"needs the method auto or distil, not {request.method_name}"
+            raise ValueError(f"{option('distil', True)} {needs}")
         return method
     check_distillable(replace(table.problem, has_whole_groups=request.whole_groups))
     if taken := [name for name in table.distilled_names if name in table.source.schema]:

@@ -34,7 +34,7 @@ def after_previous(source: Source, request: Request) -> Source:
     previous, home = request.previous, _home(request)
     if previous is None:
         return _in_window(source, request) if isinstance(source, Parts) else source
-    parts = Parts.of_source(source, request.hints, readers_for(request))
+    parts = Parts.of(source, request.hints, readers_for(request))
     if isinstance(previous, Path):
         check_path(previous, None, source.paths)
         parts.form.notes += [f"the first batch for {previous}"] * (not previous.exists())
@@ -68,7 +68,7 @@ def _stop(cause: str, history: History, gone: set[int], request: Request) -> NoR
         (rest := history.without(gone)).write(request.previous)
         lost = round(history.rows - rest.rows)
         cause += f". Its {lost:,} earlier rows were removed from {request.previous}"
-    elif any(own.is_merged for own in history.batches):
+    elif history.is_merged:
         cause += ". Rows that an earlier release stored stay, since their files are unknown"
     raise ValueError(cause)
 
@@ -102,9 +102,8 @@ def _in_window(parts: Parts, request: Request) -> Parts:
     scanned = scan(parts, parts.partitions, sieve)
     sifted = sift(parts, scanned, sieve, _edge(sieve, scanned), False)
     parts.form.notes += _left_out(sum(own.expired for own in sifted), "before the window")
-    return replace(
-        parts, partitions=[own.partition for own in sifted if own.partition.is_live.any()]
-    )
+    live = [own.partition for own in sifted if own.partition.is_live.any()]
+    return replace(parts, partitions=live)
 
 
 def _followed(succession: Succession, request: Request) -> Parts:
@@ -135,9 +134,8 @@ def _followed(succession: Succession, request: Request) -> Parts:
         _check_latest(sifted, request)
 
     notes = _notes(succession, history, scanned)
-    notes += _left_out(
-        earlier - history.rows + sum(own.expired for own in sifted), "before the window"
-    )
+    expired = earlier - history.rows + sum(own.expired for own in sifted)
+    notes += _left_out(expired, "before the window")
     notes += _left_out(sum((~own.partition.is_live).sum() for own in scanned), "that were erased")
     parts.form.notes, parts.partitions = notes, [_stored(history, parts)]
     by_start = {own.partition.start: own for own in sifted}
@@ -163,9 +161,8 @@ def _tallied_for(history: History, parts: Parts, sieve: Sieve, request: Request)
     history, targets = history.calibrated(), sieve.strata.roles.targets
     places = range(len(history.batches))
     # The older formats' total is exact, and has no classes that another target could spoil.
-    places = (
-        places[1:] if request.window is None and places and history.batches[0].is_merged else places
-    )
+    if request.window is None and history.is_merged:
+        places = places[1:]
     if lacking := {nth for nth in places if _lacks_counts(history, nth, targets, request)}:
         history = _retallied(history, lacking, sieve, _stored(history, parts).read(sieve.names))
     time = history.time if request.window is None else request.time
@@ -178,9 +175,7 @@ def _worth_reading(
     """Of the batches that came again, those whose rows the pool has lost but now has room for."""
     edge, is_whole = _edge(sieve, scanned, history), history.are_whole
     rows: float = sum(own.partition.size for own in scanned)
-    rows += sum(
-        (own.tally if edge is None else own.tally.after(edge)).rows for own in history.batches
-    )
+    rows += sum(own.tally.after(edge).rows for own in history.batches)
 
     def is_worth(nth: int, batch: Batch) -> bool:
         is_wider = batch.edge is not None and (edge is None or edge < batch.edge)
@@ -198,11 +193,8 @@ def _edge(sieve: Sieve, scanned: list[Sifted], history: History | None = None) -
 def _after(history: History, edge: float | None, parts: Parts, sieve: Sieve) -> History:
     if edge is None:
         return history
-    if (
-        len(history.cells)
-        and (times := sieve.times(_stored(history, parts).read(sieve.names))) is not None
-    ):
-        history = history.taking(times > edge)
+    if len(history.cells):
+        history = history.taking(sieve.times(_stored(history, parts).read(sieve.names)) > edge)
 
     def cut(_: int, batch: Batch) -> Batch:
         tally = batch.tally.after(edge)

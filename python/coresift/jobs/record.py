@@ -1,14 +1,17 @@
 """A job's outcome as JSON. docs/schema-1.json describes it."""
 
+from __future__ import annotations
+
 import json
 import math
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from coresift._core import VERSION
@@ -16,14 +19,18 @@ from coresift.files.lake.addresses import without_secrets
 from coresift.files.names import given_name
 from coresift.jobs.methods import Model
 from coresift.jobs.request import Request
-from coresift.jobs.run import Run
 from coresift.jobs.table import Table
-from coresift.jobs.tune import Tuned
 from coresift.learners.metric import Metric
 from coresift.selectors.comparison import WHOLE, smallest_size
 from coresift.study.likeness import ENERGY_DISTANCE
 from coresift.study.verdict import Measurement, Verdict
 from coresift.support.atomic import whole_or_nothing
+
+# Each command imports only its own job.
+if TYPE_CHECKING:
+    from coresift.jobs.formula import Formula
+    from coresift.jobs.run import Run
+    from coresift.jobs.tune import Tuned
 
 # Fields may be added within a version. Removing or changing one needs a new version.
 SCHEMA_VERSION = 1
@@ -32,56 +39,65 @@ SCHEMA_VERSION = 1
 def selection_record(run: Run) -> dict[str, Any]:
     plan, (kept, selector) = run.plan, run.choice
     target, raced = plan.problem.target, run.judged.selector
-    sizes = (
-        zip(
-            target.classes.tolist(),
-            target.table_sizes.tolist(),
-            target.take(kept.rows).class_sizes.tolist(),
-            strict=True,
-        )
-        if target.n_classes
-        else ()
-    )
+    classes = []
+    if target.n_classes:
+        sizes = target.classes, target.table_sizes, target.take(kept.rows).class_sizes
+        classes = _named("label rows kept", zip(*(own.tolist() for own in sizes), strict=True))
     sign = _metric(plan.model).sign
     curve = raced.curve_.to_dicts() if getattr(raced, "reference_", None) else []
-    return _plain(
-        {
-            "giveaways": list(plan.giveaways),
-            **_heading("select", plan.table, plan.model, plan.request.seed, plan.request.command),
-            "method": plan.request.method_name,
-            "kept": len(kept.rows),
-            "positions": run.positions.tolist(),
-            "weights": None if kept.weights is None else kept.weights.tolist(),
-            "classes": [{"label": label, "rows": rows, "kept": own} for label, rows, own in sizes],
-            "race": [
-                {"method": name, "score": sign * score}
-                for name, score in getattr(raced, "scores_", {}).items()
-            ],
-            "reference": getattr(raced, "reference_", None),
-            "curve": [own | {"score": sign * own["score"]} for own in curve],
-            "timed_out": bool(getattr(selector, "timed_out_", False)),
-            "seconds": {"selection": run.select_seconds, "verdict": run.verdict_seconds},
-            "verdict": run.verdict and _verdict_record(run.verdict),
-            "correction": run.correction
-            and run.correction._asdict() | {"offsets": run.correction.offsets.tolist()},
-            "notes": list(run.notes),
-            "distilled_columns": list(run.distilled),
-            "copies": int(plan.problem.is_copy.sum()),
-        }
-    )
+    race = [(name, sign * score) for name, score in getattr(raced, "scores_", {}).items()]
+    record = {
+        "giveaways": plan.giveaways,
+        **_heading("select", plan.table, plan.model, plan.request.seed, plan.request.command),
+        "method": plan.request.method_name,
+        "kept": len(kept.rows),
+        "positions": run.positions,
+        "weights": kept.weights,
+        "classes": classes,
+        "race": _named("method score", race),
+        "reference": getattr(raced, "reference_", None),
+        "curve": [own | {"score": sign * own["score"]} for own in curve],
+        "timed_out": bool(getattr(selector, "timed_out_", False)),
+        "seconds": {"selection": run.select_seconds, "verdict": run.verdict_seconds},
+        "verdict": run.verdict and _verdict_record(run.verdict),
+        "correction": run.correction and run.correction._asdict(),
+        "notes": run.notes,
+        "distilled_columns": list(run.distilled),
+        "copies": int(plan.problem.is_copy.sum()),
+    }
+    return _plain(record)
 
 
 def comparison_record(
-    results: pl.DataFrame, table: Table, model: Model, seed: int, command: str | None
+    results: pl.DataFrame, table: Table, model: Model, request: Request
 ) -> dict[str, Any]:
-    sign = model.learner.scorer.metric.sign
-    return _plain(
-        {
-            **_heading("compare", table, model, seed, command),
-            "results": results.with_columns(pl.col("score") * sign).to_dicts(),
-            "smallest_size": smallest_size(results) if WHOLE in results["method"] else None,
-        }
-    )
+    record = _heading("compare", table, model, request.seed, request.command)
+    record["results"] = results.with_columns(pl.col("score") * _metric(model).sign).to_dicts()
+    record["smallest_size"] = smallest_size(results) if WHOLE in results["method"] else None
+    return _plain(record)
+
+
+def formula_record(found: Formula, request: Request) -> dict[str, Any]:
+    def described(model: Any, rmse: float) -> dict[str, Any]:
+        return {"formula": model.formula_, "nodes": model.n_nodes_, "held_out_rmse": rmse}
+
+    model, (fitted, held_out) = found.model, map(len, found.split[:2])
+    record = {
+        "formula_schema": SCHEMA_VERSION,
+        "version": VERSION,
+        "command": request.command and without_secrets(request.command),
+        "target": found.table.target_name,
+        **described(model, found.rmse),
+        "latex": model.to_latex(),
+        "python": model.to_source(),
+        "fills": found.fills,
+        "rows": {"searched": model.n_search_rows_, "fitted": fitted, "held_out": held_out},
+        "mean_rmse": found.mean_rmse,
+        "timed_out": model.timed_out_,
+        "front": model.front_.to_dicts(),
+        "nearly_as_good": found.shorter and described(found.shorter, found.shorter_rmse),
+    }
+    return _plain(record)
 
 
 def tuning_record(tuned: Tuned, seed: int, command: str | None) -> dict[str, Any]:
@@ -167,27 +183,27 @@ def _verdict_record(verdict: Verdict) -> dict[str, Any]:
         "reference": measured(verdict.reference) | {"is_whole_table": verdict.is_whole},
         "worth": verdict.worth,
         "payback_fits": verdict.payback_fits,
-        "fallen_recalls": [
-            dict(zip(("label", "reference", "kept"), own, strict=True)) for own in verdict.recalls
-        ],
+        "fallen_recalls": _named("label reference kept", verdict.recalls),
         "measured_earlier_selection": verdict.is_earlier,
-        "columns": [
-            dict(zip(("name", "kept", "random"), own, strict=True))
-            for own in getattr(verdict, "columns", ())
-        ],
+        "columns": _named("name kept random", getattr(verdict, "columns", ())),
         "baseline": verdict.baseline and measured(verdict.baseline),
         "teacher": verdict.teacher and measured(verdict.teacher),
         "weighted": verdict.weighted and measured(verdict.weighted),
         "weighted_worth": verdict.weighted_worth,
         "reference_beats_baseline": bool(verdict.beat_baseline[0]),
-        "worth_range": verdict.worth_range and list(verdict.worth_range),
+        "worth_range": verdict.worth_range,
         "payback_fits_against_random": verdict.payback_fits_against_random,
         "groups": [asdict(group) for group in verdict.groups],
     }
 
 
+def _named(names: str, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(names.split(), row, strict=True)) for row in rows]
+
+
 def _plain(value: Any) -> Any:
     """JSON has no NaN or infinity, so those are null. A label of any other type is its text."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, dict):
         return {name: _plain(own) for name, own in value.items()}
     if isinstance(value, list | tuple):

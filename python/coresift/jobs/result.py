@@ -13,8 +13,7 @@ import polars as pl
 from coresift.files.lake.history import History
 from coresift.files.lake.parts import Parts
 from coresift.files.memory import TableInMemory
-from coresift.files.names import with_given_names
-from coresift.files.writing import check_path, with_types
+from coresift.files.writing import PAGE_SUFFIXES, check_path, typed_rows
 from coresift.jobs.page import summary_markup
 from coresift.jobs.previous import check_not_earlier
 from coresift.jobs.record import selection_record, write_json
@@ -71,13 +70,12 @@ class Result:
     @cached_property
     def rows(self) -> Any:
         source = self._live_run().plan.table.source
-        rows = with_given_names(with_types(pl.concat(source.cells(self.positions)), source.form))
+        rows = typed_rows(source, self.positions)
         if not isinstance(source, Parts) or source.given is None:
             return with_columns(rows, self._live_run().distilled)
         # The arrays that came beside the table are its last columns.
         rows = rows[:, : (given := as_table(source.given)).shape[1]]
-        frame = as_frame(given)
-        if frame is None:
+        if (frame := as_frame(given)) is None:
             return rows.to_numpy()
         rows = with_columns(rows, self._live_run().distilled)
         return _like(rows, given) if frame.implementation.is_pandas() else rows
@@ -106,7 +104,7 @@ class Result:
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. It needs the ``plot`` extra."""
         run = self._live_run()
-        self._check_path(Path(path), (".html", ".htm"))
+        self._check_path(Path(path), PAGE_SUFFIXES)
         write_report(Path(path), run, self._record)
 
     def __repr__(self) -> str:
@@ -135,9 +133,8 @@ class Result:
         return self._run
 
     def __getstate__(self) -> dict[str, Any]:
-        return with_version(
-            {**vars(self), "rows": self.rows, "_record": self._record, "_run": None}
-        )
+        made = {"rows": self.rows, "_record": self._record, "_run": None}
+        return with_version(vars(self) | made)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgraded(self, state))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from coresift.files.lake.parts import Parts
 from coresift.files.names import inner_name
 from coresift.files.source import Source
 from coresift.jobs.request import Request
@@ -54,9 +53,7 @@ def _target_names(source: Source, request: Request, taken: set[str | None]) -> l
         if request.target:
             raise ValueError(f"{option('target')} and {option('target', False)} exclude each other")
         return []
-    if isinstance(source, Parts) and not source.knows_order:
-        # The folders' columns come last, wherever they stood in the table.
-        taken = taken.union(source.in_folders)
+    taken = taken.union(source.appended)
     last_free = next((name for name in reversed(names) if name not in taken), names[-1])
     wanted = request.target or source.form.targets or [last_free]
     return list(dict.fromkeys(find_column(name, names) for name in wanted))
@@ -78,11 +75,6 @@ def match_column(wanted: str, names: Sequence[str]) -> str | None:
             f"{wanted!r} could be any of the columns {listed(similar)}; spell it exactly"
         )
     return next(iter(similar), None)
-
-
-def read_column(source: Source, name: str) -> pl.Series:
-    column = source.values([name]).to_series()
-    return column.fill_nan(None) if column.dtype.is_float() else column
 
 
 def read_flags(column: pl.Series) -> np.ndarray:

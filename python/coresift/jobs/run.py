@@ -1,6 +1,5 @@
 """Everything that one selection job knows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -39,9 +38,8 @@ class Run:
         """Any new targets, by their columns' names."""
         if (targets := self.choice.selection.targets) is None:
             return {}
-        return dict(
-            zip(self.plan.table.distilled_names, targets.reshape(len(targets), -1).T, strict=True)
-        )
+        columns = targets.reshape(len(targets), -1).T
+        return dict(zip(self.plan.table.distilled_names, columns, strict=True))
 
     @property
     def new_columns(self) -> dict[str, Floats]:
@@ -50,18 +48,6 @@ class Run:
             return {name: weights} | self.distilled
         return self.distilled
 
-    def cells(self) -> Iterator[pl.DataFrame]:
-        """The kept rows as they came, a part at a time, with any new weights and targets."""
-        source, columns, done = self.plan.table.source, self.new_columns, 0
-        source.form.numbers_as_text = [
-            name for name in source.form.numbers_as_text if name not in columns
-        ]
-        for part in source.cells(self.positions):
-            rows = slice(done, done := done + len(part))
-            yield part.with_columns(
-                pl.Series(name, values[rows]) for name, values in columns.items()
-            )
-
     @property
     def stages(self) -> np.ndarray:
         """For each row, the stage that decided about it."""
@@ -69,11 +55,9 @@ class Run:
         stages = np.full(len(plan.problem), "dropped", object)
         if self.choice is self.judged:
             stages[np.delete(np.arange(len(stages)), plan.study.candidates)] = "held out"
-        stages[kept.rows] = (
-            "chosen"
-            if kept.stages is None
-            else [f"round {own}" if own else "start" for own in kept.stages]
-        )
+        stages[kept.rows] = "chosen"
+        if kept.stages is not None:
+            stages[kept.rows] = [f"round {own}" if own else "start" for own in kept.stages]
         stages[plan.problem.always_keep] = "always kept"
         return stages
 

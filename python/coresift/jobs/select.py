@@ -63,9 +63,8 @@ def _run(
     # First, since a pipe's reader may end the run by having had enough.
     run.facts += store(plan.table, plan.lake, request)
     deliver(run)
-    run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s" + (
-        f": {request.output}" if request.output else "."
-    )
+    end_of_line = f": {request.output}" if request.output else "."
+    run.facts[len(plan.facts)] += f" in {run.select_seconds:.1f} s{end_of_line}"
     say("\n".join(run.facts[len(plan.facts) :]))
     _judge(run)
     if run.verdict:
@@ -96,35 +95,28 @@ def _judge(run: Run) -> None:
     if plan.why_no_verdict:
         run.notes.append(f"No verdict: {plan.why_no_verdict}.")
     elif len(run.choice.selection.rows) == plan.problem.target.table_rows:
-        run.notes.append(
-            "No verdict: every row was kept, so train on everything."
-            if plan.model
-            else "No verdict: every row was kept."
-        )
+        advice = ", so train on everything" if plan.model else ""
+        run.notes.append(f"No verdict: every row was kept{advice}.")
     elif plan.model is None:
         run.verdict = _likeness(run)
     else:
         try:
-            with progress_bar("Verdict", plan.request.shows_progress) as progress:
-                kept = as_trained(plan, run.judged)
-                verdict, run.correction = judge(
-                    plan.study,
-                    kept,
-                    partial(weighted_rival, plan, run.judged),
-                    plan.model.name,
-                    run.select_seconds,
-                    plan.table.categories,
-                    progress,
-                )
-            run.verdict = replace(
-                verdict, is_earlier=run.choice is not run.judged, giveaways=plan.giveaways
-            )
+            run.verdict = _scored(run, plan.model.name)
         # The rows are delivered, and the user's model may fail in any way.
         except Exception as error:
-            run.notes.append(
-                f"No verdict: {plan.model.name} could not be scored: {with_remedy(error)}"
-            )
+            cause = f"{plan.model.name} could not be scored: {with_remedy(error)}"
+            run.notes.append(f"No verdict: {cause}")
     run.verdict_seconds = time.perf_counter() - start
+
+
+def _scored(run: Run, model: str) -> Verdict:
+    plan, seconds = run.plan, run.select_seconds
+    kept, rival = as_trained(plan, run.judged), partial(weighted_rival, plan, run.judged)
+    with progress_bar("Verdict", plan.request.shows_progress) as progress:
+        verdict, run.correction = judge(
+            plan.study, kept, rival, model, seconds, plan.table.categories, progress
+        )
+    return replace(verdict, is_earlier=run.choice is not run.judged, giveaways=plan.giveaways)
 
 
 def _likeness(run: Run) -> Verdict:
@@ -135,22 +127,14 @@ def _likeness(run: Run) -> Verdict:
         kept, table_rows = replace(kept, rows=np.arange(len(kept.rows))), plan.lake.census.rows
     elif plan.table.is_sampled:
         run.notes.append("The verdict is on the stored sample, from which the rows were chosen.")
-    how: tuple[Any, Any] = (
-        getattr(selector, "scale", True),
-        getattr(selector, "metric", "euclidean"),
-    )
+    scale = getattr(selector, "scale", True)
+    metric: Any = getattr(selector, "metric", "euclidean")
     # Another seed, so that a sparse table is not judged in the projection that chose the rows.
-    points = coordinates(problem, request.seed + 1, *how, balances=False)
+    points = coordinates(problem, request.seed + 1, scale, metric, balances=False)
+    weights, names = kept.weights if plan.table.weight_name else None, plan.table.feature_names
     with limited_libraries():
         return judge_likeness(
-            problem,
-            points,
-            kept.rows,
-            kept.weights if plan.table.weight_name else None,
-            plan.table.feature_names,
-            request.seed,
-            request.jobs,
-            table_rows,
+            problem, points, kept.rows, weights, names, request.seed, request.jobs, table_rows
         )
 
 
@@ -190,11 +174,9 @@ def _cautions(run: Run) -> list[str]:
     if target.n_classes:
         notes.append(loss_warning(target, target.take(kept.rows)))
     if run.distilled:
-        how = (
-            "a copy of each row for each class, weighted by its chance in"
-            if table.problem.target.n_classes
-            else "the new target in"
-        )
+        how = "the new target in"
+        if table.problem.target.n_classes:
+            how = "a copy of each row for each class, weighted by its chance in"
         notes.append(
             f"Train on {how} {listed(list(run.distilled), 3)}; the table's own target is untouched."
         )

@@ -10,7 +10,8 @@ import polars as pl
 from coresift.files.lake.history import History
 from coresift.files.lake.marks import arrivals
 from coresift.files.lake.partitions import Draws, SampledPartition
-from coresift.files.lake.parts import Parts, Readers
+from coresift.files.lake.parts import Parts
+from coresift.files.lake.readers import Readers
 from coresift.files.lake.tally import UNCLASSED, Tally
 from coresift.jobs.lake import Lake
 from coresift.jobs.lake.sifting import Sieve
@@ -31,7 +32,7 @@ def store(table: Table, lake: Lake | None, request: Request) -> list[str]:
 
 
 def history_of(table: Table, lake: Lake | None, request: Request) -> History:
-    parts = lake.parts if lake else Parts.of_source(table.source, request.hints, Readers())
+    parts = lake.parts if lake else Parts.of(table.source, request.hints, Readers())
     draws = lake.pool.draws if lake else parts.partitions[0].draws(request.seed).take(table.rows)
     history = parts.history or _first(parts, draws, request)
     cells = parts.load(parts.schema.names(), draws.positions)
@@ -59,10 +60,8 @@ def _first(parts: Parts, draws: Draws, request: Request) -> History:
     for arrival in given:
         start = arrival.partitions[0].start
         first, end = np.searchsorted(draws.positions, [start, start + arrival.size])
-        batch = arrival.as_batch(
-            start, Tally({UNCLASSED: float(draws.stands_for[first:end].sum())})
-        )
-        batches.append(batch._replace(is_counted=is_counted, edge=edge))
+        tally = Tally({UNCLASSED: float(draws.stands_for[first:end].sum())})
+        batches.append(arrival.as_batch(start, tally)._replace(is_counted=is_counted, edge=edge))
     return History(batches=batches, lots_used=parts.size)
 
 
@@ -78,16 +77,13 @@ def _with_witnesses(
         owner = np.searchsorted(starts, partition.start, "right") - 1
         if isinstance(partition, SampledPartition) or floors[owner]:
             own = partition.draws(seed)
-            least = np.minimum(
-                floors[np.searchsorted(starts, own.positions, "right") - 1], own.chances
-            )
+            owners = np.searchsorted(starts, own.positions, "right") - 1
+            least = np.minimum(floors[owners], own.chances)
             found.append(own._replace(chances=least).take(own.lots < least))
     witnesses = Draws.joined(found)
     is_pooled = np.isin(witnesses.positions, draws.positions)
-    places, chances = (
-        np.searchsorted(draws.positions, witnesses.positions[is_pooled]),
-        draws.chances.copy(),
-    )
+    places = np.searchsorted(draws.positions, witnesses.positions[is_pooled])
+    chances = draws.chances.copy()
     chances[places] = np.maximum(chances[places], witnesses.chances[is_pooled])
     draws = draws._replace(chances=chances, stands_for=draws.stands_for * draws.chances / chances)
     if not len((extra := witnesses.take(~is_pooled)).positions):

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from coresift.files.labels import target_cells
+from coresift.files.lake.parts import held_whole
 from coresift.files.memory import TableInMemory
-from coresift.files.source import Source
-from coresift.files.window import in_window
+from coresift.files.reading import LoadedTable
+from coresift.files.source import TEXT, Source
+from coresift.files.window import in_window, no_times_error
 from coresift.jobs.request import Request, Say
-from coresift.jobs.roles import Roles, find_roles, read_column, read_flags
+from coresift.jobs.roles import Roles, find_roles, read_flags
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.containers import Text, as_text
@@ -19,8 +21,6 @@ from coresift.problem.inputs import Inputs
 from coresift.problem.target import Target, Task, read_target, read_weights
 from coresift.study.groups import Categories
 from coresift.support.wording import option
-
-TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 class Table(NamedTuple):
@@ -37,10 +37,8 @@ class Table(NamedTuple):
 
     @property
     def target_name(self) -> str:
-        if len(self.target_names) != 1:
-            raise ValueError(
-                f"this output needs one target, but there are {len(self.target_names)}"
-            )
+        if (count := len(self.target_names)) != 1:
+            raise ValueError(f"this output needs one target, but there are {count}")
         return self.target_names[0]
 
     @property
@@ -60,9 +58,8 @@ class Table(NamedTuple):
         inputs = self.problem.inputs
         texts = {} if inputs.is_sparse else inputs.cells.texts
         columns = {self.feature_names[nth]: text for nth, text in texts.items()}
-        return Categories(
-            columns | ({self.by_name: self.by} if self.by_name and self.by else {}), self.by_name
-        )
+        columns |= {self.by_name: self.by} if self.by_name and self.by else {}
+        return Categories(columns, self.by_name)
 
     @property
     def n_features(self) -> int:
@@ -70,12 +67,14 @@ class Table(NamedTuple):
 
 
 def read_table(source: Source, request: Request, task: Task, say: Say) -> Table:
-    return table_of(source, find_roles(source, request), request, task, say)
+    roles = find_roles(source, request)
+    whole = held_whole(source, roles.used(source.schema.names()))
+    return table_of(whole, roles, request, task, say)
 
 
-def table_of(source: Source, roles: Roles, request: Request, task: Task, say: Say) -> Table:
+def table_of(source: LoadedTable, roles: Roles, request: Request, task: Task, say: Say) -> Table:
     features, targets, group, time, forced, weight, by = roles
-    ys = [target_cells(source, read_column(source, name), task, request.hints) for name in targets]
+    ys = [target_cells(source, name, task) for name in targets]
     known = [_has_target(y, request, say) for y in ys]
     matrix, first = source.matrix, (features or source.schema.names())[:1]
     is_known = reduce(np.logical_and, known or [np.ones(len(source.values(first)), bool)])
@@ -90,17 +89,16 @@ def table_of(source: Source, roles: Roles, request: Request, task: Task, say: Sa
     (inputs := Inputs(table)).check()
     problem = Problem(
         _read_targets([y[rows] for y in ys], len(rows), task),
-        read_flags(read_column(source, forced)[rows]) if forced else np.zeros(len(rows), bool),
-        _read_weights(read_column(source, weight)[rows]) if weight else None,
-        _ranks(read_column(source, group)[rows]) if group else None,
+        read_flags(source.column(forced)[rows]) if forced else np.zeros(len(rows), bool),
+        _read_weights(source.column(weight)[rows]) if weight else None,
+        _ranks(source.column(group)[rows]) if group else None,
         _read_times(source.times(time)[rows]) if time else None,
         inputs,
         is_one_vector=not request.scale,
     )
-    values = as_text(read_column(source, by)[rows].to_list()) if by else None
-    return Table(
-        source, problem, rows, features, targets, weight or request.weight_column, values, by
-    )
+    values = as_text(source.column(by)[rows].to_list()) if by else None
+    weight = weight or request.weight_column
+    return Table(source, problem, rows, features, targets, weight, values, by)
 
 
 def cells_at(source: Source, names: list[str], positions: Indices) -> list[tuple[Any, ...]]:
@@ -131,24 +129,16 @@ def _read_weights(column: pl.Series) -> Floats | None:
 
 
 def _read_times(column: pl.Series) -> Indices:
-    column = column.fill_nan(None) if column.dtype.is_float() else column
     if _filled(column, "time").dtype in TEXT:
-        raise ValueError(
-            f"{option('time', column.name)} must hold dates or numbers, but has {column[0]!r}; "
-            f"name their layout, such as {option('time_format', '%d %b %y')}"
-        )
+        raise no_times_error(column)
     return _ranks(column)
 
 
 def _read_targets(ys: list[pl.Series], rows: int, task: Task) -> Target:
-    if len(ys) == 1:
-        return _read_target(ys[0], task)
-    return read_target(pl.DataFrame(ys) if ys else None, rows, task)
-
-
-def _read_target(y: pl.Series, task: Task) -> Target:
-    if y.dtype not in TEXT:
-        return read_target(y, len(y), task)
+    if len(ys) != 1:
+        return read_target(pl.DataFrame(ys) if ys else None, rows, task)
+    if (y := ys[0]).dtype not in TEXT:
+        return read_target(y, rows, task)
     if task == "regression":
         # A nominal column of an ARFF file may hold numbers.
         numbers = y.cast(pl.String).cast(pl.Float64, strict=False)

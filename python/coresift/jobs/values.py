@@ -3,6 +3,7 @@
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from coresift.selectors.registry import LISTED
 
@@ -11,33 +12,58 @@ ROW_FINDINGS = ("overlap", "label", "copy", "conflict", "outlier")
 FINDINGS = ("leak", "drift", "identifier", "constant", *ROW_FINDINGS)
 DROPPED = ("overlap", "label", "copy")
 
+Read = Callable[[str], Any]
+
+
+def _reader(meaning: str, read: Read, is_valid: Callable[[Any], bool] = lambda _: True) -> Read:
+    def checked(text: str) -> Any:
+        with suppress(ValueError):
+            if is_valid(value := read(text)):
+                return value
+        raise ArgumentTypeError(f"{text!r} is not {meaning}")
+
+    return checked
+
+
+def _number(text: str) -> float:
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+share = _reader("a share such as 0.01 or 1%", lambda text: float(_number(text)))
+positive_number = _reader("a number above 0", float, lambda number: number > 0)
+whole_number = _reader(f"a whole number from 0 to {2**32 - 1}", int, range(2**32).__contains__)
+# Negative values count as in joblib.
+cores = _reader("a number of cores, such as 4, or -1 for all", int, bool)
+method = _reader(
+    f"module:Class or one of {', '.join(LISTED)}", str, lambda name: name in LISTED or ":" in name
+)
+separator = _reader(
+    "one character, tab or space",
+    lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
+    lambda character: len(character) == 1 and character not in '"\r\n',
+)
+
+
+def count_from(least: int) -> Read:
+    return _reader(f"a whole number of at least {least}", int, lambda count: count >= least)
+
+
+def findings_among(known: tuple[str, ...]) -> Read:
+    meaning = f"one or more of {', '.join(known)}"
+    return _reader(meaning, names, lambda given: bool(given) and set(given) <= set(known))
+
 
 def size(text: str) -> float:
-    try:
-        if text.endswith("%"):
-            if not 0 < float(text[:-1]) <= 100:
-                raise ArgumentTypeError(f"{text} is impossible: give above 0% and up to 100%")
-            return float(text[:-1]) / 100
-        return int(text) if text.lstrip("+-").isdecimal() else float(text)
-    except ValueError:
-        raise ArgumentTypeError(
-            f"{text!r} is not a row count (500), a fraction (0.1) or a percentage (10%)"
-        ) from None
+    rows = _reader("a row count (500), a fraction (0.1) or a percentage (10%)", _number)(text)
+    if text.endswith("%") and not 0 < rows <= 1:
+        raise ArgumentTypeError(f"{text} is impossible: give above 0% and up to 100%")
+    return rows
 
 
 def size_or_auto(text: str) -> float | str:
     return text if text == "auto" else size(text)
-
-
-def share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a share such as 0.01 or 1%") from None
-
-
-def sizes(text: str) -> list[float]:
-    return [size(name) for name in names(text) or [text]]
 
 
 def holdout(text: str) -> float:
@@ -47,72 +73,23 @@ def holdout(text: str) -> float:
     return rows
 
 
-def method(text: str) -> str:
-    if text not in LISTED and ":" not in text:
-        raise ArgumentTypeError(f"{text!r} is not module:Class or one of {', '.join(LISTED)}")
-    return text
-
-
-def methods(text: str) -> list[str]:
-    return [method(name) for name in names(text) or [text]]
-
-
-def separator(text: str) -> str:
-    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(character) != 1 or character in '"\r\n':
-        raise ArgumentTypeError(f"{text!r} is not one character, tab or space")
-    return character
-
-
-def whole_number(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**32:
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
-    return int(text)
-
-
-def count_from(least: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        with suppress(ValueError):
-            if int(text) >= least:
-                return int(text)
-        raise ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-
-    return count
-
-
-def positive_number(text: str) -> float:
-    with suppress(ValueError):
-        if float(text) > 0:
-            return float(text)
-    raise ArgumentTypeError(f"{text!r} is not a number above 0")
-
-
 def span(text: str) -> float | str:
     with suppress(ValueError):
         return float(text)
     return text
 
 
-def cores(text: str) -> int:
-    """Negative values count as in joblib."""
-    with suppress(ValueError):
-        if int(text):
-            return int(text)
-    raise ArgumentTypeError(f"{text!r} is not a number of cores, such as 4, or -1 for all")
-
-
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def sizes(text: str) -> list[float]:
+    return [size(name) for name in names(text) or [text]]
+
+
+def methods(text: str) -> list[str]:
+    return [method(name) for name in names(text) or [text]]
+
+
 def percentages(text: str) -> list[int]:
     return [whole_number(name.removesuffix("%")) for name in names(text)]
-
-
-def findings_among(known: tuple[str, ...]) -> Callable[[str], list[str]]:
-    def findings(text: str) -> list[str]:
-        if not (given := names(text)) or set(given) - set(known):
-            raise ArgumentTypeError(f"expected some of {', '.join(known)}, got {text!r}")
-        return given
-
-    return findings

@@ -16,9 +16,9 @@ from coresift.papers import evocore, gsgp, markdown
 from coresift.papers.datasets import load, paper_names
 from coresift.papers.datasets.dataset import Dataset
 from coresift.papers.datasets.synthetic import GENERATORS
+from coresift.papers.experiment import Experiment
 from coresift.papers.folder import Folder
-from coresift.papers.plan import Methods, Plan, choose_methods
-from coresift.papers.runner import Runner
+from coresift.papers.methods import Methods, choose_methods
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.extras import require
 from coresift.support.wording import named
@@ -94,22 +94,15 @@ def reproduce(
     if isinstance(datasets, str) or isinstance(methods, str):
         raise ValueError("datasets and methods must be lists of names, not one string")
     require("scikit_posthocs", "reproduce")
-    experiment = PAPERS[paper]
-    built_in = experiment.methods(space) if paper == "gsgp" else experiment.methods()
-    selectors = choose_methods(methods, built_in, experiment.OPTIONAL_METHODS)
-    runs = check_count(
-        named("runs"), experiment.RUNS if runs is None else runs, most=experiment.MOST_RUNS
-    )
-    levels = sorted(
-        {check_count(named("removed"), level, least=0, most=99) for level in removed} - {0}
-    )
+    protocol = PAPERS[paper]
+    built_in = gsgp.methods(space) if paper == "gsgp" else evocore.methods()
+    selectors = choose_methods(methods, built_in, protocol.OPTIONAL_METHODS)
+    runs = protocol.RUNS if runs is None else runs
+    runs = check_count(named("runs"), runs, most=protocol.MOST_RUNS)
+    levels = sorted({check_count(named("removed"), own, least=0, most=99) for own in removed} - {0})
     seed, seconds = check_count("random_state", random_state, least=0), check_seconds(max_time)
-    names = paper_names(experiment.TASK) if datasets is None else dict.fromkeys(datasets)
-    tables = [
-        load(name, [experiment.TASK], None if data_dir is None else Path(data_dir))
-        for name in names
-    ]
-    if not tables:
+    names = paper_names(protocol.TASK) if datasets is None else dict.fromkeys(datasets)
+    if not (tables := [load(name, [protocol.TASK], data_dir) for name in names]):
         raise ValueError(f"{named('datasets')} is empty")
 
     settings: dict[str, Any] = {"paper": paper, "seed": seed}
@@ -121,14 +114,14 @@ def reproduce(
     scope |= {"removed": levels} if paper == "gsgp" else {}
     with open_workers(scheduler, n_jobs) as workers:
         folder = Folder(Path(out), settings, scope, extend)
-        experiment.run(
-            Plan(tables, selectors, runs, seed, levels, seconds), Runner(folder, workers, verbose)
+        protocol.run(
+            Experiment(tables, selectors, runs, seed, levels, seconds, folder, workers, verbose)
         )
 
-    results = folder.read(experiment.RESULTS)
+    results = folder.read(protocol.RESULTS)
     # A fit of this release can rest on rows that an earlier one selected.
-    made = [folder.read(stage).select("method", "release") for stage in experiment.METHOD_STAGES]
-    title, *body = experiment.report(folder, figures)
+    made = [folder.read(stage).select("method", "release") for stage in protocol.METHOD_STAGES]
+    title, *body = protocol.report(folder, figures)
     sections = [title, *markdown.releases(pl.concat(made)), *body, *markdown.failures(results)]
     with whole_or_nothing(folder.path / "report.md") as draft:
         draft.write_text("\n\n".join(sections) + "\n", "utf-8")
@@ -142,8 +135,5 @@ def _fingerprint(table: Dataset) -> dict[str, Any]:
         digest.update(table.X.astype("<f4").data)
         digest.update(repr(table.y.tolist()).encode())
         digest.update(np.concatenate([test for _, test in table.splits]).astype("<i8").data)
-    return {
-        "rows": table.X.shape[0],
-        "features": table.X.shape[1],
-        "sha256": digest.hexdigest()[:16],
-    }
+    rows, features = table.X.shape
+    return {"rows": rows, "features": features, "sha256": digest.hexdigest()[:16]}

@@ -46,20 +46,13 @@ class Folder:
         record["format_version"] = FORMAT_VERSION
         for name, value in settings.items():
             if (stored := record["settings"].setdefault(name, value)) != value:
-                raise ValueError(
-                    f"{path} holds results with different settings: {name} was {stored!r} and is "
-                    f"now {value!r}; choose another folder with {option('out')}"
-                )
+                raise self._taken(_changed(name, stored, value))
         if scope not in record["scopes"]:
             if record["scopes"] and not extend:
                 last = record["scopes"][-1]
                 name = next(name for name in scope if scope[name] != last.get(name))
-                raise ValueError(
-                    f"{path} holds results with different settings: {name} was {last.get(name)!r} "
-                    f"and is now {scope[name]!r}; choose another folder with {option('out')}, or "
-                    "add to "
-                    f"this one with {option('extend', True)}"
-                )
+                other = f", or add to this one with {option('extend', True)}"
+                raise self._taken(_changed(name, last.get(name), scope[name]), other)
             record["scopes"].append(scope)
         self.settings: dict[str, Any] = record["settings"]
         path.mkdir(parents=True, exist_ok=True)
@@ -99,6 +92,10 @@ class Folder:
                 folder.rmdir()
         return cells
 
+    def _taken(self, results: str, other: str = "") -> ValueError:
+        remedy = f"choose another folder with {option('out')}{other}"
+        return ValueError(f"{self.path} holds {results}; {remedy}")
+
     def _pending(self, stage: Stage) -> list[Path]:
         return sorted(self.path.glob(f"pending/{stage.name}/*.parquet"))
 
@@ -111,9 +108,7 @@ class Folder:
         path = self.path / "settings.json"
         if not path.exists():
             if any(self.path.glob("results.parquet")) or any(self.path.glob("report.md")):
-                raise ValueError(
-                    f"{self.path} holds other results; choose another folder with {option('out')}"
-                )
+                raise self._taken("other results")
             return {"format_version": FORMAT_VERSION, "settings": {}, "scopes": []}
         try:
             record = json.loads(path.read_bytes())
@@ -128,3 +123,7 @@ class Folder:
                 f"{FORMAT_VERSION}; upgrade coresift"
             )
         return record
+
+
+def _changed(name: str, before: Any, now: Any) -> str:
+    return f"results with different settings: {name} was {before!r} and is now {now!r}"

@@ -39,11 +39,8 @@ def releases(cells: pl.DataFrame) -> list[str]:
 
 
 def failures(results: pl.DataFrame) -> list[str]:
-    failed = (
-        results.drop_nulls("error")
-        .group_by("dataset", "method", "error", maintain_order=True)
-        .len()
-    )
+    keys = "dataset", "method", "error"
+    failed = results.drop_nulls("error").group_by(keys, maintain_order=True).len()
     if failed.is_empty():
         return []
     note = "They are left out above, and a rerun tries them again."

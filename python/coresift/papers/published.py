@@ -9,9 +9,8 @@ from coresift.papers.folder import Folder
 
 
 def read_published(paper: str) -> pl.DataFrame:
-    return pl.read_csv(
-        resources.files(f"coresift.papers.{paper}").joinpath("published.csv").read_bytes()
-    )
+    file = resources.files(f"coresift.papers.{paper}") / "published.csv"
+    return pl.read_csv(file.read_bytes())
 
 
 def caveats(folder: Folder) -> list[str]:

@@ -37,6 +37,11 @@ def is_web(address: str) -> bool:
     return address.startswith(("http://", "https://"))
 
 
+def is_public(address: str) -> bool:
+    """A web address without credentials is open to all."""
+    return is_web(address) and address == without_secrets(address)
+
+
 def absolute(address: str) -> str:
     return address if is_remote(address) else os.path.abspath(address)  # noqa: PTH100
 

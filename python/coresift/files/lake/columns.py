@@ -10,11 +10,11 @@ import polars as pl
 
 from coresift.files.lake.addresses import shown
 from coresift.files.names import merged_order
+from coresift.files.source import TEXT
 
 # Hive's name for a missing value, and DuckDB's.
 MISSING = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 KEY_FOLDER = re.compile(r"([^=]+)=(.*)")
-TEXT = (pl.String, pl.Categorical, pl.Enum)
 UNITS = ("d", "ms", "us", "ns")
 
 

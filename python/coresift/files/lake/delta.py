@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from coresift.files.arrow_types import to_polars
-from coresift.files.lake.logged import Logged, LoggedFile, Size, as_path
+from coresift.files.lake.logged import Logged, LoggedFile, as_path
 from coresift.files.lake.storage import File
 from coresift.files.lake.stores import allows_http, s3_settings
 from coresift.files.parquet import ParquetFile
@@ -34,13 +34,13 @@ class DeltaFile(LoggedFile):
     deleted: np.ndarray
     """The positions of the rows that its deletion vector removes."""
 
-    def size(self) -> Size:
+    def size(self) -> tuple[int, dict[str, float]]:
         with File.at(self.address).opened() as stream:
             file = ParquetFile(stream)
             self._check_ids(file.schema)
             sizes = file.cell_bytes()
         names = zip(self.schema.names, self.physical.names, strict=True)
-        return Size(file.rows - len(self.deleted), {name: sizes.get(own, 0) for name, own in names})
+        return file.rows - len(self.deleted), {name: sizes.get(own, 0) for name, own in names}
 
     def read(self, names: list[str], rows: slice) -> pl.DataFrame:
         places = np.arange(rows.start, rows.stop)
@@ -95,9 +95,8 @@ def read_delta(address: str) -> Logged:
         place = as_path(path) if ":/" in path else f"{root}/{path}"
         gone = deleted.pop(place, np.empty(0, np.intp))
         version = f"{identity} {path} {hashlib.sha256(gone.tobytes()).hexdigest()} {schema.names}"
-        files.append(
-            DeltaFile(place, f"{version} {physical.names}", schema, physical, values, gone)
-        )
+        version += f" {physical.names}"
+        files.append(DeltaFile(place, version, schema, physical, values, gone))
     if deleted:
         raise OSError(f"rows are deleted from {min(deleted)}, which is not among its files")
     return Logged(root, identity, to_polars(schema.empty_table()).schema, files)

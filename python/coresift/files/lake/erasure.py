@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from coresift.files.dates import as_dates
-from coresift.files.lake.columns import TEXT
+from coresift.files.source import TEXT
 
 HASH_BYTES = 16
 

@@ -139,6 +139,11 @@ class History:
         return sum(batch.tally.rows for batch in self.batches)
 
     @property
+    def is_merged(self) -> bool:
+        """Whether its first batch comes from format 1 or 2. No other can."""
+        return bool(self.batches) and self.batches[0].is_merged
+
+    @property
     def size(self) -> int:
         return self.batches[-1].start + self.batches[-1].size if self.batches else 0
 
@@ -205,9 +210,8 @@ class History:
         """Of a batch that is only sampled, the pool merely estimates how many rows that takes."""
         is_erased, owners = are_erased(self.cells, [erasure]), self.owners
         is_whole = self.are_whole
-        lost = pl.DataFrame(
-            {"batch": owners, "label": self.labels(), "rows": self.draws.stands_for}
-        )
+        weights = self.draws.stands_for
+        lost = pl.DataFrame({"batch": owners, "label": self.labels(), "rows": weights})
         lost_by_batch = lost.filter(pl.Series(is_erased)).partition_by("batch", as_dict=True)
         left = np.bincount(owners, ~is_erased, len(self.batches))
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from coresift.files.arrow_types import to_polars
-from coresift.files.lake.logged import Logged, LoggedFile, Size, as_path
+from coresift.files.lake.logged import Logged, LoggedFile, as_path
 from coresift.files.lake.stores import s3_settings
 from coresift.support.extras import require
 
@@ -18,13 +18,13 @@ class IcebergFile(LoggedFile):
     task: Any
     is_sliced = False
 
-    def size(self) -> Size:
+    def size(self) -> tuple[int, dict[str, float]]:
         file, columns = self.task.file, _table(self.metadata).schema().fields
         rows = file.record_count
         if self.task.delete_files:
             rows = len(self.read([columns[0].name], slice(None)))
         sizes, count = file.column_sizes or {}, max(file.record_count, 1)
-        return Size(rows, {own.name: sizes.get(own.field_id, 0) / count for own in columns})
+        return rows, {own.name: sizes.get(own.field_id, 0) / count for own in columns}
 
     def read(self, names: list[str], rows: slice) -> pl.DataFrame:
         table, arrow = _table(self.metadata), require("pyiceberg.io.pyarrow", "iceberg")

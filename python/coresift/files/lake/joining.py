@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from coresift.files.lake.columns import TEXT, has_no_values, shared_schema
+from coresift.files.lake.columns import has_no_values, shared_schema
 from coresift.files.lake.history import History
 from coresift.files.lake.partitions import FilePartition, Partition
 from coresift.files.lake.parts import Parts
-from coresift.files.source import Form
+from coresift.files.source import TEXT, Form
 from coresift.support.wording import named
 
 
@@ -23,7 +23,7 @@ def remembered_targets(history: History, batch: Parts) -> list[str]:
 
 def with_dates(history: History, batch: Parts) -> History:
     """Formats 1 and 2 held a pandas frame's dates and spans as seconds."""
-    if batch.given is None or not (history.batches and history.batches[0].is_merged):
+    if batch.given is None or not history.is_merged:
         return history
 
     def dated(cells: pl.Series) -> pl.Series:
@@ -57,10 +57,9 @@ def joined(history: History, batch: Parts, fresh: list[Partition]) -> tuple[Hist
             )
         added |= absent
     schema = _shared_schema(history, batch, earlier, later)
-    numbers = [
-        own for own in form.numbers_as_text if own in history.numbers_as_text or own not in earlier
-    ]
-    numbers += [own for own in history.numbers_as_text if own in schema and own not in later]
+    known = history.numbers_as_text
+    numbers = [own for own in form.numbers_as_text if own in known or own not in earlier]
+    numbers += [own for own in known if own in schema and own not in later]
     form = replace(
         form,
         decimal=form.decimal or history.decimal,

@@ -106,24 +106,25 @@ def list_table(names: Sequence[str]) -> Listing:
         _check_named_splits([shown(file.address) for file in files])
     # A shell expands a pattern before we see it, and sorts by letter.
     addresses = [file.address for file in files]
-    distinct = _without_links(
-        sorted(files, key=_natural) if addresses == sorted(addresses) else files
-    )
+    is_by_letter = addresses == sorted(addresses)
+    distinct = _without_links(sorted(files, key=_natural) if is_by_letter else files)
     notes = [f"without {listed(left_out, 3)}"] * bool(left_out)
     if len(distinct) < len(files):
         notes.append(f"{len(files) - len(distinct):,} links or repeats counted once")
     return Listing(distinct, notes, found_in)
 
 
-def would_join(name: str, path: Path) -> bool:
-    """Whether a new table at `path` would be among the files that `name` stands for."""
-    if is_remote(name) or Path(name).is_file():
-        return False
-    pattern, path = Pattern.of(name), path.resolve()
-    if not path.is_relative_to(top := Path(pattern.top).resolve()):
-        return False
-    inside = list(path.relative_to(top).parts)
-    return pattern.leads_on(inside) and pattern.rest(inside) is not None
+def check_outside(output: Path, tables: Sequence[str]) -> None:
+    """Refuse an output that would be among the files that the `tables` stand for."""
+    for name in (own for own in tables if not (is_remote(own) or Path(own).is_file())):
+        pattern, path = Pattern.of(name), output.resolve()
+        if path.is_relative_to(top := Path(pattern.top).resolve()):
+            inside = list(path.relative_to(top).parts)
+            if pattern.leads_on(inside) and pattern.rest(inside) is not None:
+                raise ValueError(
+                    f"cannot write {output}: the next run would read it as a part of {name}; put "
+                    "it elsewhere, or start its name with _"
+                )
 
 
 def is_parquet(file: File) -> bool:
@@ -188,14 +189,10 @@ def _holds_rows(file: File) -> bool:
 
 def _patterns(top: str, *paths: str) -> str:
     """One for each file's kind, or one for each depth if they are of one kind."""
-    depths, suffixes = ([own(path) for path in paths] for own in (_depth, _suffix))
+    suffixes, depths = list(map(_suffix, paths)), ["*/" * path.count("/") for path in paths]
     depths = [depths[0], "**/"] if len(set(suffixes)) == 1 else depths
     patterns = (f"'{top}/{depth}*{suffix}'" for depth, suffix in zip(depths, suffixes, strict=True))
     return " or ".join(dict.fromkeys(patterns))
-
-
-def _depth(path: str) -> str:
-    return "*/" * path.count("/")
 
 
 def _suffix(path: str) -> str:

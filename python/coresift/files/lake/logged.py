@@ -24,11 +24,6 @@ LOGS = {
 }
 
 
-class Size(NamedTuple):
-    rows: int
-    cell_bytes: dict[str, float]
-
-
 @dataclass(frozen=True)
 class LoggedFile(ABC):
     address: str
@@ -38,8 +33,8 @@ class LoggedFile(ABC):
     """Whether some of its rows cost less to read than all."""
 
     @abstractmethod
-    def size(self) -> Size:
-        """Without the rows that are deleted."""
+    def size(self) -> tuple[int, dict[str, float]]:
+        """Its rows that are not deleted, and the bytes of a cell in each column."""
 
     @abstractmethod
     def read(self, names: list[str], rows: slice) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -113,9 +113,8 @@ def is_first_format(mark: str) -> bool:
 def _origin(partition: Partition) -> File | LoggedFile | pl.DataFrame:
     if isinstance(partition, FilePartition):
         return partition.outline.file
-    if isinstance(partition, LoadedPartition) and not partition.file:
-        return partition.cells
-    return partition.file  # type: ignore[attr-defined]
+    loaded = cast(LoadedPartition, partition)
+    return loaded.file or loaded.cells
 
 
 def _mark(file: File | LoggedFile) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from coresift.files.lake.columns import TEXT
+from coresift.files.source import TEXT
 from coresift.kernels.arguments import Indices
 
 # Of the earlier rows, how many are among the new ones.

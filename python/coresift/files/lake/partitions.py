@@ -11,10 +11,8 @@ import polars as pl
 
 from coresift.files.lake.addresses import reading
 from coresift.files.lake.columns import with_type
-from coresift.files.lake.file import Outline
-from coresift.files.lake.logged import LoggedFile
+from coresift.files.lake.outline import Outline
 from coresift.files.lake.storage import File
-from coresift.files.names import given_name
 from coresift.kernels.arguments import Floats, Indices
 
 
@@ -85,13 +83,9 @@ class Partition(ABC):
     def read(self, names: list[str]) -> pl.DataFrame:
         columns = self.stored(names)
         with reading("a part"):
+            absent = pl.repeat(None, self.held, eager=True)
             return pl.DataFrame(
-                {
-                    name: with_type(columns[name], self.schema[name])
-                    if name in columns
-                    else pl.Series(name, [], self.schema[name]).clear(self.held)
-                    for name in names
-                }
+                {own: with_type(columns.get(own, absent), self.schema[own]) for own in names}
             )
 
     def draws(self, seed: int) -> Draws:
@@ -118,35 +112,13 @@ class FilePartition(Partition):
 
     def stored(self, names: list[str]) -> dict[str, pl.Series]:
         rows, labels = slice(self.offset, self.offset + self.size), self.outline.labels
-        columns = {
-            column.name: column.new_from_index(0, self.size)
-            for column in self.in_folders
-            if column.name in names
-        }
+        folders = (own for own in self.in_folders if own.name in names)
+        columns = {own.name: own.new_from_index(0, self.size) for own in folders}
         if labels and labels.field in names:
             columns[labels.field] = pl.Series(labels.field, labels.of(rows))
-        if in_file := [
-            name for name in names if name in self.outline.schema and name not in columns
-        ]:
+        if in_file := [own for own in names if own in self.outline.schema and own not in columns]:
             columns |= self.outline.read(in_file, rows).to_dict()
         return columns
-
-
-@dataclass(frozen=True)
-class LoggedPartition(Partition):
-    file: LoggedFile
-    offset: int
-    columns: list[str]
-    """Those of its table, which a growing table may have more than."""
-
-    def stored(self, names: list[str]) -> dict[str, pl.Series]:
-        names, rows = (
-            [given_name(own) for own in names if own in self.columns],
-            self.offset + self.size,
-        )
-        # The library behind it may raise errors of any kind.
-        with reading(self.file.address, Exception):
-            return self.file.read(names, slice(self.offset, rows)).to_dict() if names else {}
 
 
 @dataclass(frozen=True)

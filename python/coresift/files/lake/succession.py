@@ -84,11 +84,8 @@ class Succession:
             assert not isinstance(arrival.origin, pl.DataFrame)
             name = shown(arrival.origin.address)
             remedies = "give it a name of its own", f"name it by a pattern, such as '{name}*'"
-            if (
-                batch.tables
-                or arrival.tables
-                or self._is_version([nth], arrival.partitions, name, *remedies)
-            ):
+            is_part = batch.tables or arrival.tables
+            if is_part or self._is_version([nth], arrival.partitions, name, *remedies):
                 self.replaced.add(nth)
 
     def _find_removed_parts(self) -> None:
@@ -101,14 +98,12 @@ class Succession:
         # A part that has lost all its rows is still there.
         present = names_of(found, self.home)
         # A folder of which no part is left may be an inbox, emptied after each run.
+        is_left = gone < parts or any(present.intersection(batches[nth].names) for nth in gone)
+        new = self.parts.partitions
         if (
             self.parts.is_logged
-            or gone < parts
-            or any(present.intersection(batches[nth].names) for nth in gone)
-            or (
-                self.given
-                and self._is_version(gone, self.parts.partitions, self.parts.name, *remedies)
-            )
+            or is_left
+            or (new and self._is_version(gone, new, self.parts.name, *remedies))
         ):
             self.replaced |= gone
         else:
@@ -118,9 +113,9 @@ class Succession:
 
     def _follow_merged(self) -> None:
         """They can only be replaced as one. If all their files are here, they are read afresh."""
-        if not (self.history.batches and (batch := self.history.batches[0]).is_merged):
+        if not self.history.is_merged:
             return
-        missing = set(batch.marks)
+        missing = set((batch := self.history.batches[0]).marks)
         has_first_format = any(map(is_first_format, missing))
         for place in self.fresh:
             arrival = self.given[place]
@@ -163,11 +158,8 @@ class Succession:
         if not (fresh := self.partitions(self.fresh)):
             return
         # `_follow_merged` has compared files with the rows of an older format.
-        batches = [
-            nth
-            for nth in self._absent
-            if not (self.history.batches[nth].is_merged and self.given[0].names)
-        ]
+        compared = self.history.is_merged and self.given[0].names
+        batches = [nth for nth in self._absent if nth or not compared]
         if self._overlap(batches, fresh, self._names, True) in ("most", "many"):
             apart = ""
         elif renewed := self._renewed_columns(batches[-1:], fresh, is_renamed=True):
@@ -201,9 +193,8 @@ class Succession:
         if (shared := self._overlap(batches, new, self._features)) in ("most", "many"):
             return True
         if shared != "none":
-            doubt = (
-                "it shares only a few rows with that" if shared == "few" else "its rows do not tell"
-            )
+            is_few = shared == "few"
+            doubt = "it shares only a few rows with that" if is_few else "its rows do not tell"
         elif renewed := self._renewed_columns(batches, new, is_renamed=False):
             doubt = f"its rows differ from that one's only in {listed(renewed)}"
         else:
@@ -264,11 +255,8 @@ class Succession:
         sample, positions = self._sample(batches, names)
         if is_wary and len(sample):
             single = np.flatnonzero(pl.Series(row_hashes(sample)).is_unique().to_numpy())
-            sample, positions, rows = (
-                sample[single],
-                positions[single],
-                rows * len(single) / len(sample),
-            )
+            rows = rows * len(single) / len(sample)
+            sample, positions = sample[single], positions[single]
         if sample.is_empty():
             return "unclear"
         return overlap(sample, positions, rows, self._new_hashes(new, names))

@@ -40,8 +40,8 @@ class Tally(NamedTuple):
     def lacks_times(self) -> bool:
         return bool(self.classes) and not self.span
 
-    def after(self, edge: float) -> "Tally":
-        if not self.span or self.span[0] > edge:
+    def after(self, edge: float | None) -> "Tally":
+        if edge is None or not self.span or self.span[0] > edge:
             return self
         if self.span[1] <= edge:
             return Tally({})

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -17,21 +16,15 @@ TIMEOUT_SECONDS = 60
 RETRIES = Retry(3, backoff_factor=0.2, status_forcelist=(429, 500, 502, 503), raise_on_status=False)
 
 
-class Page(NamedTuple):
-    size: int
-    version: str
-    content: bytes | None
-    """All of it, if the server has no ranges, or no way to tell one version from the next."""
-
-
-def look_up(address: str) -> Page:
+def look_up(address: str) -> tuple[int, str, bytes | None]:
+    """Its size, its version, and all its content if the server has no ranges or no versions."""
     with _get(address, "bytes=0-0") as answer:
         size = re.fullmatch(r"bytes 0-0/(\d+)", answer.headers.get("Content-Range", ""))
         version = answer.headers.get("ETag", "").strip('"') or answer.headers.get("Last-Modified")
         if answer.status_code != requests.codes.partial_content:
             return _whole(answer)
         if size and version:
-            return Page(int(size[1]), version, None)
+            return int(size[1]), version, None
     with _get(address, None) as answer:
         return _whole(answer)
 
@@ -42,10 +35,10 @@ def read_range(address: str, start: int, end: int) -> bytes:
         return answer.content if is_part else answer.content[start:end]
 
 
-def _whole(answer: requests.Response) -> Page:
+def _whole(answer: requests.Response) -> tuple[int, str, bytes]:
     answer.raw.decode_content = True
     content = read_all(answer.raw, 1)
-    return Page(len(content), "", content)
+    return len(content), "", content
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from coresift.files.names import given_name
 from coresift.files.source import Source
 from coresift.jobs.audit.columns import Drift, find_drift, find_unusable
 from coresift.jobs.audit.harm import Harm, find_harm
@@ -39,11 +40,25 @@ class Found(NamedTuple):
     def counted(self, finding: str) -> pl.DataFrame:
         return self.rows.filter(COUNTS, finding=finding)
 
+    @property
+    def counts(self) -> dict[str, int]:
+        rows = {finding: len(self.counted(finding)) for finding in ROW_FINDINGS}
+        return {finding: len(own) for finding, own in self.columns.items()} | rows
+
+    @property
+    def column_rows(self) -> list[tuple[str, str, float]]:
+        """Each column's name, finding and score."""
+        return [
+            (given_name(name), finding, score)
+            for finding, scores in self.columns.items()
+            for name, score in scores.items()
+        ]
+
 
 def find_all(source: Source, test: Source | None, request: Request, say: Say) -> Found:
     tables = read_tables(source, test, request, say)
     *facts, aim = describe_reading(tables.train, request)
-    tested = len(tables.both) - tables.size
+    tested = tables.tested
     facts += [f"Read {test.name}: {tested:,} test row{'s' * (tested != 1)}."] if test else []
     say("\n".join(facts + [aim] * bool(tables.roles.targets)))
     names, seed, n_jobs = tables.train.feature_names, request.seed, request.jobs
@@ -63,6 +78,7 @@ def find_all(source: Source, test: Source | None, request: Request, say: Say) ->
             usable = without_records(train.ignoring(unused).take(distinct), leaking)
             predicted[distinct], scores[distinct], can_tell = wrong_labels(usable, seed, n_jobs)
             scores = np.maximum(scores, repeated.outvoted * can_tell)
+            scores[tables.has_infinite(tables.roles.targets)[: tables.size]] = 1
         progress(0.9)
         overlap = counted.filter(finding="overlap")["row"].to_numpy()
         unused = [*set(unused) - set(leaking), *range(len(names), tables.cells.width)]

@@ -22,6 +22,7 @@ from coresift.plots.axes import detached_axes
 from coresift.plots.drift import draw_drift
 
 MOST_PICTURES = 50
+SIDES = {False: ("training rows", "test rows"), True: ("earlier rows", "later rows")}
 HEADINGS = {
     "overlap": "Test rows that are in the training table",
     "label": "Targets that look wrong",
@@ -34,17 +35,11 @@ HEADINGS = {
 def audit_page(found: Found, sentences: list[str]) -> str:
     tables = found.tables
     sections = [paragraphs(sentences)]
-    if columns := [
-        (given_name(name), finding, f"{score:.2f}")
-        for finding, scores in found.columns.items()
-        for name, score in scores.items()
-    ]:
+    if columns := [(name, finding, f"{score:.2f}") for name, finding, score in found.column_rows]:
         sections.append(section("Columns", "", table(("column", "finding", "score"), columns)))
     values = tables.columns() if found.drift else {}
     for name, drift in list(found.drift.items())[:MOST_PICTURES]:
-        names = (
-            ("earlier rows", "later rows") if drift.is_in_time else ("training rows", "test rows")
-        )
+        names = SIDES[drift.is_in_time]
         ax = draw_drift(detached_axes(7, 2.8), values[name], drift.sides, names, tables.dates(name))
         caption = f"The {names[1]} differ from the {names[0]} by {drift.gap:.0%}."
         sections.append(picture(f"Drift in {given_name(name)}", caption, ax))
@@ -80,6 +75,7 @@ def _furthest_out(cells: pl.DataFrame, rows: Indices) -> list[str]:
     numbers = cells.select(pl.selectors.numeric().cast(pl.Float64))
     if not numbers.width:
         return [""] * len(rows)
-    sizes = numbers.select(((pl.all() - pl.all().mean()) / pl.all().std()).abs())[rows]
+    finite = pl.all().filter(pl.all().is_finite())
+    sizes = numbers.select(((pl.all() - finite.mean()) / finite.std().fill_null(0)).abs())[rows]
     names = [numbers.columns[nth] for nth in np.nan_to_num(sizes.to_numpy()).argmax(axis=1)]
     return [f"{numbers[name][int(row)]} in {name}" for name, row in zip(names, rows, strict=True)]

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from coresift.files.memory import TableInMemory
-from coresift.files.names import given_name, with_given_names
-from coresift.files.writing import check_path, with_types
+from coresift.files.writing import PAGE_SUFFIXES, check_path, typed_rows
 from coresift.jobs.audit.finding import Found
 from coresift.jobs.audit.report import audit_page
 from coresift.jobs.audit.words import sentences
@@ -43,28 +42,17 @@ class Audit:
     def __init__(self, found: Found) -> None:
         self._found, self._sentences, tables = found, sentences(found), found.tables
         positions = pl.Series(tables.positions, dtype=pl.Int64)
-        self.rows = found.rows.select(
-            table=pl.when(pl.col("row") < tables.size)
-            .then(pl.lit("train"))
-            .otherwise(pl.lit("test")),
-            position=positions.gather(found.rows["row"]),
+        rows, sides = found.rows, pl.Series(["train", "test"])
+        self.rows = rows.select(
+            table=sides.gather((rows["row"] >= tables.size).cast(int)),
+            position=positions.gather(rows["row"]),
             finding="finding",
             score="score",
-            other=positions.gather(found.rows["other"]),
+            other=positions.gather(rows["other"]),
         )
-        self.columns = pl.DataFrame(
-            [
-                (given_name(name), finding, score)
-                for finding, scores in found.columns.items()
-                for name, score in scores.items()
-            ],
-            {"column": pl.String, "finding": pl.String, "score": pl.Float64},
-            orient="row",
-        )
-        self.counts = {finding: len(own) for finding, own in found.columns.items()}
-        self.counts |= {finding: len(found.counted(finding)) for finding in ROW_FINDINGS}
-        self._inputs = [path for source in tables.sources for path in source.paths]
-        self._origins = [own for source in tables.sources for own in source.form.origins]
+        schema = {"column": pl.String, "finding": pl.String, "score": pl.Float64}
+        self.columns = pl.DataFrame(found.column_rows, schema, orient="row")
+        self.counts = found.counts
         # Now, since the user may change their table later.
         source = tables.train.source
         self._given = copy.copy(source.given) if isinstance(source, TableInMemory) else None
@@ -87,16 +75,14 @@ class Audit:
         polars frame. For "overlap", it is the training rows that go.
         """
         source, positions = self._found.tables.train.source, self.clean_positions(drop)
-        if self._given is not None:
-            return take_rows(self._given, positions)
-        return with_given_names(with_types(pl.concat(source.cells(positions)), source.form))
+        is_stored = self._given is None
+        return typed_rows(source, positions) if is_stored else take_rows(self._given, positions)
 
     def to_dict(self) -> dict[str, Any]:
         """What `write_json` writes."""
         tables = (found := self._found).tables
         record = {
-            "test": tables.test
-            and {"name": tables.test.name, "rows": len(tables.both) - tables.size},
+            "test": tables.test and {"name": tables.test.name, "rows": tables.tested},
             "summary": self._sentences,
             "counts": self.counts,
             "harm": {finding: harm._asdict() for finding, harm in found.harms.items()},
@@ -107,13 +93,13 @@ class Audit:
 
     def write_json(self, path: str | os.PathLike[str]) -> None:
         """Write the sentences, the counts, the scores with and without, and every finding."""
-        check_path(Path(path), None, self._inputs)
-        write_json(self.to_dict(), Path(path), self._origins)
+        check_path(Path(path), None, self._found.tables.paths)
+        write_json(self.to_dict(), Path(path), self._found.tables.origins)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. Its pictures need the ``plot`` extra."""
-        check_path(Path(path), (".html", ".htm"), self._inputs)
-        with whole_or_nothing(Path(path), self._origins) as draft:
+        check_path(Path(path), PAGE_SUFFIXES, self._found.tables.paths)
+        with whole_or_nothing(Path(path), self._found.tables.origins) as draft:
             draft.write_text(audit_page(self._found, self._sentences), "utf-8")
 
     def __repr__(self) -> str:

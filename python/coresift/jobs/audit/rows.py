@@ -57,6 +57,7 @@ def find_repeated(
     plain = both.ignoring(codes) if len(codes) < cells.width else both
     repeats = find_repeats(plain, seed, n_jobs)
     equal, equal_score, near, near_score, outlier_score = repeats
+    outlier_score = np.maximum(outlier_score, tables.has_infinite(tables.roles.features))
     y = target.values if target.columns else np.zeros(len(rows))
     evidence = _known_originals(both, plain, codes, y)
     evidence += [] if target.n_classes else _with_rare_targets(equal, y, size)

@@ -1,18 +1,20 @@
 """The training table and the test table, read as one."""
 
 from dataclasses import replace
-from typing import NamedTuple, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from coresift.files.columns import in_floats
 from coresift.files.labels import target_cells
-from coresift.files.lake.parts import Parts
-from coresift.files.source import Source
+from coresift.files.lake.parts import held_whole
+from coresift.files.reading import LoadedTable
+from coresift.files.source import TEXT, Source
 from coresift.jobs.request import Request, Say
-from coresift.jobs.roles import Roles, find_roles, match_column, read_column
-from coresift.jobs.table import TEXT, Table, table_of
+from coresift.jobs.roles import Roles, find_roles, match_column
+from coresift.jobs.table import Table, table_of
 from coresift.problem import Problem
 from coresift.problem.containers import Column, as_text
 from coresift.problem.inputs import Inputs
@@ -35,6 +37,8 @@ class Tables(NamedTuple):
     """Of `cells`. A test row's target is NaN if it has none, or one of an unknown class."""
     labels: pl.Series | None
     """Their targets as they came."""
+    infinite: dict[str, np.ndarray]
+    """For each feature or target with infinite values, whether each row has one."""
 
     @property
     def size(self) -> int:
@@ -42,13 +46,25 @@ class Tables(NamedTuple):
         return len(self.train.problem)
 
     @property
-    def sources(self) -> list[Source]:
-        return [self.train.source, *filter(None, [self.test])]
+    def tested(self) -> int:
+        return len(self.both) - self.size
+
+    @property
+    def paths(self) -> list[Path]:
+        return self.train.source.paths + (self.test.paths if self.test else [])
+
+    @property
+    def origins(self) -> list[str]:
+        return self.train.source.form.origins + (self.test.form.origins if self.test else [])
 
     @property
     def positions(self) -> np.ndarray:
         """Of each row in its own source."""
-        return np.r_[self.train.rows, np.arange(len(self.both) - self.size)]
+        return np.r_[self.train.rows, np.arange(self.tested)]
+
+    def has_infinite(self, names: list[str]) -> np.ndarray:
+        found = [self.infinite[name] for name in names if name in self.infinite]
+        return np.any([np.zeros(len(self.both), bool), *found], axis=0)
 
     def dates(self, name: str) -> bool:
         """Whether that column holds dates."""
@@ -63,11 +79,13 @@ class Tables(NamedTuple):
         return columns
 
 
-def read_tables(source: Source, test: Source | None, request: Request, say: Say) -> Tables:
-    roles, source, test = find_roles(source, request), _loaded(source), test and _loaded(test)
+def read_tables(given: Source, tested: Source | None, request: Request, say: Say) -> Tables:
+    roles, source = find_roles(given, request), _loaded(given)
+    test = _loaded(tested) if tested else None
     if len(roles.targets) > 1:
         raise ValueError(f"an audit takes one target, but there are {len(roles.targets)}")
-    train = table_of(source, roles, request, request.task, say)
+    train = table_of(_mended(source, roles), roles, request, request.task, say)
+    train = train._replace(source=source)
     names = list(dict.fromkeys([*roles.features, *filter(None, (roles.time, roles.group))]))
     known = test.schema.names() if test else []
     theirs = {name: match_column(name, known) for name in names}
@@ -81,10 +99,10 @@ def read_tables(source: Source, test: Source | None, request: Request, say: Say)
             f"leave out what is not known when you predict with {option('ignore')}"
         )
 
-    def read(own: Source, name: str, role: str) -> pl.Series:
-        column = own.times(name) if role == roles.time else read_column(own, name)
-        is_target = role in roles.targets
-        return target_cells(own, column, request.task, request.hints) if is_target else column
+    def read(own: LoadedTable, name: str, role: str) -> pl.Series:
+        if role in roles.targets:
+            return target_cells(own, name, request.task)
+        return own.times(name) if role == roles.time else own.column(name)
 
     def joined(name: str) -> pl.Series:
         first = read(source, name, name)
@@ -107,27 +125,56 @@ def read_tables(source: Source, test: Source | None, request: Request, say: Say)
         if target.n_classes:
             firsts = first_of_each(labels.rank("dense").fill_null(0).to_numpy())
             values = np.append(target.values, np.nan)[firsts.clip(max=len(target.values))]
-        elif labels.dtype in TEXT:
-            values = labels.cast(pl.Float64, strict=False).to_numpy()
         else:
-            values = in_floats(labels).to_numpy()
+            later = labels[len(train.rows) :]
+            later = (
+                later.cast(pl.Float64, strict=False) if later.dtype in TEXT else in_floats(later)
+            )
+            values = np.append(target.values, _finite(later).to_numpy())
         target = replace(target, given=values, values=values)
     is_same = test is None and names == roles.features
     floats = [name for name in roles.features if test and cells[name].dtype.is_float()]
-    compared = cells.with_columns(_unrounded(cells[name], len(train.rows)) for name in floats)
+    compared = pl.DataFrame(list(map(_finite, cells)))
+    compared = compared.with_columns(_unrounded(compared[name], len(train.rows)) for name in floats)
     (inputs := train.problem.inputs if is_same else Inputs(compared)).check()
     both = Problem(target, np.zeros(len(cells), bool), None, None, None, inputs)
-    return Tables(train, test, roles, cells, both, labels)
+    checked = [*(cells[name] for name in roles.features), *([] if labels is None else [labels])]
+    infinite = {own.name: rows for own in checked if (rows := _is_infinite(own)).any()}
+    return Tables(train, test, roles, cells, both, labels, infinite)
 
 
-def _loaded(source: Source) -> Source:
+def _loaded(source: Source) -> LoadedTable:
     if source.matrix is not None:
         raise ValueError("an audit needs ordinary columns; for a sparse matrix, use score_rows")
-    if not isinstance(source, Parts):
+    return held_whole(source, source.schema.names())
+
+
+def _mended(source: LoadedTable, roles: Roles) -> LoadedTable:
+    """An infinite feature counts as missing, and an infinite target as the nearest finite one."""
+    mended = []
+    for column in map(source.column, [*roles.features, *roles.targets]):
+        if _is_infinite(column).any():
+            finite: Any = _finite(column)
+            is_target = column.name in roles.targets
+            mended.append(column.clip(finite.min(), finite.max()) if is_target else finite)
+    if not mended:
         return source
-    loaded = source.meaning(source.load(source.schema.names(), None))
-    loaded.paths = source.paths
-    return loaded
+    return LoadedTable(source.stored_cells.with_columns(mended), source.form, source.hints)
+
+
+def _finite(column: pl.Series) -> pl.Series:
+    inner, ends = getattr(column.dtype, "inner", column.dtype), [-np.inf, np.inf]
+    if not inner.is_float():
+        return column
+    if inner == column.dtype:
+        return column.replace(ends, None)
+    entries = pl.element().replace(ends, np.nan)
+    return column.cast(pl.List(inner)).list.eval(entries).cast(column.dtype)
+
+
+def _is_infinite(column: pl.Series) -> np.ndarray:
+    finite = _finite(column)
+    return np.zeros(len(column), bool) if finite is column else finite.ne_missing(column).to_numpy()
 
 
 def _alike(pair: list[tuple[Source, pl.Series]]) -> list[pl.Series]:
@@ -181,5 +228,5 @@ def _decimals(column: pl.Series) -> int:
 
 
 def _as_written(source: Source, values: pl.Series) -> pl.Series:
-    cells = pl.concat(source.cells(np.arange(len(values))))[values.name].cast(pl.String)
+    cells = source.cells(np.arange(len(values)))[values.name].cast(pl.String)
     return cells.str.strip_chars().set(values.is_null(), None)

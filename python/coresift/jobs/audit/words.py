@@ -17,82 +17,89 @@ SERIOUS_SHARE = 0.005
 
 
 def serious_findings(found: Found) -> set[str]:
-    size, tested = found.tables.size, len(found.tables.both) - found.tables.size
-    serious = {finding for finding in ("leak", "drift", "identifier") if found.columns[finding]}
-    for finding, whole in (("overlap", tested), ("label", size), ("copy", size)):
-        if len(found.counted(finding)) >= max(SERIOUS_SHARE * whole, 1):
-            serious.add(finding)
-    return serious | ({"group"} if found.in_known_groups else set())
+    tables = found.tables
+    counts = found.counts | {"group": found.in_known_groups, "infinite": len(tables.infinite)}
+    least = dict.fromkeys(["leak", "drift", "identifier", "group", "infinite"], 1.0)
+    least |= dict.fromkeys(["label", "copy"], SERIOUS_SHARE * tables.size)
+    least["overlap"] = SERIOUS_SHARE * tables.tested
+    return {finding for finding in least if counts[finding] >= max(least[finding], 1)}
 
 
 def sentences(found: Found) -> list[str]:
     serious = serious_findings(found)
-    said = [*_about_scores(found), *_about_rows(found), *_about_unusable(found)]
-    said.sort(key=lambda pair: pair[0] not in serious)
+    said = sorted(_sentences(found), key=lambda pair: pair[0] not in serious)
     return ["Nothing serious was found."] * (not serious) + [sentence for _, sentence in said]
 
 
-def _about_unusable(found: Found) -> Iterator[tuple[str, str]]:
-    if identifiers := list(found.columns["identifier"]):
-        yield (
-            "identifier",
-            (
-                f"Nearly every row has its own value of {listed(identifiers, MOST_NAMED)}, as "
-                f"with an identifier or free text; {option('ignore')} leaves a column out."
-            ),
-        )
-    if constants := list(found.columns["constant"]):
-        yield "constant", f"Every row has the same value of {listed(constants, MOST_NAMED)}."
-
-
-def _about_scores(found: Found) -> Iterator[tuple[str, str]]:
-    tables, tested = found.tables, len(found.tables.both) - found.tables.size
-    if leaks := list(found.columns["leak"]):
-        lead, it = giveaway(leaks), "them" if len(leaks) > 1 else "it"
-        ignoring = option("ignore", leaks if len(leaks) > 1 else leaks[0])
-        if is_command_line():
-            ignoring = " ".join(option("ignore", name) for name in leaks)
-        yield (
-            "leak",
-            (
-                f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} "
-                f"when you predict, leave {it} out with {ignoring}."
-            ),
-        )
-    if len(overlap := found.counted("overlap")):
-        yield (
-            "overlap",
-            (
-                f"{_are(len(overlap), tested, 'test row')} in the training table too."
-                + _harm(found, "overlap", "those test rows")
-            ),
-        )
-    if found.in_known_groups:
+def _sentences(found: Found) -> Iterator[tuple[str, str]]:
+    """Each with its finding."""
+    tables, counts, size, tested = (
+        found.tables,
+        found.counts,
+        found.tables.size,
+        found.tables.tested,
+    )
+    if counts["leak"]:
+        yield "leak", _leak(found)
+    if count := counts["overlap"]:
+        harm = _harm(found, "overlap", "those test rows")
+        yield "overlap", f"{_are(count, tested, 'test row')} in the training table too.{harm}"
+    if count := found.in_known_groups:
+        shared = f"the {tables.roles.group!r} of {_part(count, tested, 'test row')} too"
         yield (
             "group",
-            (
-                f"The training table has the {tables.roles.group!r} of "
-                f"{_part(found.in_known_groups, tested, 'test row')} too, so their score says "
-                "little about new groups."
-            ),
+            f"The training table has {shared}, so their score says little about new groups.",
         )
-    for is_in_time, where in ((False, "in the test table"), (True, f"over {tables.roles.time!r}")):
-        drift = [
-            (name, own.gap) for name, own in found.drift.items() if own.is_in_time == is_in_time
-        ]
-        if drift:
-            (first, widest), rest = drift[0], drift[1:MOST_NAMED]
-            names = [f"{name!r} ({gap:.0%})" for name, gap in rest]
-            names += [f"{len(drift) - MOST_NAMED:,} more"] * (len(drift) > MOST_NAMED)
-            named = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-            yield (
-                "drift",
-                (
-                    f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows."
-                    + f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
-                    + _moved_class(found, is_in_time)
-                ),
-            )
+    for is_in_time in sorted({own.is_in_time for own in found.drift.values()}):
+        yield "drift", _drift(found, is_in_time) + _moved_class(found, is_in_time)
+    if tables.infinite:
+        rows = _part(int(np.any(list(tables.infinite.values()), axis=0).sum()), size + tested)
+        names = listed(list(tables.infinite), MOST_NAMED)
+        yield "infinite", f"Most models refuse the infinite values of {names}, in {rows}."
+    if count := counts["label"]:
+        yield "label", f"The target looks wrong in {_part(count, size)}."
+    elif not found.can_tell_labels:
+        yield "label", CANNOT_TELL
+    if count := counts["copy"]:
+        copied = f"{_are(count, size)} copied from earlier ones, exactly or nearly."
+        yield "copy", copied + _fallen_class(found)
+    if count := counts["conflict"]:
+        yield "conflict", f"Equal features have different targets in {_part(count, size)}."
+    if count := counts["outlier"]:
+        yield "outlier", f"{_are(count, size)} far from all others."
+    if count := int(np.count_nonzero(found.repeated.by_chance < size)):
+        yield "", f"Chance can explain {_part(count, size, 'repeated row')}, which cleaning keeps."
+    if count := len(found.repeated.by_chance) - count:
+        equal = f"{_are(count, tested, 'test row')} equal to a training row"
+        yield "", f"{equal}, but chance can explain that."
+    if names := listed(list(found.columns["identifier"]), MOST_NAMED):
+        own = f"Nearly every row has its own value of {names}, as with an identifier or free text"
+        yield "identifier", f"{own}; {option('ignore')} leaves a column out."
+    if names := listed(list(found.columns["constant"]), MOST_NAMED):
+        yield "constant", f"Every row has the same value of {names}."
+
+
+def _leak(found: Found) -> str:
+    leaks = list(found.columns["leak"])
+    lead, it = giveaway(leaks), "them" if len(leaks) > 1 else "it"
+    ignoring = option("ignore", leaks if len(leaks) > 1 else leaks[0])
+    if is_command_line():
+        ignoring = " ".join(option("ignore", name) for name in leaks)
+    return (
+        f"{lead[0].upper()}{lead[1:]}.{_harm(found, 'leak', it)} Unless you know {it} when you "
+        f"predict, leave {it} out with {ignoring}."
+    )
+
+
+def _drift(found: Found, is_in_time: bool) -> str:
+    drift = [(name, own.gap) for name, own in found.drift.items() if own.is_in_time == is_in_time]
+    (first, widest), rest = drift[0], drift[1:MOST_NAMED]
+    where = f"over {found.tables.roles.time!r}" if is_in_time else "in the test table"
+    names = [f"{name!r} ({gap:.0%})" for name, gap in rest]
+    names += [f"{len(drift) - MOST_NAMED:,} more"] * (len(drift) > MOST_NAMED)
+    named = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    others = f" So {'are' if len(rest) > 1 else 'is'} {named}." * bool(rest)
+    return f"{first!r} is distributed differently {where}, by {widest:.0%} of the rows.{others}"
 
 
 def _moved_class(found: Found, is_in_time: bool) -> str:
@@ -109,35 +116,16 @@ def _moved_class(found: Found, is_in_time: bool) -> str:
     return f" The class {names[most]!r} goes from {before[most]:.1%} to {after[most]:.1%}."
 
 
-def _about_rows(found: Found) -> Iterator[tuple[str, str]]:
-    size, target = found.tables.size, found.tables.train.problem.target
-    if wrong := len(found.counted("label")):
-        yield "label", f"The target looks wrong in {_part(wrong, size)}."
-    elif not found.can_tell_labels:
-        yield "label", CANNOT_TELL
-    if len(copies := found.counted("copy")["row"].to_numpy()):
-        sentence = f"{_are(len(copies), size)} copied from earlier ones, exactly or nearly."
-        if target.n_classes:
-            before = target.class_sizes / size
-            after = np.bincount(np.delete(target.labels, copies), minlength=len(before))
-            moves = (after := after / after.sum()) - before
-            if abs(moves[label := int(moves.argmin())]) > 2 * SERIOUS_SHARE:
-                sentence += (
-                    f" Without them, the class {target.name_of(label)} falls from "
-                    f"{before[label]:.0%} to {after[label]:.0%}, so keep them if they are "
-                    "real events."
-                )
-        yield "copy", sentence
-    if conflicts := len(found.counted("conflict")):
-        yield "conflict", f"Equal features have different targets in {_part(conflicts, size)}."
-    if outliers := len(found.counted("outlier")):
-        yield "outlier", f"{_are(outliers, size)} far from all others."
-    equal = found.repeated.by_chance
-    if count := int(np.count_nonzero(equal < size)):
-        yield "", f"Chance can explain {_part(count, size, 'repeated row')}, which cleaning keeps."
-    if count := len(equal) - count:
-        tested = _are(count, len(found.tables.both) - size, "test row")
-        yield "", f"{tested} equal to a training row, but chance can explain that."
+def _fallen_class(found: Found) -> str:
+    if not (target := found.tables.train.problem.target).n_classes:
+        return ""
+    distinct = target.take(np.delete(np.arange(found.tables.size), found.counted("copy")["row"]))
+    before, after = (own.class_sizes / len(own.values) for own in (target, distinct))
+    label = int((before - after).argmax())
+    return (
+        f" Without them, the class {target.name_of(label)} falls from {before[label]:.0%} to "
+        f"{after[label]:.0%}, so keep them if they are real events."
+    ) * bool(before[label] - after[label] > 2 * SERIOUS_SHARE)
 
 
 def _harm(found: Found, finding: str, what: str) -> str:

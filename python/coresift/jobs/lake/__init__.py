@@ -108,9 +108,8 @@ class Lake:
     def another_sample(self) -> pl.DataFrame:
         """Random rows, drawn without regard to the pool."""
         rates = np.r_[np.full(len(self._floors) - 1, self._size / self.census.rows), 0]
-        pools = draw(
-            self.parts, self.names, self.census.strata, Design(rates, rates), self._seed + 1
-        )
+        design = Design(rates, rates)
+        pools = draw(self.parts, self.names, self.census.strata, design, self._seed + 1)
         return pl.concat(own.cells for own in pools)
 
     @property
@@ -134,11 +133,8 @@ class Lake:
         step = 1 + stored.held // FACTOR_ROWS
         cells, chances = stored.read(self.names)[::step], stored.drawn.chances[::step]
         strata = self.census.strata.of(cells)
-        bounds = (
-            np.minimum(self._floors[strata], chances),
-            np.minimum(self._ceilings[strata], chances),
-        )
-        own = _factor(scout.scores(cells, strata), step / chances, *bounds, share)
+        floors, ceilings = np.minimum([self._floors[strata], self._ceilings[strata]], chances)
+        own = _factor(scout.scores(cells, strata), step / chances, floors, ceilings, share)
         return design._replace(stored_rows=stored.size, stored_factor=own)
 
     def _hold(self, design: Design) -> None:

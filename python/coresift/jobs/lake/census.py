@@ -7,9 +7,10 @@ import polars as pl
 
 from coresift.files.lake.erasure import spelled
 from coresift.files.lake.partitions import Partition, SampledPartition
-from coresift.files.lake.parts import Cells, Parts
+from coresift.files.lake.parts import Parts
+from coresift.files.reading import LoadedTable
 from coresift.files.source import Form, Hints
-from coresift.jobs.roles import Roles, read_column, read_flags
+from coresift.jobs.roles import Roles, read_flags
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem.target import MOST_WHOLE_NUMBER_CLASSES, Task
 
@@ -38,16 +39,18 @@ class Strata(NamedTuple):
     def missing(self) -> int:
         return self.forced + 1
 
+    def meaning(self, cells: pl.DataFrame) -> LoadedTable:
+        return LoadedTable(cells, self.form, self.hints)
+
     def of(self, cells: pl.DataFrame) -> Indices:
-        table, strata = Cells(cells, self.form, self.hints), np.zeros(len(cells), np.intp)
+        table, strata = self.meaning(cells), np.zeros(len(cells), np.intp)
         if self.levels is not None:
-            labels = _comparable(cells[self.roles.targets[0]])
+            labels = comparable(cells[self.roles.targets[0]])
             strata[:] = self.levels.search_sorted(labels).clip(0, self.forced - 1).to_numpy()
         if self.roles.always_keep:
-            strata[read_flags(read_column(table, self.roles.always_keep))] = self.forced
+            strata[read_flags(table.column(self.roles.always_keep))] = self.forced
         for name in self.roles.targets:
-            if (column := read_column(table, name)).has_nulls():
-                strata[column.is_null().to_numpy()] = self.missing
+            strata[table.column(name).is_null().to_numpy()] = self.missing
         return strata
 
 
@@ -85,7 +88,7 @@ def take_census(parts: Parts, roles: Roles, task: Task) -> Census:
     merged = merged.group_by("level", maintain_order=True).sum()
     name, levels = roles.targets[0], merged["level"]
     distinct = parts.meaning(levels.alias(name).to_frame())
-    values = read_column(distinct, name)
+    values = distinct.column(name)
     is_number = task == "auto" and parts.schema[name] not in (pl.Categorical, pl.Enum)
     is_number &= distinct.codes(name) is None
     if is_number and values.dtype.is_numeric() and values.n_unique() > MOST_WHOLE_NUMBER_CLASSES:
@@ -105,16 +108,13 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
     roles = strata.roles
     weights = partition.drawn.stands_for if isinstance(partition, SampledPartition) else None
     if not (names := [*roles.targets, *filter(None, [roles.always_keep])]):
-        return _Count(
-            None,
-            np.array([partition.is_live.sum() if weights is None else weights.sum(), 0, 0], float),
-            None,
-        )
+        free = partition.is_live.sum() if weights is None else weights.sum()
+        return _Count(None, np.array([free, 0, 0], float), None)
     cells = partition.read(list(dict.fromkeys(names)))
     kinds, levels = strata.of(cells), None
     if partition.live is not None:
         kinds[~partition.is_live] = strata.missing + 1
-    if has_levels and not (labels := _comparable(cells.to_series())).dtype.is_nested():
+    if has_levels and not (labels := comparable(cells.to_series())).dtype.is_nested():
         if labels.head(GLANCED_ROWS).n_unique() <= MOST_LEVELS:
             rows = pl.len().cast(pl.Float64)
             table = labels.alias("level").to_frame()
@@ -127,6 +127,6 @@ def _count(partition: Partition, strata: Strata, has_levels: bool) -> _Count:
     return _Count(levels, np.bincount(kinds, weights, 3)[:3].astype(float), first)
 
 
-def _comparable(labels: pl.Series) -> pl.Series:
+def comparable(labels: pl.Series) -> pl.Series:
     """The codes of a categorical column differ from one process to the next."""
     return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from coresift.files.lake.partitions import Draws, Partition, copied_rows
-from coresift.files.lake.parts import Cells, Parts
+from coresift.files.lake.parts import Parts
 from coresift.jobs.lake.census import Strata
 from coresift.jobs.lake.scout import Scout
 from coresift.kernels.arguments import Floats, Indices
@@ -66,7 +66,7 @@ def _draw(
         chances = np.clip(wished, chances, design.ceilings[kinds[rows]])
     is_drawn = lots[rows] < (chances := np.minimum(chances, earlier[rows]))
     if design.summary and len(free := np.flatnonzero(kinds[rows] != strata.forced)):
-        table = Cells(cells[rows[free]], strata.form, strata.hints).values(strata.roles.features)
+        table = strata.meaning(cells[rows[free]]).values(strata.roles.features)
         summary = configured(design.summary, seed, keep=math.ceil(len(free) / SUMMARY_FACTOR))
         kept = free[run_selector(summary, Problem.of(table, None)).rows]
         is_drawn[free], chances[free] = np.isin(free, kept), chances[free] * len(kept) / len(free)

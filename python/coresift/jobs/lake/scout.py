@@ -80,12 +80,9 @@ class Scout(NamedTuple):
     ) -> Self:
         """`problem` holds the same rows as `cells`."""
         count = min(TRAINING_ROWS, TRAINING_CELLS // problem.width)
-        rows = np.sort(
-            even_order(problem.target, np.random.default_rng(seed))[
-                : max(count, 10 * problem.target.n_classes)
-            ]
-        )
+        order = even_order(problem.target, np.random.default_rng(seed))
         coder, classes = CategoryCoder(), problem.target.n_classes
+        rows = np.sort(order[: max(count, 10 * classes)])
         table = coder.fit_transform(reader.table(cells[rows]))
         scale = Standardiser.of(y := problem.target.values[rows])
         task = Task(Examples(np.arange(len(rows)), y if classes else scale(y)), None, seed)

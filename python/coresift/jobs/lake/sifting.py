@@ -8,10 +8,10 @@ import polars as pl
 
 from coresift.files.lake.erasure import Erasure, are_erased, spelled
 from coresift.files.lake.partitions import Partition
-from coresift.files.lake.parts import Cells, Parts
+from coresift.files.lake.parts import Parts
 from coresift.files.lake.tally import MOST_LABELS, UNCLASSED
 from coresift.files.window import Window, check_times, moments
-from coresift.jobs.lake.census import Strata
+from coresift.jobs.lake.census import Strata, comparable
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats
 
@@ -33,23 +33,20 @@ class Sieve(NamedTuple):
         roles = self.strata.roles
         return list(dict.fromkeys([*roles.targets, *filter(None, [roles.time])]))
 
-    def times(self, cells: pl.DataFrame) -> Floats | None:
-        """None without a window."""
-        if self.window is None or (name := self.strata.roles.time) is None:
-            return None
-        return moments(Cells(cells, self.strata.form, self.strata.hints).times(name), self.window)
+    def times(self, cells: pl.DataFrame) -> Floats:
+        """Only with a window."""
+        return moments(self.strata.meaning(cells).times(str(self.strata.roles.time)), self.window)
 
     def counts(self, cells: pl.DataFrame, rows: Floats) -> tuple[pl.DataFrame, np.ndarray]:
         """A row for each of the cells' rows, as `Tally` takes them, and whether it has a target."""
         counts, targets = {"rows": rows}, self.strata.roles.targets
-        if (times := self.times(cells)) is not None:
-            counts["time"] = times
+        if self.window is not None:
+            counts["time"] = self.times(cells)
         labels = cells[targets[0]] if len(targets) == 1 else None
         if labels is None or labels.dtype.is_nested() or labels.n_unique() > MOST_LABELS:
             labels = pl.Series([UNCLASSED]).new_from_index(0, len(rows))
         else:
-            labels = labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
-            distinct = labels.unique().sort()
+            distinct = (labels := comparable(labels)).unique().sort()
             labels = spelled(distinct).gather(distinct.search_sorted(labels))
         has_target = self.strata.of(cells) == 0 if targets else np.ones(len(rows), bool)
         return pl.DataFrame(counts | {"label": labels}), has_target
@@ -82,9 +79,9 @@ def _scan(partition: Partition, sieve: Sieve) -> Sifted:
     keys = [name for erasure in sieve.erasures for name in erasure.columns]
     cells = partition.read(list(dict.fromkeys([*sieve.names, *keys])))
     partition = partition.with_live(is_live := ~are_erased(cells, sieve.erasures))
-    if (times := sieve.times(cells)) is None:
+    if sieve.window is None:
         return Sifted(partition)
-    times = times[is_live & (sieve.strata.of(cells) == 0)]
+    times = sieve.times(cells)[is_live & (sieve.strata.of(cells) == 0)]
     check_times(times, str(sieve.strata.roles.time))
     return Sifted(partition, times.min(initial=np.inf), times.max(initial=-np.inf))
 

@@ -92,8 +92,8 @@ def _table(lake: Lake, cells: pl.DataFrame, request: Request) -> Table:
 
 def _as_rows(size: Any, rows: int) -> int:
     """0 for anything impossible, which a later check refuses in its own words."""
-    if not isinstance(size, Real) or not 0 < float(size) <= (
-        rows if isinstance(size, Integral) else 1
-    ):
-        return 0
-    return int(size) if isinstance(size, Integral) else int(np.ceil(float(size) * rows))
+    if isinstance(size, Integral):
+        return int(size) if 0 < int(size) <= rows else 0
+    return (
+        int(np.ceil(float(size) * rows)) if isinstance(size, Real) and 0 < float(size) <= 1 else 0
+    )

@@ -39,14 +39,15 @@ def load_dataset(name: str, *, data_dir: str | os.PathLike[str] | None = None) -
     >>> [len(rows) for rows in dataset.splits[0]]
     [50, 120]
     """
-    return load(name, list(BY_TASK), None if data_dir is None else Path(data_dir))
+    return load(name, list(BY_TASK), data_dir)
 
 
 def paper_names(task: str) -> list[str]:
     return sorted([*BY_TASK[task], *GENERATORS]) if task == "regression" else list(BY_TASK[task])
 
 
-def load(name: str, tasks: list[str], folder: Path | None) -> Dataset:
+def load(name: str, tasks: list[str], data_dir: str | os.PathLike[str] | None) -> Dataset:
+    folder = None if data_dir is None else Path(data_dir)
     if folder is not None and not folder.is_dir():
         raise ValueError(f"{named('data_dir')} {folder} is not a folder")
     if name in GENERATORS and "regression" in tasks:

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.support.naming import top_level
-
-Split = tuple[Indices, Indices]
 
 
 @top_level
@@ -18,7 +16,7 @@ class Dataset:
     name: str
     X: Floats
     y: np.ndarray
-    splits: list[Split]
+    splits: list[tuple[Indices, Indices]]
     """Each fold's training rows and test rows."""
 
     def fold(self, number: int) -> tuple[Floats, np.ndarray, Floats, np.ndarray]:
@@ -39,10 +37,8 @@ def from_frame(name: str, table: pl.DataFrame, task: str) -> Dataset:
     X = features.fill_null(strategy="mean").fill_null(0).to_numpy(order="c")
     y = table["target"].to_numpy().astype(float if task == "regression" else str)
     if "fold" in table.columns:
-        folds = table["fold"].to_numpy()
-        splits = [
-            (np.flatnonzero(folds != n), np.flatnonzero(folds == n)) for n in np.unique(folds)
-        ]
+        _, folds = np.unique(table["fold"].to_numpy(), return_inverse=True)
+        splits = list(PredefinedSplit(folds).split())
     elif task == "regression":
         splits = list(KFold(5, shuffle=True, random_state=0).split(X))
     else:

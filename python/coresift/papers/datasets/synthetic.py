@@ -9,17 +9,13 @@ SAMPLES = 5
 
 
 def keijzer_6() -> Dataset:
-    x = np.arange(1.0, 121)
-    return Dataset(
-        "keijzer-6", x[:, None], np.cumsum(1 / x), [(np.arange(50), np.arange(120))] * SAMPLES
-    )
+    x, split = np.arange(1.0, 121), (np.arange(50), np.arange(120))
+    return Dataset("keijzer-6", x[:, None], np.cumsum(1 / x), [split] * SAMPLES)
 
 
 def keijzer_7() -> Dataset:
-    x = np.arange(10, 1001) / 10
-    return Dataset(
-        "keijzer-7", x[:, None], np.log(x), [(np.arange(0, 991, 10), np.arange(991))] * SAMPLES
-    )
+    x, split = np.arange(10, 1001) / 10, (np.arange(0, 991, 10), np.arange(991))
+    return Dataset("keijzer-7", x[:, None], np.log(x), [split] * SAMPLES)
 
 
 def vladislavleva_1() -> Dataset:

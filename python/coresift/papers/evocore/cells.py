@@ -11,10 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 from coresift.learners.estimators import configured
 from coresift.papers.datasets.dataset import Dataset
+from coresift.papers.experiment import Experiment, Jobs, seed_of
 from coresift.papers.folder import Stage
-from coresift.papers.plan import Plan
 from coresift.papers.published import read_published
-from coresift.papers.runner import Key, Runner, seed_of
 from coresift.selectors import greedy
 from coresift.selectors.evocore import EvoCore
 from coresift.selectors.random_sample import RandomSample
@@ -50,31 +49,22 @@ def methods() -> dict[str, Any]:
     return {**baselines, **searches, "random": RandomSample()}
 
 
-def run(plan: Plan, runner: Runner) -> None:
-    sizes = dict(
-        read_published("evocore").filter(method="evocore-paper").select("dataset", "size").rows()
-    )
-    cells: dict[Key, Job] = {}
-    for table in plan.datasets:
-        shared, classes = runner.workers.share(table), len(np.unique(table.y))
-        for fold, (train, _) in enumerate(table.splits[: plan.runs]):
+def run(experiment: Experiment) -> None:
+    published = read_published("evocore").filter(method="evocore-paper")
+    sizes = dict(published.select("dataset", "size").rows())
+    settings = {"max_time": experiment.max_time, "task": "classification", "n_jobs": 1}
+    cells: Jobs = {}
+    for table in experiment.datasets:
+        shared, classes = experiment.workers.share(table), len(np.unique(table.y))
+        for fold, (train, _) in enumerate(table.splits[: experiment.runs]):
             cells[table.name, "whole", fold] = Job(_score, (shared, fold, None, False))
             size = min(max(round(sizes.get(table.name, len(train) / 10)), classes), len(train))
             own_limits = {"evocore-paper": None, **dict.fromkeys(AS_PUBLISHED, len(train) - 1)}
-            for name, selector in plan.selectors.items():
-                seed = seed_of(plan.seed, table.name, name, fold)
-                ready = configured(
-                    selector,
-                    seed,
-                    keep=own_limits.get(name, size),
-                    max_time=plan.max_time,
-                    task="classification",
-                    n_jobs=1,
-                )
-                cells[table.name, name, fold] = Job(
-                    _score, (shared, fold, ready, name not in AS_PUBLISHED)
-                )
-    runner.run(RESULTS, cells)
+            for name, selector in experiment.selectors.items():
+                seed = seed_of(experiment.seed, *(key := (table.name, name, fold)))
+                ready = configured(selector, seed, keep=own_limits.get(name, size), **settings)
+                cells[key] = Job(_score, (shared, fold, ready, name not in AS_PUBLISHED))
+    experiment.run(RESULTS, cells)
 
 
 def _score(table: Dataset, fold: int, selector: Any, use_weights: bool) -> dict[str, Any]:

@@ -23,13 +23,10 @@ STYLES = {
 def size_against_error(ours: pl.DataFrame, published: pl.DataFrame, datasets: list[str]) -> Any:
     columns = min(COLUMNS, len(datasets) + 1)
     rows = math.ceil((len(datasets) + 1) / columns)
-    drawing = require("matplotlib.figure", "reproduce").Figure(
-        (4 * columns, 3.2 * rows), layout="constrained"
-    )
+    figure = require("matplotlib.figure", "reproduce").Figure
+    drawing = figure((4 * columns, 3.2 * rows), layout="constrained")
     own_methods = sorted(set(ours["method"]) - {*STYLES, "whole"})
-    styles = STYLES | {
-        name: ("black", "DPvh<>"[nth % 6], 7) for nth, name in enumerate(own_methods)
-    }
+    styles = STYLES | {own: ("black", "DPvh<>"[nth % 6], 7) for nth, own in enumerate(own_methods)}
     handles = {}
     for nth, name in enumerate(datasets):
         ax = drawing.add_subplot(rows, columns, nth + 1, ylabel="1 - test F1")
@@ -38,11 +35,8 @@ def size_against_error(ours: pl.DataFrame, published: pl.DataFrame, datasets: li
         for method, (colour, marker, size) in styles.items():
             style = {"color": colour, "marker": marker, "markersize": size, "linestyle": ""}
             for cell in ours.filter(dataset=name, method=method).iter_rows(named=True):
-                errors = cell["test_f1_sem"], cell["size_sem"]
-                bars = ax.errorbar(
-                    cell["size"], 1 - cell["test_f1"], *errors, elinewidth=0.7, **style
-                )
-                handles[literal(method)] = bars[0]
+                point = cell["size"], 1 - cell["test_f1"], cell["test_f1_sem"], cell["size_sem"]
+                handles[literal(method)] = ax.errorbar(*point, elinewidth=0.7, **style)[0]
                 for theirs in published.filter(dataset=name, method=method).iter_rows(named=True):
                     ax.plot(theirs["size"], 1 - theirs["test_f1"], fillstyle="none", **style)
                     [handles["hollow: published"]] = ax.plot([], [], "ko", fillstyle="none")
@@ -51,12 +45,6 @@ def size_against_error(ours: pl.DataFrame, published: pl.DataFrame, datasets: li
     key = drawing.add_subplot(rows, columns, len(datasets) + 1)
     key.axis("off")
     labels = sorted(handles, key=lambda label: label not in styles)
-    key.legend(
-        [handles[label] for label in labels],
-        labels,
-        ncols=2,
-        loc="center",
-        frameon=False,
-        fontsize=9,
-    )
+    lines = [handles[label] for label in labels]
+    key.legend(lines, labels, ncols=2, loc="center", frameon=False, fontsize=9)
     return drawing

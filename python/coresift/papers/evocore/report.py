@@ -1,5 +1,6 @@
 """Tables 2 and 3, beside the published values."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -42,62 +43,42 @@ def report(folder: Folder, suffix: str) -> list[str]:
     for heading, (names, figure) in parts.items():
         if names := [name for name in names if name in present]:
             drawing = size_against_error(cells, published, names)
-            sections += [
-                f"## {heading}",
-                markdown.figure(drawing, folder.path / f"{figure}.{suffix}", "Size against error"),
-            ]
+            path = folder.path / f"{figure}.{suffix}"
+            sections += [f"## {heading}", markdown.figure(drawing, path, "Size against error")]
         for name in names:
-            sections += [
-                f"### {markdown.plain(name)}",
-                _table(cells.filter(dataset=name), published),
-            ]
+            own, theirs = (_by_method(table, name) for table in (cells, published))
+            sections += [f"### {markdown.plain(name)}", _table(own, theirs)]
     return sections
 
 
 def _summarise(results: pl.DataFrame) -> pl.DataFrame:
     measures = pl.col([column for column, _, _ in MEASURES])
-    return (
-        results.filter(pl.col("error").is_null())
-        .group_by("dataset", "method")
-        .agg(
-            measures.mean(),
-            (measures.std() / pl.len().sqrt()).name.suffix("_sem"),
-            pl.col("timed_out").any(),
-            folds=pl.len(),
-        )
-    )
+    errors = (measures.std() / pl.len().sqrt()).name.suffix("_sem")
+    cells = results.filter(pl.col("error").is_null()).group_by("dataset", "method")
+    return cells.agg(measures.mean(), errors, pl.col("timed_out").any(), folds=pl.len())
 
 
-def _table(cells: pl.DataFrame, published: pl.DataFrame) -> str:
-    ours = {cell["method"]: cell for cell in cells.iter_rows(named=True)}
-    theirs = {
-        cell["method"]: cell
-        for cell in published.filter(dataset=cells["dataset"][0]).iter_rows(named=True)
-    }
+def _by_method(cells: pl.DataFrame, dataset: str) -> dict[str, Any]:
+    return cells.filter(dataset=dataset).rows_by_key("method", named=True, unique=True)
+
+
+def _table(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     rows = [
         [
-            name + " †" * cell["timed_out"],
-            cell["folds"],
-            *_measures(cell),
+            name + " †" * own["timed_out"],
+            own["folds"],
+            *_measures(own),
             *_measures(theirs.get(name)),
         ]
         for name in dict.fromkeys([*methods(), "whole", *sorted(ours)])
-        if (cell := ours.get(name))
+        if (own := ours.get(name))
     ]
     headings = [heading for _, heading, _ in MEASURES]
-    return markdown.table(
-        ["method", "folds", *headings, *(f"published {name}" for name in headings)], rows
-    )
+    published = [f"published {name}" for name in headings]
+    return markdown.table(["method", "folds", *headings, *published], rows)
 
 
-def _measures(cell: dict[str, Any] | None) -> list[str]:
-    if cell is None:
-        return [""] * len(MEASURES)
-    return [
-        " ± ".join(
-            f"{value:.{decimals}f}"
-            for value in (cell[name], cell[f"{name}_sem"])
-            if value is not None
-        )
-        for name, _, decimals in MEASURES
-    ]
+def _measures(cell: dict[str, Any] | None) -> Iterator[str]:
+    for name, _, decimals in MEASURES:
+        values = (cell[name], cell[f"{name}_sem"]) if cell else ()
+        yield " ± ".join(f"{value:.{decimals}f}" for value in values if value is not None)

@@ -10,9 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 from coresift.kernels.smits import Space, Weighting
 from coresift.learners.estimators import configured
 from coresift.papers.datasets.dataset import Dataset
+from coresift.papers.experiment import Experiment, Jobs, Outcomes, seed_of
 from coresift.papers.folder import Stage
-from coresift.papers.plan import Plan
-from coresift.papers.runner import Key, Runner, seed_of
 from coresift.problem.scaling import scale_to_unit
 from coresift.selectors.embedding import EMBEDDINGS, LEAST_FEATURES, embed
 from coresift.selectors.random_sample import RandomSample
@@ -57,11 +56,9 @@ def method_name(weighting: str, embedding: str | None) -> str:
 
 def methods(space: Space) -> dict[str, Any]:
     ranked = {
-        method_name(weighting, embedding): SMITS(
-            weighting=weighting, space=space, embedding=embedding
-        )
+        method_name(own, embedding): SMITS(weighting=own, space=space, embedding=embedding)
         for embedding in (None, *EMBEDDINGS)
-        for weighting in WEIGHTINGS
+        for own in WEIGHTINGS
     }
     return {**ranked, "random": RandomSample(), "regenn": RegENN(), "regcnn": RegCNN()}
 
@@ -77,42 +74,39 @@ class Case(NamedTuple):
     fold: int
 
 
-Cells = dict[Key, Job | Failure]
-Stored = dict[Key, dict[str, Any]]
-
-
-def run(plan: Plan, runner: Runner) -> None:
+def run(experiment: Experiment) -> None:
     cases: list[Case] = []
-    wholes: Cells = {}
-    for table in plan.datasets:
-        shared = runner.workers.share(table)
-        for fold in range(min(plan.runs, len(table.splits))):
-            wholes |= _fits(plan, Case(table, shared, "whole", None, fold), 0, slice(None), None)
+    fits: Jobs = {}
+    for table in experiment.datasets:
+        shared = experiment.workers.share(table)
+        for fold in range(min(experiment.runs, len(table.splits))):
+            whole = Case(table, shared, "whole", None, fold)
+            fits |= _fits(experiment, whole, 0, slice(None), None)
             cases += [
                 Case(table, shared, method, selector, fold)
-                for method, selector in plan.selectors.items()
+                for method, selector in experiment.selectors.items()
                 if _applies(selector, table)
             ]
-    embedded = runner.run(EMBEDDED, _embedding_cells(plan, cases))
-    selected = runner.run(SELECTED, _selection_cells(plan, cases, embedded))
-    runner.run(RESULTS, wholes | _result_cells(plan, cases, selected))
+    embedded = experiment.run(EMBEDDED, _embedding_cells(experiment, cases))
+    selected = experiment.run(SELECTED, _selection_cells(experiment, cases, embedded))
+    experiment.run(RESULTS, fits | _result_cells(experiment, cases, selected))
 
 
-def _embedding_cells(plan: Plan, cases: list[Case]) -> Cells:
-    cells: Cells = {}
+def _embedding_cells(experiment: Experiment, cases: list[Case]) -> Jobs:
+    cells: Jobs = {}
     for table, shared, _, selector, fold in cases:
         if embedding := _named_embedding(selector):
             key = (table.name, embedding, fold)
-            cells[key] = Job(_embed, (shared, fold, embedding, seed_of(plan.seed, *key)))
+            cells[key] = Job(_embed, (shared, fold, embedding, seed_of(experiment.seed, *key)))
     return cells
 
 
-def _selection_cells(plan: Plan, cases: list[Case], embedded: Stored) -> Cells:
-    cells: Cells = {}
+def _selection_cells(experiment: Experiment, cases: list[Case], embedded: Outcomes) -> Jobs:
+    cells: Jobs = {}
     for table, shared, method, selector, fold in cases:
         earlier = embedded.get((table.name, _named_embedding(selector), fold), {})
-        seed = seed_of(plan.seed, table.name, method, fold)
-        for level in [None] if isinstance(selector, SMITS) else _levels(selector, plan):
+        seed = seed_of(experiment.seed, table.name, method, fold)
+        for level in [None] if isinstance(selector, SMITS) else _levels(selector, experiment):
             size = {} if level is None else {"keep": _size(table, fold, level)}
             ready = configured(selector, seed, task="regression", n_jobs=1, **size)
             job = Job(_select, (shared, fold, ready, _array(earlier.get("points"))))
@@ -120,54 +114,46 @@ def _selection_cells(plan: Plan, cases: list[Case], embedded: Stored) -> Cells:
     return cells
 
 
-def _result_cells(plan: Plan, cases: list[Case], selected: Stored) -> Cells:
-    cells: Cells = {}
+def _result_cells(experiment: Experiment, cases: list[Case], selected: Outcomes) -> Jobs:
+    cells: Jobs = {}
     for case in cases:
-        is_ranked = isinstance(case.selector, SMITS)
-        for level in _levels(case.selector, plan):
-            earlier = selected[
-                case.table.name, case.method, None if is_ranked else level, case.fold
-            ]
+        table, is_ranked = case.table, isinstance(case.selector, SMITS)
+        for level in _levels(case.selector, experiment):
+            earlier = selected[table.name, case.method, None if is_ranked else level, case.fold]
             rows = np.array(earlier["rows"] or [], np.intp)
-            rows = np.sort(rows[: _size(case.table, case.fold, level or 0)]) if is_ranked else rows
-            jobs = _fits(plan, case, level, rows, _array(earlier["weights"]))
+            rows = np.sort(rows[: _size(table, case.fold, level or 0)]) if is_ranked else rows
+            jobs = _fits(experiment, case, level, rows, _array(earlier["weights"]))
             cells |= {key: _failure(earlier) or job for key, job in jobs.items()}
     return cells
 
 
-def _fits(plan: Plan, case: Case, level: int | None, rows: Any, weights: Any) -> Cells:
+def _fits(experiment: Experiment, case: Case, level: int | None, rows: Any, weights: Any) -> Jobs:
     """A run has one seed for all methods, so their differences come from the rows alone."""
     name = case.table.name
     return {
         (name, case.method, level, number): Job(
-            _evolve, (case.shared, case.fold, seed_of(plan.seed, name, number), rows, weights)
+            _evolve, (case.shared, case.fold, seed_of(experiment.seed, name, number), rows, weights)
         )
-        for number in range(case.fold, plan.runs, len(case.table.splits))
+        for number in range(case.fold, experiment.runs, len(case.table.splits))
     }
 
 
 def _applies(selector: Any, table: Dataset) -> bool:
     """As in the paper: no plane through more neighbours than rows, and no embedding of a plane."""
     features, rows = table.X.shape[1], len(table.splits[0][0])
-    if (
-        isinstance(selector, SMITS)
-        and selector.weighting == "nonlinearity"
-        and features + 1 >= rows
-    ):
+    fits_planes = isinstance(selector, SMITS) and selector.weighting == "nonlinearity"
+    if fits_planes and features + 1 >= rows:
         return False
     return features >= LEAST_FEATURES or not _named_embedding(selector)
 
 
 def _named_embedding(selector: Any) -> str | None:
-    return (
-        selector.embedding
-        if isinstance(selector, SMITS) and selector.embedding in EMBEDDINGS
-        else None
-    )
+    is_named = isinstance(selector, SMITS) and selector.embedding in EMBEDDINGS
+    return selector.embedding if is_named else None
 
 
-def _levels(selector: Any, plan: Plan) -> list[int | None]:
-    return list(plan.removed) if "keep" in selector.get_params() else [None]
+def _levels(selector: Any, experiment: Experiment) -> list[int | None]:
+    return list(experiment.removed) if "keep" in selector.get_params() else [None]
 
 
 def _size(table: Dataset, fold: int, removed: int) -> int:
@@ -202,9 +188,8 @@ def _select(table: Dataset, fold: int, selector: Any, points: np.ndarray | None)
 
 def _evolve(table: Dataset, fold: int, seed: int, rows: Any, weights: Any) -> dict[str, Any]:
     X, y, X_test, y_test = table.fold(fold)
-    model = GSGPRegressor(variant="paper", random_state=seed, n_jobs=1).fit(
-        X[rows], y[rows], weights
-    )
+    model = GSGPRegressor(variant="paper", random_state=seed, n_jobs=1)
+    model.fit(X[rows], y[rows], weights)
     return {
         "size": len(y[rows]),
         "train_rmse": model.history_["train_rmse"][-1],

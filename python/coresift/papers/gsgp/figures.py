@@ -14,17 +14,9 @@ def changes(ratios: pl.DataFrame, datasets: list[str], title: str, quantity: str
     ax = detached_axes(8, 4.5)
     for nth, name in enumerate(datasets):
         if len(own := ratios.filter(dataset=name).sort("removed")):
-            style: dict[str, Any] = {
-                "color": f"C{nth % 10}",
-                "marker": "os^"[nth // 10 % 3],
-                "markersize": 4,
-            }
-            ax.plot(
-                [0, *own["removed"]],
-                [0, *(100 * own["ratio"] - 100)],
-                label=literal(name),
-                **style,
-            )
+            line = [0, *own["removed"]], [0, *(100 * own["ratio"] - 100)]
+            marker = "os^"[nth // 10 % 3]
+            ax.plot(*line, label=literal(name), color=f"C{nth % 10}", marker=marker, markersize=4)
     most = max(ratios["removed"])
     if quantity == "run time":
         ax.plot([0, most], [0, -most], "k--", label="in proportion")

@@ -18,6 +18,8 @@ TABLES = [
     ("random", "The control: random removal", "random-removal"),
 ]
 MOST_PUBLISHED_LEVEL = 25
+# Of Friedman's test, by embedding.
+PUBLISHED_P = {None: 0.18, "tsne": 0.00057}
 COMPARISON = [
     *("method", "data sets", "removed (%)", "RMSE / all rows'", "RMSE / random's"),
     *("beats random on", "p"),
@@ -36,21 +38,13 @@ def report(folder: Folder, suffix: str) -> list[str]:
     ]
     for method, heading, name in TABLES:
         if len(own := cells.filter(method=method)):
-            drawing = figures.changes(
-                _at_published_levels(own).rename({"of_whole": "ratio"}).drop_nulls("ratio"),
-                datasets,
-                heading,
-                "test RMSE",
-            )
+            ratios = _at_published_levels(own).rename({"of_whole": "ratio"}).drop_nulls("ratio")
+            drawing = figures.changes(ratios, datasets, heading, "test RMSE")
             picture = markdown.figure(drawing, folder.path / f"{name}.{suffix}", heading)
             sections += [f"## {heading}", _error_table(cells, method), picture]
-    return [
-        *sections,
-        *_every_method(cells),
-        *_beyond_the_paper(cells),
-        *_weighting_tests(cells, folder, suffix),
-        *_run_times(results, datasets, folder, suffix),
-    ]
+    sections += _every_method(cells) + _beyond_the_paper(cells)
+    sections += _weighting_tests(cells, folder, suffix)
+    return sections + _run_times(results, datasets, folder, suffix)
 
 
 def _at_published_levels(own: pl.DataFrame) -> pl.DataFrame:
@@ -62,24 +56,15 @@ def _at_published_levels(own: pl.DataFrame) -> pl.DataFrame:
 def _error_table(cells: pl.DataFrame, method: str) -> str:
     published = read_published("gsgp").filter(method=method)
     theirs = {(name, level): f" ({rmse:g})" for name, _, level, rmse in published.iter_rows()}
-    own = cells.filter(method=method)
-    names, levels = own["dataset"].unique(maintain_order=True), sorted({0, *own["removed"]})
-    shown = cells.filter(pl.col("method").is_in([method, "whole"]))
-    ours = {
-        (name, level): f"{rmse:#.4g}"
-        for name, level, rmse in shown.select("dataset", "removed", "rmse").iter_rows()
-    }
-    rows = [
-        [
-            name,
-            _span(shown.filter(dataset=name)["runs"]),
-            *(
-                ours[name, level] + theirs.get((name, level), "") if (name, level) in ours else ""
-                for level in levels
-            ),
-        ]
-        for name in names
-    ]
+    own, rows = cells.filter(method=method), []
+    levels = sorted({0, *own["removed"]})
+    for name in own["dataset"].unique(maintain_order=True):
+        shown = cells.filter(pl.col("method").is_in([method, "whole"]), dataset=name)
+        errors = {
+            level: f"{rmse:#.4g}" + theirs.get((name, level), "")
+            for level, rmse in shown.select("removed", "rmse").iter_rows()
+        }
+        rows.append([name, _span(shown["runs"]), *(errors.get(level, "") for level in levels)])
     ratios = [own.filter(removed=level)["of_whole"] for level in levels[1:]]
     rows.append(["better than with all rows", "", "", *map(_wins, ratios)])
     return markdown.table(["data set", "runs", *(f"{level}% removed" for level in levels)], rows)
@@ -96,12 +81,9 @@ def _span(counts: pl.Series) -> str:
 
 def _every_method(cells: pl.DataFrame) -> list[str]:
     whole_sizes = cells.filter(method="whole").select("dataset", all="size")
+    others = cells.filter(pl.col("method") != "whole").join(whole_sizes, "dataset")
     rows = []
-    for (method,), every_level in (
-        cells.join(whole_sizes, "dataset").sort("method").group_by("method", maintain_order=True)
-    ):
-        if method == "whole":
-            continue
+    for every_level in others.sort("method").partition_by("method"):
         own = _at_published_levels(every_level)
         own_choice = (100 - 100 * own["size"] / own["all"]).round().cast(pl.Int64)
         rows.append(_comparison(own, own_choice if own["removed"].has_nulls() else own["removed"]))
@@ -116,10 +98,8 @@ def _every_method(cells: pl.DataFrame) -> list[str]:
 def _beyond_the_paper(cells: pl.DataFrame) -> list[str]:
     """Each level alone, for the methods that removed more rows than the paper did."""
     methods = cells.filter(pl.col("removed") > MOST_PUBLISHED_LEVEL)["method"].unique().to_list()
-    chosen = cells.filter(
-        pl.col("method").is_in(methods), pl.col("removed") >= MOST_PUBLISHED_LEVEL
-    )
-    if chosen.is_empty():
+    is_deep = pl.col("removed") >= MOST_PUBLISHED_LEVEL
+    if (chosen := cells.filter(pl.col("method").is_in(methods), is_deep)).is_empty():
         return []
     sections = ["## Removing more rows", _by_level(chosen)]
     real = chosen.filter(~pl.col("dataset").is_in(list(GENERATORS)))
@@ -130,8 +110,8 @@ def _beyond_the_paper(cells: pl.DataFrame) -> list[str]:
 
 
 def _by_level(cells: pl.DataFrame) -> str:
-    groups = cells.sort("removed", "method").group_by("removed", "method", maintain_order=True)
-    return markdown.table(COMPARISON, [_comparison(own, own["removed"]) for _, own in groups])
+    groups = cells.sort("removed", "method").partition_by("removed", "method")
+    return markdown.table(COMPARISON, [_comparison(own, own["removed"]) for own in groups])
 
 
 def _comparison(own: pl.DataFrame, levels: pl.Series) -> list[object]:
@@ -148,32 +128,17 @@ def _weighting_tests(cells: pl.DataFrame, folder: Folder, suffix: str) -> list[s
     rows, pictures = [], []
     for embedding in (None, *EMBEDDINGS):
         if test := friedman(cells, [method_name(weighting, embedding) for weighting in WEIGHTINGS]):
-            label = embedding or "none"
-            rows.append(
-                [
-                    label,
-                    test.datasets,
-                    ", ".join(map(str, test.levels)),
-                    *(f"{rank:.2f}" for rank in test.mean_ranks.values()),
-                    f"{test.p:.2g}",
-                    f"{test.p_by_level:.2g}",
-                    {None: 0.18, "tsne": 0.00057}.get(embedding, ""),
-                ]
-            )
+            label, levels = embedding or "none", ", ".join(map(str, test.levels))
+            ranks = [f"{rank:.2f}" for rank in test.mean_ranks.values()]
+            p_values = f"{test.p:.2g}", f"{test.p_by_level:.2g}", PUBLISHED_P.get(embedding, "")
+            rows.append([label, test.datasets, levels, *ranks, *p_values])
             drawing = figures.critical_differences(test, f"Embedding {label}")
             path = folder.path / f"figure-8-{label}.{suffix}"
             pictures.append(markdown.figure(drawing, path, f"Nemenyi diagram, embedding {label}"))
     if not rows:
         return ["## Friedman test", "It needs all four weightings on at least two data sets."]
-    header = [
-        "embedding",
-        "data sets",
-        "removed (%)",
-        *WEIGHTINGS,
-        "p",
-        "p by level",
-        "published p",
-    ]
+    header = ["embedding", "data sets", "removed (%)", *WEIGHTINGS]
+    header += ["p", "p by level", "published p"]
     return [
         "## Friedman test",
         "Mean ranks of the weightings; 1 is best. A block is a data set, averaged over the levels. "
@@ -188,31 +153,19 @@ def _run_times(
     results: pl.DataFrame, datasets: list[str], folder: Folder, suffix: str
 ) -> list[str]:
     # The time depends on the number of rows alone, so all methods are pooled.
-    times = (
-        results.drop_nulls("removed").group_by("dataset", "removed").agg(pl.col("seconds").median())
-    )
+    seconds, share = pl.col("seconds"), pl.col("seconds") / pl.col("whole")
+    times = results.drop_nulls("removed").group_by("dataset", "removed").agg(seconds.median())
     whole = times.filter(removed=0).select("dataset", whole="seconds")
-    ratios = (
-        times.filter(pl.col("removed") > 0)
-        .join(whole, "dataset")
-        .with_columns(ratio=pl.col("seconds") / pl.col("whole"))
-    )
+    ratios = times.filter(pl.col("removed") > 0).join(whole, "dataset").with_columns(ratio=share)
     if ratios.is_empty():
         return []
     drawing = figures.changes(ratios, datasets, "GSGP's processor time", "run time")
     rows = []
     for stage, column in ((SELECTED, "method"), (EMBEDDED, "embedding")):
-        costs = (
-            folder.read(stage)
-            .drop_nulls("seconds")
-            .filter(~pl.col(column).str.contains("+", literal=True))
-        )
-        costs = (
-            costs.join(whole, "dataset")
-            .group_by(column)
-            .agg((pl.col("seconds") / pl.col("whole")).median())
-        )
-        rows += [[name, f"{share:.1%}"] for name, share in costs.sort(column).iter_rows()]
+        is_plain = ~pl.col(column).str.contains("+", literal=True)
+        costs = folder.read(stage).drop_nulls("seconds").filter(is_plain).join(whole, "dataset")
+        medians = costs.group_by(column).agg(share.median()).sort(column)
+        rows += [[name, f"{median:.1%}"] for name, median in medians.iter_rows()]
     return [
         "## Run time",
         markdown.figure(drawing, folder.path / f"figure-6.{suffix}", "GSGP's run time"),

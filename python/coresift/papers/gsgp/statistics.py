@@ -17,19 +17,17 @@ def summarise(results: pl.DataFrame) -> pl.DataFrame:
     good = results.filter(pl.col("error").is_null())
     whole = good.filter(method="whole").select("dataset", "run", whole="test_rmse")
     random = good.filter(method="random").select("dataset", "removed", "run", random="test_rmse")
-    good = good.join(whole, ["dataset", "run"], "left").join(
-        random, ["dataset", "removed", "run"], "left"
-    )
+    good = good.join(whole, ["dataset", "run"], "left")
+    good = good.join(random, ["dataset", "removed", "run"], "left")
     rmse = pl.col("test_rmse")
     ratios = {
         f"of_{name}": rmse.filter(pl.col(name).is_not_null()).median() / pl.col(name).median()
         for name in ("whole", "random")
     }
     keys = ["dataset", "method", "removed"]
+    size = pl.col("size").mean()
     return (
-        good.group_by(keys)
-        .agg(rmse=rmse.median(), runs=pl.len(), size=pl.col("size").mean(), **ratios)
-        .sort(keys)
+        good.group_by(keys).agg(rmse=rmse.median(), runs=pl.len(), size=size, **ratios).sort(keys)
     )
 
 
@@ -39,11 +37,8 @@ def geometric_mean(ratios: pl.Series) -> float:
 
 def against_random(cells: pl.DataFrame) -> tuple[pl.Series, float]:
     """One method's ratio to random removal on each data set, and Wilcoxon's two-sided p-value."""
-    logs = (
-        cells.drop_nulls("of_random")
-        .group_by("dataset")
-        .agg(pl.col("of_random").log().mean())["of_random"]
-    )
+    by_table = cells.drop_nulls("of_random").group_by("dataset")
+    logs = by_table.agg(pl.col("of_random").log().mean())["of_random"]
     return logs.exp(), stats.wilcoxon(logs.to_numpy()).pvalue if (logs != 0).any() else np.nan
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import polars as pl
 
 from coresift.files.arrow_types import to_polars
-from coresift.files.lake.addresses import shown
+from coresift.files.lake.addresses import reading, shown
 from coresift.files.lake.listing import is_parquet
+from coresift.files.lake.logged import LoggedFile
 from coresift.files.lake.storage import File
 from coresift.files.names import given_name
 from coresift.files.pandas_index import RowLabels, row_labels
@@ -20,14 +21,15 @@ from coresift.files.source import Form, Hints
 class Outline(NamedTuple):
     """What a file holds, and how to read it again."""
 
-    file: File
-    hints: Hints
+    file: File | LoggedFile
     schema: pl.Schema
     rows: int
     form: Form
     cell_bytes: dict[str, float]
     """About what each column's cells take in memory."""
-    is_parquet: bool = False
+    is_sliced: bool = False
+    """Whether some of its rows cost less to read than all, as in Parquet."""
+    hints: Hints = Hints()
     labels: RowLabels | None = None
     parsed: Path | None = None
     """An Arrow file of its cells, so that text is only parsed once."""
@@ -40,7 +42,11 @@ class Outline(NamedTuple):
 
     def read(self, names: list[str], rows: slice) -> pl.DataFrame:
         """At least these columns."""
-        if not self.is_parquet and self.parsed is None:
+        if isinstance(self.file, LoggedFile):
+            # The library behind it may raise errors of any kind.
+            with reading(self.file.address, Exception):
+                return self.file.read(list(map(given_name, names)), rows)
+        if not (self.is_sliced or self.parsed):
             return _parse(self.file, self.hints, self.form).stored_cells[rows]
         with self.file.opened() as stream:
             if self.parsed:
@@ -68,19 +74,24 @@ def outline(item: tuple[File, Path | None], hints: Hints, first_part: Form) -> O
         with file.opened() as stream:
             parquet = ParquetFile(stream)
             empty, rows = parquet.empty_table(), parquet.rows
-            sizes, labels = parquet.cell_bytes(), row_labels(empty.schema, rows)
-            schema = to_polars(empty).schema
-            return Outline(file, hints, schema, rows, parquet.form(empty), sizes, True, labels)
+            schema, form, sizes = to_polars(empty).schema, parquet.form(empty), parquet.cell_bytes()
+        return Outline(file, schema, rows, form, sizes, True, labels=row_labels(empty.schema, rows))
     try:
         table = _parse(file, hints, first_part)
     # Tools write a file for a partition without rows too.
     except EmptyTableError:
-        return Outline(file, hints, pl.Schema(), 0, Form(), {})
+        return Outline(file, pl.Schema(), 0, Form(), {})
     cells = table.stored_cells
     if parsed:
         cells.write_ipc(parsed, compression="lz4")
     sizes = {column.name: column.estimated_size() / len(cells) for column in cells}
-    return Outline(file, hints, cells.schema, len(cells), table.form, sizes, parsed=parsed)
+    return Outline(file, cells.schema, len(cells), table.form, sizes, hints=hints, parsed=parsed)
+
+
+def logged_outline(file: LoggedFile, schema: pl.Schema) -> Outline:
+    with reading(file.address, Exception):
+        rows, sizes = file.size()
+    return Outline(file, schema, rows, Form(is_typed=True), sizes, file.is_sliced)
 
 
 def _parse(file: File, hints: Hints, first_part: Form) -> TableFile:

@@ -1,19 +1,22 @@
-"""Runs the cells that a folder lacks."""
+"""One experiment, which runs the cells that its folder lacks."""
 
 import hashlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 from tqdm import tqdm
 
+from coresift.papers.datasets.dataset import Dataset
 from coresift.papers.folder import Folder, Stage
 from coresift.support.silence import no_warnings
 from coresift.support.workers import Failure, Job, Workers
 
 Key = tuple[Any, ...]
+Jobs = dict[Key, Job | Failure]
+Outcomes = dict[Key, dict[str, Any]]
 
 
 def seed_of(*identity: object) -> int:
@@ -22,25 +25,27 @@ def seed_of(*identity: object) -> int:
 
 
 @dataclass(frozen=True)
-class Runner:
+class Experiment:
+    datasets: list[Dataset]
+    selectors: dict[str, Any]
+    runs: int
+    seed: int
+    removed: list[int]
+    max_time: float | None
     folder: Folder
     workers: Workers
     verbose: bool
 
-    def run(self, stage: Stage, cells: Mapping[Key, Job | Failure]) -> dict[Key, dict[str, Any]]:
+    def run(self, stage: Stage, cells: Jobs) -> Outcomes:
         """All the stage's stored cells. A job returns its cell's values. Failures are retried."""
         stored = self.folder.read(stage).filter(pl.col("error").is_null())
-        done = set(stored.select(list(stage.keys)).iter_rows())
-        missing = {key: job for key, job in cells.items() if key not in done}
-        keys = [key for key, job in missing.items() if isinstance(job, Job)]
-        jobs = [
-            Job(_timed, (job.function, *job.arguments))
-            for job in missing.values()
-            if isinstance(job, Job)
-        ]
-        for key, job in missing.items():
-            if isinstance(job, Failure):
+        done, keys, jobs = set(stored.select(list(stage.keys)).iter_rows()), [], []
+        for key in (key for key in cells if key not in done):
+            if isinstance(job := cells[key], Failure):
                 self._record(stage, key, job)
+            else:
+                keys.append(key)
+                jobs.append(Job(_timed, (job.function, *job.arguments)))
         with tqdm(
             desc=stage.name,
             total=len(cells),

@@ -1,23 +1,11 @@
-"""What one experiment is to run."""
+"""The methods that an experiment is asked to run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from coresift.learners.estimators import load_estimator
-from coresift.papers.datasets.dataset import Dataset
 
 Methods = Sequence[str | tuple[str, Any]] | Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Plan:
-    datasets: list[Dataset]
-    selectors: dict[str, Any]
-    runs: int
-    seed: int
-    removed: list[int]
-    max_time: float | None
 
 
 def choose_methods(
