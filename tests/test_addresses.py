@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,7 @@ from polars.testing import assert_frame_equal
 
 import object_store
 from coresift import select
+from coresift.cli import main
 from file_jobs import refusal, saved
 from file_jobs import select as run
 
@@ -77,6 +79,15 @@ def test_a_web_address_is_read_and_its_secrets_are_not_shown(tmp_path, capsys, h
     assert_frame_equal(pl.read_csv(tmp_path / "kept.csv"), TABLE)
     assert f"http://{host}/t: the server answers 404" in said
     assert "SECRET" not in said + history.read_text("latin-1")
+
+
+def test_a_formulas_json_holds_no_secret_and_is_private(tmp_path):
+    with serving(lambda _: TABLE.write_csv().encode(), False) as host:
+        options = ["--effort", "0.01", "--jobs", "1", "--json", str(path := tmp_path / "f.json")]
+        assert main(["formula", f"http://{host}/t.csv?key=SECRET", *options]) == 0
+    assert json.loads(path.read_text())["command"].startswith(f"coresift formula 'http://{host}/")
+    assert "SECRET" not in path.read_text()
+    assert sys.platform == "win32" or path.stat().st_mode & 0o077 == 0
 
 
 def test_the_hub_follows_the_rules_of_folders(monkeypatch):

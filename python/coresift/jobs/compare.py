@@ -7,15 +7,9 @@ import polars as pl
 from sklearn.model_selection import TimeSeriesSplit
 
 from coresift.files.source import Source
-from coresift.jobs.methods import (
-    Model,
-    choose_model,
-    load_own_model,
-    load_selector,
-    set_up,
-    task_for,
-)
+from coresift.jobs.methods import Model, choose_model, load_own_model, task_for
 from coresift.jobs.request import Request, Say
+from coresift.jobs.selector import load_selector, set_up
 from coresift.jobs.summary import check_usable, describe
 from coresift.jobs.table import Table, read_table
 from coresift.kernels.arguments import Indices

@@ -1,4 +1,4 @@
-"""The selectors and models that a request names."""
+"""The model that a request names."""
 
 import json
 import re
@@ -11,9 +11,8 @@ from coresift.files.memory import TableInMemory
 from coresift.jobs.request import Request
 from coresift.jobs.spaces import from_json, name_in_use
 from coresift.jobs.table import Table
-from coresift.kernels.arguments import check_choice
 from coresift.learners.columns import form_for, without_unused_columns
-from coresift.learners.estimators import configured, filled_in, load_estimator, task_of
+from coresift.learners.estimators import load_estimator, task_of
 from coresift.learners.learner import Learner, is_from_model
 from coresift.learners.loss_names import parse_loss
 from coresift.learners.losses import SQUARED
@@ -21,9 +20,8 @@ from coresift.learners.models import default_model, ready_model
 from coresift.learners.parameters import innermost
 from coresift.problem import Problem
 from coresift.problem.counters import row_counters
-from coresift.problem.target import Target, Task
-from coresift.selectors.base import Selector
-from coresift.selectors.registry import LISTED, METHODS
+from coresift.problem.target import Task
+from coresift.selectors.registry import METHODS
 from coresift.support.copying import copy_of
 from coresift.support.wording import named, option
 
@@ -131,34 +129,3 @@ def with_params(estimator: Any, params: Any) -> Any:
             f"{named('params')} must be the model's settings as a JSON object: {error}"
         ) from None
     return estimator
-
-
-def load_selector(method: Any) -> Selector:
-    """One of ours by name, or a copy of the user's, which may be named as ``module:Class``."""
-    if isinstance(method, str) and ":" not in method:
-        check_choice("method", method, LISTED)
-        return METHODS[method].make()
-    selector = load_estimator(method) if isinstance(method, str) else method
-    if not isinstance(selector, Selector):
-        raise ValueError(
-            f"{option('method', method)} must make a coresift.Selector, not {selector!r}"
-        )
-    return copy_of(selector)
-
-
-def set_up(
-    selector: Selector, model: Model | None, target: Target, request: Request, verbose: bool
-) -> Any:
-    """A copy for this job. What the user's own selector has set already stays."""
-    offers: dict[str, Any] = {"max_time": request.max_time, "n_jobs": request.jobs}
-    if model is not None:
-        offers |= {"estimator": model.estimator, "scoring": request.scoring}
-        offers["pos_label"] = model.learner.scorer.positive_label
-    wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}
-    if request.metric is not None:
-        if not hasattr(selector, "metric"):
-            raise ValueError(
-                f"{request.method_name} takes no {named('metric')}; summary and representatives do"
-            )
-        wishes["metric"] = request.metric
-    return configured(filled_in(selector, offers), request.seed, **wishes)

@@ -11,16 +11,10 @@ from coresift.files.lake.parts import Parts
 from coresift.files.source import Source
 from coresift.jobs.lake import Lake
 from coresift.jobs.lake.tables import pool_table, sample_lake
-from coresift.jobs.methods import (
-    Model,
-    choose_model,
-    load_own_model,
-    load_selector,
-    set_up,
-    task_for,
-)
+from coresift.jobs.methods import Model, choose_model, load_own_model, task_for
 from coresift.jobs.previous import after_previous
 from coresift.jobs.request import Request, Say
+from coresift.jobs.selector import check_without_target, load_selector, set_up, with_options
 from coresift.jobs.summary import check_usable, describe, describe_form
 from coresift.jobs.table import Table, read_table
 from coresift.kernels.arguments import Indices, check_length
@@ -32,11 +26,9 @@ from coresift.problem.containers import as_array
 from coresift.problem.copies import copies_warning, with_originals
 from coresift.problem.splits import Split, hold_out, split_around, split_marks, with_marked
 from coresift.problem.strata import rows_for_values
-from coresift.selectors.auto import AutoSelector
 from coresift.selectors.base import Selector
-from coresift.selectors.keep import count_kept, warn_of_one_row
+from coresift.selectors.keep import warn_of_one_row
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
 from coresift.study.leaks import giveaways
 from coresift.study.verdict_words import giveaway
@@ -45,7 +37,6 @@ from coresift.support.wording import named, option
 HOLDOUT_SHARE, LEAST_HELD, MOST_HELD = 0.2, 10, 20_000
 # The encoding's means and levels come from at most about this many rows.
 TYPICAL_ROWS = 200_000
-WEIGHT_COLUMN = "weight"
 
 
 class Plan(NamedTuple):
@@ -89,7 +80,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     if request.whole_groups and request.group is None:
         raise ValueError(f"a ranker, or {option('whole_groups', True)}, needs {option('group')}")
     if request.no_target:
-        _check_without_target(method, request)
+        check_without_target(method, request)
     task, lake = task_for(request, own_model), None
     if isinstance(source := after_previous(source, request), Parts):
         table = pool_table(lake := sample_lake(source, request, task, method, say), request)
@@ -100,10 +91,7 @@ def make_plan(source: Source, request: Request, say: Say) -> Plan:
     said = len(facts)
     if not (isinstance(method, RandomSample) or reads_text(own_model)):
         check_usable(table)
-    method._check_target(table.problem.target)
-    method, count = _with_size(method, table, request)
-    table, method = _with_weights(table, method, request)
-    method = _with_distilling(table, method, request)
+    method, table, count = with_options(method, table, request)
     table = _prepared(table, request, count)
     candidates, held, why_no_verdict = _set_aside(table.problem, count, request)
     # The scout learns from the candidates alone, so the verdict's rows play no part.
@@ -208,78 +196,6 @@ def _warnings(
                 "the groups span the period, so the verdict is on later rows of the same groups; "
                 f"to judge new groups, drop {option('time')}"
             )
-
-
-def _check_without_target(method: Selector, request: Request) -> None:
-    if method.needs_target:
-        raise ValueError(
-            f"{request.method_name} needs a target; without one, use summary, representatives or "
-            "random"
-        )
-    for name in ("model", "params", "scoring", "pos_label", "by", "loss"):
-        if getattr(request, name) is not None:
-            raise ValueError(
-                f"{named(name)} needs a target, so it cannot go with {option('target', False)}"
-            )
-
-
-def _with_size(method: Selector, table: Table, request: Request) -> tuple[Selector, int | None]:
-    name = request.method_name
-    keep = getattr(method, "keep", None) if request.keep is None else request.keep
-    goal = {"tolerance": request.tolerance, "reference_size": request.reference_size}
-    goal = {own: value for own, value in goal.items() if value is not None}
-    if not hasattr(method, "keep") and keep is not None:
-        raise ValueError(f"{name} chooses its own size, so it takes no {named('keep')}")
-    if not hasattr(method, "keep") and table.is_sampled:
-        raise ValueError(
-            f"{name} chooses its own size, so it cannot work on a sample of so large a table"
-        )
-    if keep != "auto":
-        if goal:
-            raise ValueError(f"{named(min(goal))} is only for {option('keep', 'auto')}")
-        return method, None if keep is None else count_kept(keep, table.problem)
-    if not isinstance(method, AutoSelector):
-        lack = "a target" if request.no_target else f"the method auto, not {name}"
-        raise ValueError(f"{option('keep', 'auto')} needs {lack}")
-    return method.set_params(keep="auto", **goal), None
-
-
-def _with_weights(table: Table, method: Selector, request: Request) -> tuple[Table, Selector]:
-    """The column for a method's own weights, and the method with them switched on."""
-    name = request.method_name
-    if request.weighted and hasattr(method, "weighted"):
-        method = method.set_params(weighted=True)
-    elif request.weighted and not method.gives_weights:
-        raise ValueError(
-            f"{option('weighted', True)} needs a method that makes weights, which {name} does not"
-        )
-    if table.weight_name and table.problem.weights is None and not method.gives_weights:
-        raise ValueError(
-            f"there is no column {table.weight_name!r}, and {name} makes no weights to put in "
-            "a new one"
-        )
-    if table.weight_name or not (request.weighted or method._needs_weights):
-        return table, method
-    if WEIGHT_COLUMN in table.source.schema:
-        raise ValueError(
-            f"the table has a column {WEIGHT_COLUMN!r} already; name a new one for the weights "
-            f"with {option('weight_column')}"
-        )
-    return table._replace(weight_name=WEIGHT_COLUMN), method
-
-
-def _with_distilling(table: Table, method: Selector, request: Request) -> Selector:
-    if request.distil and isinstance(method, AutoSelector):
-        method = method.set_params(distil=True)
-    if not getattr(method, "distil", False):
-        if request.distil:
-            needs = f"needs the method auto or distil, not {request.method_name}"
-            raise ValueError(f"{option('distil', True)} {needs}")
-        return method
-    check_distillable(replace(table.problem, has_whole_groups=request.whole_groups))
-    if taken := [name for name in table.distilled_names if name in table.source.schema]:
-        raise ValueError(f"the table has a column {taken[0]!r} already, which distilling would add")
-    return method
 
 
 def _set_aside(

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from coresift.jobs.arguments import HINTS, open_table
 from coresift.jobs.audit.finding import find_all
 from coresift.jobs.audit.result import Audit
-from coresift.jobs.interface import HINTS, open_table
 from coresift.kernels.arguments import Seed
 from coresift.problem.target import Task
 from coresift.support.silence import no_repeated_warnings

@@ -14,7 +14,7 @@ from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Parts
 from coresift.jobs.lake.census import Census, take_census
 from coresift.jobs.lake.drawing import SUMMARY_FACTOR, Design, Pool, draw, even_chances, merged
-from coresift.jobs.lake.scout import Reader, Scout
+from coresift.jobs.lake.scout import Columns, Scout
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import configured
@@ -93,14 +93,14 @@ class Lake:
         pool, strata, classes = self.pool, self.census.strata, problem.target.n_classes
         if not len(self._ceilings) or classes == 1 or (classes and strata.levels is None):
             return False
-        reader = Reader.of(self.parts, pool.cells, self.roles)
-        if not reader.features:
+        columns = Columns.of(self.parts, pool.cells, self.roles)
+        if not columns.features:
             return False
         labels = None
         if classes:
             labels = np.zeros(strata.missing + 1, np.intp)
             labels[pool.strata] = problem.target.labels
-        scout = Scout.fit(reader, pool.cells[usable], problem.take(usable), labels, self._seed)
+        scout = Scout.fit(columns, pool.cells[usable], problem.take(usable), labels, self._seed)
         self._draw(self._scouted(scout))
         self._source = self.parts
         return True

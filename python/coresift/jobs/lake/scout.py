@@ -31,7 +31,7 @@ TREES_SHARE, RATE = 0.4, 0.3
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 4_000_000
 
 
-class Reader(NamedTuple):
+class Columns(NamedTuple):
     """Reads any partition's cells as the sample's were read, and refuses none."""
 
     roles: Roles
@@ -62,7 +62,7 @@ class Reader(NamedTuple):
 
 
 class Scout(NamedTuple):
-    reader: Reader
+    columns: Columns
     coder: CategoryCoder
     booster: Booster
     labels: Indices | None
@@ -72,7 +72,7 @@ class Scout(NamedTuple):
     @classmethod
     def fit(
         cls,
-        reader: Reader,
+        columns: Columns,
         cells: pl.DataFrame,
         problem: Problem,
         labels: Indices | None,
@@ -83,18 +83,18 @@ class Scout(NamedTuple):
         order = even_order(problem.target, np.random.default_rng(seed))
         coder, classes = CategoryCoder(), problem.target.n_classes
         rows = np.sort(order[: max(count, 10 * classes)])
-        table = coder.fit_transform(reader.table(cells[rows]))
+        table = coder.fit_transform(columns.table(cells[rows]))
         scale = Standardiser.of(y := problem.target.values[rows])
         task = Task(Examples(np.arange(len(rows)), y if classes else scale(y)), None, seed)
         settings = teacher_settings(len(rows), classes, 0)
         settings = settings._replace(trees=math.ceil(TREES_SHARE * settings.trees), rate=RATE)
         bins = bin_table(table, coder.categorical, n_jobs=1)
         [booster] = fit_boosters(bins, [task], loss_for(classes), settings, n_jobs=1)
-        return cls(reader, coder, booster, labels, scale)
+        return cls(columns, coder, booster, labels, scale)
 
     def scores(self, cells: pl.DataFrame, strata: Indices) -> Floats:
         """How far it misses each row, times the row's weight."""
-        table, roles = self.coder.transform(self.reader.table(cells)), self.reader.roles
+        table, roles = self.coder.transform(self.columns.table(cells)), self.columns.roles
         bins, rows = bin_table(table, like=self.booster, n_jobs=1), np.arange(len(table))
         scores = predict_scores(self.booster, bins, rows, n_jobs=1)
         if self.labels is None:
@@ -104,4 +104,4 @@ class Scout(NamedTuple):
         return np.nan_to_num(misses * (self._numbers(cells, roles.weight) if roles.weight else 1))
 
     def _numbers(self, cells: pl.DataFrame, name: str) -> Floats:
-        return self.reader.column(cells[name]).to_physical().cast(pl.Float64).to_numpy()
+        return self.columns.column(cells[name]).to_physical().cast(pl.Float64).to_numpy()

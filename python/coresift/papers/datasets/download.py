@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from coresift.papers.datasets.catalogue import Entry
+from coresift.papers.datasets.catalogue import Original
 from coresift.support.extras import require
 from coresift.support.wording import option
 
 
-def download(name: str, entry: Entry) -> pl.DataFrame:
+def download(name: str, entry: Original) -> pl.DataFrame:
     """The features, nominal ones as codes in the header's order, and `target`."""
     # The client trusts its cache, where a damaged file fails to load or has lost rows.
     with suppress(ValueError):
@@ -19,7 +19,7 @@ def download(name: str, entry: Entry) -> pl.DataFrame:
     return _read(_fetch(name, entry, afresh=True), name, entry)
 
 
-def _fetch(name: str, entry: Entry, afresh: bool) -> Any:
+def _fetch(name: str, entry: Original, afresh: bool) -> Any:
     datasets = require("openml", "reproduce").datasets
     try:
         return datasets.get_dataset(entry.source, download_data=True, force_refresh_cache=afresh)
@@ -31,7 +31,7 @@ def _fetch(name: str, entry: Entry, afresh: bool) -> Any:
         ) from error
 
 
-def _read(dataset: Any, name: str, entry: Entry) -> pl.DataFrame:
+def _read(dataset: Any, name: str, entry: Original) -> pl.DataFrame:
     try:
         table = dataset.get_data(include_ignore_attribute=entry.target_position is not None)[0]
     # It passes on those of pickle, pandas and two formats' readers too.
