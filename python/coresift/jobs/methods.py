@@ -1,4 +1,4 @@
-"""The selectors and models that a request names."""
+"""The model that a request names."""
 
 import json
 import re
@@ -11,9 +11,8 @@ from coresift.files.memory import TableInMemory
 from coresift.jobs.request import Request
 from coresift.jobs.spaces import from_json, name_in_use
 from coresift.jobs.table import Table
-from coresift.kernels.arguments import check_choice
 from coresift.learners.columns import form_for, without_unused_columns
-from coresift.learners.estimators import configured, filled_in, load_estimator, task_of
+from coresift.learners.estimators import load_estimator, task_of
 from coresift.learners.learner import Learner, is_from_model
 from coresift.learners.loss_names import parse_loss
 from coresift.learners.losses import SQUARED
@@ -21,9 +20,8 @@ from coresift.learners.models import default_model, ready_model
 from coresift.learners.parameters import innermost
 from coresift.problem import Problem
 from coresift.problem.counters import row_counters
-from coresift.problem.target import Target, Task
-from coresift.selectors.base import Selector
-from coresift.selectors.registry import LISTED, METHODS
+from coresift.problem.target import Task
+from coresift.selectors.registry import METHODS
 from coresift.support.copying import copy_of
 from coresift.support.wording import named, option
 
@@ -82,11 +80,7 @@ def task_for(request: Request, own_model: Any) -> Task:
 
 
 def choose_model(
-    request: Request,
-    own: Any,
-    methods: Sequence[str],
-    table: Table,
-    count: int | None,
+    request: Request, own: Any, methods: Sequence[str], table: Table, count: int | None
 ) -> Model:
     problem = table.problem
     preferred = {METHODS[name].model if name in METHODS else None for name in methods}
@@ -101,10 +95,9 @@ def choose_model(
             f"{named('loss')} is for the ready-made boosters; set your own model's itself"
         )
     name = "boosting" if name is None and loss != SQUARED else name
-    if name is None:
-        name = (
-            len(preferred) == 1 and not problem.is_mostly_vectors and preferred.pop()
-        ) or default_model(problem, count)
+    if name is None and len(preferred) == 1 and not problem.is_mostly_vectors:
+        name = preferred.pop()
+    name = default_model(problem, count) if name is None else name
     name = name if isinstance(name, str) else type(innermost(name)).__name__
     counters = row_counters(problem, table.feature_names, table.rows) if own is None else []
     problem = problem.ignoring(counters)
@@ -114,14 +107,8 @@ def choose_model(
     learner = Learner(estimator, *metric, seed=request.seed, silent=False)
     if own is not None:
         form = form_for(learner, problem, not isinstance(table.source, TableInMemory))
-    return Model(
-        name,
-        estimator,
-        learner,
-        without_unused_columns(estimator, problem.given_as(form)),
-        own is not None,
-        counters,
-    )
+    problem = without_unused_columns(estimator, problem.given_as(form))
+    return Model(name, estimator, learner, problem, own is not None, counters)
 
 
 def with_params(estimator: Any, params: Any) -> Any:
@@ -142,39 +129,3 @@ def with_params(estimator: Any, params: Any) -> Any:
             f"{named('params')} must be the model's settings as a JSON object: {error}"
         ) from None
     return estimator
-
-
-def load_selector(method: Any) -> Selector:
-    """One of ours by name, or a copy of the user's, which may be named as ``module:Class``."""
-    if isinstance(method, str) and ":" not in method:
-        check_choice("method", method, LISTED)
-        return METHODS[method].make()
-    if not isinstance(
-        selector := load_estimator(method) if isinstance(method, str) else method, Selector
-    ):
-        raise ValueError(
-            f"{option('method', method)} must make a coresift.Selector, not {selector!r}"
-        )
-    return copy_of(selector)
-
-
-def set_up(
-    selector: Selector, model: Model | None, target: Target, request: Request, verbose: bool
-) -> Any:
-    """A copy for this job. What the user's own selector has set already stays."""
-    offers: dict[str, Any] = {"max_time": request.max_time, "n_jobs": request.jobs}
-    if model is not None:
-        scorer = model.learner.scorer
-        offers |= {
-            "estimator": model.estimator,
-            "scoring": request.scoring,
-            "pos_label": scorer.positive_label,
-        }
-    wishes: dict[str, Any] = {"task": target.task, "verbose": verbose}
-    if request.metric is not None:
-        if not hasattr(selector, "metric"):
-            raise ValueError(
-                f"{request.method_name} takes no {named('metric')}; summary and representatives do"
-            )
-        wishes["metric"] = request.metric
-    return configured(filled_in(selector, offers), request.seed, **wishes)

@@ -14,7 +14,7 @@ from coresift.files.lake.partitions import Partition, SampledPartition
 from coresift.files.lake.parts import Parts
 from coresift.jobs.lake.census import Census, take_census
 from coresift.jobs.lake.drawing import SUMMARY_FACTOR, Design, Pool, draw, even_chances, merged
-from coresift.jobs.lake.scout import Reader, Scout
+from coresift.jobs.lake.scout import Columns, Scout
 from coresift.jobs.roles import Roles
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.estimators import configured
@@ -93,14 +93,14 @@ class Lake:
         pool, strata, classes = self.pool, self.census.strata, problem.target.n_classes
         if not len(self._ceilings) or classes == 1 or (classes and strata.levels is None):
             return False
-        reader = Reader.of(self.parts, pool.cells, self.roles)
-        if not reader.features:
+        columns = Columns.of(self.parts, pool.cells, self.roles)
+        if not columns.features:
             return False
         labels = None
         if classes:
             labels = np.zeros(strata.missing + 1, np.intp)
             labels[pool.strata] = problem.target.labels
-        scout = Scout.fit(reader, pool.cells[usable], problem.take(usable), labels, self._seed)
+        scout = Scout.fit(columns, pool.cells[usable], problem.take(usable), labels, self._seed)
         self._draw(self._scouted(scout))
         self._source = self.parts
         return True
@@ -108,9 +108,8 @@ class Lake:
     def another_sample(self) -> pl.DataFrame:
         """Random rows, drawn without regard to the pool."""
         rates = np.r_[np.full(len(self._floors) - 1, self._size / self.census.rows), 0]
-        pools = draw(
-            self.parts, self.names, self.census.strata, Design(rates, rates), self._seed + 1
-        )
+        design = Design(rates, rates)
+        pools = draw(self.parts, self.names, self.census.strata, design, self._seed + 1)
         return pl.concat(own.cells for own in pools)
 
     @property
@@ -134,11 +133,8 @@ class Lake:
         step = 1 + stored.held // FACTOR_ROWS
         cells, chances = stored.read(self.names)[::step], stored.drawn.chances[::step]
         strata = self.census.strata.of(cells)
-        bounds = (
-            np.minimum(self._floors[strata], chances),
-            np.minimum(self._ceilings[strata], chances),
-        )
-        own = _factor(scout.scores(cells, strata), step / chances, *bounds, share)
+        floors, ceilings = np.minimum([self._floors[strata], self._ceilings[strata]], chances)
+        own = _factor(scout.scores(cells, strata), step / chances, floors, ceilings, share)
         return design._replace(stored_rows=stored.size, stored_factor=own)
 
     def _hold(self, design: Design) -> None:
