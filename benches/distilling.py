@@ -1,6 +1,7 @@
 """What new targets gain: test losses over the whole table's, under LightGBM unless named."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,8 +32,8 @@ warnings.simplefilter("ignore")
 
 class RandomWithTaughtTargets(DistilledSample):
     def choose(self, problem: Problem, context: Context) -> Selection:
-        context.study.distils = True
-        taught = context.study.taught(problem, context.count, context.deadline)
+        study, everything = replace(context.study, distils=True), np.arange(len(problem))
+        taught = study.teach(problem, everything, context.count, context.deadline)
         rows = RandomSample().choose(problem, context).rows
         return Selection(rows, targets=taught[rows])
 

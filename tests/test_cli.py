@@ -282,6 +282,9 @@ def test_the_example_in_the_help_is_a_valid_command(capsys, command):
 def test_the_input_is_never_overwritten(select, tmp_path):
     assert select(CLEAN, "-o", tmp_path / "in.csv")[0] == 2
     assert (tmp_path / "in.csv").read_text() == CLEAN
+    (settings := tmp_path / "settings.json").write_text("{}")
+    assert select(CLEAN, "--params", settings, "--json", settings)[0] == 2
+    assert settings.read_text() == "{}"
 
 
 @pytest.mark.parametrize(

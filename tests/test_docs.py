@@ -21,6 +21,11 @@ CLAIMS = {
         "(found.counts['copy'], found.counts['overlap']) == (50, 200)",
         "70 < found.counts['label'] < 200 and 4100 < len(clean) < 4250",
     ],
+    "local-coresets": [
+        "len(model.coresets_) > 50 and model.score(X_test, y_test) > 0.95",
+        "abs(np.mean(abs(means - y_test) < 1.645 * deviations) - 0.9) < 0.03",
+        "np.std(predicted - y_test) < 0.115",
+    ],
     "parameter-search": [
         "tuned > default + 0.01",
         "any(trial.state.name == 'PRUNED' for trial in study.trials)",

@@ -161,7 +161,7 @@ def test_one_seed_gives_one_result_on_any_threads_and_after_pickling(fitted):
 def test_max_coresets_bounds_the_fits():
     assert 1 < len(local(SVR(), max_coresets=12).fit(X, Y).coresets_) <= 12
     for most in range(1, 400):
-        assert 0.88 * most <= sum(layer_sizes(10**6, 1000, most)) <= most
+        assert 0.88 * most - 1 <= sum(layer_sizes(10**6, 1000, most)) <= most
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -52,6 +52,9 @@ def check_outputs(
     options: Namespace, suffixes: Mapping[str, tuple[str, ...] | None], inputs: list[Path]
 ) -> list[Path]:
     """Fail before the work starts, rather than after it. It returns those that were named."""
+    settings = (str(getattr(options, name, None) or "") for name in ("params", "space"))
+    inputs = inputs + [Path(own) for own in settings if own and not own.lstrip().startswith("{")]
+    inputs = [path for path in inputs if path.exists()]
     check_standard_output(inputs)
     paths = {name: path for name in suffixes if (path := getattr(options, name, None))}
     for name, path in paths.items():
