@@ -18,10 +18,9 @@ from coresift import EvoCore, RandomSample, plot_front
 from coresift.kernels.subsets import Subsets
 from coresift.learners.ridge import BatchedRidge, RidgeSettings
 from coresift.problem.target import read_target
-from coresift.selectors.evocore.choice import choose_member
-from coresift.selectors.evocore.front import Scored
+from coresift.selectors.evocore.front import Scored, choose_member
 from coresift.selectors.evocore.guided import GuidedSearch
-from coresift.selectors.evocore.influence import Influence
+from coresift.selectors.evocore.influence import RowEffects
 from coresift.selectors.evocore.paper import PaperSearch
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:EvoCore's")
@@ -127,7 +126,7 @@ def test_influence_equals_refitting(size, sign):
     subset = np.arange(size)
     rows = np.arange(size, 90) if sign > 0 else subset
     scores = ridge.score(Subsets.pack([subset, *(np.setxor1d(subset, row) for row in rows)], 90))
-    gains = Influence(ridge, subset, True, np.random.default_rng(0)).gains(rows, sign)
+    gains = RowEffects(ridge, subset, True, np.random.default_rng(0)).gains(rows, sign)
     np.testing.assert_allclose(gains, (scores[1:] - scores[0]) * 90 / 2, rtol=1e-5)
 
 

@@ -83,7 +83,7 @@ def test_text_numpy_and_sympy_agree_on_random_formulas():
         if not (np.abs(expected) < 1e9).all():
             continue
         compared += 1
-        text = notation.as_text(code, names)
+        text = notation.as_plain_text(code, names)
         assert nodes_in(text) == notation.count_nodes(code)
         source = notation.as_numpy(code, dict(enumerate(names)))
         with np.errstate(all="ignore"):

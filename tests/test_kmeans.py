@@ -12,7 +12,7 @@ from coresift.support.progress import Deadline
 
 
 def cover(points, count, weights, fixed=(), seconds=None):
-    cloud = covering.Cloud(points, weights, np.isin(np.arange(len(points)), fixed), np.ones(0))
+    cloud = covering.Coverable(points, weights, np.isin(np.arange(len(points)), fixed), np.ones(0))
     return covering.Clustering(np.random.default_rng(0), 1, Deadline(seconds))._cover(cloud, count)
 
 

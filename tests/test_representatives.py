@@ -5,6 +5,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from coresift import Representatives
+from coresift.problem import Problem
 from coresift.problem.strata import apportion
 from coresift.selectors import covering
 from coresift.support.progress import Deadline
@@ -20,9 +21,8 @@ def test_it_covers_about_as_well_as_scikit_learns_k_means(most_centres, monkeypa
     points = make_blobs(3000, 4, centers=12, random_state=0)[0]
     centres = KMeans(150, random_state=0).fit(points).cluster_centers_
     theirs = pairwise_distances_argmin_min(centres, points)[0]
-    ours = covering.Clustering(np.random.default_rng(0), None, Deadline()).cover(
-        points, 150, np.zeros(3000, bool)
-    )
+    clustering = covering.Clustering(np.random.default_rng(0), None, Deadline())
+    ours = clustering.represent(points, Problem.of(points, None), 150)
     assert len(set(ours)) == 150
     assert distortion(points, ours) < 1.1 * distortion(points, theirs)
 

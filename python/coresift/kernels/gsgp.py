@@ -17,7 +17,7 @@ Model: TypeAlias = _core.Model
 BYTES_PER_INDIVIDUAL = 1000
 
 
-class Settings(NamedTuple):
+class EvolutionSettings(NamedTuple):
     """Rust reads these fields by name."""
 
     scaled: bool
@@ -31,7 +31,7 @@ class Settings(NamedTuple):
     seed: int
 
 
-def check_population(shape: tuple[int, ...], settings: Settings) -> None:
+def check_population(shape: tuple[int, ...], settings: EvolutionSettings) -> None:
     """Semantics are stored for two generations' tournament winners."""
     rows, features = shape
     draws = (1 + settings.crossover_rate) * settings.tournament
@@ -49,7 +49,7 @@ def evolve(
     y: Floats,
     weights: Floats,
     validation_rows: int,
-    settings: Settings,
+    settings: EvolutionSettings,
     *,
     generations: int,
     seconds: float,

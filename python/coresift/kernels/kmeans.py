@@ -10,14 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coresift import _core
-from coresift.kernels.arguments import (
-    Floats,
-    Indices,
-    as_floats,
-    as_matrix,
-    check_count,
-    check_table_shape,
-)
+from coresift.kernels.arguments import Floats, Indices, as_floats, as_matrix, check_table_shape
 from coresift.support.memory import check_memory
 from coresift.support.threads import count_threads
 
@@ -53,13 +46,7 @@ def kmeans(
     else:
         points = as_matrix("X", X)
     check_memory(4 * points.size, "k-means", "pass fewer rows or columns")
-    centres, labels, distances = _core.kmeans(
-        points,
-        check_count("count", count),
-        np.array(fixed, np.uint32),
-        None if weights is None else as_floats("weights", weights),
-        seed,
-        seconds,
-        count_threads(n_jobs),
-    )
+    fixed, threads = np.array(fixed, np.uint32), count_threads(n_jobs)
+    weights = None if weights is None else as_floats("weights", weights)
+    centres, labels, distances = _core.kmeans(points, count, fixed, weights, seed, seconds, threads)
     return Clusters(centres.reshape(-1, points.shape[1]), labels.astype(np.intp), distances)

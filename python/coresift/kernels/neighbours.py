@@ -17,12 +17,12 @@ from coresift.kernels.arguments import (
 from coresift.support.memory import check_memory
 from coresift.support.threads import count_threads
 
-Metric = Literal["euclidean", "cosine"]
+Distance = Literal["euclidean", "cosine"]
 
 
-def check_metric(metric: Metric, p: float) -> float:
+def check_metric(metric: Distance, p: float) -> float:
     """Returns `p`, which only the default metric takes."""
-    check_choice("metric", metric, get_args(Metric))
+    check_choice("metric", metric, get_args(Distance))
     if (p := check_positive("p", p)) != 2 and metric == "cosine":
         raise ValueError(f"metric='cosine' takes no exponent, so leave p at 2; got p={p:g}")
     return p
@@ -61,7 +61,7 @@ def knn(
     queries: ArrayLike | None = None,
     p: float = 2.0,
     n_jobs: int | None = None,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> tuple[Floats, Indices]:
     """Find the `k` nearest rows of `X`, exactly.
 

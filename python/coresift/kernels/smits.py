@@ -17,7 +17,7 @@ from coresift.kernels.arguments import (
     check_length,
     draw_seed,
 )
-from coresift.kernels.neighbours import Metric, check_metric, check_neighbours, directions
+from coresift.kernels.neighbours import Distance, check_metric, check_neighbours, directions
 from coresift.support.progress import Progress
 from coresift.support.threads import count_threads
 
@@ -50,7 +50,7 @@ def set_up_weighing(
     space: Space,
     k: int | None,
     p: float,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Weighing:
     check_choice("weighting", weighting, get_args(Weighting))
     check_choice("space", space, get_args(Space))
@@ -80,7 +80,7 @@ def instance_weights(
     k: int | None = None,
     p: float = 2.0,
     n_jobs: int | None = None,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Floats:
     """Weigh each row by how much it adds to its `k` nearest neighbours.
 
@@ -115,9 +115,8 @@ def instance_weights(
     >>> instance_weights([[0.0], [1.0], [5.0]], k=1).tolist()
     [1.0, 1.0, 4.0]
     """
-    return _core.instance_weights(
-        set_up_weighing(X, y, weighting, space, k, p, metric), count_threads(n_jobs)
-    )
+    weighing = set_up_weighing(X, y, weighting, space, k, p, metric)
+    return _core.instance_weights(weighing, count_threads(n_jobs))
 
 
 def smits_rank(
@@ -130,7 +129,7 @@ def smits_rank(
     p: float = 2.0,
     n_jobs: int | None = None,
     random_state: Seed = None,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Indices:
     """Rank rows by removing the lightest one and reweighing its associates, until `k` are left.
 

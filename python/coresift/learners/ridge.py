@@ -64,7 +64,7 @@ def batched_settings(learner: Learner, problem: Problem) -> RidgeSettings | None
 
 
 class BatchedRidge:
-    """The `Fitness` of ridge. Without `validation`, it validates on the training rows."""
+    """Like `EstimatorFitness`, for ridge. Without `validation`, the training rows validate."""
 
     def __init__(
         self,

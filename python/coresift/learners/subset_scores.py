@@ -2,8 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
@@ -24,29 +24,15 @@ LEAST_SAMPLES = 4
 LEAST_PROCESS_SECONDS = 10
 
 
-class Fitness(Protocol):
-    """Scores subsets of a training table. Higher is better, and a failed fit is minus infinity."""
-
-    samples: list[slice]
-    """Runs of training rows on which candidates can be screened; none for a small table."""
-    always_keep: Indices
-    """Training rows that are added to every subset."""
-
-    def score(self, subsets: Subsets, sample: int | None = None) -> Floats:
-        """Scores on the training rows, or on one sample, as fast as a search needs them."""
-
-    def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
-        """Exact scores on the training rows and on the validation rows."""
-
-
 def cut_into_samples(rows: int, sample_rows: int) -> list[slice]:
+    """Runs of training rows on which candidates can be screened; none for a small table."""
     count = rows // sample_rows
     starts = range(0, count * sample_rows, sample_rows) if count >= LEAST_SAMPLES else []
     return [slice(start, start + sample_rows) for start in starts]
 
 
 class EstimatorFitness:
-    """A `Fitness` that fits the learner on each subset, in joblib workers.
+    """Fits the learner on each subset and the rows in `always_keep`, in joblib workers.
 
     After `deadline`, each worker scores one subset of a batch, and the others count as failed.
     """
@@ -54,18 +40,15 @@ class EstimatorFitness:
     def __init__(
         self, learner: Learner, training: Problem, validation: Problem, n_jobs: int | None
     ) -> None:
+        self._learner, self._workers = learner, count_threads(n_jobs)
         # Alone, so that workers are not sent the rest of the table.
-        self._learner, self._training, self._validation = (
-            learner,
-            training.alone(),
-            validation.alone(),
-        )
-        self._workers = count_threads(n_jobs)
+        self._training, self._validation = training.alone(), validation.alone()
         self.samples = cut_into_samples(len(training), SAMPLE_ROWS)
         self.always_keep = np.flatnonzero(training.always_keep)
         self.deadline = Deadline()
 
     def score(self, subsets: Subsets, sample: int | None = None) -> Floats:
+        """On the training rows, or on one of the `samples`."""
         rows = self._training
         if sample is not None:
             rows = rows.take(np.arange(len(rows))[self.samples[sample]]).alone()
@@ -82,7 +65,7 @@ class EstimatorFitness:
         return np.ones(len(rows))
 
     def report(self, subsets: Subsets) -> tuple[Floats, Floats]:
-        """Raises the learner's own error if no subset can be scored."""
+        """On the training and the validation rows. Raises the learner's error if all fail."""
         # The last are the best, and must not be the ones that time runs out for.
         members = subsets.including(self.always_keep).unpack()[::-1]
         scores, failures = self._score_on([self._training, self._validation], members)
@@ -94,15 +77,11 @@ class EstimatorFitness:
     ) -> tuple[Floats, list[Exception | None]]:
         workers, until = min(self._workers, len(members)), time.time() + self.deadline.seconds_left
         is_brief = self.deadline.seconds < LEAST_PROCESS_SECONDS
+        options = {"backend": "threading"} if is_brief else process_options()
+        attempt = delayed(partial(_attempt_each, self._learner, self._training, tests, until))
         # Dealt in turn, so that each worker gets subsets of every size.
-        results = Parallel(
-            self._workers, **({"backend": "threading"} if is_brief else process_options())
-        )(
-            delayed(_attempt_each)(
-                self._learner, self._training, members[nth::workers], tests, until
-            )
-            for nth in range(workers)
-        )
+        hands = (members[nth::workers] for nth in range(workers))
+        results = Parallel(self._workers, **options)(map(attempt, hands))
         scores = np.full((len(members), len(tests)), -np.inf)
         for nth, trials in enumerate(results):
             scores[nth::workers][: len(trials)] = [own for own, _ in trials]
@@ -113,11 +92,7 @@ class EstimatorFitness:
 
 
 def _attempt_each(
-    learner: Learner,
-    training: Problem,
-    subsets: Sequence[Indices],
-    tests: Sequence[Problem],
-    until: float,
+    learner: Learner, training: Problem, tests: list[Problem], until: float, subsets: list[Indices]
 ) -> list[tuple[list[float], Any]]:
     results: list[tuple[list[float], Any]] = []
     for subset in subsets:

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from coresift.kernels.arguments import Codes, Floats, Singles, check_choice
-from coresift.kernels.neighbours import Metric as Metric
+from coresift.kernels.neighbours import Distance as Distance
 from coresift.problem import Problem
 from coresift.problem.scaling import moments, scale_to_unit
 from coresift.support.blocks import row_blocks
@@ -25,7 +25,7 @@ def coordinates(
     problem: Problem,
     seed: int,
     scale: bool = True,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
     balances: bool = True,
     by_class: bool = False,
 ) -> Singles:
@@ -33,7 +33,7 @@ def coordinates(
 
     With `by_class`, only distances within a class need to hold, so a projection loses less.
     """
-    check_choice("metric", metric, get_args(Metric))
+    check_choice("metric", metric, get_args(Distance))
     if problem.inputs.is_sparse:
         matrix = problem.sparse_features
         labels = problem.target.labels if by_class and problem.target.n_classes else None

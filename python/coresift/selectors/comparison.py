@@ -154,7 +154,7 @@ def compare_on_folds(
     whole: bool | None,
     verbose: bool,
 ) -> pl.DataFrame:
-    problem, learner = study.problem, study.learner
+    problem = study.problem
     studies = [replace(study, detail=Detail.SCORE).holding_out(*fold) for fold in folds]
     for size in sizes:
         count_kept(size, problem.take(min((train for train, _ in folds), key=len)))
@@ -164,20 +164,8 @@ def compare_on_folds(
         for name, selector in methods.items()
         for size in (sizes if "keep" in selector.get_params() else [None])
     ]
-    if whole is None:
-        largest = max(studies, key=lambda own: len(own.candidates))
-        seconds = whole_fit_seconds(WHOLE_SECONDS, largest)
-        if not (
-            whole := seconds < WHOLE_SECONDS and len(largest.candidates) <= learner.family.most_rows
-        ):
-            why = f"smaller fits predict over {WHOLE_SECONDS} s for each fold"
-            warnings.warn(
-                "the whole table is left out, because "
-                f"{why if seconds >= WHOLE_SECONDS else 'it would need gigabytes'}; "
-                f"{option('whole', True)} adds it",
-                stacklevel=3,
-            )
-    runs += [(WHOLE, None)] * bool(whole)
+    if whole or (whole is None and _affords_whole(studies)):
+        runs.append((WHOLE, None))
 
     cells, trials, results, failures = [], [], [], list[tuple[str, Exception]]()
     bar = tqdm(desc="compare", total=len(folds) * len(runs), unit="fit", disable=not verbose)
@@ -190,9 +178,8 @@ def compare_on_folds(
                 try:
                     if name != WHOLE:
                         wishes = {"task": problem.target.task, "keep": size}
-                        kept = _selected(
-                            configured(methods[name], seed % 2**32, **wishes), training, own
-                        )
+                        selector = configured(methods[name], seed % 2**32, **wishes)
+                        kept = _selected(selector, training, own)
                 except Exception as error:
                     if not is_from_model(error):
                         raise
@@ -219,15 +206,26 @@ def compare_on_folds(
     return pl.DataFrame(results, SCHEMA, orient="row")
 
 
+def _affords_whole(studies: list[Study]) -> bool:
+    """Warns if not."""
+    largest = max(studies, key=lambda own: len(own.candidates))
+    if whole_fit_seconds(WHOLE_SECONDS, largest) >= WHOLE_SECONDS:
+        why = f"smaller fits predict over {WHOLE_SECONDS} s for each fold"
+    elif len(largest.candidates) > largest.learner.family.most_rows:
+        why = "it would need gigabytes"
+    else:
+        return True
+    advice = f"{option('whole', True)} adds it"
+    warnings.warn(f"the whole table is left out, because {why}; {advice}", stacklevel=4)
+    return False
+
+
 def _selected(selector: Any, training: Problem, study: Study) -> Problem:
     selection = run_selector(selector, training)
     if selection.weights is not None:
         require_weight_parameter(study.learner.estimator)
-    return replace(
-        study.training.take(selection.rows),
-        weights=selection.weights,
-        new_targets=selection.targets,
-    )
+    kept = study.training.take(selection.rows)
+    return replace(kept, weights=selection.weights, new_targets=selection.targets)
 
 
 def smallest_size(results: pl.DataFrame, *, within: float = 0.01) -> dict[str, int | None]:

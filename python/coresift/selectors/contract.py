@@ -80,9 +80,8 @@ def _check_rows(selector: Selector, X: np.ndarray, y: np.ndarray) -> None:
         with _rule(selector, "it must choose distinct rows, and no more than keep"):
             rows = sized.fit(given, y).sample_indices_
         with _rule(selector, "it must leave its input and its parameters as they were"):
-            _expect(
-                np.array_equal(given, X) and repr(sized) == repr(configured(selector, 0, keep=keep))
-            )
+            _expect(np.array_equal(given, X))
+            _expect(repr(sized) == repr(configured(selector, 0, keep=keep)))
         with _rule(selector, "it must keep exactly keep rows, or declare exact_size = False"):
             is_exact = selector.exact_size and keep is not None
             _expect(len(rows) == count or not is_exact, f"it kept {len(rows)} of {count}")

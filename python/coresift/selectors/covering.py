@@ -25,7 +25,7 @@ class Cover(NamedTuple):
     """The summed weight of the rows that each one stands for, itself included."""
 
 
-class Cloud(NamedTuple):
+class Coverable(NamedTuple):
     """Points to cover, with a weight for each, and marks on those that must be chosen."""
 
     points: Points
@@ -34,8 +34,8 @@ class Cloud(NamedTuple):
     stress: Floats
     """How much each of the last axes is stretched when a cluster's row is chosen."""
 
-    def take(self, rows: Indices) -> "Cloud":
-        return Cloud(self.points[rows], self.weights[rows], self.fixed[rows], self.stress)
+    def take(self, rows: Indices) -> "Coverable":
+        return Coverable(self.points[rows], self.weights[rows], self.fixed[rows], self.stress)
 
 
 class Clustering(NamedTuple):
@@ -55,7 +55,7 @@ class Clustering(NamedTuple):
         """Cover the inputs class by class, or the inputs and any numeric targets together."""
         target = problem.target
         weights = np.ones(len(points)) if weights is None else weights
-        cloud = Cloud(points, weights, problem.always_keep, np.ones(0))
+        cloud = Coverable(points, weights, problem.always_keep, np.ones(0))
         if target.n_classes:
             return self._cover_groups(cloud, target.labels, count, least=1)
         if not target.values.size:
@@ -69,11 +69,8 @@ class Clustering(NamedTuple):
         points = np.hstack([points, values], dtype=points.dtype)
         return self._cover(cloud._replace(points=points, stress=1 / signal), count)
 
-    def cover(self, points: Points, count: int, fixed: np.ndarray) -> Indices:
-        """Exactly `count` distinct rows. Those marked in `fixed` are centres that never move."""
-        return self._cover(Cloud(points, np.ones(len(points)), fixed, np.ones(0)), count).rows
-
-    def _cover(self, cloud: Cloud, count: int) -> Cover:
+    def _cover(self, cloud: Coverable, count: int) -> Cover:
+        """Exactly `count` distinct rows. The fixed ones are centres that never move."""
         points, weights, fixed, _ = cloud
         if count >= len(points):
             return Cover(np.arange(len(points)), weights.copy())
@@ -92,7 +89,7 @@ class Clustering(NamedTuple):
         homes = labels[chosen]
         return Cover(chosen, np.bincount(labels, weights)[homes] / np.bincount(homes)[homes])
 
-    def _cover_groups(self, cloud: Cloud, groups: np.ndarray, count: int, least: int) -> Cover:
+    def _cover_groups(self, cloud: Coverable, groups: np.ndarray, count: int, least: int) -> Cover:
         """A cover of each group, in proportion to its weight and with at least `least` rows."""
         sizes = np.unique(groups, return_counts=True)[1]
         members = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
@@ -143,7 +140,7 @@ class Clustering(NamedTuple):
         return clusters
 
 
-def _leaders(cloud: Cloud, clusters: Clusters) -> Indices:
+def _leaders(cloud: Coverable, clusters: Clusters) -> Indices:
     """Each cluster's row nearest to its centre, among those with any weight; the nearest first."""
     (centres, labels, misses), first = clusters, cloud.points.shape[1] - len(cloud.stress)
     for axis, stress in enumerate(cloud.stress, first):

@@ -11,13 +11,13 @@ from coresift.problem.strata import apportion
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 # Added to every row's miss, as a share of their mean, so that no weight is huge.
 FLOOR = 0.5
 
 
-@top_level
+@top_level_estimator
 class ImportanceSample(Selector):
     """Draw rows in proportion to a teacher's error, and weigh each by the inverse of its chance.
 
@@ -51,22 +51,12 @@ class ImportanceSample(Selector):
     keeps_classes = builds_around = gives_weights = _has_teacher = _is_unbiased = True
     keeps_sparse = takes_several_targets = True
 
-    def __init__(
-        self,
-        *,
-        keep: float = 0.05,
-        teacher: Any = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.keep = keep
-        self.teacher = teacher
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    keep: float = 0.05
+    teacher: Any = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         target, forced = problem.target, problem.always_keep
@@ -107,20 +97,12 @@ def _draw_by_class(
 ) -> tuple[Indices, Floats]:
     """Each class gets a whole number of draws, and at least one if there is room."""
     present, starts, members = np.unique(labels[rows], return_index=True, return_counts=True)
-    least = (
-        np.ones(len(present), np.intp)
-        if count >= len(present)
-        else ~np.isin(present, kept_labels) * 1
-    )
+    least = ((count >= len(present)) | ~np.isin(present, kept_labels)).astype(np.intp)
     ideal = np.add.reduceat(inclusion_chances(sizes[rows], count), starts)
-    drawn, chances = [], []
-    for own, quota in zip(
-        np.split(rows, starts[1:]), apportion(count, members, least, ideal), strict=True
-    ):
-        own_chances = inclusion_chances(sizes[own], quota)
-        places = np.searchsorted(
-            own_chances.cumsum()[:-1], rng.random() + np.arange(quota), "right"
-        )
+    quotas, drawn, chances = apportion(count, members, least, ideal), [], []
+    for own, quota in zip(np.split(rows, starts[1:]), quotas, strict=True):
+        own_chances, marks = inclusion_chances(sizes[own], quota), rng.random() + np.arange(quota)
+        places = np.searchsorted(own_chances.cumsum()[:-1], marks, "right")
         drawn.append(own[places])
         chances.append(own_chances[places])
     return np.concatenate(drawn), np.concatenate(chances)

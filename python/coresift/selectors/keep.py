@@ -17,17 +17,12 @@ def warn_of_one_row(keep: Any) -> None:
 
 def count_kept(keep: Any, problem: Problem) -> int:
     """`keep` as a number of rows, with room for one of every class."""
-    rows, forced, given = (
-        problem.target.table_rows,
-        int(problem.always_keep.sum()),
-        option("keep", keep),
-    )
-    is_count = isinstance(keep, Integral) and not isinstance(keep, bool)
+    rows, forced = problem.target.table_rows, int(problem.always_keep.sum())
+    given, is_number = option("keep", keep), isinstance(keep, Real) and not isinstance(keep, bool)
+    is_count = is_number and isinstance(keep, Integral)
     if is_count and not 1 <= int(keep) <= rows:
         raise ValueError(f"{given} is impossible: it must be from 1 to the {rows} rows")
-    if not is_count and (
-        isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < float(keep) <= 1
-    ):
+    if not is_count and not (is_number and 0 < float(keep) <= 1):
         raise ValueError(
             f"{given} is impossible: give a row count, or a fraction above 0 and up to 1.0"
         )

@@ -9,10 +9,10 @@ from coresift.problem.target import Task
 from coresift.problem.whole_groups import random_group_order, whole_start
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 
-@top_level
+@top_level_estimator
 class RandomSample(Selector):
     """Keep random rows. Classes keep their shares, and at least one row each.
 
@@ -41,12 +41,9 @@ class RandomSample(Selector):
     keeps_classes = keeps_sparse = takes_several_targets = _is_unbiased = True
     needs_target = False
 
-    def __init__(
-        self, *, keep: float = 0.1, task: Task = "auto", random_state: Seed = None
-    ) -> None:
-        self.keep = keep
-        self.task = task
-        self.random_state = random_state
+    keep: float = 0.1
+    task: Task = "auto"
+    random_state: Seed = None
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         rng = np.random.default_rng(context.seed)

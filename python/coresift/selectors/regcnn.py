@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from coresift.kernels.arguments import Seed, check_not_negative
-from coresift.kernels.neighbours import Metric, knn
+from coresift.kernels.neighbours import knn
 from coresift.problem import Problem
-from coresift.problem.target import Task
-from coresift.selectors.base import Context, Selector
-from coresift.selectors.neighbourhoods import find_neighbourhoods, scaled_inputs
+from coresift.selectors.base import Context
+from coresift.selectors.neighbourhoods import NeighbourRule
 from coresift.selectors.selection import Selection
 from coresift.support.naming import top_level
 
@@ -16,7 +14,7 @@ GROWTH = 1 / 8
 
 
 @top_level
-class RegCNN(Selector):
+class RegCNN(NeighbourRule):
     """Start from one row, and add rows until the nearest kept row predicts each of the others.
 
     It chooses its own size. Inputs are scaled to [0, 1] for the selection. With class labels, a
@@ -54,36 +52,8 @@ class RegCNN(Selector):
     Kordos and Blachnik, "Instance Selection with Neural Networks for Regression Problems", 2012.
     """
 
-    keeps_classes = builds_around = True
-
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        k: int = 9,
-        p: float = 2.0,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        scale: bool = True,
-        metric: Metric = "euclidean",
-    ) -> None:
-        self.alpha = alpha
-        self.k = k
-        self.p = p
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.scale = scale
-        self.metric = metric
-
     def choose(self, problem: Problem, context: Context) -> Selection:
-        alpha = check_not_negative("alpha", self.alpha)
-        inputs = scaled_inputs(problem, self.p, self.scale, self.metric)
-        targets, gaps = find_neighbourhoods(problem, inputs, self.k, self.p, self.n_jobs)
-        thresholds = (
-            np.zeros(len(problem)) if problem.target.n_classes else alpha * gaps.std(axis=1)
-        )
+        inputs, targets, _, allowances = self._neighbourhoods(problem)
         order = np.random.default_rng(context.seed).permutation(len(problem))
         is_kept = np.zeros(len(problem), bool)
         nearest, reach = np.zeros(len(problem), np.intp), np.full(len(problem), np.inf)
@@ -96,6 +66,6 @@ class RegCNN(Selector):
             distances, rows = distances[:, 0], joining[places[:, 0]]
             closer = (distances < reach) | ((distances == reach) & (rows < nearest))
             nearest[closer], reach[closer] = rows[closer], distances[closer]
-            is_missed = ~is_kept & (np.abs(targets[nearest] - targets) > thresholds)
+            is_missed = ~is_kept & (np.abs(targets[nearest] - targets) > allowances)
             joining = np.sort(order[is_missed[order]][: 1 + int(is_kept.sum() * GROWTH)])
         return Selection(np.flatnonzero(is_kept))

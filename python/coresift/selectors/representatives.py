@@ -4,15 +4,15 @@ import numpy as np
 
 from coresift.kernels.arguments import Seed
 from coresift.problem import Problem
-from coresift.problem.coordinates import Metric, coordinates
+from coresift.problem.coordinates import Distance, coordinates
 from coresift.problem.target import Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.covering import Clustering
 from coresift.selectors.selection import Selection, as_factors
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 
-@top_level
+@top_level_estimator
 class Representatives(Selector):
     """Keep the row at the heart of each of `keep` clusters.
 
@@ -43,35 +43,22 @@ class Representatives(Selector):
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
     needs_target = False
 
-    def __init__(
-        self,
-        *,
-        keep: float = 0.1,
-        weighted: bool = False,
-        scale: bool = True,
-        metric: Metric = "euclidean",
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.keep = keep
-        self.weighted = weighted
-        self.scale = scale
-        self.metric = metric
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    keep: float = 0.1
+    weighted: bool = False
+    scale: bool = True
+    metric: Distance = "euclidean"
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
 
     @property
     def gives_weights(self) -> bool:  # type: ignore[override]
         return bool(self.weighted)
 
     def choose(self, problem: Problem, context: Context) -> Selection:
-        clustering = Clustering(
-            np.random.default_rng(context.seed), context.n_jobs, context.deadline
-        )
+        rng = np.random.default_rng(context.seed)
+        clustering = Clustering(rng, context.n_jobs, context.deadline)
         points = coordinates(problem, context.seed, self.scale, self.metric, by_class=True)
-        if not self.weighted:
-            return Selection(clustering.represent(points, problem, context.count))
-        rows, sizes = clustering.summarise(points, problem, context.count, problem.weights)
-        return Selection(rows, as_factors(sizes, problem, rows))
+        weights = problem.weights if self.weighted else None
+        rows, sizes = clustering.summarise(points, problem, context.count, weights)
+        return Selection(rows, as_factors(sizes, problem, rows) if self.weighted else None)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats, Seed
-from coresift.kernels.neighbours import Metric
+from coresift.kernels.neighbours import Distance
 from coresift.kernels.smits import DEFAULT_K, Space, Weighting, set_up_weighing
 from coresift.problem import Problem
 from coresift.problem.scaling import scale_to_unit
@@ -16,10 +16,10 @@ from coresift.selectors.embedding import embed
 from coresift.selectors.neighbourhoods import scaled_inputs
 from coresift.selectors.selection import Selection
 from coresift.support.memory import check_memory
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 
-@top_level
+@top_level_estimator
 class SMITS(Selector):
     """Keep the rows that their neighbours stand in for least.
 
@@ -62,34 +62,18 @@ class SMITS(Selector):
 
     keeps_classes = builds_around = True
 
-    def __init__(
-        self,
-        *,
-        keep: float = 0.75,
-        weighting: Weighting = "proximity",
-        space: Space = "xy",
-        k: int | None = None,
-        p: float = 2.0,
-        embedding: Any = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        scale: bool = True,
-        metric: Metric = "euclidean",
-    ) -> None:
-        self.keep = keep
-        self.weighting = weighting
-        self.space = space
-        self.k = k
-        self.p = p
-        self.embedding = embedding
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.scale = scale
-        self.metric = metric
+    keep: float = 0.75
+    weighting: Weighting = "proximity"
+    space: Space = "xy"
+    k: int | None = None
+    p: float = 2.0
+    embedding: Any = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    scale: bool = True
+    metric: Distance = "euclidean"
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         if len(problem) == 1:

@@ -1,6 +1,7 @@
-"""Class names that survive the move of a private module."""
+"""Declaring the public classes, under names that survive the move of a private module."""
 
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
 
 from coresift.support.parameter_docs import with_shared_docs
 
@@ -14,3 +15,10 @@ def top_level(cls: Class) -> Class:
     """
     cls.__module__, cls.__doc__ = "coresift", cls.__doc__ and with_shared_docs(cls.__doc__)
     return cls
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def top_level_estimator(cls: Class) -> Class:
+    """Like `top_level`, with a scikit-learn constructor that stores the annotated attributes."""
+    dataclass(eq=False, repr=False, kw_only=True)(cls)
+    return top_level(cls)

@@ -4,13 +4,12 @@ import copy
 import math
 import zlib
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from coresift.kernels.arguments import (
     Floats,
@@ -22,22 +21,19 @@ from coresift.kernels.arguments import (
     check_positive,
     check_seconds,
     draw_seed,
-    unmasked,
 )
 from coresift.kernels.formula import Code, Rows, search
 from coresift.problem.scaling import moments
-from coresift.support.blocks import row_blocks
 from coresift.support.copying import copy_of
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.progress import Budget, Deadline, progress_bar
 from coresift.support.silence import restored_filters
-from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
 from coresift.support.wording import named
 from coresift.symbolic import notation
+from coresift.symbolic.base import SymbolicRegressor
 from coresift.symbolic.front import build_front
-from coresift.symbolic.names import feature_names, identifiers, reading_source
-from coresift.symbolic.rows import distinct_rows
+from coresift.symbolic.names import identifiers
 
 ROUNDS = 40
 MOST_NODES = 300
@@ -48,8 +44,8 @@ LARGEST_TARGET = 1e100
 SEARCH_SHARE = 0.9
 
 
-@top_level
-class FormulaRegressor(RegressorMixin, StoredEstimator):
+@top_level_estimator
+class FormulaRegressor(SymbolicRegressor):
     """Regression by a formula that is short enough to read.
 
     Parameters
@@ -94,41 +90,25 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
     ('6.674*mass/radius**2', 7)
     """
 
-    def __init__(
-        self,
-        max_nodes: int = 90,
-        *,
-        functions: Sequence[str] | None = None,
-        effort: float = 1.0,
-        validation_fraction: float = 0.15,
-        max_rows: int | None = 5000,
-        selector: Any = None,
-        max_time: float | None = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.max_nodes = max_nodes
-        self.functions = functions
-        self.effort = effort
-        self.validation_fraction = validation_fraction
-        self.max_rows = max_rows
-        self.selector = selector
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    max_nodes: int = field(default=90, kw_only=False)
+    functions: Sequence[str] | None = None
+    effort: float = 1.0
+    validation_fraction: float = 0.15
+    max_rows: int | None = 5000
+    selector: Any = None
+    max_time: float | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for a formula of finite numeric data. A weight of 2 equals a repeated row."""
         deadline, seed = Deadline(check_seconds(self.max_time)), draw_seed(self.random_state)
-        max_nodes, functions = (
-            check_count(named("max_nodes"), self.max_nodes, most=MOST_NODES),
-            self._allowed(),
-        )
+        max_nodes = check_count(named("max_nodes"), self.max_nodes, most=MOST_NODES)
+        functions = self._allowed()
         count = math.ceil(ROUNDS * min(check_positive("effort", self.effort), 1e12))
         threads = count_threads(self.n_jobs)
-        table, weights = distinct_rows(self, X, y, sample_weight, seed)
+        table, weights = self._distinct_rows(X, y, sample_weight, seed)
         _, [spread] = moments(table[:, -1:], weights)
         if np.abs(table[:, -1]).max() > LARGEST_TARGET or 0 < spread < 1 / LARGEST_TARGET:
             raise ValueError("y is too large or varies too little to be squared; change its unit")
@@ -153,11 +133,9 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         Where it is undefined or overflows, as at the logarithm of 0, each feature is first moved
         into the range that it had in training, where the formula is finite.
         """
-        code = self._code
-        X = validate_data(self, unmasked(X), accept_sparse="csr", reset=False)
-        parts = []
-        for block in row_blocks(X.shape[0], X.shape[1] + 64):
-            values = notation.evaluate(code, rows := as_floats("X", X[block]))
+        code, parts = self._code, []
+        for rows in self._blocks(X, spare_columns=64):
+            values = notation.evaluate(code, rows)
             if (undefined := ~np.isfinite(values)).any():
                 values[undefined] = notation.evaluate(code, rows[undefined].clip(*self._ranges.T))
             parts.append(values)
@@ -176,22 +154,22 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
 
         The symbols are real, so that ``abs`` and ``sqrt`` simplify and differentiate.
         """
-        return notation.as_sympy(self._code, feature_names(self))
+        return notation.as_sympy(self._code, self._names)
 
     def to_latex(self) -> str:
         """The formula for LaTeX's mathematics mode, with amsmath."""
-        return notation.as_latex(self._code, feature_names(self))
+        return notation.as_latex(self._code, self._names)
 
     def to_source(self) -> str:
         """Python source that defines ``predict(X)``, equal to ours, with NumPy alone."""
-        used, names = notation.features_in(self._code), feature_names(self)
+        used, names = notation.features_in(self._code), self._names
         variables = identifiers([names[feature] for feature in used], "np")
         lows, highs = self._ranges[used].T.tolist()
-        body = [
-            "import numpy as np",
+        formula = [
             f"def formula({', '.join(variables)}):",
             f"    return {notation.as_numpy(self._code, dict(zip(used, variables, strict=True)))}",
-            *reading_source(self, used),
+        ]
+        body = [
             'with np.errstate(all="ignore"):',
             "    y = np.full(len(X), formula(*X.T), dtype=float)",
             "# Where the formula is undefined, move the row into the training ranges.",
@@ -199,11 +177,11 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
             f"y[undefined] = formula(*X[undefined].clip({lows}, {highs}).T)",
             "return y",
         ]
-        return "def predict(X):\n" + "".join(f"    {line}\n" for line in body)
+        return self._source(formula, used, body)
 
     @property
     def formula_(self) -> str:
-        return notation.as_text(self._code, feature_names(self))
+        return notation.as_plain_text(self._code, self._names)
 
     @property
     def n_nodes_(self) -> int:
@@ -211,20 +189,20 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
 
     @property
     def features_used_(self) -> list[str]:
-        code, names = self._code, feature_names(self)
+        code, names = self._code, self._names
         return [names[feature] for feature in notation.features_in(code)]
 
     @property
     def front_(self) -> pl.DataFrame:
         check_is_fitted(self)
-        names = feature_names(self)
+        names = self._names
         return pl.DataFrame(
             {
                 "nodes": list(map(notation.count_nodes, self._codes)),
                 "train_rmse": self._errors[:, 0],
                 "validation_rmse": self._errors[:, 1],
                 "chosen": np.arange(len(self._codes)) == self._chosen,
-                "formula": [notation.as_text(code, names) for code in self._codes],
+                "formula": [notation.as_plain_text(code, names) for code in self._codes],
             }
         )
 
@@ -233,16 +211,6 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_codes")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_codes" in state and state.get("_checksum") != self._sum_up():
-            raise ValueError("this stored FormulaRegressor is damaged")
 
     @property
     def _code(self) -> Code:
@@ -280,8 +248,6 @@ class FormulaRegressor(RegressorMixin, StoredEstimator):
         selector.set_params(**{name: value for name, value in wanted.items() if name in own})
         is_weighed = np.ptp(rest.weights) > 0 and has_fit_parameter(selector, "sample_weight")
         selector.fit(rest.X, rest.y, **({"sample_weight": rest.weights} if is_weighed else {}))
-        kept, weights = (
-            rest.take(selector.sample_indices_),
-            getattr(selector, "sample_weight_", None),
-        )
+        kept = rest.take(selector.sample_indices_)
+        weights = getattr(selector, "sample_weight_", None)
         return held_out, kept if weights is None else kept._replace(weights=weights)

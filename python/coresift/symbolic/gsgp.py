@@ -6,9 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from coresift.kernels.arguments import (
     Floats,
@@ -18,18 +16,16 @@ from coresift.kernels.arguments import (
     check_count,
     check_positive,
     draw_seed,
-    unmasked,
 )
-from coresift.kernels.gsgp import Model, Settings, check_population, evolve
+from coresift.kernels.gsgp import EvolutionSettings, Model, check_population, evolve
 from coresift.problem.scaling import moments
-from coresift.support.blocks import gather, row_blocks
-from coresift.support.naming import top_level
+from coresift.support.blocks import gather
+from coresift.support.naming import top_level_estimator
 from coresift.support.progress import Progress, progress_bar
 from coresift.support.silence import restored_filters
-from coresift.support.stored import StoredEstimator
 from coresift.support.threads import count_threads
-from coresift.symbolic.names import feature_names, identifiers, reading_source
-from coresift.symbolic.rows import distinct_rows
+from coresift.symbolic.base import SymbolicRegressor
+from coresift.symbolic.names import identifiers
 
 Variant = Literal["scaled", "paper"]
 
@@ -42,8 +38,8 @@ LARGEST_VALUE, LARGEST_SINGLE = 1e140, 1e12
 SOURCE_VARIABLES = r"np|aq|gate|mix|X|y|s\d+"
 
 
-@top_level
-class GSGPRegressor(RegressorMixin, StoredEstimator):
+@top_level_estimator
+class GSGPRegressor(SymbolicRegressor):
     """Regression by geometric semantic genetic programming.
 
     Parameters
@@ -95,43 +91,25 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        variant: Variant = "scaled",
-        population_size: int = 1000,
-        generations: int = 250,
-        tournament_size: int = 10,
-        crossover_rate: float = 0.5,
-        mutation_step: float = 0.1,
-        max_depth: int = 6,
-        islands: int = 5,
-        pse_interval: int | None = None,
-        dtype: Any = "float64",
-        max_time: float | None = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.variant = variant
-        self.population_size = population_size
-        self.generations = generations
-        self.tournament_size = tournament_size
-        self.crossover_rate = crossover_rate
-        self.mutation_step = mutation_step
-        self.max_depth = max_depth
-        self.islands = islands
-        self.pse_interval = pse_interval
-        self.dtype = dtype
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    variant: Variant = "scaled"
+    population_size: int = 1000
+    generations: int = 250
+    tournament_size: int = 10
+    crossover_rate: float = 0.5
+    mutation_step: float = 0.1
+    max_depth: int = 6
+    islands: int = 5
+    pse_interval: int | None = None
+    dtype: Any = "float64"
+    max_time: float | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Evolve a model of finite numeric data. A weight of 2 equals a repeated row."""
         settings = self._settings()
-        table, weights = distinct_rows(self, X, y, sample_weight, settings.seed)
+        table, weights = self._distinct_rows(X, y, sample_weight, settings.seed)
         centres, spreads = moments(table, weights)
         if not settings.scaled:
             largest = np.abs(table[:, -1]).max()
@@ -150,10 +128,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
     @restored_filters()
     def predict(self, X: Any) -> Floats:
         """Predict any rows, in memory that does not grow with them beyond the result."""
-        check_is_fitted(self, "n_nodes_")
-        X = validate_data(self, unmasked(X), accept_sparse="csr", reset=False)
-        model, threads = Model(self._model), count_threads(self.n_jobs)
-        parts = (as_floats("X", X[block]) for block in row_blocks(*X.shape))
+        parts, model, threads = self._blocks(X), Model(self._model), count_threads(self.n_jobs)
         outputs = np.concatenate(
             [model.predict(self._standardised(part), self._is_single, threads) for part in parts]
         )
@@ -161,13 +136,11 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
 
     def to_source(self) -> str:
         """Python source that defines ``predict(X)`` with NumPy alone, equal to rounding."""
-        check_is_fitted(self, "n_nodes_")
+        check_is_fitted(self)
         (*centres, y_centre), (*spreads, y_spread) = self._centres.tolist(), self._spreads.tolist()
-        names = identifiers(feature_names(self), SOURCE_VARIABLES)
+        names = identifiers(self._names, SOURCE_VARIABLES)
         statements = Model(self._model).numpy_statements(names, self._is_single)
         body = [
-            "import numpy as np",
-            *reading_source(self, range(len(names))),
             'with np.errstate(all="ignore"):',
             f"    X = (X - {centres}) / {spreads}",
             f"    X = X.T.astype(np.float{32 if self._is_single else 64}, order='C')",
@@ -175,7 +148,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
             *(f"    {statement}" for statement in statements),
             f"return np.full(X.shape[1], y, dtype=np.float64) * {y_spread!r} + {y_centre!r}",
         ]
-        return "def predict(X):\n" + "".join(f"    {line}\n" for line in body)
+        return self._source([], range(len(names)), body)
 
     @property
     def history_(self) -> pl.DataFrame:
@@ -186,16 +159,12 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
             {"generation": generation, "train_rmse": training, "validation_rmse": validation}
         )
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_model" in state:
-            if state.get("_checksum") != self._sum_up():
-                raise ValueError("this stored GSGPRegressor is damaged")
             Model(self._model)
 
     @property
@@ -209,13 +178,13 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         arrays = self._centres, self._spreads, self._history
         return zlib.crc32(b"".join(array.astype("<f8").tobytes() for array in arrays))
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> EvolutionSettings:
         check_choice("variant", self.variant, get_args(Variant))
         if self.crossover_rate != 0 and check_positive("crossover_rate", self.crossover_rate) > 1:
             raise ValueError(f"crossover_rate must be from 0 to 1, got {self.crossover_rate}")
         check_positive("mutation_step", self.mutation_step)
         period = self.pse_interval
-        return Settings(
+        return EvolutionSettings(
             scaled=self.variant == "scaled",
             single=self._is_single,
             population=check_count("population_size", self.population_size, least=2, most=2**63),
@@ -235,7 +204,7 @@ class GSGPRegressor(RegressorMixin, StoredEstimator):
         return np.nan_to_num(scaled, copy=False)
 
     def _evolve(
-        self, table: Floats, weights: Floats, settings: Settings, progress: Progress
+        self, table: Floats, weights: Floats, settings: EvolutionSettings, progress: Progress
     ) -> Model:
         """Run the islands one after another, so that only one is in memory."""
         rows, islands = len(table), check_count("islands", self.islands)

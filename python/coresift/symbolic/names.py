@@ -4,7 +4,6 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import Any
 
 LATEX_ESCAPES = {
     **{sign: "\\" + sign for sign in "#$%&_{}"},
@@ -15,13 +14,6 @@ LATEX_ESCAPES = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
 }
-
-
-def feature_names(estimator: Any) -> list[str]:
-    """The names that it was fitted with, or else x0, x1 and so on."""
-    if hasattr(estimator, "feature_names_in_"):
-        return list(map(str, estimator.feature_names_in_))
-    return [f"x{position}" for position in range(estimator.n_features_in_)]
 
 
 def quoted(name: str, reserved: Collection[str]) -> str:
@@ -54,12 +46,11 @@ def identifiers(names: Sequence[str], reserved: str) -> list[str]:
     return list(taken)
 
 
-def reading_source(estimator: Any, positions: Sequence[int]) -> list[str]:
-    """Statements that make `X` an array of these columns. A frame's are found by name."""
+def reading_source(names: Sequence[str], positions: Sequence[int]) -> list[str]:
+    """Statements that make `X` an array of these columns. A frame's are found by any `names`."""
     by_position = f"X = np.asarray(X)[:, {list(positions)}].astype(np.float64)"
-    if not (positions and hasattr(estimator, "feature_names_in_")):
+    if not (positions and names):
         return [by_position]
-    names = feature_names(estimator)
     return [
         'if hasattr(X, "columns"):',
         f"    names = {[names[position] for position in positions]!a}",

@@ -34,7 +34,7 @@ UFUNCS: dict[str, np.ufunc] = {
 SUM, PRODUCT, POWER, ATOM = range(4)
 
 
-class Form(NamedTuple):
+class Syntax(NamedTuple):
     """How an operator is written, how tightly it binds, and how tightly its arguments must."""
 
     pattern: str
@@ -43,31 +43,31 @@ class Form(NamedTuple):
 
 
 TEXT = {
-    **{name: Form(f"{name}({', '.join(['{}'] * own.nin)})") for name, own in UFUNCS.items()},
-    "add": Form("{} + {}", SUM, (SUM, PRODUCT)),
-    "sub": Form("{} - {}", SUM, (SUM, PRODUCT)),
-    "mul": Form("{}*{}", PRODUCT, (PRODUCT, POWER)),
-    "div": Form("{}/{}", PRODUCT, (PRODUCT, POWER)),
-    "pow": Form("{}**{}", POWER, (ATOM, ATOM)),
-    "square": Form("{}**2", POWER, (ATOM, ATOM)),
+    **{name: Syntax(f"{name}({', '.join(['{}'] * own.nin)})") for name, own in UFUNCS.items()},
+    "add": Syntax("{} + {}", SUM, (SUM, PRODUCT)),
+    "sub": Syntax("{} - {}", SUM, (SUM, PRODUCT)),
+    "mul": Syntax("{}*{}", PRODUCT, (PRODUCT, POWER)),
+    "div": Syntax("{}/{}", PRODUCT, (PRODUCT, POWER)),
+    "pow": Syntax("{}**{}", POWER, (ATOM, ATOM)),
+    "square": Syntax("{}**2", POWER, (ATOM, ATOM)),
 }
 NUMPY = {
-    name: Form(form.pattern.replace(name, f"np.{UFUNCS[name].__name__}"), *form[1:])
-    for name, form in TEXT.items()
+    name: Syntax(syntax.pattern.replace(name, f"np.{UFUNCS[name].__name__}"), *syntax[1:])
+    for name, syntax in TEXT.items()
 }
 LATEX = {
     **{
-        name: Form(rf"\{name}\left({', '.join(['{}'] * own.nin)}\right)", POWER)
+        name: Syntax(rf"\{name}\left({', '.join(['{}'] * own.nin)}\right)", POWER)
         for name, own in UFUNCS.items()
     },
     "add": TEXT["add"],
     "sub": TEXT["sub"],
     "mul": TEXT["mul"]._replace(pattern=r"{} \cdot {}"),
-    "div": Form(r"\frac{{{}}}{{{}}}", POWER),
-    "pow": Form("{}^{{{}}}", POWER, (ATOM, SUM)),
-    "square": Form("{}^{{2}}", POWER, (ATOM, SUM)),
-    "sqrt": Form(r"\sqrt{{{}}}", POWER),
-    "abs": Form(r"\left|{}\right|"),
+    "div": Syntax(r"\frac{{{}}}{{{}}}", POWER),
+    "pow": Syntax("{}^{{{}}}", POWER, (ATOM, SUM)),
+    "square": Syntax("{}^{{2}}", POWER, (ATOM, SUM)),
+    "sqrt": Syntax(r"\sqrt{{{}}}", POWER),
+    "abs": Syntax(r"\left|{}\right|"),
 }
 
 
@@ -87,7 +87,7 @@ def evaluate(code: Code, X: Floats) -> Floats:
     return np.full(len(X), values)
 
 
-def as_text(code: Code, names: Sequence[str]) -> str:
+def as_plain_text(code: Code, names: Sequence[str]) -> str:
     return _written(code, lambda feature: quoted(names[feature], UFUNCS), _number, TEXT, "({})")
 
 
@@ -150,21 +150,21 @@ def _written(
     code: Code,
     name: Callable[[int], str],
     number: Callable[[float], str],
-    forms: Mapping[str, Form],
+    syntaxes: Mapping[str, Syntax],
     brackets: str,
 ) -> str:
-    def writer(form: Form) -> Callable[..., tuple[str, int]]:
+    def writer(syntax: Syntax) -> Callable[..., tuple[str, int]]:
         def write(*arguments: tuple[str, int]) -> tuple[str, int]:
             texts = [
                 text if binding >= needed else brackets.format(text)
-                for (text, binding), needed in zip(arguments, form.needs, strict=False)
+                for (text, binding), needed in zip(arguments, syntax.needs, strict=False)
             ]
-            return form.pattern.format(*texts), form.binding
+            return syntax.pattern.format(*texts), syntax.binding
 
         return write
 
     def constant(value: float) -> tuple[str, int]:
         return (text := number(value)), PRODUCT if value < 0 or " " in text else ATOM
 
-    writers = {own: writer(form) for own, form in forms.items()}
+    writers = {own: writer(syntax) for own, syntax in syntaxes.items()}
     return _fold(code, lambda feature: (name(feature), ATOM), constant, writers)[0]

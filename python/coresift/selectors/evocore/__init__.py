@@ -1,6 +1,6 @@
 """Coresets by two-objective search: few rows, and a low error for one estimator."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -18,13 +18,17 @@ from coresift.problem.splits import Split, split_rows
 from coresift.problem.strata import least_size, stratified_order
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selector
-from coresift.selectors.evocore.choice import warn_if_far_below
-from coresift.selectors.evocore.front import Scored, score_front, with_forced_rows
+from coresift.selectors.evocore.front import (
+    Scored,
+    score_front,
+    warn_if_far_below,
+    with_forced_rows,
+)
 from coresift.selectors.evocore.guided import GuidedSearch
 from coresift.selectors.evocore.objective import build_fitness
 from coresift.selectors.evocore.paper import PaperSearch
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.progress import Budget, part_of
 
 SearchName = Literal["guided", "paper"]
@@ -32,7 +36,7 @@ SearchName = Literal["guided", "paper"]
 SEARCH_TIME_SHARE = 0.5
 
 
-@top_level
+@top_level_estimator
 class EvoCore(Selector):
     """Search for the few rows on which an estimator does best on all the others.
 
@@ -104,34 +108,18 @@ class EvoCore(Selector):
     keeps_classes = builds_around = True
     exact_size = False
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float | None = None,
-        search: SearchName = "guided",
-        scoring: Any = None,
-        pos_label: Any = None,
-        max_time: float | None = None,
-        max_evaluations: int | None = None,
-        cv: Any = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.search = search
-        self.scoring = scoring
-        self.pos_label = pos_label
-        self.max_time = max_time
-        self.max_evaluations = max_evaluations
-        self.cv = cv
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float | None = None
+    search: SearchName = "guided"
+    scoring: Any = None
+    pos_label: Any = None
+    max_time: float | None = None
+    max_evaluations: int | None = None
+    cv: Any = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def front_(self) -> pl.DataFrame:
@@ -162,9 +150,8 @@ class EvoCore(Selector):
         self.estimator_ = context.required_learner.fit(problem.take(kept))
         if self.estimator is None:
             # The encoder stays fitted on the whole table, as it was when the rows were scored.
-            self.estimator_ = Pipeline(
-                [("encoder", problem.inputs.encoder(TableEncoder)), *self.estimator_.steps]
-            )
+            encoder = problem.inputs.encoder(TableEncoder)
+            self.estimator_ = Pipeline([("encoder", encoder), *self.estimator_.steps])
         self._front = {
             "size": front.sizes,
             "train_score": front.training,
@@ -202,12 +189,8 @@ class EvoCore(Selector):
         """Judge sizes on the later rows, then search all rows at the chosen one."""
         late = np.count_nonzero(problem.always_keep) - problem.always_keep[split.training].sum()
         room = max(context.count - late, least_size(problem.target, problem.always_keep))
-        first = replace(
-            context,
-            count=room,
-            deadline=context.deadline.part(0.5),
-            progress=part_of(context.progress, 0, 0.5),
-        )
+        deadline, progress = context.deadline.part(0.5), part_of(context.progress, 0, 0.5)
+        first = replace(context, count=room, deadline=deadline, progress=progress)
         front, earlier = self._search(problem, split, first, searches=2)
         count = min(len(earlier) + late, context.count)
         order = stratified_order(problem.target, np.random.default_rng(context.seed))
@@ -224,7 +207,6 @@ class EvoCore(Selector):
         training, deadline = problem.take(split.training), context.deadline
         least = max(problem.target.n_classes, 1)
         sizes = least, min(max(context.count - len(fitness.always_keep), least), len(training))
-        search: PaperSearch | GuidedSearch
         if self.search == "paper":
             search = PaperSearch(fitness, training.target, sizes)
         else:
@@ -233,9 +215,8 @@ class EvoCore(Selector):
         if isinstance(fitness, EstimatorFitness):
             deadline = fitness.deadline = deadline.part(SEARCH_TIME_SHARE)
         limit = max(int((self.max_evaluations or search.default_evaluations) // searches), 1)
-        found = search.run(
-            budget := Budget(limit, deadline, context.progress), context.seed, self.n_jobs
-        )
+        budget = Budget(limit, deadline, context.progress)
+        found = search.run(budget, context.seed, self.n_jobs)
         self.n_evaluations_ += budget.spent
         if isinstance(fitness, EstimatorFitness):
             fitness.deadline = context.deadline

@@ -11,12 +11,8 @@ FIT_RATE, SCORE_RATE, GUIDANCE_RATE = 2e10, 5e10, 1.5e10
 # And in the exchange, whose passes are bound by memory.
 EXCHANGE_RATE = 6e9
 # Fixed seconds, whatever the size.
-EVALUATION_OVERHEAD, STEP_OVERHEAD, SCREENED_STEP_OVERHEAD, GUIDANCE_OVERHEAD = (
-    4e-6,
-    2e-4,
-    5e-4,
-    5e-4,
-)
+EVALUATION_OVERHEAD, GUIDANCE_OVERHEAD = 4e-6, 5e-4
+STEP_OVERHEAD, SCREENED_STEP_OVERHEAD = 2e-4, 5e-4
 # The work around the products, in operations that take as long.
 GATHER_PER_CELL = 40
 ARGMAX_PER_OUTPUT, COUNT_PER_ROW = 5, 8
@@ -45,11 +41,8 @@ class RidgeCosts:
         gram = size * self._columns * (order / 2 + GATHER_PER_CELL)
         fit = gram + order**3 / 3 + order**2 * self._outputs
         per_row = self._outputs * (self._columns + ARGMAX_PER_OUTPUT) + COUNT_PER_ROW
-        return (
-            EVALUATION_OVERHEAD
-            + fit / FIT_RATE
-            + (rows or self._scored_rows) * per_row / SCORE_RATE
-        )
+        scoring = (rows or self._scored_rows) * per_row
+        return EVALUATION_OVERHEAD + fit / FIT_RATE + scoring / SCORE_RATE
 
     def step(self, size: int, children: int) -> float:
         if not self._is_screened:
@@ -58,22 +51,17 @@ class RidgeCosts:
         return SCREENED_STEP_OVERHEAD + screening + LONE_EVALUATION_FACTOR * self.evaluation(size)
 
     def guidance(self, size: int) -> float:
-        """`Influence`, once for the rows to add and once more if removals are priced too."""
+        """`RowEffects`, once for the rows to add and once more if removals are priced too."""
         order, columns, outputs = min(size, self._columns), self._columns, self._outputs
         priced = min(self._rows, POOL_ROWS) + CURVATURE_ROWS
         inverse = size * order * columns + 2 * order**3
-        gains = (
-            2 * order + CURVATURE_ROWS + CENTRING_PER_CELL
-        ) * columns + CURVATURE_ROWS * GAIN_PER_PROBE
-        slope = (
-            (2 * outputs + SLOPE_PER_CELL) * columns
-            + SOFTMAX_PER_OUTPUT * outputs
-            + SOFTMAX_PER_ROW
-        )
+        per_cell = 2 * order + CURVATURE_ROWS + CENTRING_PER_CELL
+        gains = per_cell * columns + CURVATURE_ROWS * GAIN_PER_PROBE
+        softmax = SOFTMAX_PER_OUTPUT * outputs + SOFTMAX_PER_ROW
+        slope = (2 * outputs + SLOPE_PER_CELL) * columns + softmax
         operations = inverse + priced * gains + min(self._rows, SLOPE_ROWS) * slope
-        return (GUIDANCE_OVERHEAD + operations / GUIDANCE_RATE) * (
-            1 + (size >= LEAST_PRICED_REMOVAL)
-        )
+        passes = 1 + (size >= LEAST_PRICED_REMOVAL)
+        return (GUIDANCE_OVERHEAD + operations / GUIDANCE_RATE) * passes
 
     def aims(self) -> float:
         """Whitening a sample of rows, and fitting each of the `Matcher`'s aims on it."""

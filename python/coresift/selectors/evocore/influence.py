@@ -15,7 +15,7 @@ SLOPE_ROWS = 8192
 CURVATURE_ROWS = 96
 
 
-class Influence:
+class RowEffects:
     """The ridge model of one subset, and the loss around it.
 
     The loss is ridge's own squared error, or a softmax loss. No one softmax loss tracks F1 on

@@ -1,5 +1,7 @@
 """What EvoCore optimises: the fastest fitness that equals the learner."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from coresift.learners.learner import Learner
@@ -8,10 +10,11 @@ from coresift.learners.subset_scores import EstimatorFitness
 from coresift.problem import Problem
 from coresift.problem.splits import Split
 
+# Both score subsets of a training table. Higher is better, and a failed fit is minus infinity.
+Fitness: TypeAlias = BatchedRidge | EstimatorFitness
 
-def build_fitness(
-    problem: Problem, split: Split, learner: Learner, n_jobs: int | None
-) -> BatchedRidge | EstimatorFitness:
+
+def build_fitness(problem: Problem, split: Split, learner: Learner, n_jobs: int | None) -> Fitness:
     """With no validation rows, it validates on the training rows."""
     training = problem.take(split.training)
     validation = problem.take(split.validation) if len(split.validation) else training

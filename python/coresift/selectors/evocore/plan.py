@@ -42,7 +42,7 @@ BLIND_TRIES_PER_SWAP, SWAPS_PER_INFORMED_STEP, ROWS_PER_BREEDING = 8, 16, 4
 BREEDING_OVERHEAD_SECONDS = 1e-3
 
 
-class SizePlan(NamedTuple):
+class SizeSchedule(NamedTuple):
     """One size, and how many steps of each kind it takes in the default budget."""
 
     size: int
@@ -52,8 +52,8 @@ class SizePlan(NamedTuple):
     matching_swaps: int = 0
 
 
-class Plan(NamedTuple):
-    sizes: list[SizePlan]
+class Schedule(NamedTuple):
+    sizes: list[SizeSchedule]
     breedings: float
 
     @property
@@ -72,17 +72,17 @@ def is_nudged(ridge: BatchedRidge) -> bool:
     return bool(ridge.target.n_classes) and len(ridge.X) <= SMALL_TABLE
 
 
-def plan_for_estimator(rows: int, bounds: tuple[int, int], concentrate: bool) -> Plan:
+def plan_for_estimator(rows: int, bounds: tuple[int, int], concentrate: bool) -> Schedule:
     evaluations = min(ESTIMATOR_EVALUATIONS, ESTIMATOR_EVALUATIONS_PER_ROW * rows)
     sizes = []
     for size, share in _spread_sizes(bounds, concentrate, SIZE_RATIO, ESTIMATOR_SIZES):
         steps = evaluations * share * (1 - BREEDING_SHARE) / INFORMED_CHILDREN
         blind = steps * ESTIMATOR_BLIND_SHARE
-        sizes.append(SizePlan(size, INFORMED_CHILDREN, blind, steps - blind))
-    return Plan(sizes, evaluations * BREEDING_SHARE / OFFSPRING)
+        sizes.append(SizeSchedule(size, INFORMED_CHILDREN, blind, steps - blind))
+    return Schedule(sizes, evaluations * BREEDING_SHARE / OFFSPRING)
 
 
-def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bool) -> Plan:
+def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bool) -> Schedule:
     costs, rows = RidgeCosts(ridge, is_nudged(ridge)), len(ridge.X)
     seconds = math.sqrt(rows * ridge.coefficients / CELLS_PER_SQUARED_SECOND)
     seconds = max(seconds, LEAST_NUDGED_SECONDS if is_nudged(ridge) else LEAST_SECONDS)
@@ -108,9 +108,10 @@ def plan_for_ridge(ridge: BatchedRidge, bounds: tuple[int, int], concentrate: bo
         swaps = rows * min(size, MOST_COUNTED_MEMBERS) * share
         blind_steps = min(effort * blind_share / blind, BLIND_TRIES_PER_SWAP * swaps / children)
         informed_steps = min(effort * (1 - blind_share) / informed, swaps / SWAPS_PER_INFORMED_STEP)
-        sizes.append(SizePlan(size, children, blind_steps, informed_steps, matching.get(size, 0)))
+        matched = matching.get(size, 0)
+        sizes.append(SizeSchedule(size, children, blind_steps, informed_steps, matched))
     breeding = OFFSPRING * costs.evaluation(bounds[1]) + BREEDING_OVERHEAD_SECONDS
-    return Plan(sizes, min(seconds * BREEDING_SHARE / breeding, rows / ROWS_PER_BREEDING))
+    return Schedule(sizes, min(seconds * BREEDING_SHARE / breeding, rows / ROWS_PER_BREEDING))
 
 
 def _matching_swaps(

@@ -9,7 +9,7 @@ from coresift.learners.ridge import BatchedRidge
 from coresift.learners.subset_scores import EstimatorFitness
 from coresift.problem.strata import essentials_first
 from coresift.problem.target import Target
-from coresift.selectors.evocore.influence import Influence
+from coresift.selectors.evocore.influence import RowEffects
 
 # Rows that one informed step considers adding.
 POOL_ROWS = 1024
@@ -107,7 +107,7 @@ class RidgeSwaps(Swaps):
             subset = np.union1d(subset, self._ridge.always_keep)
         # An overflow only spoils a proposal, which its score will then reject.
         with np.errstate(all="ignore"):
-            gains = Influence(self._ridge, subset, self._squared, self._rng).gains(rows, sign)
+            gains = RowEffects(self._ridge, subset, self._squared, self._rng).gains(rows, sign)
         return rows[np.argsort(-gains, kind="stable")]
 
 

@@ -13,15 +13,15 @@ from coresift.selectors.base import Context, Selector
 from coresift.selectors.greedy.atoms import Atoms
 from coresift.selectors.greedy.likelihoods import Likelihoods
 from coresift.selectors.greedy.pursuit import METHODS as METHODS
-from coresift.selectors.greedy.pursuit import Rounds, pursue, size_with_every_class
+from coresift.selectors.greedy.pursuit import RoundsOfPursuit, pursue, size_with_every_class
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.progress import Budget
 
 Vectors = Literal["model", "features"]
 
 
-@top_level
+@top_level_estimator
 class GreedyCoreset(Selector):
     """Choose a few rows and weights whose weighted vectors approximate the sum of all rows'.
 
@@ -84,30 +84,16 @@ class GreedyCoreset(Selector):
     keeps_classes = gives_weights = True
     exact_size = False
 
-    def __init__(
-        self,
-        *,
-        method: str = "giga",
-        keep: float = 0.1,
-        vectors: Vectors = "model",
-        n_draws: int = 500,
-        max_iter: int = 10_000,
-        max_time: float | None = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.method = method
-        self.keep = keep
-        self.vectors = vectors
-        self.n_draws = n_draws
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    method: str = "giga"
+    keep: float = 0.1
+    vectors: Vectors = "model"
+    n_draws: int = 500
+    max_iter: int = 10_000
+    max_time: float | None = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def _needs_weights(self) -> bool:
@@ -117,10 +103,8 @@ class GreedyCoreset(Selector):
     def choose(self, problem: Problem, context: Context) -> Selection:
         check_choice("method", self.method, METHODS)
         check_choice("vectors", self.vectors, get_args(Vectors))
-        steps, draws = (
-            check_count("max_iter", self.max_iter),
-            check_count("n_draws", self.n_draws, least=2),
-        )
+        steps = check_count("max_iter", self.max_iter)
+        draws = check_count("n_draws", self.n_draws, least=2)
         rng = np.random.default_rng(context.seed)
         self.n_iter_, self.timed_out_ = 0, False
         if context.count == len(problem):
@@ -146,7 +130,7 @@ class GreedyCoreset(Selector):
             )
             rows = stratified_order(problem.target, rng)[:count]
             return Selection(rows, np.full(count, len(problem) / count))
-        rounds = Rounds(likelihoods, problem.target, count, draws)
+        rounds = RoundsOfPursuit(likelihoods, problem.target, count, draws)
         return Selection(*rounds.run(self.method, budget, rng))
 
     def _match_features(

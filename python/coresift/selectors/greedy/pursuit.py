@@ -59,7 +59,7 @@ def size_with_every_class(rows: Indices, target: Target) -> int:
     return len(rows) + target.n_classes - int(np.count_nonzero(present))
 
 
-class Rounds:
+class RoundsOfPursuit:
     """Each round draws candidates, and matches its share of the total and what others missed."""
 
     def __init__(self, likelihoods: Likelihoods, target: Target, count: int, draws: int) -> None:

@@ -4,14 +4,14 @@ import numpy as np
 
 from coresift.kernels.arguments import Seed, Singles
 from coresift.problem import Problem
-from coresift.problem.coordinates import Metric, coordinates
+from coresift.problem.coordinates import Distance, coordinates
 from coresift.problem.scaling import standardise
 from coresift.problem.target import Target, Task
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection, as_factors
 from coresift.selectors.summary.regions import Cloud
-from coresift.selectors.summary.search import summarise
-from coresift.support.naming import top_level
+from coresift.selectors.summary.search import match_cloud
+from coresift.support.naming import top_level_estimator
 
 # A target varies as much as one column does, or as this share of all of them if that is more.
 LEAST_TARGET_SHARE = 1 / 16
@@ -22,7 +22,7 @@ MOST_CLASS_AXES = 32
 LEAST_MASS = 1e-12
 
 
-@top_level
+@top_level_estimator
 class SummarySample(Selector):
     """Keep rows that stand for the table: their distribution is as near to its as can be found.
 
@@ -64,26 +64,14 @@ class SummarySample(Selector):
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
     needs_target = False
 
-    def __init__(
-        self,
-        *,
-        keep: float = 0.1,
-        weighted: bool = False,
-        scale: bool = True,
-        metric: Metric = "euclidean",
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.keep = keep
-        self.weighted = weighted
-        self.scale = scale
-        self.metric = metric
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    keep: float = 0.1
+    weighted: bool = False
+    scale: bool = True
+    metric: Distance = "euclidean"
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def gives_weights(self) -> bool:  # type: ignore[override]
@@ -98,7 +86,7 @@ class SummarySample(Selector):
         masses = np.ones(len(points)) if given is None else (given / given.max()).clip(LEAST_MASS)
         labels = target.labels if target.n_classes else np.zeros(len(points), np.uint32)
         cloud = Cloud(points, masses, labels, problem.always_keep)
-        chosen = summarise(cloud, context, bool(self.weighted))
+        chosen = match_cloud(cloud, context, bool(self.weighted))
         if chosen.weights is None:
             return Selection(usable[chosen.rows])
         return Selection(usable[chosen.rows], as_factors(chosen.weights, problem, chosen.rows))

@@ -35,12 +35,8 @@ def class_regions(cloud: Cloud, count: int) -> list[Region]:
     labels, sizes = np.unique(cloud.labels, return_inverse=True, return_counts=True)[1:]
     fixed = np.bincount(labels, cloud.is_fixed).astype(np.intp)
     least = np.maximum(fixed, count >= fixed.clip(1).sum())
-    quotas = apportion(
-        count,
-        sizes,
-        least,
-        np.bincount(labels, inclusion_chances(cloud.masses, count)).astype(float),
-    )
+    wishes = np.bincount(labels, inclusion_chances(cloud.masses, count)).astype(float)
+    quotas = apportion(count, sizes, least, wishes)
     members = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
     return [Region(*own) for own in zip(members, quotas.tolist(), strict=True) if own[1]]
 

@@ -15,6 +15,7 @@ from coresift.selectors.importance import inclusion_chances
 from coresift.selectors.selection import Selection
 from coresift.selectors.summary.regions import Cloud, Region, class_regions, halved
 from coresift.selectors.summary.weights import best_weights
+from coresift.support.progress import part_of
 from coresift.support.threads import in_threads
 
 # A table is thinned to this many rows for each one to keep, and to no fewer than LEAST_POOL.
@@ -30,7 +31,7 @@ THINNING_SWEEPS, SWEEPS, PASSES = 1, 4, 3
 NO_ROWS = np.arange(0)
 
 
-def summarise(cloud: Cloud, context: Context, is_weighted: bool) -> Selection:
+def match_cloud(cloud: Cloud, context: Context, is_weighted: bool) -> Selection:
     """``context.count`` rows. Their weights sum to the cloud's mass."""
     rng, size = np.random.default_rng(context.seed), len(cloud.points)
     pool = max(POOL_FACTOR * context.count, LEAST_POOL)
@@ -54,7 +55,7 @@ def _by_district(
     rows, weights = [], list[Floats]()
     for nth, (own, quota) in enumerate(districts):
         part = _stretch(context, nth / len(districts), (nth + 1) / len(districts))
-        chosen = summarise(cloud.take(own), replace(part, count=quota), is_weighted)
+        chosen = match_cloud(cloud.take(own), replace(part, count=quota), is_weighted)
         rows.append(own[chosen.rows])
         weights += [] if chosen.weights is None else [chosen.weights]
     return Selection(np.concatenate(rows), np.concatenate(weights) if is_weighted else None)
@@ -113,12 +114,9 @@ def _match(
             kept[nth] = herd_and_swap(own, costs, start, quota, sweeps, seed)
             context.progress(0.5 + 0.5 * (turn + nth / len(regions)) / passes)
     rows = np.concatenate([fixed, *(own.rows[at] for own, at in zip(regions, kept, strict=True))])
-    weights = (
-        best_weights(cloud._replace(points=points), rows, means[rows], n_jobs)
-        if is_weighted
-        else None
-    )
-    return Selection(rows, weights)
+    if not is_weighted:
+        return Selection(rows)
+    return Selection(rows, best_weights(cloud._replace(points=points), rows, means[rows], n_jobs))
 
 
 def _centred(points: Singles) -> Singles:
@@ -127,4 +125,4 @@ def _centred(points: Singles) -> Singles:
 
 def _stretch(context: Context, start: float, end: float) -> Context:
     """For a step that takes the progress from `start` to `end`."""
-    return replace(context, progress=lambda done: context.progress(start + done * (end - start)))
+    return replace(context, progress=part_of(context.progress, start, end))

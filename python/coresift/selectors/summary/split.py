@@ -10,18 +10,18 @@ from sklearn.model_selection import BaseCrossValidator
 
 from coresift.kernels.arguments import Indices, Seed, check_count, draw_seed
 from coresift.problem import Problem
-from coresift.problem.coordinates import Metric, coordinates
+from coresift.problem.coordinates import Distance, coordinates
 from coresift.problem.scaling import standardise
 from coresift.problem.target import Task
 from coresift.selectors.covering import nearest
 from coresift.selectors.summary import SummarySample
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.stored import upgraded, with_version
 
 TESTED_PER_REGION = 3
 
 
-@top_level
+@top_level_estimator
 class SummarySplit(BaseCrossValidator):
     """A scikit-learn splitter whose test rows are spread evenly over the table.
 
@@ -47,26 +47,14 @@ class SummarySplit(BaseCrossValidator):
     (120, [10, 10, 10])
     """
 
-    def __init__(
-        self,
-        *,
-        test_size: float = 0.2,
-        n_splits: int = 1,
-        scale: bool = True,
-        metric: Metric = "euclidean",
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.test_size = test_size
-        self.n_splits = n_splits
-        self.scale = scale
-        self.metric = metric
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    test_size: float = 0.2
+    n_splits: int = 1
+    scale: bool = True
+    metric: Distance = "euclidean"
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return check_count("n_splits", self.n_splits)

@@ -14,10 +14,8 @@ LEAST_SIZE = 1e-6
 
 def best_weights(cloud: Cloud, rows: Indices, mean_distances: Floats, n_jobs: int | None) -> Floats:
     """Each class's weights sum to its mass. `mean_distances` are from `rows` to the cloud."""
-    points, (classes, labels) = (
-        cloud.points[rows],
-        np.unique(cloud.labels[rows], return_inverse=True),
-    )
+    points = cloud.points[rows]
+    classes, labels = np.unique(cloud.labels[rows], return_inverse=True)
     shares = np.bincount(cloud.labels, cloud.masses)[classes].astype(float)
     shares /= shares.sum()
 
@@ -28,9 +26,8 @@ def best_weights(cloud: Cloud, rows: Indices, mean_distances: Floats, n_jobs: in
         """Up to a constant, and scaled so that a step of 1 in a size matters."""
         weights = weights_of(sizes).astype(np.float32).astype(np.float64)
         gaps = mean_distances - distance_sums(points, points, weights, n_jobs)
-        slopes = (
-            2 * weights / sizes * (gaps - (np.bincount(labels, weights * gaps) / shares)[labels])
-        )
+        class_gaps = np.bincount(labels, weights * gaps) / shares
+        slopes = 2 * weights / sizes * (gaps - class_gaps[labels])
         return len(rows) ** 2 * float(weights @ (mean_distances + gaps)), len(rows) ** 2 * slopes
 
     bounds, options = Bounds(LEAST_SIZE, np.inf), {"maxfun": STEPS, "ftol": 0}
