@@ -151,6 +151,22 @@ def test_on_a_large_table_a_ready_made_booster_stops_early_on_noise(name):
     assert 5 < Stopping(model, {}).found(fitted)[0] < 150
 
 
+def test_an_eval_set_of_none_is_no_rows_to_stop_on():
+    booster = LGBMClassifier(n_estimators=900, early_stopping_round=5, verbose=-1)
+    model = SelectThenFit(RandomSample(keep=400, random_state=0), booster)
+    expected = model.fit(X, Y).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, Y, eval_set=None).predict_proba(X), expected)
+
+
+def test_the_rows_to_stop_on_do_not_depend_on_earlier_fits():
+    def rows(problem, size):
+        return stopping_rows(LGBMClassifier(), problem, problem.take(np.arange(size)), False)
+
+    used = Problem.of(X, Y)
+    for size in (len(X) // 2, len(X) // 20, len(X) // 2):
+        np.testing.assert_array_equal(rows(used, size), rows(Problem.of(X, Y), size))
+
+
 def test_a_callback_gets_rows_to_stop_on_and_no_warning_comes_of_them(recwarn):
     model = SelectThenFit(RandomSample(keep=400), LGBMClassifier(n_estimators=900, verbose=-1))
     model.fit(X, Y, callbacks=[early_stopping(5, verbose=False)])

@@ -19,9 +19,7 @@ def class_weights(estimator: Any, target: Target) -> Floats:
         own = parameters_of(part)
         given = setting(own, ("class_weight", "class_weights", "auto_class_weights"), None)
         if isinstance(given, Mapping):
-            weights *= [
-                given.get(label, given.get(str(label), 1)) for label in target.classes.tolist()
-            ]
+            weights *= [given.get(one, given.get(str(one), 1)) for one in target.classes.tolist()]
         elif isinstance(given, str):
             weights *= evening ** {"SqrtBalanced": 0.5, "None": 0}.get(given, 1)
         elif given is not None:
@@ -29,9 +27,8 @@ def class_weights(estimator: Any, target: Target) -> Floats:
         # imbalanced-learn's samplers even out the classes, or reach the ratio that they are given.
         ratio = own.get("sampling_strategy") if hasattr(part, "fit_resample") else None
         if own.get("is_unbalance") or own.get("unbalance") or isinstance(ratio, str | float):
-            weights *= evening * np.where(
-                evening > evening.min(), ratio if isinstance(ratio, float) else 1, 1
-            )
+            reached = ratio if isinstance(ratio, float) else 1
+            weights *= evening * np.where(evening > evening.min(), reached, 1)
         if len(weights) == 2:
             weights[1] *= own.get("scale_pos_weight") or 1
     return weights

@@ -1,6 +1,7 @@
 """Which form of a table the user's model can take, and which of its columns it uses."""
 
 from contextlib import suppress
+from itertools import compress, takewhile
 from typing import Any
 
 import narwhals as nw
@@ -68,14 +69,11 @@ def without_unused_columns(estimator: Any, problem: Problem) -> Problem:
         names = frame.columns if frame else []
         return problem.ignoring([names.index(own) if own in names else int(own) for own in ignored])
     pipelines = filter(None, map(transformers_of, layers_of(estimator)))
-    steps = [step for pipeline in pipelines for _, step in pipeline.steps]
+    every_step = (step for pipeline in pipelines for _, step in pipeline.steps)
     # What a step chooses by the data, it may choose otherwise on other rows.
-    steps = steps[
-        : next((nth for nth, own in enumerate(steps) if isinstance(own, SelectorMixin)), None)
-    ]
-    if width <= MOST_PROBED_COLUMNS and not all(
-        isinstance(own, OneToOneFeatureMixin) for own in steps
-    ):
+    steps = list(takewhile(lambda step: not isinstance(step, SelectorMixin), every_step))
+    uses_all = all(isinstance(step, OneToOneFeatureMixin) for step in steps)
+    if width <= MOST_PROBED_COLUMNS and not uses_all:
         # The real fits will meet any error again.
         with suppress(Exception), no_warnings(), no_printing():
             sample = _sample(problem)
@@ -90,17 +88,14 @@ def without_unused_columns(estimator: Any, problem: Problem) -> Problem:
 
 def _unused(transformer: Any, table: Any, columns: list[int]) -> list[int]:
     """Those that can be shuffled without changing what comes out."""
-    (rows, width), unused = table.shape, []
+    (rows, width), unused = table.shape, list[int]()
     for block in row_blocks(len(columns), rows * width):
         sources = np.tile(np.arange(rows)[:, None], (len(columns[block]) + 1, 1, width))
         for source, column in zip(sources[1:], columns[block], strict=True):
             source[:, column] = np.roll(source[:, column], 1)
-        before, *afters = _parts(
-            transformer.transform(_mixed(table, sources.reshape(-1, width))), rows
-        )
-        unused += [
-            own for own, after in zip(columns[block], afters, strict=True) if after == before
-        ]
+        mixed = _mixed(table, sources.reshape(-1, width))
+        before, *afters = _parts(transformer.transform(mixed), rows)
+        unused += compress(columns[block], [after == before for after in afters])
     return unused
 
 

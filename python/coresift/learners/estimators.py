@@ -75,9 +75,8 @@ def configured(selector: Any, seed: int, **wishes: Any) -> Any:
 def filled_in(selector: Any, offers: dict[str, Any]) -> Any:
     """A copy of any selector, with those of `offers` that it has as parameters and left unset."""
     own = selector.get_params(deep=False)
-    return copy_of(selector).set_params(
-        **{name: offers[name] for name in offers if own.get(name, 0) is None}
-    )
+    unset = {name: value for name, value in offers.items() if own.get(name, 0) is None}
+    return copy_of(selector).set_params(**unset)
 
 
 def load_estimator(reference: str) -> Any:
@@ -203,9 +202,8 @@ def essential_rows(
         places = np.where(kept[order], -1, places_in_class(order, target))
         wanted = order[places < needed][np.argsort(places[places < needed], kind="stable")]
         kept = problem.keeping(wanted[:room]).always_keep
-    for text in (
-        problem.inputs.cells.texts.values() if is_strict and not problem.inputs.is_sparse else ()
-    ):
+    texts = problem.inputs.cells.texts if is_strict and not problem.inputs.is_sparse else {}
+    for text in texts.values():
         covering = rows_for_values(text.codes[problem.positions], kept, order)
         kept = covering if covering.sum() <= min(room, len(problem) // 10) // 2 else kept
     return kept

@@ -157,11 +157,7 @@ class Neighbours(Family):
 class Network(Family):
     marks: ClassVar = {"hidden_layer_sizes"}
     has_loss_setting = is_projected = predicts_likeliest = True
-    time_power, choices = 1, 25
-
-    @property
-    def is_smooth(self) -> bool:
-        return True
+    time_power, choices, is_smooth = 1, 25, True
 
 
 class Linear(Family):

@@ -15,8 +15,9 @@ from coresift.learners.estimators import TEXT_SETTINGS, rows_per_class, task_of
 from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import LabelCoder
 from coresift.learners.loss_names import is_ranker
-from coresift.learners.parameters import innermost, layers_of, parameters_of, setting
+from coresift.learners.parameters import given_names, innermost, layers_of, parameters_of, setting
 from coresift.problem.containers import as_frame, holds_only_numbers, take_per_row, take_rows
+from coresift.problem.strata import random_places
 from coresift.problem.target import likeliest_classes, likely_classes
 from coresift.support.copying import copy_of
 from coresift.support.extras import require
@@ -72,10 +73,10 @@ def _pairs_among(params: dict[str, Any], name: str, rows: Indices, count: int) -
     pairs = places[np.asarray(params[name], np.intp)]
     if not (is_whole := (pairs >= 0).all(axis=1)).any():
         raise ValueError("none of the pairs lies within the kept rows; keep more of them")
-    weights = params.get(weighting := f"{name}_weight")
-    return {name: pairs[is_whole]} | (
-        {} if weights is None else {weighting: np.asarray(weights)[is_whole]}
-    )
+    among = {name: pairs[is_whole]}
+    if (weights := params.get(f"{name}_weight")) is not None:
+        among[f"{name}_weight"] = np.asarray(weights)[is_whole]
+    return among
 
 
 def with_new_targets(
@@ -100,7 +101,7 @@ def with_queries(X: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """
     if hasattr(X, "iloc") and "qid" in X:
         X, params = X.drop(columns="qid"), params | {"qid": X["qid"]}
-    given = {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
+    given = given_names(params)
     if name := next((name for name in QUERIES.values() if name in given), None):
         queries = (params := dict(params)).pop(given[name])
         params["groups"] = (
@@ -130,9 +131,8 @@ def fit_copy(
         repeats = -(-rows_per_class(estimator, len(labels)) // sizes[labels])
         if repeats.max() == 1:
             raise
-        return fit_copy(
-            estimator, rows.take(np.repeat(np.arange(len(labels)), repeats)), held, False
-        )
+        repeated = rows.take(np.repeat(np.arange(len(labels)), repeats))
+        return fit_copy(estimator, repeated, held, may_repeat=False)
 
 
 def _fit(model: Any, rows: Examples, held: Examples | None, has_classes: bool) -> Any:
@@ -141,14 +141,13 @@ def _fit(model: Any, rows: Examples, held: Examples | None, has_classes: bool) -
         raise ValueError("LightGBM ends the process on a polars frame with text; pass it pandas")
     if lacks_stopping_rows(model, rows.params):
         parts = _split_off_stopping_rows(rows, has_classes) if held is None else (rows, held)
-        return fit_stopping_on(model, *parts)
+        return _fit_stopping_on(model, *parts)
     rows = _in_query_order(last, rows, prefix)
     is_grouped = rows.groups is not None and _splits_by_groups(last)
+    grouping = {f"{prefix}groups": rows.groups} if is_grouped else {}
     if has_classes and family_of(model).library:
         model = _suited_to(np.unique(rows.y), model)
-    model.fit(
-        rows.X, rows.y, **({f"{prefix}groups": rows.groups} if is_grouped else {}) | rows.params
-    )
+    model.fit(rows.X, rows.y, **grouping | rows.params)
     return model
 
 
@@ -173,7 +172,7 @@ class _Tap(BaseEstimator):
         return self.booster.get_metadata_routing()
 
 
-def fit_stopping_on(model: Any, rows: Examples, held: Examples) -> Any:
+def _fit_stopping_on(model: Any, rows: Examples, held: Examples) -> Any:
     """A fitted copy of a booster, or of a pipeline that ends in one, that stops on `held`."""
     booster, prefix = last_step(model := copy_of(model))
     if booster is model:
@@ -192,17 +191,15 @@ def fit_stopping_on(model: Any, rows: Examples, held: Examples) -> Any:
     for _, step in (step for pipeline in pipelines for step in pipeline.steps[:-1]):
         held = held._replace(X=step.transform(held.X)) if hasattr(step, "transform") else held
     held = held._replace(params={own: held.params.get(prefix + own) for own in tap.rows_.params})
-    steps = pipelines[-1].steps
-    steps[-1] = steps[-1][0], fit_stopping_on(booster, tap.rows_._replace(groups=rows.groups), held)
+    steps, rows = pipelines[-1].steps, tap.rows_._replace(groups=rows.groups)
+    steps[-1] = steps[-1][0], _fit_stopping_on(booster, rows, held)
     return model
 
 
 def _stopping_parameters(booster: Any, rows: Examples) -> dict[str, Any]:
     """The rows to stop on, with their weights, offsets and queries."""
     family = own_family(booster)
-    own = {
-        name.rpartition("__")[2]: value for name, value in rows.params.items() if value is not None
-    }
+    own = {last: rows.params[name] for last, name in given_names(rows.params).items()}
     if not family.library:
         return {"X_val": rows.X, "y_val": rows.y, "sample_weight_val": own.get("sample_weight")}
     if family.library == "catboost":
@@ -237,11 +234,8 @@ def _suited_to(classes: np.ndarray, model: Any) -> Any:
         booster.set_params(objective="binary" + ":logistic" * (family.library == "xgboost"))
         booster.set_params(**{"num_class": None} if "num_class" in parameters else {})
     are_codes = classes.dtype.kind in "iuf" and np.array_equal(classes, np.arange(len(classes)))
-    return (
-        LabelCoder(model)
-        if family.needs_codes and is_classifier(model) and not are_codes
-        else model
-    )
+    needs_coder = family.needs_codes and is_classifier(model) and not are_codes
+    return LabelCoder(model) if needs_coder else model
 
 
 def _in_query_order(model: Any, rows: Examples, prefix: str) -> Examples:
@@ -271,12 +265,15 @@ def stops_early(model: Any) -> bool:
     return bool(own_family(model).library and is_set and not parameters.get("eval_fraction"))
 
 
+def has_stopping_rows(params: dict[str, Any]) -> bool:
+    return any(name.endswith(ROWS_TO_STOP_ON) for name in given_names(params))
+
+
 def lacks_stopping_rows(model: Any, params: dict[str, Any]) -> bool:
     """Whether it stops early, and these parameters of its `fit` give it no rows for that."""
-    has_rows = any(name.endswith(ROWS_TO_STOP_ON) for name in params)
     last, prefix = last_step(model)
     has_callback = any(map(is_stopping_callback, params.get(f"{prefix}callbacks") or ()))
-    return (stops_early(last) or has_callback) and not has_rows
+    return (stops_early(last) or has_callback) and not has_stopping_rows(params)
 
 
 def is_stopping_callback(callback: Any) -> bool:
@@ -284,11 +281,9 @@ def is_stopping_callback(callback: Any) -> bool:
 
 
 def _split_off_stopping_rows(rows: Examples, has_classes: bool) -> tuple[Examples, Examples]:
-    rng, count = np.random.default_rng(0), len(rows.y)
-    units = (
-        np.arange(count) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
-    )
-    is_held = rng.permutation(units.max() + 1)[units] <= STOPPING_SHARE * units.max()
+    units = np.arange(len(rows.y)) if rows.groups is None else rows.groups
+    places = random_places(units, np.random.default_rng(0))
+    is_held = places <= STOPPING_SHARE * places.max()
     if has_classes:
         is_held[np.unique(rows.y, return_index=True)[1]] = False
     if is_held.all() or is_held.sum() < LEAST_STOPPING_ROWS:

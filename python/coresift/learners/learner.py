@@ -7,19 +7,9 @@ from typing import Any
 import numpy as np
 
 from coresift.kernels.arguments import Floats
-from coresift.learners.estimators import (
-    refuse_precomputed,
-    trial_copy,
-    weight_parameter,
-)
+from coresift.learners.estimators import refuse_precomputed, trial_copy, weight_parameter
 from coresift.learners.families import family_of
-from coresift.learners.fitting import (
-    Examples,
-    fit_copy,
-    last_step,
-    stops_early,
-    with_new_targets,
-)
+from coresift.learners.fitting import Examples, fit_copy, last_step, stops_early, with_new_targets
 from coresift.learners.loss_names import has_known_centre, loss_of, wanted_loss
 from coresift.learners.losses import SQUARED, UNKNOWN
 from coresift.learners.outputs import as_predictions, class_positions
@@ -89,13 +79,12 @@ class Learner:
             weighting = {str(self.weight_parameter): part.weights} if is_weighted else {}
             return Examples(part.given, part.target.given, weighting, part.groups)
 
-        is_evened, held = kept.receiver.corrects or not self.scorer.needs_chances, None
-        stopping = (
-            self.stops_early and others and stopping_rows(self.estimator, others, kept, is_evened)
-        )
-        if others and isinstance(stopping, np.ndarray):
-            held = examples(others := others.take(stopping))
-            kept = kept.take(np.flatnonzero(~np.isin(kept.positions, others.positions)))
+        held = None
+        if self.stops_early and others:
+            is_evened = kept.receiver.corrects or not self.scorer.needs_chances
+            if (stopping := stopping_rows(self.estimator, others, kept, is_evened)) is not None:
+                held = examples(others := others.take(stopping))
+                kept = kept.take(np.flatnonzero(~np.isin(kept.positions, others.positions)))
         estimator = self._threaded if len(kept) >= LEAST_THREADED_ROWS else self.estimator
         rows = examples(kept)
         if kept.new_targets is not None:

@@ -77,9 +77,8 @@ class RegressorScores:
         weights = models[:, 0].copy()
         weights[:, -1] = -1
         bias = weights @ self._means + models[:, 0, -1]
-        return self._metric(
-            np.square(weights @ self._factor.T).sum(axis=1) + bias**2, self._variance
-        )
+        errors = np.square(weights @ self._factor.T).sum(axis=1) + bias**2
+        return self._metric(errors, self._variance)
 
     fast = nudged = exact
 

@@ -1,6 +1,7 @@
-"""Reading a loss from an estimator, a scorer or its name, as each library defines them."""
+"""What each library calls a loss: in an estimator's settings, in a scorer, and in our own names."""
 
 import re
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from coresift.learners.losses import (
     Tweedie,
     mean_pinball_losses,
 )
-from coresift.learners.parameters import layers_of, parameters_of, setting
+from coresift.learners.parameters import innermost, layers_of, parameters_of, setting
 
 # Every library's names, in lower case and without XGBoost's prefix.
 SQUARED_NAMES = r"""
@@ -35,6 +36,41 @@ ABSOLUTE_NAMES = r"absolute(_?error)? | (regression_)?l1 | mae | mean_absolute_e
 PLAIN_LOSSES = {"squared": SQUARED, "absolute": ABSOLUTE, "poisson": POISSON, "gamma": GAMMA}
 # LightGBM's aliases win over `objective`, and that wins over CatBoost's `loss_function`.
 OBJECTIVE = ("application", "app", "objective_type", "loss", "objective", "loss_function")
+# Each ready-made booster's setting for its loss, and in that order, their names for each loss and
+# for its number.
+LOSS_SETTINGS = {
+    "boosting": "loss",
+    "lightgbm": "objective",
+    "xgboost": "objective",
+    "catboost": "loss_function",
+}
+LOSS_NAMES = {
+    "absolute": ("absolute_error", "l1", "reg:absoluteerror", "MAE"),
+    "poisson": ("poisson", "poisson", "count:poisson", "Poisson"),
+    "gamma": ("gamma", "gamma", "reg:gamma", ""),
+    "quantile": ("quantile", "quantile", "reg:quantileerror", "Quantile"),
+    "huber": ("", "huber", "reg:pseudohubererror", "Huber"),
+    "tweedie": ("", "tweedie", "reg:tweedie", "Tweedie"),
+}
+NUMBER_NAMES = {
+    "quantile": ("quantile", "alpha", "quantile_alpha", "alpha"),
+    "huber": ("", "alpha", "huber_slope", "delta"),
+    "tweedie": ("", "tweedie_variance_power", "tweedie_variance_power", "variance_power"),
+}
+
+
+def loss_settings(model: str, loss: Loss) -> dict[str, Any]:
+    """Those that give this loss to the ready-made model of that name."""
+    kind, [number] = str(loss).partition(":")[0], astuple(loss)
+    names = {own: name for own, name in zip(LOSS_SETTINGS, LOSS_NAMES[kind], strict=True) if name}
+    if model not in names:
+        raise ValueError(f"{model} has no loss {loss}; these models have: {', '.join(names)}")
+    if kind not in NUMBER_NAMES:
+        return {LOSS_SETTINGS[model]: names[model]}
+    parameter = NUMBER_NAMES[kind][list(LOSS_SETTINGS).index(model)]
+    if model == "catboost":
+        return {LOSS_SETTINGS[model]: f"{names[model]}:{parameter}={number}"}
+    return {LOSS_SETTINGS[model]: names[model], parameter: number}
 
 
 def loss_of(estimator: Any) -> Loss:
@@ -66,11 +102,8 @@ def has_known_centre(estimator: Any, scoring: Any) -> bool:
 
 
 def is_ranker(estimator: Any) -> bool:
-    model = layers_of(estimator)[-1]
-    return any(
-        kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker")
-        for kind in type(model).__mro__
-    )
+    kinds = type(innermost(estimator)).__mro__
+    return any(kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker") for kind in kinds)
 
 
 def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
@@ -88,17 +121,14 @@ def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
     if not isinstance(objective := setting(parameters, (*OBJECTIVE, "criterion"), "squared"), str):
         return UNKNOWN
     # CatBoost writes "Quantile:alpha=0.9".
-    name, _, arguments = (
-        objective.lower().removeprefix("reg:").removeprefix("count:").partition(":")
-    )
+    name, _, arguments = re.sub("^(reg|count):", "", objective.lower()).partition(":")
     given = parameters | dict(pair.partition("=")[::2] for pair in arguments.split(";") if pair)
     if name in ("quantile", "quantileerror", "multiquantile"):
         usual = 0.5 if family.library == "catboost" else 0.9
         aliases = ("quantile_alpha",) if name == "quantileerror" else ("quantile", "alpha")
         levels = setting(given, aliases, usual)
-        first, *rest = map(
-            float, levels.split(",") if isinstance(levels, str) else np.ravel(levels)
-        )
+        levels = levels.split(",") if isinstance(levels, str) else np.ravel(levels)
+        first, *rest = map(float, levels)
         return Quantiles((first, *rest)) if rest else Quantile(first)
     if name in ("huber", "pseudohubererror"):
         aliases, usual = {
@@ -115,10 +145,15 @@ def _own_loss(model: Any, parameters: dict[str, Any]) -> Loss:
     return PLAIN_LOSSES.get(name, UNKNOWN)
 
 
+def as_scorer(scoring: Any) -> Any:
+    """scikit-learn's scorer of that name, or else `scoring` itself."""
+    is_named = isinstance(scoring, str) and scoring in metrics.get_scorer_names()
+    return metrics.get_scorer(scoring) if is_named else scoring
+
+
 def loss_scored_by(scoring: Any) -> Loss | None:
     """If it is a pinball loss or a deviance, by name or through `make_scorer`."""
-    is_named = isinstance(scoring, str) and scoring in metrics.get_scorer_names()
-    scorer = metrics.get_scorer(scoring) if is_named else scoring
+    scorer = as_scorer(scoring)
     function, given = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
     if function in (metrics.mean_pinball_loss, metrics.d2_pinball_score):
         return Quantile(given.get("alpha", 0.5))

@@ -141,15 +141,12 @@ def mean_pinball_losses(
 class Huber(Loss):
     reach: float = 0
     """In the target's units, or 0 if the model finds its own."""
+    scoring: ClassVar = "neg_mean_absolute_error"
     survives_rescaling: ClassVar = False
     predicts_mean: ClassVar = False
 
     def __str__(self) -> str:
         return "huber" + f":{self.reach:g}" * bool(self.reach)
-
-    @property
-    def scoring(self) -> Any:
-        return "neg_mean_absolute_error"
 
     def for_trees(self, spread: float) -> tuple[str, float]:
         return "huber", max(self.reach / spread or RELATIVE_REACH, LEAST_REACH)
@@ -204,11 +201,8 @@ class Tweedie(Loss):
 
 
 class Rank(Loss):
-    name, is_imitated, predicts_mean = "rank", False, False
-
-    @property
-    def scoring(self) -> Any:
-        return "ndcg"
+    name, scoring = "rank", "ndcg"
+    is_imitated = predicts_mean = False
 
 
 class Unknown(Loss):

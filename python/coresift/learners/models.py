@@ -1,7 +1,6 @@
 """Ready-made models for a matrix of numbers, each with the scaling that it needs."""
 
 from collections.abc import Callable
-from dataclasses import astuple
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
@@ -22,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils import get_tags
 
+from coresift.learners.loss_names import loss_settings
 from coresift.learners.losses import SQUARED, Loss
 from coresift.problem import Problem
 from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder, WholeCategoryCoder
@@ -47,6 +47,10 @@ def _scaled(estimator: Any) -> Any:
     return make_pipeline(StandardScaler(), estimator)
 
 
+def _scaled_with_target(regressor: Any) -> Any:
+    return _scaled(TransformedTargetRegressor(regressor, transformer=StandardScaler()))
+
+
 CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "ridge": lambda: _scaled(RidgeClassifier()),
     "logistic": lambda: _scaled(LogisticRegression(max_iter=1000)),
@@ -60,10 +64,8 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
 REGRESSORS: dict[str, Callable[[], Any]] = {
     "ridge": lambda: _scaled(Ridge()),
     "knn": lambda: _scaled(KNeighborsRegressor(3)),
-    "svm": lambda: _scaled(TransformedTargetRegressor(SVR(C=10), transformer=StandardScaler())),
-    "mlp": lambda: _scaled(
-        TransformedTargetRegressor(MLPRegressor(), transformer=StandardScaler())
-    ),
+    "svm": lambda: _scaled_with_target(SVR(C=10)),
+    "mlp": lambda: _scaled_with_target(MLPRegressor()),
     "gp": lambda: _scaled(
         GaussianProcessRegressor(ConstantKernel() * RBF(3) + WhiteKernel(0.1), normalize_y=True)
     ),
@@ -74,28 +76,22 @@ REGRESSORS: dict[str, Callable[[], Any]] = {
 }
 
 
-def _lightgbm(kind: str, categorical: list[int], columns: int) -> Any:
-    # Its scikit-learn interface only takes this alias, rather than `categorical_feature`, quietly.
-    native = {"cat_column": categorical} if categorical else {}
-    return getattr(require("lightgbm", "lightgbm"), f"LGBM{kind}")(**NATIVE_BOOSTING, **native)
+# With how their classes' names start. They read a `CategoryCoder`'s categories and missing cells.
+NATIVE_BOOSTERS = {"lightgbm": "LGBM", "xgboost": "XGB", "catboost": "CatBoost"}
 
 
-def _xgboost(kind: str, categorical: list[int], columns: int) -> Any:
-    types = ["c" if column in categorical else "q" for column in range(columns)]
-    native = {"feature_types": types, "enable_categorical": True} if columns else {}
-    return getattr(require("xgboost", "xgboost"), f"XGB{kind}")(**NATIVE_BOOSTING, **native)
-
-
-def _catboost(kind: str, categorical: list[int], columns: int) -> Any:
-    native = {"cat_features": categorical} if categorical else {}
-    quiet = {"verbose": False, "allow_writing_files": False}
-    return getattr(require("catboost", "catboost"), f"CatBoost{kind}")(
-        **NATIVE_BOOSTING, **native, **quiet
-    )
-
-
-# These read a `CategoryCoder`'s columns, with their categories and missing cells.
-NATIVE_BOOSTERS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catboost}
+def _native_booster(name: str, task: str, coder: CategoryCoder | None = None) -> Any:
+    own: dict[str, Any] = {}
+    if name == "catboost":
+        own = {"verbose": False, "allow_writing_files": False}
+    if coder and name == "xgboost":
+        types = ["q"] * len(coder.means_) + ["c"] * len(coder.levels_)
+        own = {"feature_types": types, "enable_categorical": True}
+    elif coder and coder.categorical:
+        # LightGBM only takes this alias, rather than `categorical_feature`, quietly.
+        own["cat_column" if name == "lightgbm" else "cat_features"] = coder.categorical
+    kind = NATIVE_BOOSTERS[name] + ("Classifier" if task == "classification" else "Regressor")
+    return getattr(require(name, name), kind)(**NATIVE_BOOSTING, **own)
 
 
 def _large_settings(name: str, rows: int) -> dict[str, Any]:
@@ -120,65 +116,20 @@ def _large_settings(name: str, rows: int) -> dict[str, Any]:
     return settings.get(name, {})
 
 
-def _loss_settings(name: str, loss: Loss) -> dict[str, Any]:
-    [value] = astuple(loss)
-    # For boosting, lightgbm, xgboost and catboost, where each has the loss.
-    table: dict[str, list[Any]] = {
-        "absolute": [
-            {"loss": "absolute_error"},
-            {"objective": "l1"},
-            {"objective": "reg:absoluteerror"},
-            {"loss_function": "MAE"},
-        ],
-        "poisson": [
-            {"loss": "poisson"},
-            {"objective": "poisson"},
-            {"objective": "count:poisson"},
-            {"loss_function": "Poisson"},
-        ],
-        "gamma": [{"loss": "gamma"}, {"objective": "gamma"}, {"objective": "reg:gamma"}, None],
-        "quantile": [
-            {"loss": "quantile", "quantile": value},
-            {"objective": "quantile", "alpha": value},
-            {"objective": "reg:quantileerror", "quantile_alpha": value},
-            {"loss_function": f"Quantile:alpha={value}"},
-        ],
-        "huber": [
-            None,
-            {"objective": "huber", "alpha": value},
-            {"objective": "reg:pseudohubererror", "huber_slope": value},
-            {"loss_function": f"Huber:delta={value}"},
-        ],
-        "tweedie": [
-            None,
-            {"objective": "tweedie", "tweedie_variance_power": value},
-            {"objective": "reg:tweedie", "tweedie_variance_power": value},
-            {"loss_function": f"Tweedie:variance_power={value}"},
-        ],
-    }
-    choices = zip(("boosting", *NATIVE_BOOSTERS), table[str(loss).partition(":")[0]], strict=True)
-    if name not in (able := {model: settings for model, settings in choices if settings}):
-        raise ValueError(f"{name} has no loss {loss}; these models have: {', '.join(able)}")
-    return able[name]
-
-
 def ready_model(
     name: str, problem: Problem, form: Form = TableEncoder, loss: Loss = SQUARED
 ) -> tuple[Any, Form]:
     """The model, and how it sees the table: through `form`, unless it has a better way."""
     task = problem.target.task
     if name in NATIVE_BOOSTERS:
-        kind = "Classifier" if task == "classification" else "Regressor"
         if problem.is_wide_sparse:
-            model, form = NATIVE_BOOSTERS[name](kind, [], 0), SparseEncoder
+            model, form = _native_booster(name, task), SparseEncoder
         # scikit-learn's wrapper for several targets cannot copy CatBoost's list of categories.
         elif name == "catboost" and problem.target.columns > 1:
-            model = NATIVE_BOOSTERS[name](kind, [], 0)
+            model = _native_booster(name, task)
         else:
-            coder = problem.inputs.encoder(CategoryCoder)
+            model = _native_booster(name, task, problem.inputs.encoder(CategoryCoder))
             form = WholeCategoryCoder if name == "catboost" else CategoryCoder
-            columns = len(coder.means_) + len(coder.levels_)
-            model = NATIVE_BOOSTERS[name](kind, coder.categorical, columns)
     else:
         model = make_model(name, task)
         is_scaled = isinstance(model, Pipeline)
@@ -191,7 +142,7 @@ def ready_model(
     if (rows := problem.target.table_rows) > LARGE_ROWS and problem.target.columns == 1:
         model.set_params(**_large_settings(name, rows))
     if loss != SQUARED:
-        model.set_params(**_loss_settings(name, loss))
+        model.set_params(**loss_settings(name, loss))
     if problem.target.columns > 1 and name not in SEVERAL_TARGET_MODELS:
         model = (MultiOutputClassifier if task == "classification" else MultiOutputRegressor)(model)
     return model, form
@@ -204,11 +155,8 @@ def default_model(problem: Problem, count: int | None) -> str:
     count = len(problem) // 10 if count is None else count
     outputs = problem.target.n_classes if problem.target.n_classes > 2 else problem.target.columns
     is_narrow = outputs * problem.width <= MOST_BOOSTED_HISTOGRAMS
-    return (
-        "boosting"
-        if count > MOST_FOREST_ROWS or (len(problem) > LARGE_ROWS and is_narrow)
-        else "forest"
-    )
+    is_boosted = count > MOST_FOREST_ROWS or (len(problem) > LARGE_ROWS and is_narrow)
+    return "boosting" if is_boosted else "forest"
 
 
 def make_model(name: str, task: str) -> Any:

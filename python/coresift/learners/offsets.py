@@ -8,6 +8,7 @@ import numpy as np
 from coresift.kernels.arguments import Floats, Indices, as_floats
 from coresift.learners.losses import Loss, Tweedie
 from coresift.learners.outputs import Recorded, model_outputs
+from coresift.learners.parameters import given_names
 from coresift.problem import Problem
 
 # XGBoost's, LightGBM's and CatBoost's. Only the first is a parameter of `predict` too.
@@ -21,9 +22,9 @@ class Offsets(NamedTuple):
 
     @classmethod
     def among(cls, params: dict[str, Any], loss: Loss) -> Self | None:
-        for given, values in params.items():
-            if (name := given.rpartition("__")[2]) in OFFSETS and values is not None:
-                return cls(name, np.squeeze(as_floats(name, values)), loss)
+        for name, given in given_names(params).items():
+            if name in OFFSETS:
+                return cls(name, np.squeeze(as_floats(name, params[given])), loss)
         return None
 
     def outputs(self, model: Any, part: Problem) -> Floats:
@@ -47,9 +48,7 @@ class Offsets(NamedTuple):
             return problem
         values = self._replace(values=-self.values).added(target.values, problem.positions)
         if isinstance(self.loss, Tweedie):
-            weights = np.exp((2 - self.loss.power) * self.values) * (
-                1 if weights is None else weights
-            )
-        return replace(
-            problem, target=replace(target, given=values, values=values), weights=weights
-        )
+            exposures = np.exp((2 - self.loss.power) * self.values)
+            weights = exposures if weights is None else exposures * weights
+        target = replace(target, given=values, values=values)
+        return replace(problem, target=target, weights=weights)

@@ -13,7 +13,7 @@ from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.families import family_of, own_family
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.parameters import parameters_of, wrapped_by
-from coresift.problem.target import Target
+from coresift.problem import Problem
 
 # Trees and neighbours give chances of exactly zero, which no correction could move.
 LEAST_CHANCE, LEAST_COUNTED_CHANCE = 1e-12, 1e-3
@@ -97,9 +97,9 @@ def model_outputs(model: Any, X: Any, classes: np.ndarray) -> Floats:
     return as_predictions(model.predict(X)).astype(float)
 
 
-def own_class_chances(model: Any, X: Any, target: Target) -> Floats:
+def own_class_chances(model: Any, problem: Problem) -> Floats:
     """The chance that the model gives to each row's own class."""
-    rows = np.arange(len(target.values))
+    X, target, rows = problem.given, problem.target, np.arange(len(problem))
     if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
         return softmax(class_scores(model, X, target.classes), axis=1)[rows, target.labels]
     margins = class_margins(model, X, target.classes)
@@ -141,10 +141,10 @@ class Recorded:
 
     def predict(self, X: Any) -> np.ndarray:
         # Trees would be walked once for the classes, and again for their chances.
-        if self._predicts_likeliest and self._output("predict_proba").shape[1:] == (
-            len(self.classes_),
-        ):
-            return np.asarray(self.classes_)[self._output("predict_proba").argmax(axis=1)]
+        if self._predicts_likeliest:
+            chances = self._output("predict_proba")
+            if chances.shape[1:] == (len(self.classes_),):
+                return np.asarray(self.classes_)[chances.argmax(axis=1)]
         return self._output("predict")
 
     @available_if(estimator_has("predict_proba"))
@@ -160,9 +160,8 @@ class Recorded:
 
     def _output(self, method: str) -> np.ndarray:
         if method not in self._outputs:
-            self._outputs[method] = np.asarray(
-                getattr(self.estimator, method)(self._X, **self._params)
-            )
+            outputs = getattr(self.estimator, method)(self._X, **self._params)
+            self._outputs[method] = np.asarray(outputs)
         return self._outputs[method][self._rows]
 
     def __sklearn_tags__(self) -> Tags:

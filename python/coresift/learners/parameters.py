@@ -52,6 +52,11 @@ def setting(parameters: Parameters, names: Sequence[str], default: Any) -> Any:
     return next((parameters[name] for name in names if parameters.get(name) is not None), default)
 
 
+def given_names(params: Parameters) -> dict[str, str]:
+    """Of the parameters of a `fit` that have a value, by their names without a pipeline's steps."""
+    return {name.rpartition("__")[2]: name for name, value in params.items() if value is not None}
+
+
 def count_trees(parameters: Parameters) -> int:
     return setting(parameters, TREES, 1000 if "iterations" in parameters else 100)
 

@@ -1,5 +1,6 @@
 """The user's metric: how a fitted model is scored."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 from sklearn.metrics import (
     check_scoring,
     d2_log_loss_score,
-    get_scorer,
     get_scorer_names,
     log_loss,
     make_scorer,
@@ -19,7 +19,7 @@ from coresift.kernels.arguments import Floats
 from coresift.learners.batch_metrics import is_batched, plain_score
 from coresift.learners.calibration import calibrated_chances
 from coresift.learners.class_weights import class_weights
-from coresift.learners.loss_names import loss_scored_by
+from coresift.learners.loss_names import as_scorer, loss_scored_by
 from coresift.learners.losses import SQUARED
 from coresift.learners.metric import Metric
 from coresift.learners.outputs import (
@@ -49,33 +49,22 @@ def default_scoring(target: Target) -> str:
     return "f1_weighted" if target.task == "classification" else "neg_root_mean_squared_error"
 
 
-def _scorer(scoring: Any) -> Any:
-    return (
-        get_scorer(scoring)
-        if isinstance(scoring, str) and scoring in get_scorer_names()
-        else scoring
-    )
+def _module_of(scoring: Any) -> str:
+    return getattr(getattr(as_scorer(scoring), "_score_func", None), "__module__", "")
 
 
 def scores_numbers(scoring: Any) -> bool:
     """Whether it is one of scikit-learn's metrics for regression, named or made."""
-    function = getattr(_scorer(scoring), "_score_func", None)
-    return getattr(function, "__module__", "") == mean_squared_error.__module__
+    return _module_of(scoring) == mean_squared_error.__module__
 
 
 def only_ranks(scoring: Any) -> bool:
-    function = getattr(_scorer(scoring), "_score_func", None)
-    return getattr(function, "__module__", "") == roc_auc_score.__module__
+    return _module_of(scoring) == roc_auc_score.__module__
 
 
 def only_decides(scoring: Any) -> bool:
     """Whether it looks at the predicted classes alone."""
-    return getattr(_scorer(scoring), "_response_method", None) == "predict"
-
-
-def needs_model(scoring: Any) -> bool:
-    """The user's own function may need more of a model than its outputs."""
-    return not (isinstance(scoring, str) or hasattr(scoring, "_score_func"))
+    return getattr(as_scorer(scoring), "_response_method", None) == "predict"
 
 
 class Scorer:
@@ -100,41 +89,29 @@ class Scorer:
             # Log loss would punish the bias that class weights ask for.
             is_tilted = has_chances and np.ptp(class_weights(estimator, target))
             scoring = "roc_auc" if is_tilted else scoring
-        self.is_calibrated = (
-            calibrates
-            and target.columns == 1
-            and isinstance(scoring, str)
-            and scoring in PROBABILITY_METRICS
-        )
         self.scoring = default_scoring(target) if scoring is None else scoring
-        self.scores_chances = self.needs_chances and not only_decides(self.scoring)
-        if isinstance(self.scoring, str) and self.scoring not in (*get_scorer_names(), "ndcg"):
+        name = self.scoring if isinstance(self.scoring, str) else None
+        if name not in (*get_scorer_names(), "ndcg", None):
             raise ValueError(
-                f"{option('scoring', scoring)} is not one of scikit-learn's scorers, such as "
+                f"{option('scoring', name)} is not one of scikit-learn's scorers, such as "
                 "accuracy, f1_macro, roc_auc, r2 or neg_mean_absolute_error"
             )
-        self._score: Any = (
-            None if self.scoring == "ndcg" else check_scoring(estimator, self.scoring)
-        )
-        self._classes = target.classes
-        self.needs_model = needs_model(self.scoring)
-        self.positive = positive_class(target, pos_label)
+        self.is_calibrated = calibrates and target.columns == 1 and name in PROBABILITY_METRICS
+        self.scores_chances = self.needs_chances and not only_decides(self.scoring)
+        # The user's own function may need more of a model than its outputs.
+        self.needs_model = not (name or hasattr(self.scoring, "_score_func"))
+        self._score: Any = None if name == "ndcg" else check_scoring(estimator, self.scoring)
+        self._classes, self.positive = target.classes, positive_class(target, pos_label)
         # What the scorer is told that each class is called. The positive one is 1.
         self._names = np.arange(target.n_classes)[:: -1 if self.positive == 0 else 1]
-        self._takes_all = (
-            target.columns == 1
-            and isinstance(self.scoring, str)
-            and self.scoring in TAKE_ALL_CLASSES
-        )
+        self._takes_all = target.columns == 1 and name in TAKE_ALL_CLASSES
         if self._takes_all:
             labels = np.arange(target.n_classes)
             self._score = TAKE_ALL_CLASSES[scoring](response_method="predict_proba", labels=labels)
         # The user's own function knows the real labels, unless it takes 1 for the positive one.
         expected = getattr(self._score, "_get_pos_label", lambda: None)()
         is_renamed = expected == 1 and self.positive is not None and self.positive_label != 1
-        self._knows_labels = scores_numbers(self.scoring) or not (
-            isinstance(self.scoring, str) or is_renamed
-        )
+        self._knows_labels = scores_numbers(self.scoring) or not (name or is_renamed)
 
     @property
     def positive_label(self) -> Any:
@@ -165,9 +142,8 @@ class Scorer:
 
     def of_judged(self, judged: Recorded, test: Problem) -> float:
         if self._score is None:
-            each = ndcg_by_query(
-                test.target.values, judged.predict(test.given), test.required_groups
-            )
+            predicted = judged.predict(test.given)
+            each = ndcg_by_query(test.target.values, predicted, test.required_groups)
             return float(each[~np.isnan(each)].mean()) if not np.isnan(each).all() else np.nan
         return self._score_as_it_is(judged.estimator if self.needs_model else judged, test)
 
@@ -178,7 +154,12 @@ class Scorer:
             losses = self.row_losses(judged, test)
             return np.array([-losses[rows].mean() for rows in parts])
         if is_plain and is_batched(self.scoring, test.target):
-            return self._on_plain_parts(judged.predict(test.given).ravel(), test)
+            # scikit-learn's checks of each part would cost more than a small model's fit.
+            predicted = judged.predict(test.given).ravel()
+            if len(self._classes):
+                predicted = class_positions(self._classes, predicted)
+            pairs = ((test.target.take(rows), predicted[rows]) for rows in parts)
+            return np.array([plain_score(self.scoring, *pair) for pair in pairs])
         with no_warnings():
             return np.array([self._on_part(judged.on(rows), test.take(rows)) for rows in parts])
 
@@ -192,15 +173,6 @@ class Scorer:
             chances = class_chances(judged, test.given, self._classes)
             return -np.log(chances[np.arange(len(test)), target.labels].clip(np.finfo(float).eps))
         return (class_positions(self._classes, judged.predict(test.given)) != target.labels) * 1.0
-
-    def _on_plain_parts(self, predicted: np.ndarray, test: Problem) -> Floats:
-        """scikit-learn's checks of each part would cost more than a small model's fit."""
-        if len(self._classes):
-            predicted = class_positions(self._classes, predicted)
-        parts = parts_for_noise(test)
-        return np.array(
-            [plain_score(self.scoring, test.target.take(rows), predicted[rows]) for rows in parts]
-        )
 
     def _on_part(self, judged: Recorded, part: Problem) -> float:
         try:
@@ -230,11 +202,9 @@ class Scorer:
 
     def _weighted(self, model: Any, test: Problem, y: np.ndarray) -> float:
         if test.weights is not None and test.weights.any():
-            try:
-                return float(self._score(model, test.given, y, sample_weight=test.weights))
             # No public call tells whether a scorer takes weights.
-            except TypeError:
-                pass
+            with suppress(TypeError):
+                return float(self._score(model, test.given, y, sample_weight=test.weights))
         return float(self._score(model, test.given, y))
 
 

@@ -51,20 +51,16 @@ class Features:
         if width == "auto" or (width is None and "gamma" in parameters):
             width = 1 / points.shape[1]
         # As "scale", where it names no width.
-        factor = (
-            np.sqrt(float(width))
-            if isinstance(width, Real)
-            else 1 / unit / (np.sqrt(points.shape[1]) * (typical / unit).std() or 1)
-        )
+        spread = np.sqrt(points.shape[1]) * (typical / unit).std() or 1
+        factor = np.sqrt(float(width)) if isinstance(width, Real) else 1 / unit / spread
         centre = typical.mean(axis=0)
         # With two more columns, one product gives the negated squared distances.
         self._points = np.ones((len(points), points.shape[1] + 2), np.float32)
         for block in row_blocks(*points.shape):
             self._points[block, :-2] = scaled = ((points[block] - centre) * factor).clip(-1e3, 1e3)
             self._points[block, -2] = -np.einsum("ij,ij->i", scaled, scaled)
-        landmarks = sample[
-            : int(np.clip(count / KEPT_ROWS_PER_LANDMARK, LEAST_LANDMARKS, MOST_LANDMARKS))
-        ]
+        wanted = np.clip(count / KEPT_ROWS_PER_LANDMARK, LEAST_LANDMARKS, MOST_LANDMARKS)
+        landmarks = sample[: int(wanted)]
         rows = self._points[landmarks]
         self._landmarks = np.column_stack([2 * rows[:, :-2], rows[:, -1], rows[:, -2]]).T.copy()
         sizes, axes = eigh(self._kernel(landmarks), driver="evd", check_finite=False)
@@ -89,21 +85,16 @@ class Features:
 
     def smoothed(self, taught: Floats, known: Indices, are_chances: bool) -> Floats:
         """For every row, what such a model learns of the teacher's view of the `known` rows."""
-        rows, everything = (
-            known[:: max(len(known) // (SMOOTHED_ROWS * self.size), 1)],
-            np.arange(len(taught)),
-        )
+        rows = known[:: max(len(known) // (SMOOTHED_ROWS * self.size), 1)]
         features, scale = self.of(rows), Standardiser.of(taught[rows])
-        gram = features.T @ features
+        gram, everything = features.T @ features, np.arange(len(taught))
         values = np.log(taught[rows] + LEAST_CHANCE) if are_chances else scale(taught[rows])
         values = values.reshape(len(rows), -1).astype(np.float32)
+        if are_chances:
+            values -= values.mean(axis=1, keepdims=True)
+        fit = _solve(_factor(gram, SMOOTHING_PENALTY), features.T @ values)
         if not are_chances:
-            fit = _solve(_factor(gram, SMOOTHING_PENALTY), features.T @ values)
             return scale.undo(self.predict(everything, fit).reshape(taught.shape))
-        fit = _solve(
-            _factor(gram, SMOOTHING_PENALTY),
-            features.T @ (values - values.mean(axis=1, keepdims=True)),
-        )
         fit = _fit_softmax(features, gram, taught[rows], np.float32(1), SMOOTHING_PENALTY, fit)
         return chances_of(self.predict(everything, fit))
 
@@ -125,9 +116,8 @@ class SmoothModel:
         self._classes, self._scale = target.n_classes, Standardiser.of(target.values)
         y = target.as_new_targets() if problem.new_targets is None else problem.new_targets
         self._y = y if self._classes else self._scale(y).reshape(len(problem), -1)
-        self._penalty = _penalty(
-            learner.estimator, self._classes, float(np.mean(self._scale.spread))
-        )
+        spread = float(np.mean(self._scale.spread))
+        self._penalty = _penalty(learner.estimator, self._classes, spread)
         self._added, self._matrix = rows[:0], np.empty((0, features.size), np.float32)
         self._gram = np.zeros((features.size, features.size))
         self._coefficients = np.zeros((features.size, self._classes or target.columns), np.float32)
@@ -146,9 +136,8 @@ class SmoothModel:
             )
             return self._features.predict(self._rows[asked], self._coefficients)
         moments = self._matrix.T @ (weights * y).astype(np.float32)
-        numbers = self._features.predict(
-            self._rows[asked], _solve(_factor(self._gram, self._penalty), moments)
-        )
+        coefficients = _solve(_factor(self._gram, self._penalty), moments)
+        numbers = self._features.predict(self._rows[asked], coefficients)
         return self._scale.undo(numbers if numbers.shape[1] > 1 else numbers[:, 0])
 
 
@@ -175,9 +164,8 @@ def as_seen(learner: Learner, problem: Problem, sample: Indices) -> np.ndarray:
         return problem.numbers()
     with learner.running():
         known = problem.take(sample)
-        return Inputs(
-            transformers.fit(known.given, known.target.given).transform(problem.given)
-        ).read(TableEncoder)
+        seen = transformers.fit(known.given, known.target.given).transform(problem.given)
+        return Inputs(seen).read(TableEncoder)
 
 
 def _penalty(estimator: Any, classes: int, spread: float) -> float:
@@ -185,17 +173,11 @@ def _penalty(estimator: Any, classes: int, spread: float) -> float:
     *wrappers, model = layers_of(estimator)
     parameters = parameters_of(model)
     if not isinstance(strength := parameters.get("C"), Real):
-        ridge = (
-            parameters["alpha"]
-            if "gamma" in parameters and isinstance(parameters.get("alpha"), Real)
-            else 0
-        )
-        return max(float(ridge), FLEXIBLE_PENALTY)
+        is_ridge = "gamma" in parameters and isinstance(parameters.get("alpha"), Real)
+        return max(float(parameters["alpha"]) if is_ridge else 0, FLEXIBLE_PENALTY)
     is_rescaled = any(isinstance(wrapper, TransformedTargetRegressor) for wrapper in wrappers)
-    return max(
-        (CLASS_PENALTY if classes else 1 if is_rescaled else spread) / float(strength),
-        FLEXIBLE_PENALTY,
-    )
+    unit = CLASS_PENALTY if classes else 1 if is_rescaled else spread
+    return max(unit / float(strength), FLEXIBLE_PENALTY)
 
 
 def _factor(gram: np.ndarray, penalty: float) -> Any:

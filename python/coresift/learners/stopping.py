@@ -1,6 +1,6 @@
 """Reading and changing when a booster stops: sooner in a cheap trial, and never in a last fit."""
 
-import copy
+from copy import deepcopy
 from itertools import filterfalse, product
 from typing import Any
 
@@ -8,14 +8,12 @@ from sklearn.pipeline import Pipeline
 
 from coresift.learners.families import Booster, own_family
 from coresift.learners.fitting import (
-    ROWS_TO_STOP_ON,
     STOPPING,
     Examples,
     fit_copy,
-    fit_stopping_on,
+    has_stopping_rows,
     is_stopping_callback,
     last_step,
-    stops_early,
 )
 from coresift.learners.parameters import RATE, parameters_of, setting, with_fewer_trees
 
@@ -27,24 +25,17 @@ class Stopping:
 
     def __init__(self, model: Any, params: dict[str, Any]) -> None:
         self._model, self._params = model, params
-        model, prefix = last_step(model)
-        self._prefix = prefix
-        self._booster, self._own, self._family = model, parameters_of(model), own_family(model)
+        self._booster, self._prefix = last_step(model)
+        self._own, self._family = parameters_of(self._booster), own_family(self._booster)
         # A callback holds state, so fits cannot share one.
-        if callbacks := params.get(f"{prefix}callbacks"):
-            callbacks = [
-                copy.deepcopy(own) if is_stopping_callback(own) else own for own in callbacks
-            ]
-            params[f"{prefix}callbacks"] = callbacks
-        self._callbacks = list(
-            filter(is_stopping_callback, callbacks or self._own.get("callbacks") or ())
-        )
-        is_set = isinstance(self._family, Booster) and (
-            self._callbacks or setting(self._own, STOPPING, 0)
-        )
-        has_rows = any(params.get(prefix + name) is not None for name in ROWS_TO_STOP_ON)
+        if given := params.get(name := f"{self._prefix}callbacks"):
+            params[name] = [deepcopy(own) if is_stopping_callback(own) else own for own in given]
+        callbacks = params.get(name) or self._own.get("callbacks") or ()
+        self._callbacks = list(filter(is_stopping_callback, callbacks))
+        is_set = bool(self._callbacks or setting(self._own, STOPPING, 0))
         # On rows of the user's own, it stops as it would without us.
-        self.is_ours = bool(is_set and not has_rows)
+        is_booster = isinstance(self._family, Booster)
+        self.is_ours = is_booster and is_set and not has_stopping_rows(params)
 
     def hasten(self, share: float) -> None:
         """With this share of the trees, it waits that much less."""
@@ -57,9 +48,7 @@ class Stopping:
 
     def fit(self, training: Examples, held: Examples, may_repeat: bool) -> Any:
         """scikit-learn's boosters hold out rows themselves, and so may CatBoost."""
-        if not (self._callbacks or stops_early(self._booster)):
-            return fit_copy(self._model, training, may_repeat=may_repeat)
-        return fit_stopping_on(self._model, training, held)
+        return fit_copy(self._model, training, held, may_repeat)
 
     def found(self, fitted: Any) -> tuple[int, float | None]:
         """The trees that it predicts with, and CatBoost's rate, which may follow from its trees."""

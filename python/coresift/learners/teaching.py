@@ -141,9 +141,8 @@ class Teacher:
         target, learner = problem.target, self.learner
         if self.estimator is not None:
             return problem, self.estimator
-        is_wide = (
-            problem.is_mostly_vectors or target.n_classes * problem.width > MOST_BOOSTED_WEIGHTS
-        )
+        weights = target.n_classes * problem.width
+        is_wide = problem.is_mostly_vectors or weights > MOST_BOOSTED_WEIGHTS
         if is_wide and learner and isinstance(learner.family, Linear) and not target.is_multilabel:
             return problem, cheap_copy(learner.estimator)
         if learner and not learner.taught_loss.follows_mean and is_wide:
@@ -164,17 +163,11 @@ class Teacher:
         self, problem: Problem, rows: Indices, is_trusted: np.ndarray | None = None
     ) -> list[Fold]:
         """Ascending rows to train on, with every class, and the others in a random order."""
-        rng, known = (
-            np.random.default_rng(self.seed),
-            replace(problem.target.take(rows), stands_for=None),
-        )
-        order = stratified_order(known, rng)
-        leaders, count = (
-            order[: np.count_nonzero(known.class_sizes) if known.n_classes else 1],
-            self.folds,
-        )
+        known = replace(problem.target.take(rows), stands_for=None)
+        order = stratified_order(known, np.random.default_rng(self.seed))
+        leaders = order[: np.count_nonzero(known.class_sizes) if known.n_classes else 1]
         turns = np.empty(len(rows), np.intp)
-        turns[order] = np.arange(len(rows)) * count // len(rows)
+        turns[order] = np.arange(len(rows)) * self.folds // len(rows)
         if (units := problem.groups if problem.has_whole_groups else problem.originals) is not None:
             _, firsts, kinds = np.unique(units[rows], True, True)
             turns = turns[firsts][kinds]

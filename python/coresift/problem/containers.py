@@ -67,28 +67,19 @@ def take_rows(container: Any, rows: Indices) -> Any:
 def with_values(column: Any, values: np.ndarray) -> Any:
     """`values` in a container like `column`, with its name and any index."""
     series = nw.from_native(column, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series):
-        return (
-            values.tolist()
-            if isinstance(column, list | tuple)
-            else values.reshape(np.shape(column))
-        )
-    return with_columns(series.to_frame().to_native(), {series.name: values})[series.name]
+    if isinstance(series, nw.Series):
+        return with_columns(series.to_frame().to_native(), {series.name: values})[series.name]
+    return values.tolist() if isinstance(column, list | tuple) else values.reshape(np.shape(column))
 
 
 def with_columns(table: Any, columns: Mapping[Any, np.ndarray]) -> Any:
     """A frame with these columns set. Any other table stays as it is."""
     if (frame := as_frame(table)) is None or not columns:
         return table
-    new = (
-        nw.new_series(
-            name,
-            values.tolist() if values.dtype.kind in "OU" else values,
-            backend=frame.implementation,
-        )
-        for name, values in columns.items()
-    )
-    return frame.with_columns(*new).to_native()
+    for name, values in columns.items():
+        cells = values.tolist() if values.dtype.kind in "OU" else values
+        frame = frame.with_columns(nw.new_series(name, cells, backend=frame.implementation))
+    return frame.to_native()
 
 
 def take_per_row(value: Any, rows: Indices, length: int) -> Any:

@@ -79,8 +79,7 @@ def _repeat_evenly(sizes: Indices) -> bool:
 
 
 def _run_lengths(hashes: np.ndarray) -> Indices:
-    hashes = np.sort(hashes)
-    return np.diff(np.flatnonzero(np.r_[True, hashes[1:] != hashes[:-1], True]))
+    return np.unique(hashes, return_counts=True)[1]
 
 
 def _equal_pairs(hashes: np.ndarray) -> float:

@@ -21,15 +21,10 @@ def row_counters(
 
     `rows` are the problem's positions in its source. A table's only feature never counts.
     """
-    inputs = problem.inputs
-    if (
-        inputs.is_sparse
-        or inputs.vectors
-        or inputs.table.shape[1] < 2
-        or len(problem) <= LEAST_ROWS
-    ):
+    inputs, width = problem.inputs, problem.inputs.table.shape[1]
+    if inputs.is_sparse or inputs.vectors or width < 2 or len(problem) <= LEAST_ROWS:
         return []
-    frame, width = as_frame(inputs.table), inputs.table.shape[1]
+    frame = as_frame(inputs.table)
     names = names or (list(map(str, frame.columns)) if frame else [""] * width)
     numeric = [column for column in range(width) if column not in inputs.cells.texts]
     span = len(inputs.cells.numbers) if rows is None else np.ptp(rows) + 1
@@ -45,11 +40,9 @@ def identifies(name: str, column: Column, rows: int) -> bool:
     """Whether it is text or a serial number, of which nearly each of so many `rows` has its own."""
     if rows <= LEAST_ROWS or isinstance(column, Text):
         return isinstance(column, Text) and LEAST_ROWS < DISTINCT_SHARE * rows <= len(column.levels)
-    if (
-        column.ndim > 1
-        or len(np.unique(column[:GLANCED_ROWS])) <= LEAST_ROWS
-        or (column % 1 > 0).any()
-    ):
+    if column.ndim > 1 or len(np.unique(column[:GLANCED_ROWS])) <= LEAST_ROWS:
+        return False
+    if (column % 1 > 0).any():
         return False
     if len(values := np.unique(column[~np.isnan(column)])) < DISTINCT_SHARE * rows:
         return False

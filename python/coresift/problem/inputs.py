@@ -9,15 +9,9 @@ from scipy import sparse
 
 from coresift.kernels.arguments import Indices
 from coresift.kernels.boosting import Bins, bin_table
+from coresift.problem.cells import Cells, check_sparse, read_cells
 from coresift.problem.containers import Text, holds_only_numbers, take_rows
-from coresift.problem.features import (
-    CategoryCoder,
-    Cells,
-    SparseEncoder,
-    TableEncoder,
-    check_sparse,
-    read_cells,
-)
+from coresift.problem.features import CategoryCoder, SparseEncoder, TableEncoder
 
 # The bins' edges come from about this many rows.
 EDGE_ROWS = 30_000
@@ -56,19 +50,17 @@ class Inputs:
     @property
     def vectors(self) -> Sequence[slice]:
         """The runs of encoded columns that are each one vector."""
-        return () if self.is_sparse or self.table is None else self.cells.vectors
+        return () if self.is_sparse else self.cells.vectors
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """A sparse table's columns that are in use. A missing cell counts as zero."""
         whole = sparse.csr_array(self.table)
-        values = np.nan_to_num(
-            whole.data if whole.dtype == np.float32 else whole.data.astype(float)
-        )
+        values = whole.data if whole.dtype == np.float32 else whole.data.astype(float)
         used, columns = np.unique(whole.indices, return_inverse=True)
         # scikit-learn's linear models only take 32-bit indices.
         index = np.int32 if whole.nnz < 2**31 else np.int64
-        cells = values, columns.astype(index), whole.indptr.astype(index)
+        cells = np.nan_to_num(values), columns.astype(index), whole.indptr.astype(index)
         matrix = sparse.csr_array(cells, (whole.shape[0], max(len(used), 1)))
         matrix.sum_duplicates()
         return matrix
@@ -96,36 +88,32 @@ class Inputs:
 
     def numbers(self, rows: Indices | None) -> np.ndarray:
         """Like ``read(TableEncoder, rows)``, but float32 stays float32."""
-        if self.table is None or self.cells.numbers.dtype != np.float32 or self.cells.vectors:
+        numbers, _, vectors = self.cells
+        if numbers.dtype != np.float32 or vectors:
             return self.read(TableEncoder, rows)
-        numbers = self.cells.numbers
-        return self.encoder(TableEncoder).fill(
-            Cells(numbers if rows is None else numbers[rows], {})
-        )
+        numbers = numbers if rows is None else numbers[rows]
+        return self.encoder(TableEncoder).fill(Cells(numbers, {}))
 
     def encoder(self, kind: type[Encoder]) -> Encoder:
         if kind not in self._encoders:
-            self._encoders[kind] = self._fit(kind())
+            self._encoders[kind] = kind().learn(self.table, self.cells, self.typical_rows)
         return self._encoders[kind]
 
     def read(self, form: Form, rows: Indices | None = None) -> Any:
         """These rows, or all of them."""
-        if form is None:
-            return self.table if rows is None else take_rows(self.table, rows)
-        if form is SparseEncoder:
-            return self.matrix if rows is None else self.matrix[rows]
-        if not isinstance(form, type):
-            if form not in self._encoded:
-                self._encoded[form] = form(self.table)
-            return self._encoded[form] if rows is None else take_rows(self._encoded[form], rows)
-        if form not in self._encoded:
+        table = self._whole(form)
+        return table if rows is None else take_rows(table, rows)
+
+    def _whole(self, form: Form) -> Any:
+        if form is None or form is SparseEncoder:
+            return self.table if form is None else self.matrix
+        if form not in self._encoded and isinstance(form, type):
             # It may be the user's own array, and every selector in a race shares it.
             self._encoded[form] = self.encoder(form).encode(self.cells).view()
             self._encoded[form].flags.writeable = False
-        return self._encoded[form] if rows is None else self._encoded[form][rows]
-
-    def _fit(self, encoder: TableEncoder) -> TableEncoder:
-        return encoder.learn(self.table, self.cells, self.typical_rows)
+        elif form not in self._encoded:
+            self._encoded[form] = form(self.table)
+        return self._encoded[form]
 
     @cached_property
     def is_plain(self) -> bool:

@@ -34,16 +34,12 @@ class Split(NamedTuple):
         """The same split of the ascending `rows` alone, in positions among them."""
         if len(rows) == len(problem):
             return self
-        training, validation = (
-            np.searchsorted(rows, part[np.isin(part, rows)]) for part in self[:2]
-        )
-        lacking = rows_for_missing_classes(
-            training, problem.target.take(rows), np.arange(len(rows))
-        )
+        training, validation = (np.searchsorted(rows, own[np.isin(own, rows)]) for own in self[:2])
+        target, everything = problem.target.take(rows), np.arange(len(rows))
+        lacking = rows_for_missing_classes(training, target, everything)
+        training, validation = np.append(training, lacking), np.setdiff1d(validation, lacking)
         times = None if self.times is None else self.times[rows]
-        return Split(
-            np.append(training, lacking), np.setdiff1d(validation, lacking), times, self.is_given
-        )
+        return Split(training, validation, times, self.is_given)
 
 
 def splitter(cv: Any, problem: Problem) -> Any:
@@ -111,11 +107,8 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
     groups, times, forced = problem.groups, problem.times, problem.always_keep
     if problem.has_whole_groups and times is not None:
         # A group's time is that of its first row.
-        np.minimum.at(
-            firsts := np.full(problem.required_groups.max() + 1, times.max()),
-            problem.required_groups,
-            times,
-        )
+        firsts = np.full(problem.required_groups.max() + 1, times.max())
+        np.minimum.at(firsts, problem.required_groups, times)
         problem = replace(problem, times=(times := firsts[groups]))
     # Only the first of its copies is scored.
     size = min(round(size / (1 - problem.is_copy.mean())), max(size, rows // 5))
@@ -130,9 +123,8 @@ def hold_out(problem: Problem, size: int, seed: int) -> Split:
         turns: Any = times
     else:
         # A group with a row that must be kept is the last to be held out.
-        turns = np.where(
-            np.isin(groups, groups[forced]), -1, rng.permutation(groups.max() + 1)[groups]
-        )
+        turns = rng.permutation(groups.max() + 1)[groups]
+        turns[np.isin(groups, groups[forced])] = -1
     # The cut falls between two values, as near to `size` as that allows.
     values, counts = np.unique(turns, return_counts=True)
     later = rows - np.cumsum(counts)
@@ -165,11 +157,8 @@ def without_leaks(
 
 def split_around(problem: Problem, validation: Indices, seed: int) -> Split:
     """Training takes the other rows, except those of the same groups and those that are as late."""
-    groups, times, is_apart = (
-        _apart(problem, validation),
-        problem.times,
-        np.ones(len(problem), bool),
-    )
+    groups, times = _apart(problem, validation), problem.times
+    is_apart = np.ones(len(problem), bool)
     is_apart[validation] = False
     if groups is not None:
         is_apart &= ~np.isin(groups, groups[validation])

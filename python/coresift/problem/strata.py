@@ -38,11 +38,9 @@ def places_in_class(ranking: Indices, target: Target) -> Indices:
 def even_order(target: Target, rng: np.random.Generator) -> Indices:
     """A random order with equally many rows of each class, for as long as it has any."""
     order = rng.permutation(len(target.values))
-    return (
-        order[np.argsort(places_in_class(order, target), kind="stable")]
-        if target.n_classes
-        else order
-    )
+    if not target.n_classes:
+        return order
+    return order[np.argsort(places_in_class(order, target), kind="stable")]
 
 
 def essentials_first(ranking: Indices, target: Target, first: np.ndarray | None = None) -> Indices:
@@ -77,6 +75,12 @@ def rows_for_labels(target: Target, kept: np.ndarray, count: int, seed: int) -> 
         if is_at_risk and not kept[rows].any() and kept.sum() < count // 2:
             kept[rng.choice(rows)] = True
     return kept
+
+
+def random_places(units: Indices, rng: np.random.Generator) -> Indices:
+    """For each row, the place of its unit, such as its group, in a random order of the units."""
+    distinct, numbers = np.unique(units, return_inverse=True)
+    return rng.permutation(len(distinct))[numbers]
 
 
 def rows_for_values(codes: Indices, kept: np.ndarray, order: Indices) -> np.ndarray:

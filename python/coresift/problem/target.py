@@ -95,11 +95,8 @@ class Target:
     @property
     def is_mostly_zeros(self) -> bool:
         """Whether it is one number, which few rows have, as with the amounts of claims."""
-        return (
-            self.task == "regression"
-            and self.columns == 1
-            and 0 < float(np.mean(self.values != 0)) < RARE_SHARE
-        )
+        is_number = self.task == "regression" and self.columns == 1
+        return is_number and 0 < float(np.mean(self.values != 0)) < RARE_SHARE
 
     @property
     def first_rows(self) -> Indices:
@@ -126,9 +123,8 @@ class Target:
     def take(self, rows: Indices | slice) -> Self:
         """The classes keep their positions, also where some have no row left."""
         stands_for = None if self.stands_for is None else self.stands_for[rows]
-        return replace(
-            self, given=self.given[rows], values=self.values[rows], stands_for=stands_for
-        )
+        given, values = self.given[rows], self.values[rows]
+        return replace(self, given=given, values=values, stands_for=stands_for)
 
     def without_empty_classes(self) -> Self:
         if not self.n_classes or self.class_sizes.all():

@@ -33,12 +33,8 @@ def read_vectors(cells: Any, name: str) -> np.ndarray:
 
 
 def _vector_numbers(vectors: np.ndarray, name: str) -> np.ndarray:
-    is_flat = vectors.ndim == 2 and vectors.shape[1]
-    if (
-        not is_flat
-        or vectors.dtype.kind not in "biufO"
-        or any(isinstance(own, str) or _is_vector(own) for own in vectors[:1].flat)
-    ):
+    is_flat = vectors.ndim == 2 and vectors.shape[1] and vectors.dtype.kind in "biufO"
+    if not is_flat or any(isinstance(own, str) or _is_vector(own) for own in vectors[:1].flat):
         raise CellError(f"column {name} holds lists, which must be flat vectors of numbers")
     if vectors.dtype.kind == "f" and vectors.itemsize <= 4:
         return vectors.astype(np.float32, copy=False)

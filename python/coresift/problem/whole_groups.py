@@ -13,9 +13,8 @@ def group_order(problem: Problem, merits: Floats) -> Indices:
     order = np.lexsort((groups, -merits[groups]))
     order = essentials_first(order, problem.target, problem.always_keep)
     essential = groups[order[: least_size(problem.target, problem.always_keep)]]
-    return order[
-        np.lexsort((groups[order], -merits[groups[order]], ~np.isin(groups[order], essential)))
-    ]
+    groups = groups[order]
+    return order[np.lexsort((groups, -merits[groups], ~np.isin(groups, essential)))]
 
 
 def random_group_order(problem: Problem, rng: np.random.Generator) -> Indices:

@@ -15,10 +15,8 @@ def class_counts(whole: Target, kept: Target) -> str:
     before, after = whole.table_sizes, kept.class_sizes
     shown = np.sort(np.argsort(before, kind="stable")[:MOST_LISTED])
     counts = ", ".join(f"{whole.name_of(own)} {after[own]:,} of {before[own]:,}" for own in shown)
-    more = whole.n_classes - len(shown)
-    return f"Rows kept of each class: {counts}" + (
-        f", and {more:,} larger classes." if more else "."
-    )
+    rest = f", and {more:,} larger classes" if (more := whole.n_classes - len(shown)) else ""
+    return f"Rows kept of each class: {counts}{rest}."
 
 
 def loss_warning(whole: Target, kept: Target) -> str | None:
@@ -61,12 +59,10 @@ def share_warning(
     )
     odds = np.log((after + 1e-9) * (1 - before + 1e-9) / ((1 - after + 1e-9) * (before + 1e-9)))
     # A shift of a row or two is rounding.
-    is_shifted = (np.abs(odds) > np.log(1.5)) & (
-        np.abs(after - before) > max(0.02, 2 / len(kept.values))
-    )
-    if not is_shifted.any():
+    shifts, least = np.abs(after - before), max(0.02, 2 / len(kept.values))
+    if not (is_shifted := (np.abs(odds) > np.log(1.5)) & (shifts > least)).any():
         return None
-    worst = np.where(is_shifted, np.abs(after - before), 0).argmax()
+    worst = np.where(is_shifted, shifts, 0).argmax()
     return (
         f"The class shares differ: {whole.name_of(int(worst))} is {after[worst]:.0%} of the kept "
         f"rows but {before[worst]:.0%} of the table, which will distort predicted probabilities."

@@ -6,8 +6,8 @@ import numpy as np
 
 from coresift.kernels.arguments import Floats, Indices, Singles
 from coresift.kernels.neighbours import knn
+from coresift.problem.cells import Cells
 from coresift.problem.containers import Text
-from coresift.problem.features import Cells
 from coresift.problem.scaling import standardise
 from coresift.study.drift import value_codes
 from coresift.support.blocks import row_blocks
@@ -19,7 +19,7 @@ NEIGHBOURS, SOUGHT_DIRECTIONS, DIRECTIONS = 6, 7, 32
 COMMON_ROWS = 10
 
 
-class Neighbours(NamedTuple):
+class Nearest(NamedTuple):
     """A line for each row, the nearest first."""
 
     places: Indices
@@ -34,7 +34,7 @@ class Boxes(NamedTuple):
     """The number of its sides that have no common value at either end."""
 
 
-def project(cells: Cells, rows: Indices, rng: np.random.Generator) -> Singles:
+def along_random_directions(cells: Cells, rows: Indices, rng: np.random.Generator) -> Singles:
     """Each standardised column, each column's gaps and each text value has a random direction."""
     points = np.zeros((len(rows), DIRECTIONS), np.float32)
     for part in row_blocks(cells.numbers.shape[1], len(rows)):
@@ -50,7 +50,7 @@ def project(cells: Cells, rows: Indices, rng: np.random.Generator) -> Singles:
     return points
 
 
-def nearest(points: Singles, asked: Indices, sought: int, n_jobs: int | None) -> Neighbours:
+def nearest_rows(points: Singles, asked: Indices, sought: int, n_jobs: int | None) -> Nearest:
     """The nearest of so many `sought` rows."""
     few = points[:, :SOUGHT_DIRECTIONS]
     queries = None if len(asked) == len(points) else few[asked]
@@ -61,7 +61,7 @@ def nearest(points: Singles, asked: Indices, sought: int, n_jobs: int | None) ->
         distances[block] = np.sqrt(np.einsum("ijk,ijk->ij", steps, steps))
     distances[places == asked[:, None]] = np.inf
     order = distances.argsort(axis=1, kind="stable")[:, :NEIGHBOURS]
-    return Neighbours(np.take_along_axis(places, order, 1), np.take_along_axis(distances, order, 1))
+    return Nearest(np.take_along_axis(places, order, 1), np.take_along_axis(distances, order, 1))
 
 
 def boxes(cells: Cells, rows: Indices, places: Indices, others: Indices) -> Boxes:

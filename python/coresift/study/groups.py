@@ -68,27 +68,14 @@ def group_scores(
                 for each in losses
             )
             chances = _chances_of_rise(held, count, *(each * weights for each in losses))
-        suffers = (
-            (chances < FALSE_ALARMS / max(tested, 1)) & (scored >= LEAST_TEST_ROWS) & is_compared
-        )
+        is_clear = (chances < FALSE_ALARMS / max(tested, 1)) & (scored >= LEAST_TEST_ROWS)
+        suffers, is_reported = is_clear & is_compared, name == categories.reported
         # With more values than kept rows, most have to vanish.
         is_missed = (taken == 0) & (offered >= LEAST_MISSED_ROWS) & (count <= len(kept))
-        found += [
-            GroupScore(
-                name,
-                levels[code],
-                int(rows[code]),
-                int(taken[code]),
-                int(scored[code]),
-                float(after[code]),
-                float(before[code]),
-                bool(suffers[code]),
-                name == categories.reported,
-            )
-            for code in np.flatnonzero(
-                suffers | is_missed | ((name == categories.reported) & (rows > 0))
-            )
-        ]
+        for code in np.flatnonzero(suffers | is_missed | (is_reported & (rows > 0))):
+            counts = int(rows[code]), int(taken[code]), int(scored[code])
+            outcome = float(after[code]), float(before[code]), bool(suffers[code])
+            found.append(GroupScore(name, levels[code], *counts, *outcome, is_reported))
     return tuple(sorted(found, key=lambda group: (-np.nan_to_num(group.rise), -group.rows)))
 
 

@@ -84,8 +84,7 @@ def judge(
             bool(each.score - constant.score > np.nan_to_num(each.lead_error(constant)))
             for each in (reference, ours)
         ]
-        baseline = Measurement(0, constant.score, standard_error(constant.parts))
-        verdict = replace(verdict, baseline=baseline, beat_baseline=(leads[0], leads[1]))
+        verdict = replace(verdict, baseline=_bare(0, constant), beat_baseline=(leads[0], leads[1]))
     # Worth is only measured up to the largest sample, so weights may have no way to show a gain.
     may_gain = verdict.beat_baseline[0] and MUCH_MORE * verdict.worth <= reference.size
     if may_gain and (rows := weighted()):
@@ -95,21 +94,21 @@ def judge(
         taught = known_model(test.target.classes, lesson.predictions[study.test])
         if (teacher := score_model(learner, taught, test)).is_known:
             is_better = teacher.score - reference.score > INTERVAL * teacher.lead_error(reference)
-            verdict = replace(
-                verdict,
-                teacher=Measurement(
-                    len(study.training), teacher.score, standard_error(teacher.parts)
-                ),
-                is_teacher_better=bool(is_better and larger),
-            )
+            taught_score = _bare(len(study.training), teacher)
+            is_better = bool(is_better and larger)
+            verdict = replace(verdict, teacher=taught_score, is_teacher_better=is_better)
     if test.target.columns > 1 or learner.loss == RANK:
         return Judgement(verdict, None)
-    verdict = replace(
-        verdict, groups=group_scores(study, categories, kept, ours, reference, bool(larger))
-    )
+    groups = group_scores(study, categories, kept, ours, reference, bool(larger))
+    verdict = replace(verdict, groups=groups)
     if ours.outputs is None:
         return Judgement(verdict, None)
     return Judgement(verdict, Correction.fit(ours.outputs, test.target, test.weights, learner.loss))
+
+
+def _bare(size: int, scores: Scores) -> Measurement:
+    """Of predictions that took no fit of the user's model."""
+    return Measurement(size, scores.score, standard_error(scores.parts))
 
 
 def _measure(scores: Scores, predicts_slowly: bool) -> Measurement:
@@ -131,9 +130,8 @@ def _settled(study: Study, size: int, ours: Scores, tried: list[Scores]) -> list
     if len(samples) < 2:
         next(sample for sample in tried if not sample.is_known).required(study.learner)
     is_doubtful = max(scores) < ours.score < np.mean(scores) + chance_margin(scores, SETTLED)
-    return known_after(
-        (MANY_SAMPLES - len(samples)) * (len(samples) == USUAL_SAMPLES and is_doubtful)
-    )
+    needs_more = len(samples) == USUAL_SAMPLES and is_doubtful
+    return known_after(MANY_SAMPLES - len(samples)) if needs_more else samples
 
 
 def _constant(study: Study) -> Scores:
@@ -157,16 +155,13 @@ def _worth_range(verdict: Verdict, kept: Floats, curve: Floats) -> tuple[int, in
     scores = [point.score for point in verdict.curve]
     nearest = curve[np.abs(np.log(np.divide(sizes, verdict.worth))).argmin()]
     reach = INTERVAL * np.nan_to_num(standard_error(kept - nearest))
-    worths = [size_for(verdict.kept.score + side * reach, sizes, scores) for side in (-1, 1)]
     if verdict.is_in_time and len(kept) >= STRETCHES:
         # The next stretch may be like any of these, or further off still.
         leads = np.array([part.mean() for part in np.array_split(kept - curve[0], STRETCHES)])
-        reach = INTERVAL * leads.std(ddof=1) * np.sqrt(1 + 1 / STRETCHES)
-        if np.isfinite(reach):
-            worths += [
-                size_for(verdict.kept.score + side * reach, sizes, scores) for side in (-1, 1)
-            ]
-    return min(worths), max(worths)
+        if np.isfinite(later := INTERVAL * leads.std(ddof=1) * np.sqrt(1 + 1 / STRETCHES)):
+            reach = max(reach, later)
+    low, high = (size_for(verdict.kept.score + side * reach, sizes, scores) for side in (-1, 1))
+    return low, high
 
 
 def _fallen_recalls(

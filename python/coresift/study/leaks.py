@@ -37,9 +37,8 @@ def giveaways(problem: Problem, names: Sequence[str]) -> dict[str, float]:
     rows = rng.permutation(np.flatnonzero(~problem.is_copy))
     if target.n_classes > 1:
         # The largest class gets no more rows than the next, or a guess of it would look good.
-        most = min(
-            SAMPLE_ROWS // target.n_classes, max(np.sort(target.class_sizes)[-2], LEAST_ROWS)
-        )
+        second = np.sort(target.class_sizes)[-2]
+        most = min(SAMPLE_ROWS // target.n_classes, max(second, LEAST_ROWS))
         rows = rows[places_in_class(rows, target) < max(most, 2)]
     rows = rng.permutation(rows[: 2 * SAMPLE_ROWS])[:SAMPLE_ROWS]
     # Ranks, so that a few extreme targets neither hide a leak nor make one.

@@ -68,13 +68,10 @@ class Likeness(Verdict):
 
     def wording(self) -> Wording:
         size, spread = self.kept.size, show_number(self.spread, 2)
+        samples = f"{len(self.samples)} random samples of {size:,}"
         rows = [
             (f"the {size:,} kept rows", show_number(-self.kept.score), ""),
-            (
-                f"{len(self.samples)} random samples of {size:,}",
-                f"{show_number(-self.random.score)} ± {spread}",
-                "",
-            ),
+            (samples, f"{show_number(-self.random.score)} ± {spread}", ""),
         ]
         sentences = [show_worth(size, self.worth, False)] * (self.outcome == "better")
         if self.columns:
@@ -143,9 +140,9 @@ def judge_likeness(
 
 
 def _shares(weights: Floats | None, rows: int) -> Floats:
-    return (
-        np.full(rows, 1 / rows) if weights is None or not weights.any() else weights / weights.sum()
-    )
+    if weights is None or not weights.any():
+        return np.full(rows, 1 / rows)
+    return weights / weights.sum()
 
 
 def _energy(points: Singles, whole: Floats, subsets: list[Subset], n_jobs: int | None) -> Floats:

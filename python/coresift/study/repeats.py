@@ -9,7 +9,7 @@ from scipy.special import gammaincc
 from coresift.kernels.arguments import Floats, Indices
 from coresift.problem import Problem
 from coresift.problem.copies import EXCESS, feature_hashes
-from coresift.study.crowding import NEIGHBOURS, boxes, nearest, project
+from coresift.study.crowding import NEIGHBOURS, along_random_directions, boxes, nearest_rows
 
 # A near copy is within this share of the distance to a row's furthest neighbour.
 NEAR = 0.2
@@ -52,14 +52,14 @@ def find_repeats(problem: Problem, seed: int, n_jobs: int | None) -> Repeats:
         return Repeats(equal, none := np.zeros(len(equal)), equal, none, none)
     # From here on, only the distinct rows count, by their places among `rows`.
     rng, near = np.random.default_rng(seed), np.arange(len(rows))
-    counts, points = np.bincount(equal)[rows], project(cells, rows, rng)
-    distances = nearest(points, near, NEIGHBOURS, n_jobs).distances
+    counts, points = np.bincount(equal)[rows], along_random_directions(cells, rows, rng)
+    distances = nearest_rows(points, near, NEIGHBOURS, n_jobs).distances
     tiny, remote = NEAR * np.median(distances[:, 0]), distances[:, NEIGHBOURS // 2]
     outlier = remote / (remote + FAR * np.quantile(remote, 0.95) + np.finfo(np.float32).tiny)
 
     is_sampled = rng.permutation(len(rows)) < SAMPLE_ROWS
     asked = np.flatnonzero(is_sampled | (counts > 1) | (distances[:, 0] < NEAR * distances[:, -1]))
-    places, distances = nearest(points, asked, WIDER_SEARCH, n_jobs)
+    places, distances = nearest_rows(points, asked, WIDER_SEARCH, n_jobs)
     is_close = distances < NEAR * distances[:, -1:]
     near[asked] = np.where(is_close, places, asked[:, None]).min(axis=1).clip(max=asked)
     volumes, is_step, fine_sides = boxes(cells, rows, asked, np.c_[near[asked], asked, places])

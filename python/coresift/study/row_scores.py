@@ -87,10 +87,8 @@ def score_problem(
     teacher = replace(teacher, seed=(seed + 1) % 2**32)
     if target.n_classes:
         chances = _chances(with_second_pass(problem, first, teacher), target)
-        predicted, doubt = (
-            target.classes[chances.argmax(axis=1)].tolist(),
-            _label_doubt(chances, target),
-        )
+        predicted = target.classes[chances.argmax(axis=1)].tolist()
+        doubt = _label_doubt(chances, target)
         difficulty = -np.log(chances[np.arange(len(chances)), target.labels].clip(1e-15))
     else:
         scale, predicted = Standardiser.of(target.values), first

@@ -45,11 +45,8 @@ def larger_samples(study: Study, first: Scores, selecting: Callable[[], float]) 
     sizes = _sizes(study, first.size)
     while sizes:
         limit, last = max(SECONDS, SELECTIONS * selecting()), done[-1]
-        batch = [
-            size
-            for size in sizes
-            if last.fit_seconds * (size / last.size) ** family.time_power < limit
-        ]
+        power = family.time_power
+        batch = [size for size in sizes if last.fit_seconds * (size / last.size) ** power < limit]
         # One timing tells little, so the next size gets the benefit of the doubt.
         doubt = 4 if len(done) == 1 and len(sizes) > 1 else 1
         timings = [(one.size, one.fit_seconds) for one in done]

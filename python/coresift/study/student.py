@@ -1,7 +1,8 @@
 """A cheap version of the user's model, which errs on the same rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -32,12 +33,21 @@ COMPONENTS, PROJECTION_ROWS = 48, 4000
 PREDICTED_BLOCK_ROWS = 20_000
 
 
-class Student(Protocol):
+class Student(ABC):
+    def __init__(self, study: Study, problem: Problem) -> None:
+        self._study, self._target = study, problem.target
+
+    @abstractmethod
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
         """After a fit on the `kept` rows: numbers, or log chances with a column for each class."""
 
     def guesses(self, kept: Indices, asked: Indices) -> Floats:
         """Likewise: numbers, or the chance of each asked row's own class."""
+        return (self._own_chances if self._target.n_classes else self.outputs)(kept, asked)
+
+    def _own_chances(self, kept: Indices, asked: Indices) -> Floats:
+        chances = chances_of(self.outputs(kept, asked))
+        return chances[np.arange(len(asked)), self._target.labels[asked]]
 
 
 def make_student(study: Study, problem: Problem, count: int) -> Student:
@@ -60,29 +70,23 @@ def has_boosted_student(learner: Learner, problem: Problem) -> bool:
     return bool(learner.family.student_trees(0)) and not problem.is_wide_sparse
 
 
-class SmoothStudent:
+class SmoothStudent(Student):
     def __init__(self, study: Study, problem: Problem, count: int) -> None:
-        rows, self._study, self._target = study.memory.rows_of(problem), study, problem.target
+        super().__init__(study, problem)
+        rows = study.memory.rows_of(problem)
         self._model = SmoothModel(study.features(rows, count), study.learner, problem, rows)
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
         self._study.count_cheap_fit()
         return self._model.outputs(kept, asked)
 
-    def guesses(self, kept: Indices, asked: Indices) -> Floats:
-        outputs, target = self.outputs(kept, asked), self._target
-        return (
-            chances_of(outputs)[np.arange(len(asked)), target.labels[asked]]
-            if target.n_classes
-            else outputs
-        )
 
-
-class BoostedStudent:
+class BoostedStudent(Student):
     """Our own booster, with trees like those of the user's."""
 
     def __init__(self, study: Study, problem: Problem) -> None:
-        learner, self._study, self._target = study.learner, study, problem.target
+        super().__init__(study, problem)
+        learner = study.learner
         loss = learner.taught_loss if learner.loss == UNKNOWN else learner.loss
         self._trees = Trees(problem, problem.weights, study.n_jobs, loss)
         settings = learner.family.student_trees(self._target.n_classes)
@@ -99,9 +103,7 @@ class BoostedStudent:
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
         return self._trees.outputs(self._scores(kept, asked))
 
-    def guesses(self, kept: Indices, asked: Indices) -> Floats:
-        if not self._target.n_classes:
-            return self.outputs(kept, asked)
+    def _own_chances(self, kept: Indices, asked: Indices) -> Floats:
         scores, labels = self._scores(kept, asked), self._target.labels[asked]
         if scores.ndim == 1:
             return expit(np.where(labels, scores, -scores))
@@ -110,18 +112,17 @@ class BoostedStudent:
     def _scores(self, kept: Indices, asked: Indices) -> np.ndarray:
         self._study.count_cheap_fit()
         n_jobs = self._study.n_jobs if len(kept) * self._trees.width >= LEAST_THREADED_CELLS else 1
-        [model] = self._trees.fit(
-            [(kept, kept[:0])], self._settings, self._study.seed + len(kept), n_jobs
-        )
+        seed = self._study.seed + len(kept)
+        [model] = self._trees.fit([(kept, kept[:0])], self._settings, seed, n_jobs)
         return self._trees.scores(model, asked, n_jobs)
 
 
-class CopiedStudent:
+class CopiedStudent(Student):
     """The user's model with cheaper settings."""
 
     def __init__(self, study: Study, problem: Problem) -> None:
-        learner, self._study = study.learner, study
-        estimator = cheap_copy(learner.estimator)
+        super().__init__(study, problem)
+        learner, estimator = study.learner, cheap_copy(study.learner.estimator)
         is_projected = learner.family.is_projected and not problem.is_wide_sparse
         if is_projected and problem.width > 2 * COMPONENTS:
             problem = problem.with_inputs(_project(estimator, learner, problem, study.seed))
@@ -131,16 +132,11 @@ class CopiedStudent:
         self._problem = problem
 
     def outputs(self, kept: Indices, asked: Indices) -> Floats:
-        return self._ask(
-            kept, asked, lambda model, part: model_outputs(model, part.given, part.target.classes)
-        )
+        classes = self._target.classes
+        return self._ask(kept, asked, lambda model, part: model_outputs(model, part.given, classes))
 
-    def guesses(self, kept: Indices, asked: Indices) -> Floats:
-        if not self._problem.target.n_classes:
-            return self._ask(kept, asked, self._learner.predict)
-        return self._ask(
-            kept, asked, lambda model, part: own_class_chances(model, part.given, part.target)
-        )
+    def _own_chances(self, kept: Indices, asked: Indices) -> Floats:
+        return self._ask(kept, asked, own_class_chances)
 
     def _ask(self, kept: Indices, asked: Indices, read: Callable[[Any, Problem], Floats]) -> Floats:
         learner, problem, study = self._learner, self._problem, self._study
@@ -172,8 +168,7 @@ def _project(estimator: Any, learner: Learner, problem: Problem, seed: int) -> F
         if transformers is not None:
             transformers.fit(sample.given, sample.target.given)
         points = seen(sample)
-        axes = PCA(min(COMPONENTS, *points.shape), svd_solver="randomized", random_state=seed).fit(
-            points
-        )
+        axes = PCA(min(COMPONENTS, *points.shape), svd_solver="randomized", random_state=seed)
+        axes.fit(points)
         blocks = row_blocks(len(rows), points.shape[1])
         return np.vstack([axes.transform(seen(problem.take(rows[block]))) for block in blocks])

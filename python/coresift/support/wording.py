@@ -32,11 +32,9 @@ def is_command_line() -> bool:
 
 def named(parameter: str) -> str:
     """A parameter as the subject of a sentence."""
-    return (
-        f"--{OPTIONS.get(parameter, parameter).replace('_', '-')}"
-        if _is_command_line
-        else parameter
-    )
+    if not _is_command_line:
+        return parameter
+    return f"--{OPTIONS.get(parameter, parameter).replace('_', '-')}"
 
 
 def option(parameter: str, value: Any = ...) -> str:

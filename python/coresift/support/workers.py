@@ -3,11 +3,13 @@
 import os
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import psutil
 from joblib import Parallel, delayed
@@ -35,10 +37,13 @@ class Failure(NamedTuple):
     message: str
 
 
-class Workers(Protocol):
+class Workers(ABC):
     def share(self, value: Any) -> Any:
         """A stand-in for a large argument of many jobs, so that it is sent once."""
+        # joblib maps large arrays into its workers' memory by itself.
+        return value
 
+    @abstractmethod
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         """Each job's position and its result or `Failure`, as they finish."""
 
@@ -126,13 +131,10 @@ def _attempt(
         return position, Failure(type(error).__name__, str(error))
 
 
-class _Local(NamedTuple):
+@dataclass
+class _Local(Workers):
     processes: int
-    in_threads: bool = False
-
-    def share(self, value: Any) -> Any:
-        # joblib maps large arrays into its workers' memory by itself.
-        return value
+    in_threads: bool
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         waiting = dict(enumerate(jobs))
@@ -149,12 +151,9 @@ class _Local(NamedTuple):
                         yield suspect, Failure("Crash", "its process died, perhaps out of memory")
 
     def _drain(self, waiting: dict[int, Job], positions: list[int]) -> Iterator[tuple[int, Any]]:
-        calls = [
-            delayed(_attempt)(
-                nth, is_command_line(), waiting[nth].function, *waiting[nth].arguments
-            )
-            for nth in positions
-        ]
+        jobs, names_options = ((nth, waiting[nth]) for nth in positions), is_command_line()
+        attempt = delayed(_attempt)
+        calls = [attempt(nth, names_options, job.function, *job.arguments) for nth, job in jobs]
         options = {"backend": "threading"} if self.in_threads else process_options()
         pool = Parallel(self.processes, return_as="generator_unordered", batch_size=1, **options)
         for position, result in pool(calls):
@@ -162,7 +161,8 @@ class _Local(NamedTuple):
             yield position, result
 
 
-class _Cluster(NamedTuple):
+@dataclass
+class _Cluster(Workers):
     client: Any
 
     def share(self, value: Any) -> Any:
@@ -171,10 +171,8 @@ class _Cluster(NamedTuple):
             return self.client.submit(_same, value, pure=False)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        killed, executor = (
-            require("distributed", "dask").KilledWorker,
-            self.client.get_executor(pure=False),
-        )
+        killed = require("distributed", "dask").KilledWorker
+        executor = self.client.get_executor(pure=False)
         with no_warnings():
             waiting = {
                 executor.submit(_attempt, nth, is_command_line(), job.function, *job.arguments): nth
