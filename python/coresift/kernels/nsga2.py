@@ -38,7 +38,7 @@ class Front(NamedTuple):
     errors: Floats
 
 
-class Search:
+class SubsetSearch:
     """A population in Rust, an objective, and a budget that they spend."""
 
     def __init__(
@@ -178,7 +178,7 @@ def nsga2(
     evaluations = population + offspring * check_count("generations", generations, least=0)
     seconds = check_seconds(max_time)
     with progress_bar("NSGA-II", verbose) as progress:
-        return Search(
+        return SubsetSearch(
             lambda subsets: as_floats("evaluate's result", evaluate(subsets.unpack())).ravel(),
             Budget(evaluations, Deadline(seconds), progress),
             check_count("n_items", n_items),

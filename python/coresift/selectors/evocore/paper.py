@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from coresift.kernels.nsga2 import Evaluate, Front, Search
+from coresift.kernels.nsga2 import Evaluate, Front, SubsetSearch
 from coresift.problem.target import Target
 from coresift.selectors.evocore.front import Scored
 from coresift.selectors.evocore.objective import Fitness
@@ -29,10 +29,10 @@ class PaperSearch:
         """The best on validation, and the smaller on a tie."""
         return int(np.argmax(front.validation))
 
-    def _start(self, budget: Budget, seed: int, n_jobs: int | None) -> Search:
+    def _start(self, budget: Budget, seed: int, n_jobs: int | None) -> SubsetSearch:
         """Every subset holds every class."""
         score, target = self._score, self._target
-        return Search(
+        return SubsetSearch(
             lambda subsets: -score(subsets),
             budget,
             len(target.values),
