@@ -80,6 +80,11 @@ def test_regions_hold_detail_that_one_coreset_cannot(fitted):
     assert len(fitted.coresets_) > 30
 
 
+def test_regions_stay_compact_where_no_single_cut_gains():
+    regions = Regions.of(X.astype(np.float32), np.sin(25 * X).prod(axis=1), 45, 0)
+    assert regions.shares(FRESH).sum(axis=0).max() < 0.1 * ROWS
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_noisy_table_gets_one_coreset(seed):
     noisy = X[:, 0] + np.random.default_rng(seed).normal(size=ROWS)

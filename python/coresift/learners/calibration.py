@@ -36,6 +36,7 @@ class Correction(NamedTuple):
         weights: Floats | None,
         loss: Loss = SQUARED,
         has_slope: bool = True,
+        tolerance: float = 1e-9,
     ) -> Self:
         """From `model_outputs` on rows that stand for the table."""
         weights = np.ones(len(outputs)) if weights is None or not weights.any() else weights
@@ -59,7 +60,9 @@ class Correction(NamedTuple):
             return prior * np.log1p(moved**2).sum() - shares @ logs[own], slopes + prior * pull
 
         bounds = [(LEAST_SLOPE, None) if has_slope else (1, 1)] + [(None, None)] * len(scores)
-        best = minimize(log_loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9).x
+        best = minimize(
+            log_loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=tolerance
+        ).x
         return cls(float(best[0]), best[1:] - best[1])
 
     def __call__(self, outputs: Floats) -> Floats:

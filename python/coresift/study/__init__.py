@@ -201,7 +201,8 @@ class Study:
             table = replace(memory.problem, is_one_vector=problem.is_one_vector)
             lesson = replace(teacher, is_thorough=self.distils).teach(table, rows[known])
             if learner and is_smooth(learner, table) and table.target.n_classes != 1:
-                lesson = self._smoothed(lesson, rows[known], count)
+                smoothed = self.smoothed(lesson.predictions, rows[known], count)
+                lesson = lesson._replace(predictions=smoothed)
             memory.lessons.append(Taught(teacher, rows[known], lesson))
         return lesson.predictions[rows]
 
@@ -210,11 +211,11 @@ class Study:
         make = partial(Features, self.learner, self.memory.problem, known, count, self.seed)
         return self.memory.once(Features, make)
 
-    def _smoothed(self, lesson: Lesson, known: Indices, count: int) -> Lesson:
+    def smoothed(self, taught: Floats, known: Indices, count: int) -> Floats:
         """The booster teaches detail that a smooth model cannot learn, so part of it is lost."""
-        taught, has_classes = lesson.predictions, bool(self.problem.target.n_classes)
+        has_classes = bool(self.problem.target.n_classes)
         smooth = self.features(known, count).smoothed(taught, known, has_classes)
         share = self.learner.family.smoothed_class_share if has_classes else SMOOTHED_SHARE
         # Tuning new targets moves them toward what the model can learn anyway.
         share /= 2 if self.distils else 1
-        return lesson._replace(predictions=taught + share * (smooth - taught))
+        return taught + share * (smooth - taught)

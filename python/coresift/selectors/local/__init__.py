@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import field
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -37,7 +38,7 @@ from coresift.selectors.local.layers import LayerMaker, blended, rows_by_column
 from coresift.selectors.local.preparing import check_estimator, is_monotone, make_judge, make_study
 from coresift.selectors.local.regions import Regions
 from coresift.study import Study
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.progress import Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import in_threads, limited_libraries
@@ -46,7 +47,7 @@ from coresift.support.threads import in_threads, limited_libraries
 TAUGHT_SHARE = 0.2
 
 
-@top_level
+@top_level_estimator
 class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
     """Fit an estimator on a coreset of each region of the table, and blend the predictions.
 
@@ -86,22 +87,12 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
     (45, True)
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        keep: float = 1000,
-        max_coresets: int | Literal["auto"] = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.max_coresets = max_coresets
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Any = field(kw_only=False)
+    keep: float = 1000
+    max_coresets: int | Literal["auto"] = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the regions and their rows, and fit a copy of the estimator for each.

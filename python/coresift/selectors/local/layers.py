@@ -13,7 +13,6 @@ from coresift.learners.calibration import Correction
 from coresift.learners.families import Kernel
 from coresift.learners.outputs import model_outputs
 from coresift.learners.smooth import is_smooth
-from coresift.learners.teaching import Lesson
 from coresift.problem.copies import merged_copies
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import likely_classes
@@ -31,6 +30,8 @@ REGION_ROUNDS = 3
 KERNEL_SHARE, LEAST_FILLED = 0.3, 100
 # The least rows on which a layer's models are compared with the teacher, in all and for each.
 COMPARED_ROWS, LEAST_COMPARED = 1000, 60
+# So few rows do not settle a correction any more finely.
+TOLERANCE = 1e-4
 
 
 class Coreset(NamedTuple):
@@ -119,7 +120,7 @@ class LayerMaker:
         region, rows = merged_copies(region, distinct), rows[distinct]
         study, taught = Study.of(region, learner, seed, 1), self.taught[rows]
         if is_smooth(learner, region):
-            taught = study._smoothed(Lesson(taught), np.arange(len(rows)), self.keep).predictions
+            taught = study.smoothed(taught, np.arange(len(rows)), self.keep)
         rounds = make_rounds(study, region, taught, self.keep, distils=False)
         planned = default_rounds(self.keep, len(rows), learner) if is_whole else REGION_ROUNDS
         for size in rounds.sizes(planned):
@@ -135,7 +136,8 @@ class LayerMaker:
             return Correction.fit(outputs, target, part.weights, self.study.learner.taught_loss)
         places, labels, weights = likely_classes(aims)
         weights *= 1 if part.weights is None else part.weights[places]
-        return Correction.fit(outputs[places], replace(part.target, values=labels), weights)
+        target = replace(part.target, values=labels)
+        return Correction.fit(outputs[places], target, weights, tolerance=TOLERANCE)
 
 
 def rows_by_column(shares: sparse.csc_array) -> list[Indices]:

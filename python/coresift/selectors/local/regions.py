@@ -5,18 +5,23 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
 from coresift.kernels.arguments import Floats, Indices
+from coresift.problem.scaling import standardise
 
 # The tree learns from this many rows for each region, and at least from so many.
 SAMPLED_ROWS, LEAST_SAMPLED_ROWS = 100, 6000
 # The smallest region has this share of the usual one's rows.
 LEAST_SHARE = 0.15
 # A region's share in a prediction fades to nothing at this gap.
-REACH = 0.45
+REACH = 0.35
 # On the way to a leaf, this many times the rows that it wants stay in view.
 SPARE = 4
+# The tree also imitates the rows' places in so many columns, with this share of the teacher's
+# variance. A first tree of so many leaves finds them.
+PLACED_COLUMNS, PLACE_SHARE, FINDING_LEAVES = 6, 0.15, 200
 
 
 class Regions(NamedTuple):
@@ -44,7 +49,8 @@ class Regions(NamedTuple):
         grower = DecisionTreeRegressor(
             max_leaf_nodes=count, min_samples_leaf=least, random_state=seed
         )
-        tree = grower.fit(points := points[sample], taught[sample]).tree_
+        points, taught = points[sample], taught[sample].reshape(len(sample), -1)
+        tree = grower.fit(points, np.hstack([taught, _places(points, taught, seed)])).tree_
         children = np.column_stack([tree.children_left, tree.children_right])
         visitors, widths = grower.decision_path(points).tocsc(), np.ones(tree.node_count)
         for node in np.flatnonzero(children[:, 0] >= 0):
@@ -82,7 +88,24 @@ class Regions(NamedTuple):
         return sparse.csc_array((shares, places, starts), (points.shape[0], len(rows)))
 
 
-def _values(points: Any, rows: Indices, column: int) -> Floats:
+def _places(points: Any, taught: Floats, seed: int) -> Floats:
+    """Each row's rank in the columns that matter most.
+
+    Where the target only follows columns together, no single cut gains, and the tree would
+    otherwise shave thin strips off one large region.
+    """
+    finder, rows = (
+        DecisionTreeRegressor(max_leaf_nodes=FINDING_LEAVES, random_state=seed),
+        slice(LEAST_SAMPLED_ROWS),
+    )
+    matters = finder.fit(points[rows], taught[rows]).feature_importances_ ** 2
+    variances = PLACE_SHARE * taught.var(axis=0).sum() * matters / (matters.sum() or 1)
+    columns = np.argsort(-matters, kind="stable")[:PLACED_COLUMNS]
+    places = [standardise(rankdata(_values(points, slice(None), own))) for own in columns]
+    return np.transpose(places) * np.sqrt(variances[columns])
+
+
+def _values(points: Any, rows: Indices | slice, column: int) -> Floats:
     values = (
         points[:, [column]].toarray()[rows, 0] if sparse.issparse(points) else points[rows, column]
     )
