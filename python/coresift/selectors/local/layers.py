@@ -97,8 +97,8 @@ class LayerMaker:
         problem, learner = self.study.problem, self.study.learner
         rng = np.random.default_rng([self.study.seed, count, nth])
         with limited_libraries(), no_warnings():
-            kept = self._choose(rows, gaps, count == 1, int(rng.integers(2**31)))
-        model = learner.fit(kept := problem.take(np.sort(kept)))
+            chosen = self._choose(rows, gaps, count == 1, int(rng.integers(2**31)))
+        model = learner.fit(kept := problem.take(np.sort(chosen)))
         compared = rng.permutation(rows[gaps == 0])[: max(COMPARED_ROWS // count, LEAST_COMPARED)]
         with learner.running():
             both = problem.take(np.append(asked, compared))
@@ -136,7 +136,7 @@ class LayerMaker:
             return Correction.fit(outputs, target, part.weights, self.study.learner.taught_loss)
         places, labels, weights = likely_classes(aims)
         weights *= 1 if part.weights is None else part.weights[places]
-        target = replace(part.target, values=labels)
+        target = replace(part.target, values=labels.astype(float))
         return Correction.fit(outputs[places], target, weights, tolerance=TOLERANCE)
 
 
