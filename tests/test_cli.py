@@ -196,7 +196,7 @@ def test_the_report_is_self_contained_and_escaped(select, tmp_path):
         2
     ]
     Tags().feed(text := page.read_text("utf-8"))
-    assert [source for tag, source in tags if tag == "img"] == ["data:image/png"] * 3
+    assert [source for tag, source in tags if tag == "img"] == ["data:image/png"] * 2
     assert not {"script", "b"} & {tag for tag, _ in tags}
     assert "&lt;script&gt;" in text
     assert re.search(r"the 12 kept rows +(\S+)", err)[1] in text
@@ -297,11 +297,20 @@ def test_real_tables_come_back_cell_for_cell(data_dir, tmp_path, name):
     assert (kept.schema, kept.rows()) == (table.schema, table[np.unique(kept["row"])].rows())
 
 
-def test_the_demo_beats_a_random_sample(capsys):
+def test_the_demo_matches_the_whole_table_and_leaves_its_rows(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (own := tmp_path / "kept.csv").write_text("mine")
     assert main(["demo"]) == 0
     out, err = capsys.readouterr()
     assert "Verdict: the kept rows beat a random sample" in err
+    names = "the 640 kept rows", "random samples of 640", "all 12,800 rows not held out"
+    kept, random, whole = (float(re.search(rf"{name} +(0\S+)", err)[1]) for name in names)
+    assert kept > whole - 0.01 > random
+    assert "Correction" not in err
     assert re.search(r"\d+ rows for auto", out)
+    rows = pl.read_csv(re.search(r"The kept rows are in (.*), beside both tables", out)[1])
+    assert (rows.shape, own.read_text()) == ((640, 7), "mine")
 
 
 def test_selecting_from_arrays_imports_no_library_for_a_file_format():

@@ -70,10 +70,10 @@ def verdict_markup(verdict: Verdict | None, notes: list[str]) -> str:
     if verdict is None:
         return paragraphs(notes, "note")
     measure, rows, sentences = verdict.wording()
-    body = paragraphs([f"{measure}:"]) + table((), rows) + paragraphs(sentences)
+    body = paragraphs(notes, "note") + paragraphs([f"{measure}:"])
+    body += table((), rows) + paragraphs(sentences)
     body += table(GROUP_TITLES, groups) if (groups := group_rows(verdict)) else ""
-    advice = f"Advice: {verdict.advice}."
-    return section(f"Verdict: {verdict.headline}", advice, body + paragraphs(notes, "note"))
+    return section(f"Verdict: {verdict.headline}", f"Advice: {verdict.advice}.", body)
 
 
 def summary_markup(facts: list[str], verdict: Verdict | None, notes: list[str]) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,25 +25,38 @@ from coresift.jobs.table import cells_at
 from coresift.learners.metric import show_number
 from coresift.plots.axes import detached_axes
 from coresift.plots.comparison import plot_comparison
-from coresift.plots.selection import draw_selection, draw_target
-from coresift.problem.coordinates import coordinates
-from coresift.problem.strata import essentials_first, least_size, stratified_order
+from coresift.plots.selection import draw_target
+from coresift.problem.strata import least_size, stratified_order
 from coresift.selectors.comparison import RANDOM, WHOLE
 from coresift.study.leaks import without_records
 from coresift.study.verdict import Verdict
-from coresift.study.verdict_words import giveaway
+from coresift.study.verdict_words import counted
 from coresift.study.wrong_labels import CANNOT_TELL, WRONG, wrong_labels
 from coresift.support.atomic import whole_or_nothing
+from coresift.support.silence import no_warnings
 
-SMALLER_SHARE = 0.35
+# The curve's other sizes, as shares of the kept rows. A larger one would cost more than the run.
+SMALLER_SHARES = (0.4, 0.15)
+KEPT, WARNING = "kept rows", "Warning: "
 DOUBTED_SAMPLE_ROWS, MOST_CLASSES = 20_000, 100
 
 
+class Doubts(NamedTuple):
+    warnings: list[str]
+    markup: str
+
+
 def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
+    """What needs action comes first: the warnings, the advice, and the targets that look wrong."""
     stored, kept = run.plan.table, run.choice.selection.rows
-    problem, sections = stored.problem, [verdict_markup(run.verdict, run.notes)]
-    if run.plan.giveaways and not run.verdict:
-        sections.insert(0, section(f"Warning: {giveaway(run.plan.giveaways)}", "", ""))
+    problem, doubts = stored.problem, _doubts(run)
+    warnings = [line for line in (*run.facts, *run.notes) if line.startswith(WARNING)]
+    facts, notes = ([own for own in part if own not in warnings] for part in (run.facts, run.notes))
+    sections = [
+        paragraphs(warnings + doubts.warnings, "note"),
+        verdict_markup(run.verdict, notes),
+        doubts.markup if doubts.warnings else "",
+    ]
     if columns := getattr(run.verdict, "columns", None):
         worst = sorted(columns, key=lambda own: -own[1])[:MOST_CLASSES]
         gaps = [(name, f"{own:.1%}", f"{random:.1%}") for name, own, random in worst]
@@ -79,20 +92,6 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
                 table(("class", "rows", "kept", "share"), counts),
             )
         )
-    # A lake's pool leans to hard rows, which the picture should not.
-    order = stratified_order(problem.target, np.random.default_rng(0))
-    shown = np.union1d(order[: problem.target.random_rows], kept)
-    ax = draw_selection(
-        detached_axes(7, 4.5),
-        lambda rows: coordinates(problem.take(shown[rows]), 0),
-        len(shown),
-        np.searchsorted(shown, kept),
-        "pca",
-    )
-    caption = (
-        "The two directions in which the standardised features vary most. A large table is sampled."
-    )
-    sections.append(picture("Kept and dropped rows", caption, ax))
     if len(stored.target_names) == 1:
         ax = draw_target(
             detached_axes(7, 3.5), problem.target, kept, name := stored.target_names[0]
@@ -100,39 +99,34 @@ def write_report(path: Path, run: Run, record: dict[str, Any]) -> None:
         sections.append(
             picture("The target before and after", f"The distribution of {name!r}.", ax)
         )
-    if len(stored.target_names) == 1 and len(problem) > 1:
-        sections.append(_doubt_section(run))
-    rows = problem.target.table_rows
+    sections.append("" if doubts.warnings else doubts.markup)
+    rows = counted(problem.target.table_rows, "row")
     about = [
         ("command", record["command"] or "coresift.select, in Python"),
         ("seed", record["seed"]),
-        ("input", f"{rows:,} rows and {stored.n_features:,} features"),
+        ("input", f"{rows} and {counted(stored.n_features, 'feature')}"),
         ("versions", ", ".join(f"{name} {own}" for name, own in record["versions"].items())),
     ]
-    sections.append(section("This run", "", table((), about) + paragraphs(run.facts)))
+    sections.append(section("This run", "", table((), about) + paragraphs(facts)))
+    title = f"{len(kept):,} of {rows} of {Path(stored.source.name).name}"
     with whole_or_nothing(path, stored.source.form.origins) as draft:
-        draft.write_text(
-            page(
-                f"{len(kept):,} of {rows:,} rows of {Path(stored.source.name).name}",
-                sections,
-            ),
-            "utf-8",
-        )
+        draft.write_text(page(title, sections), "utf-8")
 
 
-def _doubt_section(run: Run) -> str:
+def _doubts(run: Run) -> Doubts:
     stored, request, heading = run.plan.table, run.plan.request, "The most doubtful rows"
     problem, names = stored.problem, stored.feature_names
+    if len(stored.target_names) != 1 or len(problem) < 2:
+        return Doubts([], "")
     order = stratified_order(problem.target, np.random.default_rng(request.seed))
     rows = np.sort(order[~problem.is_copy[order]][:DOUBTED_SAMPLE_ROWS])
     problem = without_records(problem.take(rows), [names.index(own) for own in run.plan.giveaways])
     labels = wrong_labels(problem, request.seed, request.jobs)
-    worst = np.argsort(-labels.scores, kind="stable")[:SHOWN_ROWS]
-    if not len(worst := worst[labels.scores[worst] > WRONG]):
-        why = (
-            f"Among {len(rows):,} rows, no target looks wrong." if labels.can_tell else CANNOT_TELL
-        )
-        return section(heading, why, "")
+    wrong, among = int((labels.scores > WRONG).sum()), counted(len(rows), "row")
+    if not wrong:
+        why = f"Among {among}, no target looks wrong." if labels.can_tell else CANNOT_TELL
+        return Doubts([], section(heading, why, ""))
+    worst = np.argsort(-labels.scores, kind="stable")[: min(wrong, SHOWN_ROWS)]
     positions, names = stored.rows[rows[worst]], names[:MOST_SHOWN_COLUMNS]
     columns = {
         "position": positions,
@@ -143,17 +137,20 @@ def _doubt_section(run: Run) -> str:
     }
     leads = zip(*(own.tolist() for own in columns.values()), strict=True)
     caption = (
-        f"Of {len(rows):,} rows, those whose target is likeliest to be wrong, going by models that "
-        "did not train on them. Positions count from 0. The command audit looks at every row."
+        "Those whose target is likeliest to be wrong, going by models that did not train on them. "
+        "Positions count from 0. The command audit looks at every row."
     )
     lines = map(add, leads, cells_at(stored.source, names, positions))
-    return section(heading, caption, cell_table([*columns, *names], lines))
+    warning = f"{WARNING}the target looks wrong in {wrong:,} of {among} checked; see below."
+    return Doubts([warning], section(heading, caption, cell_table([*columns, *names], lines)))
 
 
 def _curve_section(run: Run, record: dict[str, Any]) -> str:
     if run.verdict:
         points = _measured_points(run, run.verdict)
-        caption = "On the verdict's held-out rows. The band is the random samples' spread."
+        caption = (
+            "On the verdict's held-out rows. Each size of kept rows is a selection of its own."
+        )
     else:
         reference, *tried = run.judged.selector.curve_.select("method", "size", "score").rows()
         points = [(WHOLE if reference[0] == WHOLE else RANDOM, reference[1], reference[2]), *tried]
@@ -169,31 +166,18 @@ def _curve_section(run: Run, record: dict[str, Any]) -> str:
 
 
 def _measured_points(run: Run, verdict: Verdict) -> list[tuple[str, int, float]]:
-    plan, study, name = run.plan, run.plan.study, type(run.plan.selector).__name__
-    stages = run.judged.selection.stages
-    points = [(name, verdict.kept.size, verdict.kept.score)]
-    points += [
-        (RANDOM, sample.size, sample.score) for sample in (*verdict.samples, *verdict.larger)
-    ]
+    plan, study = run.plan, run.plan.study
+    points = [(KEPT, verdict.kept.size, verdict.kept.score)]
+    points += [(RANDOM, own.size, own.score) for own in (*verdict.samples, *verdict.larger)]
     if verdict.is_whole and verdict.larger:
-        points[-1] = (WHOLE, *points[-1][1:])
-    kept, least = (
-        as_trained(plan, run.judged),
-        least_size(study.problem.target, study.problem.always_keep),
-    )
-    size = round(len(kept) * SMALLER_SHARE)
-    if size < max(least, kept.target.n_classes):
-        return points
-    trials = [study.random_trial(size)]
-    # A size at which the method cannot select is left off the curve.
-    with contextlib.suppress(ValueError):
-        if stages is not None and kept.weights is None and not kept.has_whole_groups:
-            # Each start of a selection in rounds is a smaller one.
-            order = essentials_first(
-                np.argsort(stages, kind="stable"), kept.target, kept.always_keep
-            )
-            trials.append(study.trial(kept.take(order[:size])))
-        elif plan.size is not None:
-            trials.append(study.trial(as_trained(plan, choose(plan, study, size))))
-    scored = zip((RANDOM, name), study.evaluate(trials), strict=False)
-    return points + [(method, scores.size, scores.score) for method, scores in scored]
+        points.append((WHOLE, *points[-1][1:]))
+    least = max(least_size(study.problem.target, study.problem.always_keep), 2)
+    for size in (round(verdict.kept.size * share) for share in SMALLER_SHARES):
+        if size < least or not hasattr(plan.selector, "keep"):
+            break
+        # The method, or the user's model, may fail in any way on so few rows.
+        with contextlib.suppress(Exception), no_warnings():
+            kept = as_trained(plan, choose(plan, study, size))
+            ours, random = study.evaluate([study.trial(kept), study.random_trial(len(kept))])
+            points += [(KEPT, ours.size, ours.score), (RANDOM, random.size, random.score)]
+    return points

@@ -11,6 +11,7 @@ from coresift.learners.models import NATIVE_BOOSTERS
 from coresift.learners.scoring import scores_numbers
 from coresift.problem.counters import IDENTIFIER
 from coresift.problem.features import MOST_LEVELS, CategoryCoder
+from coresift.study.verdict_words import counted
 from coresift.support.wording import listed, option
 
 # With more different texts than this share of its rows, a column is hardly categorical.
@@ -23,9 +24,10 @@ def describe_reading(table: Table, request: Request) -> list[str]:
     is_open = request.task == "auto" and not request.loss and not scores_numbers(request.scoring)
     source, problem = table.source, table.problem
     aim = _describe_target(table, _is_ready_made(request) and is_open)
+    rows = counted(problem.target.table_rows, "row")
     if problem.inputs.is_sparse:
-        size = f"{table.n_features:,} sparse features with {problem.inputs.table.nnz:,} cells"
-        return [f"Read {source.name}: {len(problem):,} rows and {size}.", aim]
+        features, stored = counted(table.n_features, "sparse feature"), problem.inputs.table.nnz
+        return [f"Read {source.name}: {rows} and {features} with {counted(stored, 'cell')}.", aim]
     cells, names = problem.inputs.cells, table.feature_names
     X = source.values(names, table.rows[:DESCRIBED_ROWS])
     text = [names[nth] for nth in cells.texts]
@@ -37,8 +39,8 @@ def describe_reading(table: Table, request: Request) -> list[str]:
     facts = [
         f"Read {source.name}"
         + f" ({', '.join(notes)})" * bool(notes)
-        + f": {problem.target.table_rows:,} rows, {kinds} and {len(text):,} text features"
-        + ("." if table.is_sampled else f", {cells.count_missing():,} missing cells.")
+        + f": {rows}, {kinds} and {len(text):,} text features"
+        + ("." if table.is_sampled else f", {counted(cells.count_missing(), 'missing cell')}.")
     ]
     if text:
         facts.append(f"Text: {listed(text)}.")
@@ -115,7 +117,8 @@ def _describe_target(table: Table, task_is_guessed: bool) -> str:
     names, target = table.target_names, table.problem.target
     if not names:
         return "No target: every feature's distribution is to be kept."
-    kind = f"classification, {target.n_classes:,} classes" if target.n_classes else "regression"
+    classes = counted(target.n_classes, "class", "es")
+    kind = f"classification, {classes}" if target.n_classes else "regression"
     kind = "labels, each present or absent" if target.is_multilabel else kind
     return f"Target{'s' * (len(names) > 1)} {listed(names)}: {kind}" + (
         f" ({option('task')} changes this)." if task_is_guessed else "."

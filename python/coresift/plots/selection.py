@@ -1,11 +1,10 @@
 """Which rows a selection kept."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coresift.kernels.arguments import Indices, Singles
+from coresift.kernels.arguments import Indices
 from coresift.plots.axes import axes_or_new, literal
 from coresift.problem import Problem
 from coresift.problem.containers import as_table, take_rows
@@ -34,24 +33,11 @@ def plot_selection(
         By default a new figure's.
     """
     ax, X = axes_or_new(ax), as_table(X)
-    kept = _positions(kept, X.shape[0])
-    return draw_selection(
-        ax,
-        lambda rows: coordinates(Problem.of(take_rows(X, rows), None), 0),
-        X.shape[0],
-        kept,
-        embedding,
-    )
-
-
-def draw_selection(
-    ax: "Axes", features: Callable[[Indices], Singles], rows: int, kept: Indices, embedding: Any
-) -> "Axes":
-    rng = np.random.default_rng(0)
-    dropped, kept = (
-        rng.permutation(own)[:MOST_POINTS] for own in (np.delete(np.arange(rows), kept), kept)
-    )
-    points = embed(features(np.append(dropped, kept)).astype(np.float64), embedding, 0)
+    kept, rng = _positions(kept, X.shape[0]), np.random.default_rng(0)
+    dropped = np.delete(np.arange(X.shape[0]), kept)
+    dropped, kept = (rng.permutation(own)[:MOST_POINTS] for own in (dropped, kept))
+    features = coordinates(Problem.of(take_rows(X, np.append(dropped, kept)), None), 0)
+    points = embed(features.astype(np.float64), embedding, 0)
     # A lone feature is spread upwards at random.
     across, up = points[:, 0], points[:, 1] if points.shape[1] > 1 else rng.random(len(points))
     for part, size, colour, label in [
@@ -113,7 +99,7 @@ def draw_target(ax: "Axes", target: Target, kept: Indices, name: str | None) -> 
                 linewidth=2,
                 label=label,
             )
-    ax.set(xlabel=literal(name or "target"), ylabel="share of rows")
+    ax.set(xlabel=literal(name or "target"), ylabel="share of rows", ymargin=0.25)
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.legend()
     return ax

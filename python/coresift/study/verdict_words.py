@@ -20,6 +20,10 @@ CLEAR_LEAD = 2
 GROUP_TITLES = ("value", "rows", "kept", "held out", "loss", "reference's loss")
 
 
+def counted(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count:,} {noun}{ending * (count != 1)}"
+
+
 def giveaway(columns: Sequence[str]) -> str:
     names = "each of " * (len(columns) > 1) + listed(columns)
     return f"{names} alone all but gives the target away"
@@ -81,7 +85,7 @@ def wording(verdict: "Verdict") -> "Wording":
     largest = whole if verdict.is_whole else f"a random sample of {reference.size:,}"
     samples = f"{len(verdict.samples)} random samples of {kept.size:,}"
     rows = [
-        row(f"the {kept.size:,} kept rows", kept),
+        row(f"the {counted(kept.size, 'kept row')}", kept),
         row(samples, verdict.random, f" ± {show_number(verdict.spread, 2)}"),
         *[row(largest, reference)] * bool(verdict.larger),
         *([row("the teacher that gave the targets", verdict.teacher)] if verdict.teacher else []),
@@ -152,7 +156,7 @@ def _times(verdict: "Verdict", largest: str) -> str:
         return f"{times} Predicting the unseen rows takes {kept} and {show_seconds(seconds)}."
     if verdict.outcome != "better" or (fits := verdict.payback_fits) is None:
         return times
-    return f"{times} Against those, it pays for itself after {fits:,} fit{'s' * (fits > 1)}."
+    return f"{times} Against those, it pays for itself after {counted(fits, 'fit')}."
 
 
 def _recalls(verdict: "Verdict") -> str:
@@ -160,7 +164,7 @@ def _recalls(verdict: "Verdict") -> str:
         f"{str(label)!r} from {before:.0%} to {after:.0%}"
         for label, before, after in verdict.recalls
     ]
-    return f"Recall fell for {_some(fallen, 'classes')}." if fallen else ""
+    return f"Recall fell for {_some(fallen, 'class', 'es')}." if fallen else ""
 
 
 def _groups(verdict: "Verdict") -> list[str]:
@@ -174,14 +178,12 @@ def _groups(verdict: "Verdict") -> list[str]:
             for group in weak
         ]
         sentences.append(
-            f"The mean error rose much more than elsewhere for {_some(rises, 'values')}."
+            f"The mean error rose much more than elsewhere for {_some(rises, 'value')}."
         )
     for column, count in Counter(group.column for group in missed).most_common(2):
         values = [_value(group) for group in missed if group.column == column]
-        sentences.append(
-            f"No row was kept of {count:,} value{'s' * (count > 1)} of {column!r}: "
-            f"{_some(values, 'values')}."
-        )
+        amount = counted(count, "value")
+        sentences.append(f"No row was kept of {amount} of {column!r}: {_some(values, 'value')}.")
     if sentences and not any(group.is_reported for group in verdict.groups):
         column = (weak or missed)[0].column
         sentences[-1] += f" {option('by', column)} shows each value, and keeps a row of each."
@@ -220,9 +222,9 @@ def _value(group: "GroupScore") -> str:
     return "(missing)" if group.value is None else repr(group.value)
 
 
-def _some(names: list[str], kind: str) -> str:
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f", and {more:,} more {kind}" if more > 0 else "")
+def _some(names: list[str], noun: str, ending: str = "s") -> str:
+    more = counted(len(names) - MOST_NAMED, f"more {noun}", ending)
+    return ", ".join(names[:MOST_NAMED]) + f", and {more}" * (len(names) > MOST_NAMED)
 
 
 def _about(rows: int) -> str:
@@ -231,7 +233,8 @@ def _about(rows: int) -> str:
 
 def show_worth(size: int, worth: int, is_capped: bool) -> str:
     amount = f"at least {worth:,}" if is_capped else f"about {_about(worth)}"
-    return f"These {size:,} rows are worth {amount} random ones."
+    subject = "This row is" if size == 1 else f"These {size:,} rows are"
+    return f"{subject} worth {amount} random ones."
 
 
 def show_seconds(seconds: float) -> str:
