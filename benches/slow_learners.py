@@ -1,8 +1,11 @@
-"""By the clock, for learners that are slow in the rows: scikit-learn's, at their usual settings."""
+"""One fit of a learner that is slow in the rows: scikit-learn's, at their usual settings.
+
+Each run is stored. Delete its entry in `stored/slow-learners.json` to make it again.
+"""
 
 import warnings
+from collections.abc import Callable
 from functools import cache, partial
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,21 +15,25 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score, roc_auc_score, root_mean_squared_error
+from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
-from threadpoolctl import threadpool_limits
 
 import common
+import coresift
 from common import header, row
 from coresift import AutoSelector
+from coresift.support.threads import limited_libraries
 from large_tasks import Task, load, timed
+from league_tasks import FINAL, REGRESSIONS, STORED, Contest, read_stored, store
 
-ROWS, KEEP, TEST_ROWS, LONGEST_FIT = 32_000, 2000, 10_000, 300
-DEVELOPED, UNSEEN = ("delay", "ozone", "late"), ("nitrogen", "pine", "electricity")
+RUNS = STORED.with_name("slow-learners.json")
+ROWS, KEEP, SEEDS, TEST_ROWS = 24_000, 2000, 3, 10_000
+# A larger random sample varies less and takes longer, so there is one.
+MOST_REPEATED_ROWS = 4000
 MODELS = {
     "svm": (SVR(), SVC()),
     "forest": (RandomForestRegressor(random_state=0), RandomForestClassifier(random_state=0)),
@@ -39,154 +46,111 @@ MODELS = {
 warnings.simplefilter("ignore")
 
 
-def standardised(name: str, rows: int, inner: bool = False) -> Task:
-    """A numeric target is standardised too, as an SVM or a network needs."""
-    task = load(name, rows, inner)
-    scaler = make_pipeline(SimpleImputer(), StandardScaler()).fit(task.X)
-    mean, spread = (task.y.mean(), task.y.std()) if task.is_regression else (0, 1)
-    y, y_test = (
-        (part - mean) / spread if task.is_regression else part
-        for part in (task.y, task.y_test[:TEST_ROWS])
-    )
-    return Task(
-        name, scaler.transform(task.X), y, scaler.transform(task.X_test[:TEST_ROWS]), y_test
-    )
+@cache
+def standardised(name: str, rows: int, inner: bool) -> tuple[Task, bool]:
+    """And whether its target is a number. That is standardised too, as an SVM needs."""
+    if name in FINAL:
+        contest, is_regression = Contest.of("svm", name, rows, inner), name in REGRESSIONS
+        X, y, (X_test, y_test) = contest.X, contest.y, contest.test
+    else:
+        _, X, y, X_test, y_test = task = load(name, rows, inner)
+        scaler = make_pipeline(SimpleImputer(), StandardScaler()).fit(X)
+        X, X_test = scaler.transform(X), scaler.transform(X_test[:TEST_ROWS])
+        y_test, is_regression = y_test[:TEST_ROWS], task.is_regression
+    if is_regression:
+        y, y_test = ((part - y.mean()) / y.std() for part in (y, y_test))
+    return Task(name, X, y, X_test, y_test), is_regression
 
 
 class Case(NamedTuple):
     name: str
     kind: str
-    rows: int = ROWS
+    rows: int = 32_000
     inner: bool = False
 
     @property
     def task(self) -> Task:
-        return cached_task(self.name, self.rows, self.inner)
+        return standardised(self.name, self.rows, self.inner)[0]
+
+    @property
+    def is_regression(self) -> bool:
+        return standardised(self.name, self.rows, self.inner)[1]
 
     @property
     def model(self) -> Any:
-        return clone(MODELS[self.kind][not self.task.is_regression])
+        return clone(MODELS[self.kind][not self.is_regression])
+
+    @property
+    def scoring(self) -> str:
+        if self.is_regression:
+            return "neg_root_mean_squared_error"
+        return "accuracy" if self.task.y.max() > 1 else "roc_auc"
 
     def loss(self, model: Any) -> float:
         """RMSE, or 1 - AUC, or for many classes the share that is wrong."""
-        _, _, _, X, y = task = self.task
-        if task.is_regression or y.max() > 1:
-            score = (
-                root_mean_squared_error
-                if task.is_regression
-                else lambda *both: 1 - accuracy_score(*both)
+        score = get_scorer(self.scoring)(model, *self.task[3:])
+        return -score if self.is_regression else 1 - score
+
+    def kept(self, seed: int) -> list[float]:
+        """The loss, and the seconds of the fit and of selecting."""
+
+        def run() -> list[float]:
+            selector = AutoSelector(
+                self.model, keep=KEEP, scoring=self.scoring, random_state=seed, n_jobs=1
             )
-            return score(y, model.predict(X))
-        return 1 - roc_auc_score(
-            y, model.decision_function(X) if self.kind == "svm" else model.predict_proba(X)[:, 1]
-        )
+            seconds = timed(partial(selector.fit, self.task.X, self.task.y))[1]
+            return [*self._trial(selector.sample_indices_), seconds]
 
-    def trial(self, rows: np.ndarray) -> tuple[float, float]:
+        return self._stored(f"{coresift.__version__}, keep {KEEP}, seed {seed}", run)
+
+    def random(self, size: int, seed: int) -> list[float]:
         """The loss, and the fit's seconds."""
-        with threadpool_limits(1):
-            model, seconds = timed(partial(self.model.fit, self.task.X[rows], self.task.y[rows]))
-            return self.loss(model), seconds
+        rows = np.sort(np.random.default_rng(seed).permutation(self.rows)[:size])
+        return self._stored(f"random {size}, seed {seed}", partial(self._trial, rows))
 
-    def rival(self, loss: float, count: int) -> tuple[float, float, bool]:
-        """The random rows that reach `loss`, a fit's seconds on them, and whether we gave up."""
-        points, rows, size = [], len(self.task.y), count // 2
+    def rival(self, loss: float) -> tuple[float, float]:
+        """The random rows that reach `loss`, at most all, and the seconds of a fit on them."""
+        points, size = [], KEEP // 2
         while True:
-            best = min([mean_of(random_trials(self, size))[0], *(point[0] for point in points)])
-            points.append((best, size, mean_of(random_trials(self, size))[1]))
-            if best <= loss or size == rows or (is_long := 4 * points[-1][2] > LONGEST_FIT):
+            seeds = range(SEEDS if size <= MOST_REPEATED_ROWS else 1)
+            own, seconds = np.mean([self.random(size, seed) for seed in seeds], axis=0)
+            points.append((own, size, seconds))
+            if own <= loss or size == self.rows:
                 break
-            size = min(2 * size, rows)
-        losses, *logs = np.transpose(points)
-        size, seconds = (np.exp(np.interp(-loss, -losses, np.log(values))) for values in logs)
-        return size, seconds, bool(best > loss and points[-1][1] < rows and is_long)
+            size = min(2 * size, self.rows)
+        losses, *others = np.transpose(points)
+        losses = np.minimum.accumulate(losses)
+        size, seconds = (np.exp(np.interp(-loss, -losses, np.log(own))) for own in others)
+        return size, seconds
+
+    def _trial(self, rows: np.ndarray) -> list[float]:
+        model, seconds = timed(partial(self.model.fit, self.task.X[rows], self.task.y[rows]))
+        return [self.loss(model), seconds]
+
+    def _stored(self, key: str, run: Callable[[], list[float]]) -> list[float]:
+        if (key := f"{self.kind}, {self.name}, {self.rows} rows, {key}") not in read_stored(RUNS):
+            store(RUNS, key, run())
+        return read_stored(RUNS)[key]
 
 
-cached_task = cache(standardised)
-mean_of = partial(np.mean, axis=0)
-
-
-@cache
-def random_trials(case: Case, size: int) -> list[tuple[float, float]]:
-    orders = (
-        np.random.default_rng(seed).permutation(len(case.task.y))
-        for seed in range(3 if size <= (1000 if case.kind == "gp" else 4000) else 1)
-    )
-    return [case.trial(np.sort(order[:size])) for order in orders]
-
-
-def measure(case: Case, count: int, seeds: int) -> tuple[float, float, float, float, bool]:
-    """The loss, worth, seconds to select and speed-up, and whether they are lower bounds."""
-    runs = []
-    for seed in range(seeds):
-        selector, seconds = timed(
-            partial(AutoSelector(case.model, keep=count, random_state=seed).fit, *case.task[1:3])
-        )
-        runs.append((*case.trial(selector.sample_indices_), seconds))
-    loss, fitting, selecting = mean_of(runs)
-    size, seconds, is_bound = case.rival(loss, count)
-    return loss, size / count, selecting, seconds / (selecting + fitting), is_bound
-
-
-def label(name: str) -> str:
-    return name + " †" * (name in DEVELOPED)
+def measure(case: Case) -> tuple[float, float]:
+    """The speed-up and the worth."""
+    loss, fitting, selecting = np.mean([case.kept(seed) for seed in range(SEEDS)], axis=0)
+    size, seconds = case.rival(loss)
+    return seconds / (selecting + fitting), size / KEEP
 
 
 def speed_up(*names: str) -> None:
-    """The speed-up, with the worth in brackets. Each is of two seeds."""
-    kinds, results = ("svm", "forest", "mlp"), {}
-    header("task", *kinds)
-    for name in names or (*UNSEEN, *DEVELOPED):
-        results[name] = [measure(Case(name, kind), KEEP, 2) for kind in kinds]
-        row(label(name), *(f"{each[3]:.1f} ({each[1]:.1f})" for each in results[name]))
-    for title, part in (("without †", UNSEEN), ("geometric mean", results)):
-        if ratios := [[each[3] for each in results[name]] for name in part if name in results]:
-            row(
-                f"{title}: **{gmean(ratios, None):.1f}**",
-                *(f"**{mean:.1f}**" for mean in gmean(ratios)),
-            )
-
-
-def at_250000(*names: str) -> None:
-    """A curve stops before a fit would pass five minutes, which makes its figures lower bounds."""
-    header("task", "model", "worth", "seconds to select", "speed-up")
-    for name, kind in product(names or ("nitrogen", "pine"), ("svm", "forest", "mlp")):
-        _, worth, seconds, ratio, is_bound = measure(Case(name, kind, 250_000), 2 * KEEP, 1)
-        row(
-            label(name),
-            kind,
-            f"{'≥ ' * is_bound}{worth:.1f}",
-            f"{seconds:.1f}",
-            f"{'≥ ' * is_bound}{ratio:.1f}",
-        )
-
-
-def others() -> None:
-    header(
-        "task",
-        "model",
-        "kept",
-        "loss",
-        "three random samples",
-        "twice as many",
-        "worth",
-        "speed-up",
-    )
-    cases = [(Case(name, "gp", ROWS), 1000) for name in ("nitrogen", "delay", "ozone")]
-    for case, count in [*cases, (Case("cover", "svm", 100_000), 3000)]:
-        loss, worth, _, ratio, is_bound = measure(case, count, 1)
-        random = ", ".join(f"{each:.3f}" for each, _ in random_trials(case, count))
-        twice = mean_of(random_trials(case, 2 * count))[0]
-        row(
-            label(case.name),
-            case.kind,
-            f"{count:,}",
-            f"{loss:.3f}",
-            random,
-            f"{twice:.3f}",
-            f"{'≥ ' * is_bound}{worth:.1f}",
-            f"{ratio:.1f}",
-        )
+    """The speed-up, with the worth in brackets."""
+    kinds, cell, results = ("svm", "forest", "mlp"), "{:.1f} ({:.1f})".format, []
+    header("table", *kinds, "all three")
+    for name in names or FINAL:
+        results.append([measure(Case(name, kind, ROWS)) for kind in kinds])
+        row(name, *(cell(*own) for own in (*results[-1], gmean(results[-1]))))
+    means = gmean(results)
+    row("geometric mean", *(f"**{cell(*own)}**" for own in (*means, gmean(means))))
 
 
 if __name__ == "__main__":
-    common.run_sections(speed_up, others, at_250000)
+    with limited_libraries():
+        common.run_sections(speed_up)
