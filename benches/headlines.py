@@ -1,14 +1,20 @@
-"""Every figure in the README, one benchmark after another."""
+"""Every figure in the README, one benchmark after another.
+
+A run that is in `stored/` is not made again.
+"""
 
 import subprocess
 import sys
 from pathlib import Path
 
+# The final tables, but for the two whose rows mostly repeat.
+UNREPEATED = "nyc_green_taxi fremtpl2 diabetes130 santander_satisfaction connect4"
 SECTIONS = (
-    "slow_learners.py speed_up",
-    "league.py gaps",
     "search.py against_everything lightgbm",
-    "parts.py scale",
+    "slow_learners.py speed_up",
+    f"league.py never_worse booster {UNREPEATED}",
+    "league.py never_worse booster kddcup99 skin",
+    "parts.py scale 1",
     "league.py picture",
 )
 

@@ -29,8 +29,7 @@ def curve(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["auto", "representatives"])
 def test_each_point_of_the_curve_is_what_that_size_would_score(curve, method):
     results = {
-        size: select(X, target=Y, model=Ridge(), method=method, keep=size)
-        for size in (80, 32, 12)
+        size: select(X, target=Y, model=Ridge(), method=method, keep=size) for size in (80, 32, 12)
     }
     scores = {size: result.verdict.kept.score for size, result in results.items()}
     assert curve(results[80]) == pytest.approx(scores)
@@ -42,7 +41,7 @@ def test_a_size_that_the_model_cannot_take_is_left_off_the_curve(curve):
 
 
 def test_what_needs_action_comes_first_and_once(tmp_path):
-    labels = (X[:, 0] + X[:, 1] > 1) ^ (np.arange(1000) % 20 == 0)
+    labels = (X[:, 0] > 0.5) ^ (np.arange(1000) % 20 == 0)
     table = pl.DataFrame(X).with_columns(serial=np.arange(1000) * 7, label=labels)
     result = select(table, model="knn", method="random", keep=100)
     result.write_report(tmp_path / "report.html")
