@@ -54,9 +54,11 @@ CLAIMS = {
         "not result.verdict.is_whole and 'Correction' not in str(result)",
     ],
     "labelling": [
-        "accuracy(both.sample_indices_) > accuracy(first) > random_accuracy + 0.04",
-        "len(second) == 50",
+        "accuracy(rows) > accuracy(at_once) > accuracy(first) > random_accuracy + 0.04",
         "error < random_error / 5",
+    ],
+    "comparing-features": [
+        "0.2 < rise(*drawn) < 0.27 and abs(rise(*drawn) / rise(slice(None), None) - 1) < 0.15",
     ],
     "formulas": [
         "str(model).endswith('*wind**3/kelvin')",
@@ -66,6 +68,19 @@ CLAIMS = {
 }
 # The measurements behind the claims that a page makes without showing their code.
 CHECKS = {
+    "labelling": """
+def accuracy(rows):
+    return model.fit(X[rows], y[rows]).score(X_test, y_test)
+rng = np.random.default_rng(0)
+random_accuracy = np.mean([accuracy(rng.permutation(len(X))[:50]) for _ in range(10)])
+at_once = Representatives(keep=250, scale=False, random_state=0).fit(X).sample_indices_
+error = abs(booster.predict(background).mean() - predictions.mean())
+random_error = np.abs(rng.choice(predictions, (1000, 30)).mean(axis=1) - predictions.mean()).mean()
+""",
+    "comparing-features": """
+def rise(*own):
+    return error([0, 1, 2, 4, 5], *own) / error(range(6), *own) - 1
+""",
     "rare-class": """
 from sklearn.metrics import average_precision_score
 from coresift import RandomSample

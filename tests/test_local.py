@@ -24,7 +24,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from coresift import AutoSelector, LocalCoresets, SelectThenFit
+from coresift import AutoSelector, LocalCoresets, SelectThenFit, select
 from coresift.selectors.local.blending import layer_sizes
 from coresift.selectors.local.regions import REACH, Regions
 
@@ -80,9 +80,14 @@ def test_regions_hold_detail_that_one_coreset_cannot(fitted):
     assert len(fitted.coresets_) > 30
 
 
-def test_regions_stay_compact_where_no_single_cut_gains():
-    regions = Regions.of(X.astype(np.float32), np.sin(25 * X).prod(axis=1), 45, 0)
-    assert regions.shares(FRESH).sum(axis=0).max() < 0.1 * ROWS
+def test_regions_stay_compact_where_no_single_cut_gains(monkeypatch):
+    def largest():
+        regions = Regions.of(X.astype(np.float32), np.sin(25 * X).prod(axis=1), 45, 0)
+        return regions.shares(FRESH).sum(axis=0).max()
+
+    compact = largest()
+    monkeypatch.setattr("coresift.selectors.local.regions.PLACE_SHARE", 0)
+    assert compact < largest() / 3
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -250,3 +255,12 @@ def test_a_model_that_fails_in_a_region_keeps_its_one_coreset():
 def test_refusals_name_the_cause(model, y, params, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(X, y, **params)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "is_named"),
+    [(SVR(), Y, True), (SVR(), X[:, 0] + FRESH_Y, False), (LGBMRegressor(verbose=-1), Y, False)],
+)
+def test_the_verdict_names_it_where_one_coreset_falls_far_short(model, y, is_named):
+    advice = select(X, target=y, model=model, method="teacher", keep=KEEP).verdict.advice
+    assert ("LocalCoresets" in advice) == is_named

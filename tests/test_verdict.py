@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from coresift import Selection, Selector, Verdict, select
 from coresift.learners import fits
-from coresift.study.verdict import Measurement
+from coresift.study.measurements import Measurement
 
 
 def verdict_of(score, random, **more):

@@ -23,7 +23,8 @@ from coresift.jobs.table import Table
 from coresift.learners.metric import Metric
 from coresift.selectors.comparison import WHOLE, smallest_size
 from coresift.study.likeness import ENERGY_DISTANCE
-from coresift.study.verdict import Measurement, Verdict
+from coresift.study.measurements import Measurement
+from coresift.study.verdict import Verdict
 from coresift.support.atomic import whole_or_nothing
 
 # Each command imports only its own job.

@@ -30,10 +30,10 @@ from coresift.problem.strata import least_size, stratified_order
 from coresift.selectors.comparison import RANDOM, WHOLE
 from coresift.study.leaks import without_records
 from coresift.study.verdict import Verdict
-from coresift.study.verdict_words import counted
 from coresift.study.wrong_labels import CANNOT_TELL, WRONG, wrong_labels
 from coresift.support.atomic import whole_or_nothing
 from coresift.support.silence import no_warnings
+from coresift.support.wording import counted
 
 # The curve's other sizes, as shares of the kept rows. A larger one would cost more than the run.
 SMALLER_SHARES = (0.4, 0.15)

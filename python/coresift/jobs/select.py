@@ -25,8 +25,9 @@ from coresift.selectors.teacher.distilled import DistilledSample
 from coresift.study.classes import class_counts, correction_advice, loss_warning, share_warning
 from coresift.study.judge import judge
 from coresift.study.likeness import judge_likeness
+from coresift.study.measurements import INTERVAL
 from coresift.study.samples import look_ahead
-from coresift.study.verdict import INTERVAL, Verdict
+from coresift.study.verdict import Verdict
 from coresift.support.progress import progress_bar
 from coresift.support.threads import limited_libraries
 from coresift.support.wording import listed, named

@@ -11,8 +11,7 @@ from coresift.learners.models import NATIVE_BOOSTERS
 from coresift.learners.scoring import scores_numbers
 from coresift.problem.counters import IDENTIFIER
 from coresift.problem.features import MOST_LEVELS, CategoryCoder
-from coresift.study.verdict_words import counted
-from coresift.support.wording import listed, option
+from coresift.support.wording import counted, listed, option
 
 # With more different texts than this share of its rows, a column is hardly categorical.
 DISTINCT_SHARE, UNUSABLE_SHARE = 0.2, 0.9

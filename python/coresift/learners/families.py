@@ -81,6 +81,11 @@ class Family:
         self.parameters = parameters
 
     @property
+    def takes_few_rows(self) -> bool:
+        """As a kernel model does. One that is not recognised may be an in-context model."""
+        return self.time_power > 2 and not self.predicts_slowly
+
+    @property
     def is_smooth(self) -> bool:
         """Whether a radial kernel can imitate it."""
         return False

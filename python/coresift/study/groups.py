@@ -11,7 +11,7 @@ from coresift.learners.fits import Scores
 from coresift.problem import Problem
 from coresift.problem.containers import Text
 from coresift.study import Study
-from coresift.study.verdict import GroupScore
+from coresift.study.measurements import GroupScore
 
 # The chance that any value of a table without weak ones is named.
 FALSE_ALARMS = 0.05

@@ -16,15 +16,9 @@ from coresift.learners.views import known_model
 from coresift.problem import Problem
 from coresift.study import Study
 from coresift.study.groups import Categories, group_scores
+from coresift.study.measurements import INTERVAL, MANY_SAMPLES, Measurement, chance_margin, size_for
 from coresift.study.samples import USUAL_SAMPLES, equal_samples, larger_samples
-from coresift.study.verdict import (
-    INTERVAL,
-    MANY_SAMPLES,
-    Measurement,
-    Verdict,
-    chance_margin,
-    size_for,
-)
+from coresift.study.verdict import Verdict
 from coresift.study.verdict_words import MUCH_MORE
 from coresift.support.progress import Progress
 from coresift.support.silence import no_warnings
@@ -32,6 +26,8 @@ from coresift.support.silence import no_warnings
 # Kept rows that beat the first samples, but with less than this confidence, are set against more.
 SETTLED = 0.99
 LEAST_RECALL_FALL = 0.02
+# Kept rows are far from the reference if their loss is surely higher by this share.
+FAR_SHARE = 0.05
 # In time order, the test rows are scored as this many stretches too.
 STRETCHES = 4
 
@@ -100,7 +96,11 @@ def judge(
     if test.target.columns > 1 or learner.loss == RANK:
         return Judgement(verdict, None)
     groups = group_scores(study, categories, kept, ours, reference, bool(larger))
-    verdict = replace(verdict, groups=groups)
+    gap = reference.score - ours.score - INTERVAL * verdict.gap_error
+    is_far = bool(larger and gap > FAR_SHARE * learner.scorer.loss(reference.score))
+    verdict = replace(
+        verdict, groups=groups, suits_regions=is_far and learner.family.takes_few_rows
+    )
     if ours.outputs is None:
         return Judgement(verdict, None)
     return Judgement(verdict, Correction.fit(ours.outputs, test.target, test.weights, learner.loss))

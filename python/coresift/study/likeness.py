@@ -13,8 +13,9 @@ from coresift.learners.metric import Metric, show_number
 from coresift.problem import Problem
 from coresift.problem.containers import Column, Text, read_columns
 from coresift.study.drift import gap, value_codes
-from coresift.study.verdict import Measurement, Verdict, Wording
-from coresift.study.verdict_words import show_seconds, show_worth
+from coresift.study.measurements import Measurement
+from coresift.study.verdict import Verdict
+from coresift.study.verdict_words import Wording, show_seconds, show_worth
 from coresift.support.naming import top_level
 
 ENERGY_DISTANCE = Metric("energy distance", -1)

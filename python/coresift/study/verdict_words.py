@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 import numpy as np
 
 from coresift.learners.metric import Metric, show_number
-from coresift.support.wording import listed, option
-
-if TYPE_CHECKING:
-    from coresift.study.verdict import GroupScore, Measurement, Verdict, Wording
+from coresift.study.measurements import GroupScore, Measurement, Measurements
+from coresift.support.wording import counted, listed, option
 
 MOST_NAMED, LEAST_SPEED_UP = 5, 2
 # Weights are only named if they multiply the worth by this.
@@ -18,10 +16,8 @@ MUCH_MORE = 1.3
 # In standard errors.
 CLEAR_LEAD = 2
 GROUP_TITLES = ("value", "rows", "kept", "held out", "loss", "reference's loss")
-
-
-def counted(count: int, noun: str, ending: str = "s") -> str:
-    return f"{count:,} {noun}{ending * (count != 1)}"
+REGIONS = "; if you only need predictions, LocalCoresets in Python fits a coreset for each region"
+Wording: TypeAlias = tuple[str, list[tuple[str, str, str]], list[str]]
 
 
 def giveaway(columns: Sequence[str]) -> str:
@@ -29,7 +25,7 @@ def giveaway(columns: Sequence[str]) -> str:
     return f"{names} alone all but gives the target away"
 
 
-def with_doubt(verdict: "Verdict", advice: str) -> str:
+def with_doubt(verdict: Measurements, advice: str) -> str:
     if not verdict.giveaways:
         return advice
     column = verdict.giveaways[0]
@@ -37,7 +33,7 @@ def with_doubt(verdict: "Verdict", advice: str) -> str:
     return f"{leaving} unless it is known when you predict; if it is, {advice}"
 
 
-def advice(verdict: "Verdict") -> str:
+def advice(verdict: Measurements) -> str:
     """The rival is the random sample that is as good, rather than the whole table."""
     if not any(verdict.beat_baseline) and verdict.outcome != "worse":
         return f"judge by another metric with {option('scoring')}, or find features that predict"
@@ -73,10 +69,10 @@ def advice(verdict: "Verdict") -> str:
     )
 
 
-def wording(verdict: "Verdict") -> "Wording":
+def wording(verdict: Measurements) -> Wording:
     metric, kept, reference = Metric(verdict.metric, verdict.sign), verdict.kept, verdict.reference
 
-    def row(name: str, one: "Measurement", spread: str = "") -> tuple[str, str, str]:
+    def row(name: str, one: Measurement, spread: str = "") -> tuple[str, str, str]:
         low, high = (metric.show(end) for end in one.interval[:: metric.sign])
         interval = "" if np.isnan(one.error) else f"(95%: {low} to {high})"
         return name, metric.show(one.score) + spread, interval
@@ -114,7 +110,7 @@ def wording(verdict: "Verdict") -> "Wording":
     return measure, rows, [sentence for sentence in sentences if sentence]
 
 
-def _worth(verdict: "Verdict") -> str:
+def _worth(verdict: Measurements) -> str:
     if verdict.outcome != "better" or not verdict.larger:
         return ""
     if not verdict.beat_baseline[0]:
@@ -132,7 +128,7 @@ def _worth(verdict: "Verdict") -> str:
     return f"{sentence[:-1]} (95%: {span})."
 
 
-def _weights(verdict: "Verdict") -> str:
+def _weights(verdict: Measurements) -> str:
     weighted, worth = verdict.weighted, verdict.weighted_worth or 0
     if weighted is None or worth < MUCH_MORE * verdict.worth:
         return ""
@@ -143,7 +139,7 @@ def _weights(verdict: "Verdict") -> str:
     )
 
 
-def _times(verdict: "Verdict", largest: str) -> str:
+def _times(verdict: Measurements, largest: str) -> str:
     times = (
         f"In processor time, selecting took {show_seconds(verdict.select_seconds)}, and one fit "
         f"takes {show_seconds(verdict.kept.fit_seconds)} on the kept rows"
@@ -159,7 +155,7 @@ def _times(verdict: "Verdict", largest: str) -> str:
     return f"{times} Against those, it pays for itself after {counted(fits, 'fit')}."
 
 
-def _recalls(verdict: "Verdict") -> str:
+def _recalls(verdict: Measurements) -> str:
     fallen = [
         f"{str(label)!r} from {before:.0%} to {after:.0%}"
         for label, before, after in verdict.recalls
@@ -167,7 +163,7 @@ def _recalls(verdict: "Verdict") -> str:
     return f"Recall fell for {_some(fallen, 'class', 'es')}." if fallen else ""
 
 
-def _groups(verdict: "Verdict") -> list[str]:
+def _groups(verdict: Measurements) -> list[str]:
     weak = [group for group in verdict.groups if group.suffers]
     missed = [group for group in verdict.groups if not group.kept and not group.suffers]
     sentences = []
@@ -190,7 +186,7 @@ def _groups(verdict: "Verdict") -> list[str]:
     return sentences
 
 
-def group_rows(verdict: "Verdict") -> list[tuple[str, ...]]:
+def group_rows(verdict: Measurements) -> list[tuple[str, ...]]:
     """Under `GROUP_TITLES`, for the column of which every value was asked for."""
     return [
         (
@@ -206,7 +202,7 @@ def group_rows(verdict: "Verdict") -> list[tuple[str, ...]]:
     ]
 
 
-def group_lines(verdict: "Verdict") -> list[str]:
+def group_lines(verdict: Measurements) -> list[str]:
     if not (rows := group_rows(verdict)):
         return []
     column = next(group.column for group in verdict.groups if group.is_reported)
@@ -218,7 +214,7 @@ def group_lines(verdict: "Verdict") -> list[str]:
     return [f"By {column!r}, the largest rise of the mean error first:", *lines]
 
 
-def _value(group: "GroupScore") -> str:
+def _value(group: GroupScore) -> str:
     return "(missing)" if group.value is None else repr(group.value)
 
 
