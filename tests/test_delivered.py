@@ -189,13 +189,13 @@ def test_local_coresets(model):
         model = LGBMRegressor(**model.get_params())
     fitted = LocalCoresets(model, keep=KEEP, max_coresets=4, random_state=0).fit(X, y)
     blend, shares = 0, fitted.apply(X).toarray().T
-    parts = zip(fitted.coresets_, fitted.corrections_, shares, strict=True)
-    for rows, correction, share in parts:
+    parts = zip(fitted.coresets_, fitted.corrections_, fitted.bounds_, shares, strict=True)
+    for rows, correction, bounds, share in parts:
         assert len(rows) <= KEEP
         own = fit_copy(model, Examples(X.iloc[rows], y.iloc[rows], {}))
         outputs = model_outputs(own, X, np.unique(y) if is_classifier(model) else [])
         outputs = correction["slope"] * correction["factor"] * outputs + correction["offsets"]
-        blend += (outputs.T * share).T
+        blend += (outputs.clip(*bounds).T * share).T
     if is_classifier(model):
         np.testing.assert_allclose(fitted.predict_proba(X), softmax(blend, axis=1), rtol=1e-5)
     else:

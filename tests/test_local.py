@@ -11,7 +11,7 @@ from lightgbm import LGBMRanker, LGBMRegressor
 from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
@@ -25,7 +25,9 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from coresift import AutoSelector, LocalCoresets, SelectThenFit, select
+from coresift.problem import Problem
 from coresift.selectors.local.blending import layer_sizes
+from coresift.selectors.local.preparing import make_study
 from coresift.selectors.local.regions import REACH, Regions
 
 rng, ROWS, KEEP = np.random.default_rng(0), 3000, 200
@@ -100,8 +102,10 @@ def test_the_prediction_is_the_documented_blend_of_fits_on_the_coresets(fitted):
     shares = fitted.apply(FRESH).toarray()
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     each = [
-        SVR().fit(X[rows], Y[rows]).predict(FRESH) + correction["offsets"]
-        for rows, correction in zip(fitted.coresets_, fitted.corrections_, strict=True)
+        np.clip(SVR().fit(X[rows], Y[rows]).predict(FRESH) + correction["offsets"], *bounds)
+        for rows, correction, bounds in zip(
+            fitted.coresets_, fitted.corrections_, fitted.bounds_, strict=True
+        )
     ]
     np.testing.assert_allclose(fitted.predict(FRESH), (shares * np.transpose(each)).sum(axis=1))
 
@@ -203,11 +207,37 @@ def test_rows_without_weight_are_never_kept():
     assert model.score(FRESH, FRESH_Y) > 0.85
 
 
-def test_regions_that_only_learn_the_groups_do_not_pay():
+def test_layers_are_judged_on_new_groups():
     groups = np.arange(ROWS) % 100
-    table, y = X[groups] + 1e-3 * FRESH, np.random.default_rng(1).normal(size=100)[groups]
-    assert len(local(SVR()).fit(table, y).coresets_) > 1
-    assert len(local(SVR()).fit(table, y, groups=groups).coresets_) == 1
+    study = make_study(SVR(), Problem.of(X, Y, groups=groups), KEEP, 0, 1)
+    assert len(study.test) == ROWS // 5
+    assert not set(groups[study.test]) & set(groups[study.candidates])
+
+
+@pytest.mark.parametrize("groups", [None, (3 * FRESH[:, 0]).astype(int)])
+def test_held_out_rows_are_learnt_in_the_end(groups):
+    kept = np.concatenate(local(SVR()).fit(X, Y, groups=groups).coresets_)
+    assert len(set(kept)) > 0.9 * ROWS if groups is None else len(set(groups[kept])) == 3
+
+
+def test_no_region_predicts_beyond_its_targets():
+    amounts = np.exp(3 * waves(X))
+    model = local(make_pipeline(StandardScaler(), Ridge())).fit(X, amounts)
+    predicted = model.predict(FRESH * [1000, 1])
+    assert amounts.min() <= predicted.min() < predicted.max() <= amounts.max() * (1 + 1e-12)
+
+
+def test_a_model_of_the_logarithm_is_not_moved_to_the_mean():
+    logged = TransformedTargetRegressor(SVR(), func=np.log, inverse_func=np.exp)
+    model = local(logged).fit(X, np.exp(2 * waves(X) + 2 * FRESH_Y))
+    assert np.mean(np.log(model.predict(FRESH)) - 2 * waves(FRESH)) == pytest.approx(0, abs=0.15)
+
+
+def test_a_region_of_zero_counts_can_be_fitted():
+    counts = np.random.default_rng(0).poisson(9 * waves(X).clip(0) * (X[:, 0] > 0.5))
+    model = local(LGBMRegressor(objective="poisson", n_estimators=30, verbose=-1)).fit(X, counts)
+    assert len(model.coresets_) > 1
+    assert model.predict(FRESH).min() > 0
 
 
 def test_the_models_own_loss_holds():

@@ -8,7 +8,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import field
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -22,20 +22,24 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from coresift.kernels.arguments import Floats, Seed, check_count, draw_seed
 from coresift.learners.calibration import Correction
-from coresift.learners.class_weights import as_asked
 from coresift.learners.estimators import task_of
 from coresift.learners.fitting import last_step
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.outputs import chances_of, model_outputs
-from coresift.learners.teaching import Teacher
 from coresift.problem import Problem
 from coresift.problem.containers import as_array, as_table, take_rows
 from coresift.selectors.keep import count_kept, warn_of_one_row
 from coresift.selectors.local.axes import Axes
-from coresift.selectors.local.blending import grow_blend, layer_sizes
+from coresift.selectors.local.blending import Part, grow_blend, layer_sizes
 from coresift.selectors.local.intervals import Widening
 from coresift.selectors.local.layers import LayerMaker, blended, rows_by_column
-from coresift.selectors.local.preparing import check_estimator, is_monotone, make_judge, make_study
+from coresift.selectors.local.preparing import (
+    check_estimator,
+    is_monotone,
+    make_judge,
+    make_study,
+    with_held_rows,
+)
 from coresift.selectors.local.regions import Regions
 from coresift.study import Study
 from coresift.support.naming import top_level_estimator
@@ -43,16 +47,15 @@ from coresift.support.progress import Progress, progress_bar
 from coresift.support.stored import StoredEstimator
 from coresift.support.threads import in_threads, limited_libraries
 
-# The teacher is as detailed as for one selection of this share of the table.
-TAUGHT_SHARE = 0.2
+Mend: TypeAlias = Callable[[Floats], Floats]
 
 
 @top_level_estimator
 class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
     """Fit an estimator on a coreset of each region of the table, and blend the predictions.
 
-    No fit of the estimator sees more than `keep` rows. Held-out rows decide how many coresets pay:
-    one on a noisy table, and up to three for each `keep` rows of a detailed one. Predicting calls
+    No fit of the estimator sees more than `keep` rows. Held-out rows decide how many coresets pay,
+    from one to about three for each `keep` rows of a detailed table. Predicting calls
     each fitted model once, with all the rows in which it has a share.
 
     Parameters
@@ -62,7 +65,7 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
     keep : int or float
         The most rows in a coreset, as a number or as a fraction of the table.
     max_coresets : int or "auto"
-        The most coresets to fit. "auto" allows 2,000 in the finest layer of regions.
+        The most coresets to try. "auto" allows 2,000 in the finest layer of regions.
     random_state, n_jobs, verbose
 
     Attributes
@@ -71,10 +74,10 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
         Each coreset's row positions. Every one has a row of each class.
     estimators_ : list
         The fitted copies. They are seeded, and use one thread each.
-    corrections_ : list of dict
-        For each copy, what its outputs get before they are blended, as in `SelectThenFit`'s
-        `correction_`. It is empty if the table has too few rows beyond `keep` to hold out 100. One
-        copy is then fitted on random rows, or on all, and answers as it is.
+    corrections_, bounds_ : list
+        Before they are blended, each copy's outputs get a correction, as in `SelectThenFit`'s
+        `correction_`, and are then clipped to two bounds. Both lists are empty if 100 rows cannot
+        be held out beside `keep`. One copy is then fitted on random rows, and answers as it is.
     classes_ : array
 
     Examples
@@ -83,8 +86,8 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
     >>> X = np.random.default_rng(0).uniform(size=(3000, 2))
     >>> y = np.sin(15 * X[:, 0]) * np.cos(15 * X[:, 1])
     >>> model = LocalCoresets(SVR(), keep=200, random_state=0).fit(X, y)
-    >>> len(model.coresets_), model.score(X, y) > 0.9
-    (45, True)
+    >>> len(model.coresets_) > 30, model.score(X, y) > 0.9
+    (True, True)
     """
 
     estimator: Any = field(kw_only=False)
@@ -98,7 +101,8 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
         """Choose the regions and their rows, and fit a copy of the estimator for each.
 
         The weights go on to each fit. With `groups`, whole groups are held out, so that regions
-        only count as a gain if they help on new groups.
+        only count as a gain if they help on new groups. The chosen layers are then made again from
+        all groups.
         """
         if y is None:
             raise ValueError("LocalCoresets requires y to be passed, but the target y is None")
@@ -130,31 +134,33 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
                 kept = study.random_trial(keep).kept
                 self.coresets_, self.estimators_ = [kept.positions], [study.learner.fit(kept)]
                 self.corrections_: list[dict[str, Any]] = []
+                self.bounds_: list[tuple[float, float]] = []
         return self
 
     def _fit_layers(self, study: Study, keep: int, sizes: list[int], progress: Progress) -> None:
-        problem, learner, fits = study.problem, study.learner, itertools.count(1)
-        detail = max(round(TAUGHT_SHARE * len(problem)), keep)
-        teacher = Teacher(study.seed, self.n_jobs, detail, learner=learner)
-        taught = teacher.teach(problem, np.sort(study.candidates)).predictions
-        aims = as_asked(learner.estimator, problem, taught) if taught.ndim > 1 else taught
-        (axes, points), judge = Axes.of(problem, taught), make_judge(study)
-        maker = LayerMaker(
-            study, taught, aims, points, keep, lambda: progress(next(fits) / sum(sizes))
-        )
+        fits, learner, judge = itertools.count(1), study.learner, make_judge(study)
+        maker = LayerMaker.of(study, keep, lambda: progress(next(fits) / sum(sizes)))
         blend = grow_blend(maker, judge, sizes)
-        coresets = [coreset for part in blend.parts for coreset in part.layer.coresets]
-        self.coresets_ = [coreset.rows for coreset in coresets]
-        self.estimators_ = [coreset.model for coreset in coresets]
-        self.corrections_ = [own._asdict() for own in judge.corrections(blend)]
-        self._layers = [(part.weight, part.layer.regions._asdict()) for part in blend.parts]
-        self._axes = axes._asdict() if len(coresets) > 1 else {}
+        self._store(blend.parts, last := judge.correction(blend), maker.axes)
         if "return_std" in inspect.signature(last_step(learner.estimator)[0].predict).parameters:
             # Under metadata routing, a pipeline refuses it unless the user requested it.
             with suppress(UnsetMetadataPassedError), learner.running():
                 means, variances = self._blend(judge.held.given, _mean_and_variance).T
                 misses = judge.held.target.values - means
                 self._widening = Widening.fit(variances, misses, judge.held.weights)._asdict()
+        if whole := with_held_rows(study, len(self.coresets_)):
+            maker = LayerMaker.of(whole, keep, maker.count_fit)
+            parts = [part._replace(layer=maker.layer(part.layer.count)) for part in blend.parts]
+            self._store(parts, last, maker.axes)
+
+    def _store(self, parts: list[Part], last: Correction, axes: Axes) -> None:
+        coresets = [coreset for part in parts for coreset in part.layer.coresets]
+        self.coresets_ = [coreset.rows for coreset in coresets]
+        self.estimators_ = [coreset.model for coreset in coresets]
+        self.corrections_ = [own._asdict() for part in parts for own in part.corrections(last)]
+        self.bounds_ = [coreset.bounds for coreset in coresets]
+        self._layers = [(part.weight, part.layer.regions._asdict()) for part in parts]
+        self._axes = axes._asdict() if len(coresets) > 1 else {}
 
     def apply(self, X: Any) -> sparse.csr_array:
         """Each coreset's share in each row's prediction, with a column for each coreset.
@@ -219,14 +225,16 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
         classes = getattr(self, "classes_", np.empty(0))
         return self._blend(X, lambda model, rows, fix: fix(model_outputs(model, rows, classes)))
 
-    def _blend(self, X: Any, read: Callable[[Any, Any, Correction], Floats]) -> Floats:
+    def _blend(self, X: Any, read: Callable[[Any, Any, Mend], Floats]) -> Floats:
         with limited_libraries():
             shares = self._shares(X := self._checked(X))
             asked = rows_by_column(shares)
 
             def outputs(nth: int) -> Floats:
-                correction = Correction(**self.corrections_[nth])
-                return read(self.estimators_[nth], take_rows(X, asked[nth]), correction)
+                def mended(raw: Floats) -> Floats:
+                    return Correction(**self.corrections_[nth])(raw).clip(*self.bounds_[nth])
+
+                return read(self.estimators_[nth], take_rows(X, asked[nth]), mended)
 
             used = [nth for nth, rows in enumerate(asked) if len(rows)]
             return blended(shares, in_threads(outputs, used, self.n_jobs))
@@ -241,6 +249,6 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
         return tags
 
 
-def _mean_and_variance(model: Any, X: Any, correction: Correction) -> Floats:
+def _mean_and_variance(model: Any, X: Any, mended: Mend) -> Floats:
     means, deviations = model.predict(X, return_std=True)
-    return np.column_stack([correction(means), deviations**2])
+    return np.column_stack([mended(means), deviations**2])

@@ -12,6 +12,7 @@ from coresift.kernels.arguments import Floats
 from coresift.learners.calibration import Correction
 from coresift.learners.fits import Scores, score_model
 from coresift.learners.learner import Learner, is_from_model
+from coresift.learners.loss_names import has_known_centre
 from coresift.learners.outputs import LEAST_CHANCE, chances_of
 from coresift.learners.views import known_model
 from coresift.problem import Problem
@@ -30,6 +31,15 @@ class Part(NamedTuple):
     layer: Layer
     weight: float
     is_corrected: bool
+
+    def corrections(self, last: Correction) -> list[Correction]:
+        """Each coreset's own, if those are used, followed by the `last`."""
+        if not self.is_corrected:
+            return [last] * len(self.layer.coresets)
+        return [
+            Correction(last.slope * own.slope, last(own.offsets), last.factor * own.factor)
+            for own in (coreset.correction for coreset in self.layer.coresets)
+        ]
 
 
 class Blend(NamedTuple):
@@ -56,22 +66,18 @@ class Judge:
         margin = LEAST_GAIN * self.learner.scorer.loss(other.score) + one.lead_error(other)
         return one.score - other.score > margin
 
-    def corrections(self, blend: Blend) -> list[Correction]:
-        """Each coreset's, with one for the whole blend if the held-out rows clearly show a bias."""
+    @property
+    def may_correct(self) -> bool:
+        """A model of the target's logarithm, say, is not meant to predict its mean."""
+        return bool(self.held.target.n_classes) or has_known_centre(self.learner.estimator, None)
+
+    def correction(self, blend: Blend) -> Correction:
+        """Of the whole blend. It changes nothing unless the held-out rows clearly show a bias."""
         held, loss = self.held, self.learner.taught_loss
         last = Correction.fit(blend.outputs, held.target, held.weights, loss)
-        none = Correction(1.0, np.zeros_like(last.offsets))
-        if not self.is_ahead(self.scores(last(blend.outputs)), blend.scores):
-            last = none
-        firsts = (
-            coreset.correction if part.is_corrected else none
-            for part in blend.parts
-            for coreset in part.layer.coresets
-        )
-        return [
-            Correction(last.slope * own.slope, last(own.offsets), last.factor * own.factor)
-            for own in firsts
-        ]
+        if self.may_correct and self.is_ahead(self.scores(last(blend.outputs)), blend.scores):
+            return last
+        return Correction(1.0, np.zeros_like(last.offsets))
 
 
 def layer_sizes(rows: int, keep: int, most: float) -> list[int]:
@@ -97,7 +103,7 @@ def grow_blend(maker: LayerMaker, judge: Judge, sizes: list[int]) -> Blend:
         except Exception as error:
             if not is_from_model(error):
                 raise
-            failure = f"the estimator failed in one of {count:,} regions, so fewer are used"
+            failure = f"the estimator failed in one of {count:,} regions, so that layer is left out"
             warnings.warn(f"{failure}: {error}", stacklevel=2)
             break
         if judge.is_ahead(new.scores, best.scores):
@@ -110,7 +116,8 @@ def grow_blend(maker: LayerMaker, judge: Judge, sizes: list[int]) -> Blend:
 def _best_blend(earlier: Blend | None, layer: Layer, judge: Judge) -> Blend:
     # A margin says nothing of a chance until it is corrected.
     has_margins = layer.outputs.ndim > 1 and not hasattr(layer.coresets[0].model, "predict_proba")
-    choices = product((True,) if has_margins else (False, True), WEIGHTS if earlier else (1.0,))
+    ways = [False] * (not has_margins) + [True] * judge.may_correct
+    choices = product(ways, WEIGHTS if earlier else (1.0,))
     blends = []
     for is_corrected, weight in choices:
         parts = [Part(layer, weight, is_corrected)]

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from coresift.kernels.arguments import Floats, Indices
 from coresift.learners.calibration import Correction
+from coresift.learners.class_weights import as_asked
 from coresift.learners.families import Kernel
 from coresift.learners.outputs import model_outputs
 from coresift.learners.smooth import is_smooth
+from coresift.learners.teaching import Teacher
 from coresift.problem.copies import merged_copies
 from coresift.problem.scaling import Standardiser
 from coresift.problem.target import likely_classes
+from coresift.selectors.local.axes import Axes
 from coresift.selectors.local.regions import Regions
 from coresift.selectors.teacher import default_rounds, make_rounds
 from coresift.study import BYTES_PER_CELL, Study
@@ -23,6 +26,8 @@ from coresift.support.silence import no_warnings
 from coresift.support.tasks import Task
 from coresift.support.threads import limited_libraries
 
+# The teacher is as detailed as for one selection of this share of the table.
+TAUGHT_SHARE = 0.2
 # A region holds few more rows than are kept, so more rounds than these gain little.
 REGION_ROUNDS = 3
 # A small region is filled up from its neighbours. A kernel model gains little from far rows, and
@@ -40,9 +45,13 @@ class Coreset(NamedTuple):
     model: Any
     correction: Correction
     """It would bring the model's outputs in its region nearest to the teacher's."""
+    bounds: tuple[float, float]
+    """On a regressor's predictions."""
 
 
 class Layer(NamedTuple):
+    count: int
+    """The regions that were asked for."""
     regions: Regions
     coresets: list[Coreset]
     outputs: Floats
@@ -58,9 +67,19 @@ class LayerMaker:
     taught: Floats
     aims: Floats
     """The teacher's view, with the bias that the model's class weights ask for."""
+    axes: Axes
     points: Any
     keep: int
     count_fit: Callable[[], None]
+
+    @classmethod
+    def of(cls, study: Study, keep: int, count_fit: Callable[[], None]) -> Self:
+        problem, learner = study.problem, study.learner
+        detail = max(round(TAUGHT_SHARE * len(problem)), keep)
+        teacher = Teacher(study.seed, study.n_jobs, detail, learner=learner)
+        taught = teacher.teach(problem, np.sort(study.candidates)).predictions
+        aims = as_asked(learner.estimator, problem, taught) if taught.ndim > 1 else taught
+        return cls(study, taught, aims, *Axes.of(problem, taught), keep, count_fit)
 
     def layer(self, count: int) -> Layer:
         """Of at most `count` regions, which are fitted side by side."""
@@ -87,13 +106,13 @@ class LayerMaker:
         with study.memory.tasks.ending():
             study.memory.tasks.start(tasks)
             coresets, outputs = zip(*study.memory.tasks.results(tasks), strict=True)
-        corrected = [own.correction(raw) for own, raw in zip(coresets, outputs, strict=True)]
-        return Layer(regions, list(coresets), blended(shares, outputs), blended(shares, corrected))
+        plain, corrected = (blended(shares, own) for own in zip(*outputs, strict=True))
+        return Layer(count, regions, list(coresets), plain, corrected)
 
     def _fit(
         self, rows: Indices, gaps: Floats, asked: Indices, count: int, nth: int
-    ) -> tuple[Coreset, Floats]:
-        """A region's coreset, and its model's outputs for the held-out rows that are `asked`."""
+    ) -> tuple[Coreset, tuple[Floats, Floats]]:
+        """A region's coreset, and its outputs for the `asked` rows, plain and corrected."""
         problem, learner = self.study.problem, self.study.learner
         rng = np.random.default_rng([self.study.seed, count, nth])
         with limited_libraries(), no_warnings():
@@ -103,9 +122,19 @@ class LayerMaker:
         with learner.running():
             both = problem.take(np.append(asked, compared))
             outputs = model_outputs(model, both.given, problem.target.classes)
-            correction = self._correction(outputs[len(asked) :], compared)
+            bounds = self._bounds(np.append(rows, chosen), count == 1)
+            correction = self._correction(outputs[len(asked) :].clip(*bounds), compared)
         self.count_fit()
-        return Coreset(kept.positions, model, correction), outputs[: len(asked)]
+        held = outputs[: len(asked)]
+        coreset = Coreset(kept.positions, model, correction, bounds)
+        return coreset, (held.clip(*bounds), correction(held).clip(*bounds))
+
+    def _bounds(self, rows: Indices, is_whole: bool) -> tuple[float, float]:
+        """A column may hardly vary in a region, whose model then goes wild on an unusual value."""
+        if (target := self.study.problem.target).n_classes:
+            return -np.inf, np.inf
+        low, high = float(target.values[rows].min()), float(target.values[rows].max())
+        return (0 if low >= 0 else -np.inf, np.inf) if is_whole else (low, high)
 
     def _choose(self, rows: Indices, gaps: Floats, is_whole: bool, seed: int) -> Indices:
         """The nearest rows if the region's own fit in, and otherwise those that the rounds add."""

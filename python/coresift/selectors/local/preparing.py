@@ -8,7 +8,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 
 from coresift.learners.class_weights import class_weights
 from coresift.learners.columns import without_unused_columns
-from coresift.learners.estimators import essential_rows, require_weight_parameter
+from coresift.learners.estimators import essential_rows, weight_parameter
 from coresift.learners.learner import Learner
 from coresift.learners.loss_names import is_ranker, loss_of
 from coresift.learners.losses import Quantiles
@@ -22,6 +22,8 @@ from coresift.study import Study
 
 # This share of the rows is held out, within these bounds, but never over a fifth.
 HELD_SHARE, HELD_BOUNDS = 1 / 16, (1500, 10_000)
+# If more than this share is, the chosen layers are made again with those rows.
+SPARED_SHARE = 1 / 8
 # Fewer cannot judge.
 LEAST_HELD = 100
 
@@ -42,8 +44,8 @@ def check_estimator(estimator: Any, problem: Problem) -> None:
                 f"a threshold must apply to the blended prediction, so put LocalCoresets inside "
                 f"{type(layer).__name__}, rather than around it"
             )
-    if problem.weights is not None:
-        require_weight_parameter(estimator)
+    if problem.weights is not None and not weight_parameter(estimator):
+        raise ValueError(f"you passed sample_weight, but {estimator!r} takes no sample_weight")
 
 
 def is_monotone(estimator: Any) -> bool:
@@ -61,6 +63,9 @@ def make_study(estimator: Any, problem: Problem, keep: int, seed: int, n_jobs: i
         problem = problem.keeping(
             essentials_first(order, target, needed)[: least_size(target, needed)]
         )
+    if loss_of(estimator).has_log_link and (positive := np.flatnonzero(target.values > 0)).size:
+        # Such a model cannot be fitted on zeros alone.
+        problem = problem.keeping(positive[np.argsort(target.values[positive], kind="stable")[:1]])
     # People who run their own model get no correction, so chances must be right without one.
     corrects = bool(target.n_classes) and not hasattr(estimator, "predict_proba")
     problem = replace(problem.keeping(needed), receiver=Receiver(corrects=corrects))
@@ -74,6 +79,14 @@ def make_study(estimator: Any, problem: Problem, keep: int, seed: int, n_jobs: i
         if len(test) >= LEAST_HELD:
             return Study.of(problem, learner, seed, n_jobs).holding_out(training, test)
     return Study.of(problem, learner, seed, n_jobs)
+
+
+def with_held_rows(study: Study, coresets: int) -> Study | None:
+    """None if they can be spared. Whole groups never can, and one coreset needs few rows."""
+    is_many = len(study.test) > SPARED_SHARE * len(study.problem)
+    if study.problem.groups is None and not (is_many and coresets > 1):
+        return None
+    return study.holding_out(study.problem.rows_with_weight(1), study.test[:0])
 
 
 def make_judge(study: Study) -> Judge:
