@@ -21,7 +21,7 @@ REACH = 0.35
 SPARE = 4
 # The tree also imitates the rows' places in so many columns, with this share of the teacher's
 # variance. A first tree of so many leaves finds them.
-PLACED_COLUMNS, PLACE_SHARE, FINDING_LEAVES = 6, 0.15, 200
+PLACED_COLUMNS, PLACE_SHARE, FINDING_LEAVES = 6, 0.3, 200
 
 
 class Regions(NamedTuple):
