@@ -4,7 +4,8 @@ Each section takes the names of other tables. Those of development are then spli
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -15,6 +16,8 @@ from scipy.stats import gmean
 from sklearn.cluster import KMeans
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import StandardScaler
 
 import coresift
 from common import header, row, run_sections
@@ -22,15 +25,16 @@ from coresift import AutoSelector, LocalCoresets, knn
 from coresift.selectors.local.layers import LayerMaker
 from coresift.support.threads import limited_libraries
 from large_tasks import timed
-from league_tasks import DEVELOPMENT, STRONG, Contest, read_stored, store
+from league_tasks import DEVELOPMENT, REGRESSIONS, STRONG, Contest, _numbers, read_stored, store
 
 TABLES = ("nyc_green_taxi", "fremtpl2", "diabetes130", "santander_satisfaction", "connect4")
 KEEP, ROWS, ASKED, SEEDS, CLUSTERS = 1000, 24_000, 4000, (0, 1, 2), 32
+FEW = 9
 STORED = Path(__file__).parent / "stored/local.json"
 
 
-def contest(table: str, rows: int = ROWS) -> Contest:
-    whole = Contest.of("svm", table, rows, inner=table in DEVELOPMENT and rows == ROWS)
+def contest(table: str) -> Contest:
+    whole = Contest.of("svm", table, ROWS, inner=table in DEVELOPMENT)
     return whole._replace(test=(whole.test[0][:ASKED], whole.test[1][:ASKED]))
 
 
@@ -47,8 +51,9 @@ def loss(task: Contest, model: Any) -> float:
     return task.losses(model)[0]
 
 
-def local(task: Contest, estimator: Any, seed: int, n_jobs: int = 1) -> LocalCoresets:
-    return LocalCoresets(estimator, random_state=seed, n_jobs=n_jobs).fit(task.X, task.y)
+def local(task: Contest, estimator: Any, seed: int, **options: Any) -> LocalCoresets:
+    model = LocalCoresets(estimator, random_state=seed, **{"n_jobs": 1} | options)
+    return model.fit(task.X, task.y)
 
 
 def random_rows(maker: LayerMaker, rows: np.ndarray, *rest: Any) -> np.ndarray:
@@ -92,6 +97,13 @@ def svm_figures(table: str) -> list[float]:
         with mock.patch.object(LayerMaker, "_choose", random_rows):
             return ours(seed)
 
+    def few(seed: int) -> list[float]:
+        return [loss(task, local(task, task.model, seed, max_coresets=FEW))]
+
+    def few_unselected(seed: int) -> list[float]:
+        with mock.patch.object(LayerMaker, "_choose", random_rows):
+            return few(seed)
+
     def uncorrected(seed: int) -> list[float]:
         model = local(task, task.model, seed)
         model.corrections_ = [{"slope": 1, "offsets": 0}] * len(model.coresets_)
@@ -105,13 +117,25 @@ def svm_figures(table: str) -> list[float]:
     clustered = stored(f"svm, {table}, k-means", lambda: [loss(task, Clustered(task))])[0]
     own, coresets, seconds = mean(ours)
     others = mean(single)[0], mean(unselected)[0], mean(uncorrected, SEEDS[:1])[0], clustered
-    return [whole_seconds / seconds, coresets, *np.divide([own, *others], whole)]
+    return [
+        whole_seconds / seconds,
+        coresets,
+        *np.divide([own, *others, mean(few)[0], mean(few_unselected)[0]], whole),
+    ]
 
 
 def svm(*tables: str) -> None:
     """Losses are over that of the SVM on all rows. Times include the predictions."""
     rivals = "one coreset", "random rows in the regions", "no corrections", "k-means clusters"
-    header("table", "times as fast", "coresets", "`LocalCoresets`", *rivals)
+    header(
+        "table",
+        "times as fast",
+        "coresets",
+        "`LocalCoresets`",
+        *rivals,
+        f"at most {FEW} coresets",
+        "random rows in those",
+    )
     figures = {table: svm_figures(table) for table in tables or TABLES}
     for name, (speed, count, *losses) in (figures | {"mean": gmean([*figures.values()])}).items():
         row(name, f"{speed:.0f}", f"{count:.0f}", *(f"{own:.3f}" for own in losses))
@@ -148,23 +172,38 @@ def process(*tables: str) -> None:
     row("mean", *(f"{own:.3f}" for own in gmean([own[:2] for own in figures.values()])), "", "")
 
 
+def booster_loss(task: Contest) -> float:
+    kind = LGBMRegressor if task.is_regression else LGBMClassifier
+    booster = kind(**STRONG, n_jobs=1, verbose=-1)
+    key = f"booster, {task.table}, {len(task.y)} rows"
+    return stored(key, lambda: [loss(task, booster.fit(task.X, task.y, eval_set=[task.stopping]))])[
+        0
+    ]
+
+
 def scale(*tables: str) -> None:
-    """An SVM on two threads. The clock's seconds need an idle machine."""
+    """An SVM on two threads, and on all rows but 15,000. The clock needs an idle machine."""
     header("table", "rows", "coresets", "seconds", "processor seconds", "loss", "deep LightGBM's")
     for table in tables or ("cover", "nyc_green_taxi"):
-        most = len(contest(table, 10**8).y)
-        for task in (contest(table, most // 10), contest(table, most)):
+        for task in whole_and_tenth(table):
             start = time.perf_counter()
-            model, seconds = timed(lambda task=task: local(task, task.model, 0, n_jobs=2))
-            clock, key = time.perf_counter() - start, f"booster, {table}, {len(task.y)} rows"
-            kind = LGBMRegressor if task.is_regression else LGBMClassifier
-            booster = kind(**STRONG, n_jobs=1, verbose=-1)
-            rival = stored(
-                key, lambda t=task, b=booster: [loss(t, b.fit(t.X, t.y, eval_set=[t.stopping]))]
-            )
-            times = f"{clock:.0f}", f"{seconds:.0f}"
-            losses = f"{loss(task, model):.3f}", f"{rival[0]:.3f}"
+            model, seconds = timed(partial(local, task, task.model, 0, n_jobs=2))
+            times = f"{time.perf_counter() - start:.0f}", f"{seconds:.0f}"
+            losses = f"{loss(task, model):.3f}", f"{booster_loss(task):.3f}"
             row(table, f"{len(task.y):,}", len(model.coresets_), *times, *losses)
+
+
+def whole_and_tenth(table: str) -> Iterator[Contest]:
+    X, y, _ = _numbers(table)
+    X, y = (
+        StandardScaler().fit_transform(SimpleImputer().fit_transform(X)),
+        y / y.std() if table in REGRESSIONS else y - y.min(),
+    )
+    stopping, test, rest = np.split(np.random.default_rng(0).permutation(len(y)), [5000, 15_000])
+    for rows in (np.sort(rest[: len(rest) // 10]), np.sort(rest)):
+        yield Contest(
+            "svm", table, X[rows], y[rows], (X[stopping], y[stopping]), (X[test], y[test]), False
+        )
 
 
 if __name__ == "__main__":
