@@ -22,7 +22,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBRegressor, XGBRFRegressor
@@ -181,6 +181,34 @@ def test_more_trials_are_real_where_cheap_ones_mislead():
     assert misled.cv_results_["n_resources"][misled.best_index_] == 2400
     assert np.median(misled.cv_results_["n_resources"]) == 600
     assert len(FITS[-1][0]) == 3000
+
+
+class Underfitted(SVR):
+    """Like an SVR whose main column is squeezed by outliers: few rows or a low C miss it."""
+
+    gain = 0.6
+
+    def fit(self, X, y):
+        pull = self.C * self.gamma * (len(X) / 2400) ** 3
+        self.miss_ = 1 + self.gain / (1 + pull / 4) + 0.2 * self.gamma * self.C**0.3
+        return self
+
+    def predict(self, X):
+        return X[:, 0] + self.miss_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_high_c_that_only_pays_on_all_rows_is_found(seed, monkeypatch):
+    space = {"C": loguniform(0.1, 100), "gamma": loguniform(0.003, 1)}
+    search = CoresetSearchCV(
+        Underfitted(), space, scoring="neg_mean_absolute_error", random_state=seed
+    )
+    # The least loss is about 1.25, and that of a low C is 1.6.
+    assert -search.fit(X, X[:, 0]).best_score_ < 1.32
+    assert len(search.cv_results_["params"]) == 50
+    assert len(real_settings(search)) <= 8
+    monkeypatch.setattr(Underfitted, "gain", 0)
+    assert len(real_settings(search.fit(X, X[:, 0]))) == 3
 
 
 def test_a_degree_that_only_pays_on_all_rows_is_found():

@@ -1,6 +1,7 @@
 """A parameter search that spends most of its trials where they are cheap."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -20,13 +21,13 @@ from coresift.support.silence import restored_filters
 from coresift.support.stored import StoredEstimator
 from coresift.tuning.levels import make_plan
 from coresift.tuning.runner import Runner
-from coresift.tuning.scoring import scoring_on, stored
 from coresift.tuning.space import Space
 from coresift.tuning.splits import on_levels, problem_of, real_splits
-from coresift.tuning.trials import Candidate
+from coresift.tuning.trials import Candidate, scoring_on, stored
 
 
 @top_level
+@dataclass(eq=False, repr=False)
 class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
     """A faster `RandomizedSearchCV`: cheap trials propose settings, and real ones choose.
 
@@ -69,46 +70,29 @@ class CoresetSearchCV(StoredEstimator, RandomizedSearchCV):
 
     Examples
     --------
-    >>> from scipy.stats import loguniform
     >>> from sklearn.datasets import make_moons
     >>> from sklearn.svm import SVC
     >>> X, y = make_moons(5000, noise=0.2, random_state=0)
-    >>> space = {"C": loguniform(0.01, 100), "gamma": loguniform(0.01, 100)}
+    >>> space = {"C": [0.01, 0.1, 1, 10, 100], "gamma": [0.01, 0.1, 1, 10, 100]}
     >>> search = CoresetSearchCV(SVC(), space, random_state=0).fit(X, y)
     >>> search.score(*make_moons(2000, noise=0.2, random_state=1)) > 0.96
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_distributions: Any,
-        *,
-        n_iter: int = 50,
-        scoring: Any = None,
-        cv: Any = None,
-        refit: Any = True,
-        max_time: float | None = None,
-        error_score: Any = np.nan,
-        return_train_score: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        pre_dispatch: int | str = "2*n_jobs",
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.param_distributions = param_distributions
-        self.n_iter = n_iter
-        self.scoring = scoring
-        self.cv = cv
-        self.refit = refit
-        self.max_time = max_time
-        self.error_score = error_score
-        self.return_train_score = return_train_score
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.pre_dispatch = pre_dispatch
-        self.verbose = verbose
+    estimator: Any
+    param_distributions: Any
+    _: KW_ONLY
+    n_iter: int = 50
+    scoring: Any = None
+    cv: Any = None
+    refit: Any = True
+    max_time: float | None = None
+    error_score: Any = np.nan
+    return_train_score: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    pre_dispatch: int | str = "2*n_jobs"
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and fit the best setting on all rows. Ctrl-C keeps the best setting so far.

@@ -55,7 +55,8 @@ class Plan(NamedTuple):
     levels: list[Level]
     """The last is the real one."""
     doubted: list[int]
-    """The parameters that may only show their effect on all rows."""
+    strengths: list[int]
+    """Parameters that may only show on all rows, and a kernel's `C`, whose top few rows hide."""
     prices: Floats | float = 0
     dislikes: Floats | float = 0
     """What counts against each setting: as a share of its loss, and in the forecast's units."""
@@ -72,7 +73,7 @@ def make_plan(estimator: Any, space: Space, n_iter: int, training: Problem) -> P
     if classes and (rare := rows - np.bincount(training.target.labels).max()):
         least = max(least, min(3 * LEAST_CLASS_ROWS / rare, 0.5))
     if least > 0.5 or space.count <= max(2, SMALL_SPACE * n_iter):
-        return Plan([Level()], [])
+        return Plan([Level()], [], [])
     is_by_rate = 0 < min(_rate(innermost(example)) for example in examples) <= CHEAP_RATE / 2
     ladder = BY_RATE if is_by_rate else BY_ROWS
     low, high = (Level(max(own.rows, least), own.trees) for own in ladder)
@@ -84,7 +85,8 @@ def make_plan(estimator: Any, space: Space, n_iter: int, training: Problem) -> P
     rate = next((name for name in space.names if name.rpartition("__")[2] in RATE), "")
     rates = np.array([(is_by_rate and own.get(rate)) or USUAL_RATE for own in space.settings])
     dislikes = RATE_DISLIKE * np.log2(abs(rates) / USUAL_RATE) ** 2
-    return Plan(levels, doubted, PRICE * space.places[:, sizes].sum(axis=1), dislikes)
+    strengths = [nth for nth in sizes if names[nth] == "C"]
+    return Plan(levels, doubted, strengths, PRICE * space.places[:, sizes].sum(axis=1), dislikes)
 
 
 def adapt(estimator: Any, level: Level) -> float:

@@ -47,19 +47,14 @@ def forecast(space: Space, losses: Floats) -> Forecast:
         slope = -1.5 * decay * (variances[0] + variances[1] * shared)
         gradient = np.append(np.tensordot(pull, parts), np.tensordot(pull * slope, gaps))
         cost = values @ inverse @ values - np.linalg.slogdet(inverse)[1]
-        return (
-            cost + sum((logs - prior) ** 2),
-            gradient * np.exp(logs) + 2 * (logs - prior),
-            inverse,
-        )
+        drift = logs - prior
+        return cost + sum(drift**2), gradient * np.exp(logs) + 2 * drift, inverse
 
     limits = {"bounds": np.add.outer(prior, [-5, 5]), "options": {"maxiter": FITTING_STEPS}}
     logs = minimize(lambda logs: misfit(logs)[:2], prior, jac=True, **limits).x
     (first, own, _), weights = np.split(np.exp(logs), [len(PRIORS)])
-    likeness, inverse = (
-        _matern(space.squared_gaps(slice(None), tried) @ weights)[0],
-        misfit(logs)[2],
-    )
+    likeness, _ = _matern(space.squared_gaps(slice(None), tried) @ weights)
+    inverse = misfit(logs)[2]
     known = first**2 * (likeness @ inverse * likeness).sum(axis=1)
     means = likeness * (first + own * levels) @ (inverse @ values)
     return Forecast(means, np.sqrt(known.max() - known), weights / weights.max(initial=0))

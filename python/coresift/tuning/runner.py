@@ -70,7 +70,8 @@ class Runner(RandomizedSearchCV):
                 outcomes = [fit["test_scores"] for fit in fits]
                 # A booster's rate may be too high for any of its trees to be saved.
                 is_real = levels[step].rows == 1 and outcomes[0].share == 1
-                if is_real and self.error_score == "raise" and (errors := _errors(fits)):
+                errors = [own.error for own in outcomes if own.error]
+                if is_real and self.error_score == "raise" and errors:
                     raise errors[0]
                 self._trials[nth] = len(levels) - 1 if is_real else step, -np.mean(outcomes), fits
                 yield self._trials[nth][:2]
@@ -81,7 +82,8 @@ class Runner(RandomizedSearchCV):
         return self._results
 
     def _conclude(self, settings: list[Any], steps: Any, is_void: Any, fits: Any) -> None:
-        outcomes, errors = [[fit["test_scores"] for fit in own] for own in fits], _errors(fits.flat)
+        outcomes = [[fit["test_scores"] for fit in own] for own in fits]
+        errors = [own.error for each in outcomes for own in each if own.error]
         if is_void.all():
             error = errors[0] if errors else ValueError("the validation rows give no score")
             error.add_note(f"All the {fits.size} fits failed.")
@@ -109,13 +111,6 @@ class Runner(RandomizedSearchCV):
     def _select_best_index(self, refit: Any, metric: Any, results: dict[str, Any]) -> int:
         real = {name: column[: len(self._finalists)] for name, column in results.items()}
         best = super()._select_best_index(refit, metric, real)
-        self.best_score_, self.estimator.trees = (
-            np.mean(self._finalists[best]),
-            real["n_trees"][best],
-        )
-        self.estimator.rate = self._finalists[best][0].rate
+        self.best_score_ = np.mean(outcomes := self._finalists[best])
+        self.estimator.trees, self.estimator.rate = real["n_trees"][best], outcomes[0].rate
         return best
-
-
-def _errors(fits: Any) -> list[Exception]:
-    return [error for fit in fits if (error := fit["test_scores"].error)]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,15 +15,13 @@ from coresift.tuning.space import Space
 RANDOM, FIRST_ROUND, BATCH = 0.36, 0.72, 0.1
 # And in each of the two rounds, the trials on the middle level and the real ones.
 MIDDLE, FINALISTS = 0.06, 0.02
-# Settings that are tried side by side differ by this share of a parameter's range.
-APART = 0.2
+# Shares of a parameter's range: between settings that are tried side by side, and its top.
+APART, TOP = 0.2, 0.05
 # Real losses that are closer than this share do not contradict the cheap ones.
 TOLERANCE = 0.005
 
-# A parameter's position, and 1 to raise it or -1 to lower it.
-Move: TypeAlias = tuple[int, int]
 # Tries settings on a level, and gives the level that each turned out to be on, and its loss.
-Evaluate: TypeAlias = Callable[[list[int], int], Iterator[tuple[int, float]]]
+Evaluate = Callable[[list[int], int], Iterator[tuple[int, float]]]
 
 
 class Search:
@@ -45,18 +42,25 @@ class Search:
         self._limit = deadline.part(0.4 if self._real else 1)
         self._try(range(math.ceil(RANDOM * count)), 0)
         # The present setting takes a finalist's place, unless moves are to start from that one.
-        spared = has_present and not self._plan.doubted
+        spared = has_present and not (self._plan.doubted or self._plan.strengths)
+        is_trusted = self._real > 0
         audit = [(nth, side) for nth in self._plan.doubted for side in (-1, 1)]
         for settings, fewer, moves in ((FIRST_ROUND * count, spared, audit), (count, 0, [])):
             while (left := settings - np.sum(self.steps >= 0)) > 0 and not self._limit.is_late():
                 self._try(self._proposed(0, math.ceil(min(left, BATCH * count))), 0)
                 progress(0.8 * np.sum(self.steps >= 0) / count)
             self._limit = deadline
-            if self._real > 1:
+            if is_trusted and self._real > 1:
                 self._try(self._proposed(1, math.ceil(MIDDLE * count)), 1)
-            if self._real:
+            if is_trusted:
                 self._compare({}, math.ceil(FINALISTS * count) - fewer)
                 self._compare(self._rivals(moves), 0)
+            if settings < count and any(map(self._pays_at_top, self._plan.strengths)):
+                # The cheap trials had in effect a lower C, so they misjudge the others too.
+                is_trusted = False
+                for nth in range(len(self._space.names)):
+                    if nth not in self._plan.strengths and not self._follow(nth, 1):
+                        self._follow(nth, -1)
 
     def finish(self) -> None:
         """However the search ended, the likeliest winner gets a real trial if none has had one."""
@@ -77,8 +81,7 @@ class Search:
             self._try(due, self._real)
             for rival in (own for own in due if np.isfinite(real[[own, best]]).all()):
                 winner, loser = sorted([best, rival], key=real.__getitem__)
-                is_clear = real[loser] - real[winner] > TOLERANCE * _size(real[winner])
-                if is_clear and cheap[winner] >= cheap[loser]:
+                if _beats(real[winner], real[loser]) and cheap[winner] >= cheap[loser]:
                     gaps = self._space.squared_gaps([winner], [loser])
                     weights = forecast(self._space, self._losses).weights
                     nth = rivals.get(rival, int(np.argmax(gaps * weights)))
@@ -88,8 +91,33 @@ class Search:
             finalists = 1 if rivals and moves else 0
             rivals = self._rivals(moves)
 
-    def _rivals(self, moves: Iterable[Move]) -> dict[int, int]:
-        """For each move, the tried setting that is otherwise most like the best one."""
+    def _pays_at_top(self, nth: int) -> bool:
+        """After a real trial at the top of its range: does a high value beat all else so far?"""
+        places, real = self._space.places[:, nth], self._losses[-1]
+        is_top, is_high = (places >= places.max() - share for share in (TOP, APART))
+        if np.isnan(real[is_top]).all():
+            self._try_least(forecast(self._space, self._losses).losses, is_top)
+        return _beats(real[is_high], np.append(self._losses[:-1], real[~is_high]))
+
+    def _follow(self, nth: int, side: int) -> bool:
+        """Repeat a move in real trials for as long as it gains, and say whether it did."""
+        space, best, before = self._space, self._best(), self._losses[-1].copy()
+        lengths = side * (space.places[:, nth] - space.places[best, nth])
+        gaps = space.squared_gaps(slice(None), [best])[:, 0]
+        gaps[:, nth] = (lengths - APART) ** 2
+        self._try_least(gaps.sum(axis=1), lengths > APART / 2)
+        if has_gained := _beats(self._losses[-1], before):
+            self._follow(nth, side)
+        return has_gained
+
+    def _try_least(self, costs: Floats, among: np.ndarray) -> None:
+        """A real trial, which is only of a new setting while fewer than `n_iter` were tried."""
+        is_tried = self.steps >= 0
+        due = np.flatnonzero(among & (is_tried | (is_tried.sum() < self._space.count)))
+        self._try(due[costs[due].argsort()[:1]], self._real)
+
+    def _rivals(self, moves: Iterable[tuple[int, int]]) -> dict[int, int]:
+        """For each parameter and side (1 or -1), the tried setting otherwise nearest the best."""
         space, best, rivals = self._space, self._best(), {}
         waiting = np.flatnonzero((self.steps >= 0) & (self.steps < self._real))
         for nth, side in moves:
@@ -132,6 +160,12 @@ class Search:
 
     def _best(self) -> int:
         return int(np.nan_to_num(self._losses[-1], nan=np.inf).argmin())
+
+
+def _beats(losses: Floats, others: Floats) -> bool:
+    """Whether the least of them is clearly below the least of the others."""
+    own, other = (np.nanmin(each, initial=np.finfo(float).max) for each in (losses, others))
+    return bool(other - own > TOLERANCE * _size(own))
 
 
 def _size(losses: Floats) -> Floats:

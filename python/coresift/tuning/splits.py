@@ -63,9 +63,8 @@ def on_levels(
     """Each level's random rows include those of the level below."""
     parts: list[Splits] = [[] for _ in levels]
     for training, held in splits:
-        order = trainable_order(
-            estimator, own := problem.take(training), np.random.default_rng(seed), seed
-        )
+        own = problem.take(training)
+        order = trainable_order(estimator, own, np.random.default_rng(seed), seed)
         for part, level in zip(parts, levels, strict=True):
             start = whole_start(order, own, round(level.rows * len(own)))
             part.append((training[np.sort(start)], held))

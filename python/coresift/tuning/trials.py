@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, log_loss, make_scorer
 from sklearn.utils import Tags, get_tags
 
 from coresift.kernels.arguments import Indices
 from coresift.learners.families import own_family
 from coresift.learners.fitting import Examples, fit_copy
 from coresift.learners.parameters import parts_of
+from coresift.learners.ranking import ndcg
 from coresift.learners.stopping import Stopping
 from coresift.support.silence import no_printing, no_warnings
 from coresift.tuning.levels import Level, adapt, with_setting
@@ -78,16 +79,14 @@ class Candidate:
                 stopping.fix(int(self.trees), self.rate)
             self.model = fit_copy(model, training, may_repeat=False)
             return self
-        level = self.levels[step]
+        level, splits = self.levels[step], self.splits[step]
         self._silence = nullcontext if level == Level() and not stopping.is_ours else no_warnings
         try:
             with no_printing(), self._silence():
                 self._share = adapt(model, level)
                 stopping.hasten(self._share)
                 if stopping.is_ours:
-                    held = next(
-                        held for own, held in self.splits[step] if np.array_equal(own, rows)
-                    )
+                    held = next(held for own, held in splits if np.array_equal(own, rows))
                     self.model = stopping.fit(training, self.table.take(held), level.rows < 1)
                     self.trees, self.rate = stopping.found(self.model)
                 else:
@@ -115,3 +114,24 @@ class Candidate:
         outcome.scores, outcome.error, outcome.share = scores, error, self._share
         outcome.trees, outcome.rate = self.trees, self.rate
         return outcome
+
+
+def scoring_on(scoring: Any, groups: Indices | None, classes: np.ndarray, rows: Indices) -> Any:
+    """Some scorers need more than the scored rows: a ranker's queries, or all the classes."""
+    if isinstance(scoring, list | tuple):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: scoring_on(own, groups, classes, rows) for name, own in scoring.items()}
+    if scoring == "ndcg":
+        return make_scorer(ndcg, groups=None if groups is None else groups[rows])
+    if scoring == "neg_log_loss" and len(classes) > 2:
+        options = {"greater_is_better": False, "response_method": "predict_proba"}
+        return make_scorer(log_loss, labels=classes, **options)
+    return scoring
+
+
+def stored(scorer: Any) -> Any:
+    """As `scorer_`. NDCG's is None, since it holds the training rows' queries."""
+    if hasattr(scorer, "_scorers"):
+        return {name: stored(own) for name, own in scorer._scorers.items()}
+    return None if getattr(scorer, "_score_func", None) is ndcg else scorer
