@@ -10,6 +10,7 @@ from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
 from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -68,16 +69,32 @@ def test_tune_beats_the_default_on_held_out_rows(tune, model, sign):
     assert all(f"{name}={value!r}" in said.out for name, value in record["best_params"].items())
 
 
+def weak():
+    return LogisticRegression(C=1e-9)
+
+
 def test_a_space_file_and_folds_serve_a_named_positive_class_with_weights(tune):
     space = {"C": {"low": 0.01, "high": 9, "log": True}, "max_iter": {"low": 50, "high": 60}}
     table = pl.DataFrame(X).with_columns(w=1 + X[:, 5], y=LABELS)
-    options = "--model logistic --trials 4 --cv 3 --scoring f1 --positive low --weight-column w"
+    options = f"--model {__name__}:weak --trials 4 --cv 3 --scoring f1 --positive low"
+    options += " --weight-column w"
     record, _ = tune(table, *options.split(), space=json.dumps(space | {"tol": [0.001]}))
     best = record["best_params"]
     assert (best["tol"], record["trials"]) == (0.001, 4)
     assert 0.01 <= best["C"] <= 9
     assert best["max_iter"] in range(50, 61)
     assert record["score"] > 0.8
+
+
+def test_a_default_that_wins_is_the_setting_that_is_written(tune):
+    space = json.dumps({"selectkbest__k": [1], "n_estimators": [1], "max_bin": [2]})
+    table = pl.DataFrame(X).with_columns(y=Y)
+    record, said = tune(table, "--model", f"{__name__}:selecting", space=space)
+    assert "n_estimators=1\n" in said.out
+    assert "Keep the default setting" in said.out
+    assert record["best_params"] == {"selectkbest__k": 1, "n_estimators": 20}
+    assert record["score"] == record["default_score"]
+    assert with_params(selecting(), record)[-1].get_params() == selecting()[-1].get_params()
 
 
 def selecting():
@@ -118,8 +135,10 @@ def test_every_kernel_of_the_space_is_read_back_from_its_text(y):
 
 
 def test_a_parameter_of_a_kernel_is_written_as_params_takes_it(tune):
-    table, space = pl.DataFrame(X[:40]).with_columns(y=Y[:40]), '{"kernel__k2__noise_level": [0.5]}'
-    record, _ = tune(table, "--model", "gp", space=space)
+    table = pl.DataFrame(X[:40]).with_columns(y=np.sin(5 * X[:40, 0]))
+    # A scale for each column beats the default, which would otherwise be written.
+    space = {"kernel__k2__noise_level": [0.5], "kernel__k1__k2__length_scale": [[3] * 6]}
+    record, _ = tune(table, "--model", "gp", space=json.dumps(space))
     model = with_params(ready_model("gp", Problem.of(X[:40], Y[:40]))[0], record)
     assert model[-1].kernel.k2.noise_level == 0.5
 

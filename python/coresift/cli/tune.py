@@ -29,13 +29,14 @@ def run(options: Namespace) -> None:
 def _show(tuned: Tuned) -> None:
     metric, trials = tuned.model.learner.scorer.metric, len(tuned.search.cv_results_["params"])
     print_out(f"The best setting of {tuned.model.name} in {trials} trials:")
-    for name, value in tuned.setting.items():
+    for name, value in tuned.found.items():
         print_out(f"  {name}={value!r}")
+    found, default = metric.show(tuned.found_score), metric.show(tuned.default_score)
     print_out(
-        f"On {tuned.held_out:,} held-out rows, its {metric.label} is {metric.show(tuned.score)}, "
-        f"against {metric.show(tuned.default_score)} for the default setting."
+        f"On {tuned.held_out:,} held-out rows, its {metric.label} is {found}, "
+        f"against {default} for the default setting."
     )
-    if tuned.score <= tuned.default_score:
+    if tuned.keeps_default:
         print_out("Keep the default setting, which did at least as well.")
     stopped = ", and was stopped early" * tuned.search.timed_out_
     print_out(f"The search took {tuned.seconds:.1f} s with the last fit{stopped}.")

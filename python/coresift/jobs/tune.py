@@ -1,10 +1,12 @@
 """The best setting of a model for a stored table, beside the default one."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from joblib import parallel_config
+from sklearn.gaussian_process.kernels import Kernel
 
 from coresift.files.source import Source
 from coresift.jobs.compare import folds_in_time
@@ -31,19 +33,39 @@ class Tuned(NamedTuple):
     model: Model
     search: CoresetSearchCV
     held_out: int
-    score: float
+    found_score: float
     default_score: float
     """Both on the held-out rows, which the search never saw."""
     seconds: float
     """Of the search, and of the best setting's fit."""
 
     @property
+    def keeps_default(self) -> bool:
+        return self.found_score <= self.default_score
+
+    @property
+    def score(self) -> float:
+        return self.default_score if self.keeps_default else self.found_score
+
+    @property
+    def found(self) -> dict[str, Any]:
+        return self._as_params(self.search.best_params_)
+
+    @property
     def setting(self) -> dict[str, Any]:
+        """The one to use. A default that is unset, or that JSON cannot hold, is left out."""
+        if not self.keeps_default:
+            return self.found
+        own = self.model.estimator.get_params()
+        names = (name for name in self.search.best_params_ if name in own)
+        return self._as_params({name: own[name] for name in names if _survives_json(own[name])})
+
+    def _as_params(self, setting: dict[str, Any]) -> dict[str, Any]:
         """As `--params` takes it: the model's own parameters without the names of any wrappers."""
         prefix = prefix_of(self.model.estimator)
         return {
             name if "__" in name.removeprefix(prefix) else name.removeprefix(prefix): value
-            for name, value in self.search.best_params_.items()
+            for name, value in setting.items()
         }
 
 
@@ -109,6 +131,14 @@ def tune_model(
             search._search(training.given, training.target.given, params, scorer_on, starts)
         best, seconds = score(search.best_params_), time.perf_counter() - start
     return Tuned(table, model, search, len(held), best, default_score, seconds)
+
+
+def _survives_json(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_survives_json, value))
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or isinstance(value, int | str | Kernel)
 
 
 def _splits(problem: Problem, folds: int | None, seed: int) -> list[Any]:
