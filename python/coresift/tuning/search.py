@@ -75,7 +75,7 @@ class Search:
 
         Where they overturn the cheap trials' order, more follow along that parameter.
         """
-        cheap, real = self._losses[0], self._losses[-1]
+        cheap, real, places = self._losses[0], self._losses[-1], self._space.places
         while due := [*rivals, *self._proposed(self._real, finalists)]:
             best, moves = self._best(), []
             self._try(due, self._real)
@@ -85,8 +85,7 @@ class Search:
                     gaps = self._space.squared_gaps([winner], [loser])
                     weights = forecast(self._space, self._losses).weights
                     nth = rivals.get(rival, int(np.argmax(gaps * weights)))
-                    places = self._space.places[:, nth]
-                    moves.append((nth, 1 if places[winner] > places[loser] else -1))
+                    moves.append((nth, 1 if places[winner, nth] > places[loser, nth] else -1))
             # A long move may overshoot, so from the second on, the forecast gets a trial too.
             finalists = 1 if rivals and moves else 0
             rivals = self._rivals(moves)
@@ -99,15 +98,17 @@ class Search:
             self._try_least(forecast(self._space, self._losses).losses, is_top)
         return _beats(real[is_high], np.append(self._losses[:-1], real[~is_high]))
 
-    def _follow(self, nth: int, side: int) -> bool:
+    def _follow(self, nth: int, side: int, last_gain: float = 0) -> bool:
         """Repeat a move in real trials for as long as it gains, and say whether it did."""
-        space, best, before = self._space, self._best(), self._losses[-1].copy()
+        space, best, before = self._space, self._best(), (real := self._losses[-1]).copy()
         lengths = side * (space.places[:, nth] - space.places[best, nth])
         gaps = space.squared_gaps(slice(None), [best])[:, 0]
         gaps[:, nth] = (lengths - APART) ** 2
         self._try_least(gaps.sum(axis=1), lengths > APART / 2)
-        if has_gained := _beats(self._losses[-1], before):
-            self._follow(nth, side)
+        has_gained, gain = _beats(real, before), before[best] - real[self._best()]
+        # On a parabola, a gain that has halved is the last, and the next fit may be very slow.
+        if has_gained and gain > last_gain / 2:
+            self._follow(nth, side, gain)
         return has_gained
 
     def _try_least(self, costs: Floats, among: np.ndarray) -> None:
@@ -168,6 +169,6 @@ def _beats(losses: Floats, others: Floats) -> bool:
     return bool(other - own > TOLERANCE * _size(own))
 
 
-def _size(losses: Floats) -> Floats:
+def _size(losses: Floats | float) -> Floats:
     """Of a score from 0 to 1, what counts is how far it falls short."""
     return np.where((losses >= -1) & (losses < 0), 1 + losses, np.nan_to_num(abs(losses), posinf=0))
