@@ -39,8 +39,9 @@ def ours(task: Task, seed: int) -> Any:
 
 
 def halving(task: Task, seed: int) -> Any:
-    """It cannot be given a time, so it gets as many settings as the full search."""
-    options = {"n_candidates": TRIALS, "min_resources": "exhaust", "random_state": seed}
+    """It cannot be given a time, so it gets the number of settings that takes about as long."""
+    count = 27 if task.learner == "forest" else TRIALS
+    options = {"n_candidates": count, "min_resources": "exhaust", "random_state": seed}
     return task.run(HalvingRandomSearchCV, **options)
 
 
