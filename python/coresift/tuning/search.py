@@ -166,9 +166,9 @@ class Search:
 def _beats(losses: Floats, others: Floats) -> bool:
     """Whether the least of them is clearly below the least of the others."""
     own, other = (np.nanmin(each, initial=np.finfo(float).max) for each in (losses, others))
-    return bool(other - own > TOLERANCE * _size(own))
+    return bool(other - own > TOLERANCE * _size(np.asarray(own)))
 
 
-def _size(losses: Floats | float) -> Floats:
+def _size(losses: Floats) -> Floats:
     """Of a score from 0 to 1, what counts is how far it falls short."""
     return np.where((losses >= -1) & (losses < 0), 1 + losses, np.nan_to_num(abs(losses), posinf=0))
