@@ -10,6 +10,7 @@ from pathlib import Path
 # The final tables, but for the two whose rows mostly repeat.
 UNREPEATED = "nyc_green_taxi fremtpl2 diabetes130 santander_satisfaction connect4"
 SECTIONS = (
+    "local.py svm",
     "search.py against_everything lightgbm",
     "slow_learners.py speed_up",
     f"league.py never_worse booster {UNREPEATED}",
