@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from coresift.cli import main
 from coresift.files.lake.addresses import without_secrets
 from file_jobs import refusal, saved, select
 
@@ -51,6 +52,16 @@ def test_the_explanation_and_the_report_are_private_too(tmp_path, small_models):
     why, page = tmp_path / "why.csv", tmp_path / "page.html"
     select(source, tmp_path / "kept.csv", "--explain", why, "--report", page)
     assert (mode(why), mode(page), mode(tmp_path / "outcome.json")) == (0o600, 0o600, 0o600)
+
+
+@posix
+def test_a_tuned_setting_is_private_too(tmp_path):
+    (source := saved(tmp_path / "t.csv", TEXT)).chmod(0o600)
+    record = tmp_path / "best.json"
+    assert (
+        main(["tune", str(source), "--model", "ridge", "--trials", "2", "--json", str(record)]) == 0
+    )
+    assert mode(record) == 0o600
 
 
 @posix

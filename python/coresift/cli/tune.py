@@ -20,7 +20,9 @@ def run(options: Namespace) -> None:
         )
     show(options, _lines(tuned))
     if options.json:
-        write_json(tuning_record(tuned, request.seed, request.command), options.json, source.form.origins)
+        write_json(
+            tuning_record(tuned, request.seed, request.command), options.json, source.form.origins
+        )
 
 
 def _lines(tuned: Tuned) -> Iterator[str]:
