@@ -9,6 +9,11 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from coresift import AutoSelector, RandomSample
+from coresift.learners.fits import score_model
+from coresift.learners.learner import Learner
+from coresift.learners.views import known_model
+from coresift.problem import Problem
+from coresift.selectors.auto.race import _winner
 
 MOONS, FRIEDMAN = (
     make_moons(3000, noise=0.15, random_state=0),
@@ -117,3 +122,17 @@ def test_keeping_every_row_fits_nothing_but_leaves_a_fitted_winner():
     Spy.sizes = []
     selector = AutoSelector(Spy(), keep=1.0).fit(X, Y)
     assert (Spy.sizes, selector.best_selector_.sample_indices_.tolist()) == ([], list(range(600)))
+
+
+@pytest.mark.parametrize(("better_rows", "winner"), [(1, "teacher"), (3000, "random")])
+def test_one_extreme_row_is_no_clear_lead_for_the_random_sample(better_rows, winner):
+    table = Problem.of(FRIEDMAN[0], y := FRIEDMAN[1], "regression")
+    learner, errors = Learner(SVR(), table.target, seed=0), np.full(len(y), 1.1)
+    errors[0] = 100
+    better = np.where(np.arange(len(y)) < better_rows, 0.1, errors)
+    scores = {
+        name: score_model(learner, known_model(np.empty(0), y + own), table)
+        for name, own in (("random", better), ("teacher", errors))
+    }
+    assert scores["random"].score > scores["teacher"].score
+    assert _winner(scores, table, learner) == winner

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from coresift.learners.estimators import configured
 from coresift.learners.families import Linear
 from coresift.learners.fits import Fit, Scores, raise_if_all_failed
@@ -187,7 +189,14 @@ def _winner(scores: dict[str, Scores], pool: Problem, learner: Learner) -> str:
     rivals = [] if name == "distil" or pool.times is not None else rivals
     rivals += ["influence"] if name in ("random", "representatives") else []
     for rival in (rival for rival in rivals if rival != name and rival in scores):
-        first, second = scores[name], scores[rival]
-        if second.is_known and first.score - second.score <= CLEAR_LEAD * first.lead_error(second):
+        if _is_narrow_lead(scores[name], scores[rival]):
             return rival
     return name
+
+
+def _is_narrow_lead(first: Scores, second: Scores) -> bool:
+    """The error is that of the parts' mean, which one extreme row moves less than a whole RMSE."""
+    if not second.is_known or np.isnan(error := first.lead_error(second)):
+        return False
+    leads = first.parts - second.parts
+    return min(first.score - second.score, leads[np.isfinite(leads)].mean()) <= CLEAR_LEAD * error
