@@ -66,9 +66,9 @@ def test_a_looser_tolerance_keeps_fewer_and_threads_change_nothing():
 
 def test_it_says_so_when_no_small_size_is_enough():
     smooth = np.sin(40 * X[:1000, 0])
-    with pytest.warns(UserWarning, match="no size up to half the table .* keeping"):
+    with pytest.warns(UserWarning, match="no size up to half the table .* keeping all 1,000 rows"):
         selector = auto(KNeighborsRegressor(1), tolerance=0).fit(X[:1000, :1], smooth)
-    assert len(selector.sample_indices_) > 500
+    assert len(selector.sample_indices_) == 1000
 
 
 @pytest.mark.parametrize("limit", [{"max_evaluations": 8}, {"max_time": 1e-9}], ids=str)

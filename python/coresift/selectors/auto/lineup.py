@@ -92,16 +92,16 @@ def line_up(pool: Problem, learner: Learner, entry: Entry, runs: int, seed: int)
             others = [name for name in names if name not in ("teacher", "growth")]
             names = others[: most - has_teacher] + ["teacher"] * has_teacher
         rounds = dict.fromkeys(("teacher", "growth"), min((most - len(names)) // runs, usual))
-    wishes = {
-        "estimator": learner.estimator,
-        "scoring": learner.scorer.scoring,
-        "pos_label": learner.scorer.positive_label,
-    }
     candidates = {
-        name: configured(METHODS[name].make(), seed, rounds=rounds.get(name, 0), **wishes)
-        for name in names
+        name: make_candidate(name, learner, seed, rounds=rounds.get(name, 0)) for name in names
     }
     return Lineup(candidates, most)
+
+
+def make_candidate(name: str, learner: Learner, seed: int, **wishes: int) -> Selector:
+    """The method of this name, for the learner's estimator and metric."""
+    metric = {"scoring": learner.scorer.scoring, "pos_label": learner.scorer.positive_label}
+    return configured(METHODS[name].make(), seed, estimator=learner.estimator, **metric, **wishes)
 
 
 def _budget(pool: Problem, family: Family) -> int:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coresift.learners.estimators import configured
 from coresift.learners.families import Booster
 from coresift.learners.fits import Fit, Scores
 from coresift.learners.models import LARGE_ROWS
@@ -15,10 +14,10 @@ from coresift.problem import Problem
 from coresift.problem.copies import merged_copies
 from coresift.problem.splits import Split
 from coresift.problem.strata import least_size
+from coresift.selectors.auto.lineup import make_candidate
 from coresift.selectors.auto.race import Outcome, reselect
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.random_sample import RandomSample
-from coresift.selectors.registry import METHODS
 from coresift.selectors.selection import Selection
 from coresift.selectors.teacher import default_rounds, make_rounds, rounds_for
 from coresift.selectors.teacher.rounds import Rounds
@@ -68,6 +67,7 @@ class SizeSearch:
         self._split, self._goal, self._context, study = split, goal, context, context.study
         self._study, self._problem, self._pool = study, study.problem, study.training
         self._distinct = self._pool.distinct_rows(1)
+        self._merged = merged_copies(self._pool, self._distinct)
         self._name = "distil" if goal.distils else "teacher"
         self._least = least_size(self._pool.target, self._pool.always_keep)
         self._budget = Budget(goal.evaluations or 2**62, context.deadline, lambda _: None)
@@ -78,9 +78,11 @@ class SizeSearch:
     def run(self) -> Outcome:
         pool, asked = self._pool, self._start_reference()
         size = max(round(FIRST_SHARE * len(pool)), LEAST_FIRST_ROWS, 2 * self._least)
+        size = min(size, len(self._distinct))
         with no_warnings():
             self._teach()
-            self._grow(size := min(size, len(self._distinct)))
+            self._rounds = self._new_rounds(size)
+            self._grow(size)
             # There is time for it while the reference is fitted.
             self._study.start([self._study.random_trial(size)])
         self._finish_reference(asked)
@@ -218,13 +220,15 @@ class SizeSearch:
             error = np.float64(0 if scores is reference else scores.lead_error(reference)) / loss
         return float(gap), float(error)
 
+    def _new_rounds(self, size: int) -> Rounds:
+        return make_rounds(self._study, self._merged, self._taught, size, self._goal.distils)
+
     def _grow(self, size: int) -> None:
         """Two evaluations are left for scoring the rows."""
-        study, rows, distils = self._study, len(self._distinct), self._goal.distils
-        pool = merged_copies(self._pool, self._distinct)
-        kind = rounds_for(study.learner, pool, distils, size / rows)
-        if not self.curve or type(self._rounds) is not kind:
-            self._rounds: Rounds = make_rounds(study, pool, self._taught, size, distils)
+        rows = len(self._merged)
+        kind = rounds_for(self._study.learner, self._merged, self._goal.distils, size / rows)
+        if type(self._rounds) is not kind:
+            self._rounds = self._new_rounds(size)
         is_costly = not self._is_boosted and rows > LARGE_ROWS and size > COSTLY_SHARE * rows
         growth = math.inf if is_costly else ROUND_GROWTH
         (rounds := self._rounds).aim_at(size)
@@ -256,16 +260,9 @@ class SizeSearch:
         chosen = Selection(study.candidates[places], rounds.weights, stages, targets)
         if method == "random":
             chosen = Selection(study.candidates[places := study.random_rows(len(places))])
-        winner = configured(
-            METHODS[method].make(),
-            context.seed,
-            keep=len(places),
-            estimator=learner.estimator,
-            scoring=learner.scorer.scoring,
-            pos_label=learner.scorer.positive_label,
-            rounds=max(min(default_rounds(len(places), len(problem), learner), left), 1),
-            n_jobs=study.memory.tasks.threads,
-        )
+        planned = max(min(default_rounds(len(places), len(problem), learner), left), 1)
+        wishes = {"keep": len(places), "rounds": planned, "n_jobs": study.memory.tasks.threads}
+        winner = make_candidate(method, learner, context.seed, **wishes)
         is_large = self.reference == WHOLE and len(self._pool) > LARGE_ROWS
         is_wanted = (is_large or problem.target.is_rare_event) and not split.is_given and left > 0
         if is_wanted or split.times is not None:
@@ -290,9 +287,10 @@ class SizeSearch:
                 f"whose loss may be {unmet_gap:.1%} higher"
             )
         elif kept > rows / 2:
+            part = "all" if kept >= rows else f"{kept:,} of"
             message = (
-                f"no size up to half the table is surely {within}; keeping {kept:,} of {rows:,} "
-                "rows. A larger tolerance keeps fewer"
+                f"no size up to half the table is surely {within}; keeping {part} {rows:,} rows. "
+                "A larger tolerance keeps fewer"
             )
         else:
             return
