@@ -126,13 +126,10 @@ def never_worse(*names: str) -> None:
         row("geometric mean", *(f"**{own:.3f}**" for own in gmean(ratios)))
 
 
-def _random_match(contest: Contest, loss: float) -> tuple[float, float]:
-    """The share of random rows that reach `loss`, at most all, and the seconds of their fit."""
-    curve = [contest.random(keep) for keep in CURVE]
-    losses = np.minimum.accumulate([own[0] for own, _ in curve])
-    logs = np.log([CURVE, [seconds for _, seconds in curve]])
-    share, seconds = (np.exp(np.interp(-loss, -losses, own)) for own in logs)
-    return share, seconds
+def _random_match(contest: Contest, loss: float) -> float:
+    """The share of random rows that reach `loss`, at most all."""
+    losses = np.minimum.accumulate([contest.random(keep)[0][0] for keep in CURVE])
+    return float(np.exp(np.interp(-loss, -losses, np.log(CURVE))))
 
 
 def auto(*names: str) -> None:
@@ -144,7 +141,7 @@ def auto(*names: str) -> None:
             run(contest, RECEIVERS[0], "auto", 0),
             contest.random(1.0),
         )
-        shares.append((share, _random_match(contest, whole[0] * (1 + AutoSelector().tolerance))[0]))
+        shares.append((share, _random_match(contest, whole[0] * (1 + AutoSelector().tolerance))))
         cells = f"{share:.1%}", f"{losses[0] / whole[0] - 1:+.1%}", f"{shares[-1][1]:.0%}"
         row(contest.table, *cells, f"{seconds / fit:.1f}")
     kept, random = gmean(shares)
@@ -152,17 +149,18 @@ def auto(*names: str) -> None:
 
 
 def whole_tables(*names: str) -> None:
-    """By the clock, on one thread: selecting 4% and fitting, beside a random sample as good."""
+    """By the clock, on one thread: selecting 4% and fitting, beside a random sample as good.
+
+    Both are timed anew in each run, which for kddcup99's 23 classes takes over two minutes.
+    """
     header("table", "rows", "loss over the whole table's", "seconds", "random rows", "speed-up")
     for table in _among(names, WHOLE_TABLES):
         contest, start = Contest.of("booster", table, rows=10**9), time.perf_counter()
         model = delivered(contest, RECEIVERS[0], SIZES[0], 0)[0]
         seconds, loss = time.perf_counter() - start, contest.losses(model)[0]
-        share, task = _random_match(contest, loss)[0], model.selector_.task_
+        share, task = _random_match(contest, loss), model.selector_.task_
         start = time.perf_counter()
-        sample = RandomSample(keep=float(share), task=task, random_state=0).fit(
-            contest.X, contest.y
-        )
+        sample = RandomSample(keep=share, task=task, random_state=0).fit(contest.X, contest.y)
         contest.fit(sample.sample_indices_)
         speed_up, whole = (time.perf_counter() - start) / seconds, contest.random(1.0)[0][0]
         cells = f"{loss / whole:.3f}", f"{seconds:.1f}", f"{share:.0%}", f"{speed_up:.1f}"
