@@ -37,6 +37,7 @@ RUNS = STORED.with_name("league.json")
 PICTURE = STORED.parents[2] / "docs/curve.png"
 SIZES, CURVE = (0.04, 0.15, 0.4), (0.04, 0.15, 0.4, 0.7, 1.0)
 RECEIVERS = ("SelectThenFit", "plain", "weighted")
+REPEATING = ("kddcup99", "skin")
 WHOLE_TABLES = ("nyc_green_taxi", "fremtpl2", "kddcup99")
 warnings.simplefilter("ignore")
 
@@ -168,9 +169,12 @@ def whole_tables(*names: str) -> None:
 
 
 def picture() -> None:
-    """The final tables' losses under the strong booster, against the rows and against the time."""
+    """The final tables' losses under the strong booster, against the rows and against the time.
+
+    The two tables whose rows mostly repeat are left out, since their gains would hide the others'.
+    """
     figure, points = Figure((8, 3.2), layout="constrained"), {"coresift": [], "a random sample": []}
-    for contest in (Contest.of("booster", table) for table in FINAL):
+    for contest in (Contest.of("booster", table) for table in FINAL if table not in REPEATING):
         whole = contest.random(1.0)
         kept = [run(contest, RECEIVERS[0], keep, 0) for keep in SIZES]
         kept = [(losses, others[-1]) for losses, others in kept]
@@ -182,9 +186,12 @@ def picture() -> None:
     ):
         losses, seconds = gmean(own).T
         by_rows.plot(np.multiply(sizes, 100), losses, "o-", color=colour, label=name)
-        by_time.plot(seconds, losses, "o-", color=colour)
+        by_time.plot(seconds, losses, "o" if sizes is SIZES else "o-", color=colour)
+        for size, *place in zip(sizes, seconds, losses, strict=True):
+            by_time.annotate(f"{size:.0%}", place, (4, 4), textcoords="offset points", color=colour)
     by_rows.set(xlabel="rows trained on, %", ylabel="test loss over the whole table's")
     by_time.set(xlabel="time to select and fit once, in fits of the whole table")
+    by_time.margins(0.1)
     by_rows.legend()
     figure.savefig(PICTURE, dpi=110)
 

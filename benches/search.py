@@ -40,7 +40,7 @@ def ours(task: Task, seed: int) -> Any:
 
 def halving(task: Task, seed: int) -> Any:
     """It cannot be given a time, so it gets the number of settings that takes about as long."""
-    count = 27 if task.learner == "forest" else TRIALS
+    count = {"forest": 27, "svm": 80}.get(task.learner, TRIALS)
     options = {"n_candidates": count, "min_resources": "exhaust", "random_state": seed}
     return task.run(HalvingRandomSearchCV, **options)
 

@@ -1,7 +1,10 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1, make_moons
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -136,3 +139,15 @@ def test_one_extreme_row_is_no_clear_lead_for_the_random_sample(better_rows, win
     }
     assert scores["random"].score > scores["teacher"].score
     assert _winner(scores, table, learner) == winner
+
+
+def test_a_random_sample_that_wins_gets_no_class_weights():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (15_000, 3))
+    y = (X[:, 0] + 2 * X[:, 1] ** 2 + rng.normal(0, 0.3, len(X)) > 1.4).astype(int)
+    options = {"keep": 0.3, "weighted": True, "scoring": "neg_log_loss", "random_state": 0}
+    selector = AutoSelector(LogisticRegression(), **options)
+    with mock.patch("coresift.selectors.auto.race._winner", return_value="random"):
+        selector.fit(X, y)
+    assert set(selector.sample_weight_) == {1}
+    assert y[selector.sample_indices_].mean() == pytest.approx(y.mean(), abs=0.002)

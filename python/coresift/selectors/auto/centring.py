@@ -1,5 +1,7 @@
 """Mending another method's rows, so that their model predicts the true rates or mean."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from coresift.learners.fits import Fit
@@ -28,10 +30,12 @@ def centred(
     is_open = fits > 1 and count < len(pool) and not context.deadline.is_late()
     if not (is_open and chosen.weights is None and needs_centring(study)):
         return chosen, None
+    # The rounds' weights would undo quotas that these rows never had.
+    pool = replace(pool, receiver=pool.receiver._replace(weighs=False))
     taught = study.teach(pool, np.arange(len(pool)), count, context.deadline)
     rounds = rounds_for(study.learner, pool, study.distils)(study, pool, taught, count)
     assert isinstance(rounds, CentredRounds)
     rounds.mend(start := np.searchsorted(study.candidates, chosen.rows), fits, SLACK)
     if rounds.kept is start:
         return chosen, rounds.fit
-    return Selection(study.candidates[rounds.kept], rounds.weights), rounds.fit
+    return Selection(study.candidates[rounds.kept]), rounds.fit
