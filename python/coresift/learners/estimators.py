@@ -2,13 +2,14 @@
 
 import inspect
 import pkgutil
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from coresift.kernels.arguments import Indices
@@ -217,3 +218,13 @@ def trainable_order(
         return random_group_order(problem, rng)
     needed = essential_rows(estimator, problem, 0, seed)
     return essentials_first(stratified_order(problem.target, rng), problem.target, needed)
+
+
+def tags_of_wrapper(estimator: Any) -> Tags:
+    """For an estimator that fits this one on some of the rows, and for one target."""
+    tags = deepcopy(get_tags(estimator))
+    tags.target_tags.multi_output = tags.array_api_support = False
+    tags.transformer_tags = None
+    if tags.classifier_tags:
+        tags.classifier_tags.multi_label = False
+    return tags

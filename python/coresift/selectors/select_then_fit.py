@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
@@ -16,7 +15,7 @@ from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
@@ -27,6 +26,7 @@ from coresift.learners.calibration import Correction
 from coresift.learners.estimators import (
     refuse_precomputed,
     require_weight_parameter,
+    tags_of_wrapper,
     task_of,
     weight_parameter,
 )
@@ -357,9 +357,4 @@ class SelectThenFit(MetaEstimatorMixin, StoredEstimator):
         )
 
     def __sklearn_tags__(self) -> Tags:
-        tags = deepcopy(get_tags(self.estimator))
-        tags.target_tags.multi_output = tags.array_api_support = False
-        tags.transformer_tags = None
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = False
-        return tags
+        return tags_of_wrapper(self.estimator)

@@ -1,7 +1,7 @@
 """A race between our methods under the user's estimator, and its winner's rows."""
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from coresift.selectors.random_sample import RandomSample
 from coresift.selectors.selection import Selection
 from coresift.selectors.teacher.distilling import check_distillable
 from coresift.study import Study
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.silence import no_warnings
 from coresift.support.wording import named
 
@@ -32,7 +32,7 @@ VALIDATION_SHARE, LARGE_VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.2, 0.1, 10_00
 MOST_SIZING_ROWS = 25_000
 
 
-@top_level
+@top_level_estimator
 class AutoSelector(Selector):
     """Keep the rows on which your estimator does best, by whichever method finds them.
 
@@ -124,44 +124,23 @@ class AutoSelector(Selector):
 
     keeps_classes = builds_around = _has_teacher = True
     keeps_sparse = takes_several_targets = True
-    best_selector_: Selector
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float | Literal["auto"] = 0.1,
-        tolerance: float = 0.01,
-        reference_size: int | None = None,
-        scoring: Any = None,
-        pos_label: Any = None,
-        weighted: bool | Literal["auto"] = "auto",
-        distil: bool = False,
-        scale: bool = True,
-        max_time: float | None = None,
-        max_evaluations: int | None = None,
-        cv: Any = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.tolerance = tolerance
-        self.reference_size = reference_size
-        self.scoring = scoring
-        self.pos_label = pos_label
-        self.weighted = weighted
-        self.distil = distil
-        self.scale = scale
-        self.max_time = max_time
-        self.max_evaluations = max_evaluations
-        self.cv = cv
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float | Literal["auto"] = 0.1
+    tolerance: float = 0.01
+    reference_size: int | None = None
+    scoring: Any = None
+    pos_label: Any = None
+    weighted: bool | Literal["auto"] = "auto"
+    distil: bool = False
+    scale: bool = True
+    max_time: float | None = None
+    max_evaluations: int | None = None
+    cv: Any = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         if self.max_evaluations is not None:
@@ -197,7 +176,8 @@ class AutoSelector(Selector):
             entry = Entry(context.count, self.max_evaluations, is_large, *wishes)
             with no_warnings():
                 outcome = race(split, entry, context)
-        self.best_selector_, self.best_score_ = outcome.winner, outcome.best_score
+        self.best_selector_: Selector = outcome.winner
+        self.best_score_ = outcome.best_score
         self.scores_, self.n_evaluations_ = outcome.scores, study.n_fits
         self.validation_indices_, self.reselected_ = rows[split.validation], outcome.is_reselected
         self.timed_out_ = context.deadline.was_missed

@@ -1,5 +1,6 @@
 """Growing a selection where the estimator is wrong."""
 
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -11,33 +12,23 @@ from coresift.problem.target import Task
 from coresift.selectors.auto.pool import Pool
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 START_SHARE = 0.4
 
 
-@top_level
+@top_level_estimator
 class Growth(Selector):
     """Start from representatives, then refit `rounds` times and add rows that mend mistakes."""
 
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float = 0.1,
-        rounds: int = 8,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.rounds = rounds
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float = 0.1
+    rounds: int = 8
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         pool, count, self.n_rounds_ = Pool(problem, context), context.count, 0

@@ -1,6 +1,7 @@
 """Swaps for linear models on wide tables, priced under ridge without fitting the estimator."""
 
 import contextlib
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from coresift.problem.target import Target, Task
 from coresift.selectors.auto.pool import Pool
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 # Each round inverts a matrix of kept rows by kept rows.
 MOST_KEPT = 2500
@@ -37,7 +38,7 @@ class Prices(NamedTuple):
     """For each kept row, how much dropping it should raise the loss."""
 
 
-@top_level
+@top_level_estimator
 class Influence(Selector):
     """Start from representatives, then swap rows along the gradient of the other rows' loss.
 
@@ -46,22 +47,12 @@ class Influence(Selector):
 
     keeps_classes = builds_around = keeps_sparse = takes_several_targets = True
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float = 0.1,
-        rounds: int = 0,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.rounds = rounds
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float = 0.1
+    rounds: int = 0
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         pool, count, self.n_rounds_ = Pool(problem, context), context.count, 0

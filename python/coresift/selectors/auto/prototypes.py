@@ -1,5 +1,6 @@
 """Swaps for nearest-neighbour models, whose effect can be priced without a fit."""
 
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from coresift.problem.target import Task
 from coresift.selectors.auto.pool import Pool
 from coresift.selectors.base import Context, Selector
 from coresift.selectors.selection import Selection
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 
 # As many rounds as this many operations in their searches allow.
 OPERATIONS, LEAST_ROUNDS, MOST_ROUNDS = 60_000_000_000, 8, 30
@@ -32,26 +33,17 @@ class Votes(NamedTuple):
     """The first k misses' sum, whose square is the row's loss."""
 
 
-@top_level
+@top_level_estimator
 class Prototypes(Selector):
     """Start from representatives, then swap the least useful for the rows that would help most."""
 
     keeps_classes = builds_around = keeps_sparse = True
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float = 0.1,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float = 0.1
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         count, k = context.count, innermost(context.required_learner.estimator).n_neighbors

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import field
 from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias
@@ -16,13 +15,13 @@ from scipy.special import log_softmax
 from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from coresift.kernels.arguments import Floats, Seed, check_count, draw_seed
 from coresift.learners.calibration import Correction
-from coresift.learners.estimators import task_of
+from coresift.learners.estimators import tags_of_wrapper, task_of
 from coresift.learners.fitting import last_step
 from coresift.learners.label_coder import estimator_has
 from coresift.learners.outputs import chances_of, model_outputs
@@ -150,7 +149,7 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
                 self._widening = Widening.fit(variances, misses, judge.held.weights)._asdict()
         if whole := with_held_rows(study, len(self.coresets_)):
             maker = LayerMaker.of(whole, keep, maker.count_fit)
-            parts = [part._replace(layer=maker.layer(part.layer.count)) for part in blend.parts]
+            parts = [part._replace(layer=maker.layer(part.layer.most_regions)) for part in blend.parts]
             self._store(parts, last, maker.axes)
 
     def _store(self, parts: list[Part], last: Correction, axes: Axes) -> None:
@@ -240,13 +239,7 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
             return blended(shares, in_threads(outputs, used, self.n_jobs))
 
     def __sklearn_tags__(self) -> Tags:
-        tags = deepcopy(get_tags(self.estimator))
-        tags.target_tags.multi_output = tags.array_api_support = False
-        tags.target_tags.required, tags.transformer_tags = True, None
-        tags.requires_fit = True
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = False
-        return tags
+        return tags_of_wrapper(self.estimator)
 
 
 def _mean_and_variance(model: Any, X: Any, mended: Mend) -> Floats:

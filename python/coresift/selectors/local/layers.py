@@ -50,8 +50,7 @@ class Coreset(NamedTuple):
 
 
 class Layer(NamedTuple):
-    count: int
-    """The regions that were asked for."""
+    most_regions: int
     regions: Regions
     coresets: list[Coreset]
     outputs: Floats

@@ -1,7 +1,7 @@
 """Rows that a model of the kept rows gets wrong, and a model of all rows gets right."""
 
 import math
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from coresift.selectors.teacher.rounds import Rounds
 from coresift.selectors.teacher.weighted_rounds import LEAST_SHARE, UNBIASED_SHARE, WeightedRounds
 from coresift.study import Study
 from coresift.study.student import has_boosted_student
-from coresift.support.naming import top_level
+from coresift.support.naming import top_level_estimator
 from coresift.support.silence import no_warnings
 
 # The rounds times the share that is kept come to this, within bounds on the rounds.
@@ -39,7 +39,7 @@ ROUNDS_PER_CHECK = 3
 UNEVEN_SHARE = 0.7
 
 
-@top_level
+@top_level_estimator
 class TeacherSample(Selector):
     """Keep the rows that a model of the kept rows gets wrong and a model of all rows gets right.
 
@@ -100,32 +100,17 @@ class TeacherSample(Selector):
     keeps_sparse = takes_several_targets = True
     distil = False
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        keep: float = 0.05,
-        teacher: Any = None,
-        scoring: Any = None,
-        pos_label: Any = None,
-        rounds: int | None = None,
-        max_time: float | None = None,
-        task: Task = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.keep = keep
-        self.teacher = teacher
-        self.scoring = scoring
-        self.pos_label = pos_label
-        self.rounds = rounds
-        self.max_time = max_time
-        self.task = task
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Any = field(default=None, kw_only=False)
+    keep: float = 0.05
+    teacher: Any = None
+    scoring: Any = None
+    pos_label: Any = None
+    rounds: int | None = None
+    max_time: float | None = None
+    task: Task = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def choose(self, problem: Problem, context: Context) -> Selection:
         planned = (
