@@ -150,7 +150,9 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
                 self._widening = Widening.fit(variances, misses, judge.held.weights)._asdict()
         if whole := with_held_rows(study, len(self.coresets_)):
             maker = LayerMaker.of(whole, keep, maker.count_fit)
-            parts = [part._replace(layer=maker.layer(part.layer.most_regions)) for part in blend.parts]
+            parts = [
+                part._replace(layer=maker.layer(part.layer.most_regions)) for part in blend.parts
+            ]
             self._store(parts, last, maker.axes)
 
     def _store(self, parts: list[Part], last: Correction, axes: Axes) -> None:
