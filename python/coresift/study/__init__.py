@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 class Study:
     """What the race, the size search, the verdict and the report share.
 
-    A selector is only offered the `candidates`, so the `test` rows decide nothing. Studies that
+    A selector is only offered the `candidates`, and never sees the `test` rows. Studies that
     come from one another share their `memory`, which is all that changes.
     """
 
