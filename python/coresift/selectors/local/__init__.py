@@ -120,7 +120,7 @@ class LocalCoresets(MetaEstimatorMixin, StoredEstimator):
             else check_count("max_coresets", self.max_coresets)
         )
         sizes = [1] if is_monotone(estimator) else layer_sizes(len(problem), keep, most)
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if problem.target.n_classes:
             self.classes_ = problem.target.classes
         self._layers = [(1.0, Regions.whole()._asdict())]
