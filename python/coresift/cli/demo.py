@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits, make_friedman1
 
 from coresift.cli import compare, select
 from coresift.cli.options import parse
-from coresift.cli.plot import check_plot
+from coresift.cli.request import OUTPUTS, check_outputs
 from coresift.support.standard_output import print_out
 
 ROWS, MOST_WEAR = 16_000, 14
@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
         name: [f"--{name}", str(path.resolve())] if path else []
         for name, path in (("report", options.report), ("plot", options.plot))
     }
-    check_plot(options.plot)
+    check_outputs(options, {"plot": OUTPUTS["plot"]}, [])
     digits, parts = _tables()
     steps = [
         (
